@@ -1,0 +1,1 @@
+"""Exact counts and random samples over profiles on Redis shards."""

@@ -1,0 +1,81 @@
+"""Every error that the engine raises. Each message names its cause and is fit to show to a user."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MeeseeksError(Exception):
+    """The base of every error."""
+
+
+class BadInput(MeeseeksError):
+    """The caller asked for something that cannot be done. Nothing was changed."""
+
+
+class QueryError(BadInput):
+    """A query is malformed, or does not fit the dataset."""
+
+
+class LimitExceeded(BadInput):
+    """The input is past one of `meeseeks_core.limits`."""
+
+
+class UnknownName(BadInput):
+    """A name that the dataset or the store does not have."""
+
+    noun = "name"
+
+    def __init__(self, name: str, known: Iterable[str] = ()) -> None:
+        spellings = {each.casefold(): each for each in known}
+        nearest = get_close_matches(name[:200].casefold(), spellings, n=1, cutoff=0.5)
+        hint = f' Did you mean "{spellings[nearest[0]]}"?' if nearest else ""
+        super().__init__(f'There is no {self.noun} "{name[:200]}".{hint}')
+        self.name = name
+
+
+class UnknownDataset(UnknownName):
+    noun = "dataset"
+
+
+class UnknownField(UnknownName, QueryError):
+    noun = "field"
+
+
+class UnknownList(UnknownName, QueryError):
+    noun = "list"
+
+
+class UnknownAudience(UnknownName, QueryError):
+    noun = "audience"
+
+
+class StorageError(MeeseeksError):
+    """The shards could not do what was asked."""
+
+
+class ShardUnavailable(StorageError):
+    """A shard does not answer."""
+
+
+class ShardRefused(StorageError):
+    """A server is not the shard it should be, or is not safe to keep data on."""
+
+
+class DataDamaged(StorageError):
+    """Stored data is missing, or fails its checksum."""
+
+
+class DataMissing(DataDamaged):
+    """A stored key is gone."""
+
+
+class SnapshotExpired(StorageError):
+    """A reader stalled for so long that the data it was reading has been replaced."""
+
+
+class WriteFailed(StorageError):
+    """A write was not applied at all."""
+
+
+class OutcomeUnknown(StorageError):
+    """A write was applied wholly or not at all, and which of the two could not be learned."""

@@ -1,0 +1,18 @@
+"""The largest inputs that the engine takes. `docs/limits.md` lists them for users."""
+
+from meeseeks_core.errors import LimitExceeded
+
+QUERY_DEPTH = 100
+QUERY_CLAUSES = 10_000
+QUERY_CHARACTERS = 5_000_000
+CLAUSE_VALUES = 100_000
+FIELDS = 1_000
+NAME_CHARACTERS = 200
+ID_BYTES = 512
+CELL_BYTES = 100_000
+SAMPLE_SIZE = 1_000_000_000
+
+
+def enforce(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        raise LimitExceeded(f"Too many {what}: {amount:,}. The limit is {limit:,}.")

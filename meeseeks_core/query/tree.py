@@ -1,0 +1,165 @@
+"""The query tree. Values stay text here; each field's kind reads them when the query runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from meeseeks_core.errors import QueryError
+
+Op = Literal[
+    "in",  # is, is any of, has any of, on a day
+    "all",  # has all of
+    "contains",
+    "starts",
+    "set",
+    "valid",  # a well-formed email address or phone number
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "between",
+    "within",  # in the last N days
+    "ago",  # more than N days ago
+    "next",  # in the next N days
+]
+
+
+class Query:
+    """A set of people. Combine queries with `&`, `|`, `-` and `~`."""
+
+    def __and__(self, other: Query) -> Query:
+        return And((*self._clauses_in(And), other))
+
+    def __or__(self, other: Query) -> Query:
+        return Or((*self._clauses_in(Or), other))
+
+    def __sub__(self, other: Query) -> Query:
+        return self & ~other
+
+    def __invert__(self) -> Query:
+        return Not(self)
+
+    def __bool__(self) -> bool:
+        raise QueryError("A query is neither true nor false. Combine queries with &, | and ~.")
+
+    def _clauses_in(self, group: type[Group]) -> tuple[Query, ...]:
+        return self.clauses if isinstance(self, group) else (self,)
+
+    @property
+    def children(self) -> tuple[Query, ...]:
+        return ()
+
+    def walk(self) -> Iterator[Query]:
+        """This clause and every clause inside it, parents first."""
+        waiting = [self]
+        while waiting:
+            clause = waiting.pop()
+            yield clause
+            waiting.extend(reversed(clause.children))
+
+    def rewrite(self, change: Callable[[Query], Query]) -> Query:
+        """The same tree, with each leaf replaced by `change(leaf)`."""
+        return change(self)
+
+    def active(self) -> Query | None:
+        """Without the switched-off clauses. A group whose clauses are all off is off too."""
+        return self
+
+
+@dataclass(frozen=True)
+class Test:
+    __test__ = False  # pytest would collect it by its name
+
+    op: Op
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Condition(Query):
+    """A test of one field. The last four attributes are for events."""
+
+    field: str
+    test: Test
+    moment: Literal["first", "last"] | None = None  # `test` is then a test of that date
+    window: Test | None = None  # a test of each event's date
+    times: Test | None = None  # "in" (exactly), ">=" or "<="
+    total: Test | None = None  # a test of the summed amounts
+
+
+@dataclass(frozen=True)
+class Everyone(Query):
+    pass
+
+
+@dataclass(frozen=True)
+class InList(Query):
+    name: str
+
+
+@dataclass(frozen=True)
+class InAudience(Query):
+    """A saved audience. The site replaces it with the definition before the engine sees it."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class InSplit(Query):
+    """The people whom `seed` places from `start` up to `end`, on a line from 0 to 1."""
+
+    seed: int
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Wrapper(Query):
+    clause: Query
+
+    @property
+    def children(self) -> tuple[Query, ...]:
+        return (self.clause,)
+
+    def rewrite(self, change: Callable[[Query], Query]) -> Query:
+        return replace(self, clause=self.clause.rewrite(change))
+
+
+class Not(Wrapper):
+    def active(self) -> Query | None:
+        clause = self.clause.active()
+        return None if clause is None else Not(clause)
+
+
+class Off(Wrapper):
+    """A clause that is kept with the query but has no effect."""
+
+    def active(self) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class Group(Query):
+    clauses: tuple[Query, ...]
+
+    @property
+    def children(self) -> tuple[Query, ...]:
+        return self.clauses
+
+    def rewrite(self, change: Callable[[Query], Query]) -> Query:
+        return replace(self, clauses=tuple(clause.rewrite(change) for clause in self.clauses))
+
+    def active(self) -> Query | None:
+        if not self.clauses:
+            raise QueryError("A group has no clauses. Add one, or remove the group.")
+        clauses = tuple(kept for clause in self.clauses if (kept := clause.active()) is not None)
+        return replace(self, clauses=clauses) if clauses else None
+
+
+class And(Group):
+    pass
+
+
+class Or(Group):
+    pass

@@ -1,0 +1,1 @@
+"""Saved audiences, and the builder that edits them."""

@@ -1,0 +1,157 @@
+"""References between audiences, fields and lists: following them, and finding them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.audiences.models import Audience
+from audience_site.datasets.models import Dataset
+
+
+class InUse(mc.BadInput):
+    """Something cannot be removed while something else depends on it."""
+
+
+@dataclass(frozen=True)
+class Expansion:
+    query: mc.Query
+    clauses: int
+    depth: int
+
+
+class Catalog:
+    """A dataset's audiences, read once and only if a query refers to one."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        self._expanded: dict[int, Expansion] = {}
+
+    @cached_property
+    def audiences(self) -> list[Audience]:
+        return list(self.dataset.audiences.all())
+
+    @cached_property
+    def _by_key(self) -> dict[str, Audience]:
+        return {key: each for each in self.audiences for key in (each.folded_name, each.permanent_id)}
+
+    def find(self, name: str) -> Audience:
+        if audience := self._by_key.get(mc.fold(name)):
+            return audience
+        raise mc.UnknownAudience(name, (each.name for each in self.audiences))
+
+    def expand(self, query: mc.Query, inside: Audience | None = None) -> mc.Query:
+        """With each audience replaced by its current definition. `query` must not lead back to `inside`."""
+        if inside is None:
+            return self._expand(query, ()).query
+        self._expanded.clear()
+        return self._expand(query, (inside,)).query
+
+    def _expand(self, query: mc.Query, trail: tuple[Audience, ...], level: int = 1) -> Expansion:
+        # Sizes are added up on the way: shared audiences can double a tree at each level, too fast to walk.
+        limits.enforce(level, mc.limits.QUERY_DEPTH, "levels of groups and audiences inside each other")
+        if isinstance(query, mc.InAudience):
+            return self._definition(self.find(query.name), trail, level)
+        parts = [self._expand(child, trail, level + 1) for child in query.children]
+        clauses = 1 + sum(part.clauses for part in parts)
+        depth = 1 + max((part.depth for part in parts), default=0)
+        limits.enforce(clauses, mc.limits.QUERY_CLAUSES, "clauses, with those of the audiences it uses")
+        limits.enforce(depth, mc.limits.QUERY_DEPTH, "levels of groups and audiences inside each other")
+        return Expansion(_with_children(query, [part.query for part in parts]), clauses, depth)
+
+    def _definition(self, audience: Audience, trail: tuple[Audience, ...], level: int) -> Expansion:
+        if audience in trail:
+            first, *others = (f'"{each}"' for each in (*trail[trail.index(audience) :], audience))
+            raise mc.QueryError(f"That would make a loop: {first} uses {', which uses '.join(others)}.")
+        if audience.pk not in self._expanded:
+            self._expanded[audience.pk] = self._expand(audience.query, (*trail, audience), level + 1)
+        return self._expanded[audience.pk]
+
+    def with_ids(self, view: mc.Snapshot, query: mc.Query) -> mc.Query:
+        return view.with_ids(self._relabel(query, lambda audience: audience.permanent_id))
+
+    def with_names(self, view: mc.Snapshot, query: mc.Query) -> mc.Query:
+        return view.with_names(self._relabel(query, lambda audience: audience.name))
+
+    def _relabel(self, query: mc.Query, label: Callable[[Audience], str]) -> mc.Query:
+        return query.rewrite(
+            lambda leaf: mc.InAudience(label(self.find(leaf.name))) if isinstance(leaf, mc.InAudience) else leaf
+        )
+
+
+def _with_children(query: mc.Query, children: list[mc.Query]) -> mc.Query:
+    if isinstance(query, mc.And | mc.Or):
+        return replace(query, clauses=tuple(children))
+    if isinstance(query, mc.Not | mc.Off):
+        return replace(query, clause=children[0])
+    return query
+
+
+def find(dataset: Dataset, name: str) -> Audience:
+    return Catalog(dataset).find(name)
+
+
+def expand(dataset: Dataset, query: mc.Query) -> mc.Query:
+    return Catalog(dataset).expand(query)
+
+
+def with_ids(dataset: Dataset, view: mc.Snapshot, query: mc.Query) -> mc.Query:
+    return Catalog(dataset).with_ids(view, query)
+
+
+def with_names(dataset: Dataset, view: mc.Snapshot, query: mc.Query) -> mc.Query:
+    return Catalog(dataset).with_names(view, query)
+
+
+@dataclass(frozen=True)
+class Use:
+    """Something that holds a query, with permanent IDs, and so depends on all that the query names."""
+
+    kind: str
+    name: str
+    url: str
+    query: mc.Query
+
+    def __str__(self) -> str:
+        return f'the {self.kind} "{self.name}"'
+
+
+Source = Callable[[Dataset], Iterable[Use]]
+Usable = mc.Field | mc.ListInfo | Audience
+_sources: list[Source] = []
+
+
+def source_of_uses(source: Source) -> Source:
+    _sources.append(source)
+    return source
+
+
+@source_of_uses
+def _saved_audiences(dataset: Dataset) -> Iterable[Use]:
+    for each in dataset.audiences.all():
+        yield Use("archived audience" if each.archived else "audience", each.name, each.get_absolute_url(), each.query)
+
+
+def all_uses(dataset: Dataset) -> list[Use]:
+    return [use for source in _sources for use in source(dataset)]
+
+
+def users_of(dataset: Dataset, thing: Usable, among: Iterable[Use] | None = None) -> list[Use]:
+    """What names `thing` directly. Pass `all_uses` as `among` when asking about many things."""
+    uses = all_uses(dataset) if among is None else among
+    return [use for use in uses if any(_names(clause, thing) for clause in use.query.walk())]
+
+
+def _names(clause: mc.Query, thing: Usable) -> bool:
+    if isinstance(thing, Audience):
+        return clause == thing.reference
+    if isinstance(thing, mc.Field):
+        return isinstance(clause, mc.Condition) and clause.field == thing.id
+    return isinstance(clause, mc.InList) and clause.name == thing.id
+
+
+def refuse_if_used(dataset: Dataset, thing: Usable) -> None:
+    if users := users_of(dataset, thing):
+        named = ", ".join(map(str, users))
+        raise InUse(f'"{thing.name}" cannot be deleted, because it is used by {named}. Take it out there first.')

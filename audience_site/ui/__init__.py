@@ -1,0 +1,1 @@
+"""The design system's template tags: figures, icons, bars and the navigation."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from meeseeks_core.errors import QueryError
+from meeseeks_core.scalars import as_texts
 
 Op = Literal[
     "in",  # is, is any of, has any of, on a day
@@ -28,6 +29,29 @@ Op = Literal[
 
 class Query:
     """A set of people. Combine queries with `&`, `|`, `-` and `~`."""
+
+    # The modules of the other forms import this one, so each is imported where it is used.
+    @staticmethod
+    def parse(text: str) -> Query:
+        from meeseeks_core.query.parsing import parse
+
+        return parse(text)
+
+    def __str__(self) -> str:
+        from meeseeks_core.query.printing import to_text
+
+        return to_text(self)
+
+    @staticmethod
+    def from_json(document: dict[str, Any] | str | bytes) -> Query:
+        from meeseeks_core.query.json_form import from_json
+
+        return from_json(document)
+
+    def to_json(self) -> dict[str, Any]:
+        from meeseeks_core.query.json_form import to_json
+
+        return to_json(self)
 
     def __and__(self, other: Query) -> Query:
         return And((*self._clauses_in(And), other))
@@ -75,6 +99,11 @@ class Test:
     op: Op
     values: tuple[str, ...] = ()
 
+    @staticmethod
+    def of(op: Op, *values: object) -> Test:
+        """A test of Python values, or of collections of them."""
+        return Test(op, tuple(text for value in values for text in as_texts(value)))
+
 
 @dataclass(frozen=True)
 class Condition(Query):
@@ -86,6 +115,29 @@ class Condition(Query):
     window: Test | None = None  # a test of each event's date
     times: Test | None = None  # "in" (exactly), ">=" or "<="
     total: Test | None = None  # a test of the summed amounts
+
+    def within(self, days: int) -> Condition:
+        return self.when("within", days)
+
+    def between(self, first_day: object, last_day: object) -> Condition:
+        return self.when("between", first_day, last_day)
+
+    def when(self, op: Op, *values: object) -> Condition:
+        """Only the events whose time passes a test, as in `when("<", date(2026, 1, 1))`."""
+        return replace(self, window=Test.of(op, *values))
+
+    def at_least(self, times: int) -> Condition:
+        return replace(self, times=Test.of(">=", times))
+
+    def at_most(self, times: int) -> Condition:
+        return replace(self, times=Test.of("<=", times))
+
+    def exactly(self, times: int) -> Condition:
+        return replace(self, times=Test.of("in", times))
+
+    def totalling(self, op: Op, *amounts: object) -> Condition:
+        """With amounts whose sum passes a test, as in `totalling(">", 200)`."""
+        return replace(self, total=Test.of(op, *amounts))
 
 
 @dataclass(frozen=True)

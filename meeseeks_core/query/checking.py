@@ -1,0 +1,109 @@
+"""What every query must satisfy, whatever its form and whichever dataset it is for."""
+
+from collections.abc import Collection
+from typing import get_args
+
+from meeseeks_core import limits
+from meeseeks_core.errors import LimitExceeded, QueryError
+from meeseeks_core.query.tree import (
+    Condition,
+    Everyone,
+    Group,
+    InAudience,
+    InList,
+    InSplit,
+    Op,
+    Query,
+    Test,
+    Wrapper,
+)
+from meeseeks_core.scalars import as_seed
+
+OPS = get_args(Op)
+NUMBER_OPS = ("in", "<", "<=", ">", ">=", "between")
+DATE_OPS = (*NUMBER_OPS, "within", "ago", "next")
+TIMES_OPS = ("in", ">=", "<=")
+CHOICE_OPS = ("in", "all", "contains", "starts")
+VALUES_TAKEN = {"set": 0, "valid": 0, "between": 2}
+
+
+class QueryTooLarge(LimitExceeded, QueryError):
+    """A query is past one of the limits."""
+
+
+def checked(query: Query) -> Query:
+    """The query itself. Goes level by level, so that no depth can overflow the stack."""
+    level, depth, clauses, characters = [query], 0, 1, 0
+    while level:
+        enforce_depth(depth)
+        below: list[Query] = []
+        for clause in level:
+            characters += _check_clause(clause)
+            clauses += len(clause.children)
+            enforce_length(characters)
+            enforce_clauses(clauses)
+            below += clause.children
+        level, depth = below, depth + 1
+    return query
+
+
+def enforce_depth(depth: int) -> None:
+    if depth > limits.QUERY_DEPTH:
+        raise QueryTooLarge(f"The query is nested too deep. The limit is {limits.QUERY_DEPTH} levels.")
+
+
+def enforce_clauses(clauses: int) -> None:
+    if clauses > limits.QUERY_CLAUSES:
+        raise QueryTooLarge(f"The query has too many clauses. The limit is {limits.QUERY_CLAUSES:,}.")
+
+
+def enforce_length(characters: int) -> None:
+    if characters > limits.QUERY_CHARACTERS:
+        raise QueryTooLarge(f"The query is too long. The limit is {limits.QUERY_CHARACTERS:,} characters.")
+
+
+def _check_clause(clause: object) -> int:
+    """Checks one node, and returns how many characters it holds."""
+    match clause:
+        case Condition():
+            return _characters((clause.field,)) + _check_test(clause.test, OPS) + _check_events(clause)
+        case Group() | Wrapper() | Everyone():
+            return 0
+        case InList() | InAudience():
+            return _characters((clause.name,))
+        case InSplit():
+            as_seed(clause.seed)
+            if not 0 <= clause.start <= clause.end <= 1:
+                raise QueryError("A split's group runs from one number to a higher one, both from 0 to 1.")
+            return 0
+    raise QueryError(f"A clause must be a Query, not {type(clause).__name__}. Convert it with as_query().")
+
+
+def _check_events(condition: Condition) -> int:
+    narrowings = (condition.window, DATE_OPS), (condition.times, TIMES_OPS), (condition.total, NUMBER_OPS)
+    if condition.moment not in (None, "first", "last"):
+        raise QueryError('The moment of an event is "first" or "last".')
+    if condition.moment and any(test for test, _ in narrowings):
+        raise QueryError(f"The {condition.moment} time is a date: it takes no window, times or total.")
+    if condition.times and len(condition.times.values) != 1:
+        raise QueryError("A number of times is one number.")
+    return sum(_check_test(test, ops) for test, ops in narrowings if test)
+
+
+def _check_test(test: Test, ops: Collection[str]) -> int:
+    if test.op not in ops:
+        raise QueryError(f'"{str(test.op)[:50]}" is not a test here. Use one of: {", ".join(ops)}.')
+    if test.op in CHOICE_OPS:
+        limits.enforce(len(test.values), limits.CLAUSE_VALUES, "values in one clause")
+    elif len(test.values) != (taken := VALUES_TAKEN.get(test.op, 1)):
+        raise QueryError(f'The test "{test.op}" takes {taken} value(s), not {len(test.values)}.')
+    return _characters(test.values)
+
+
+def _characters(texts: tuple[str, ...]) -> int:
+    try:
+        joined = "".join(texts)
+        joined.encode()
+    except (TypeError, UnicodeEncodeError):
+        raise QueryError("The names and values in a query must be valid Unicode text.") from None
+    return len(joined)

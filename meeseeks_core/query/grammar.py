@@ -1,0 +1,92 @@
+"""The grammar of the text form.
+
+The lexer looks only for what the parser can take next, which is why any bare word can be a value
+and nearly any can be a field.
+"""
+
+import re
+
+LETTER = r'[^\s(),"=!<>`]'
+WORD = rf"{LETTER}++"
+VALUE = rf'(?:{WORD}|"(?:[^"]++|"")*+")'
+VALUES = rf"{VALUE}(?:\s*+,\s*+{VALUE})*+"
+NAME = rf"(?:{WORD}|`(?:[^`]++|``)*+`)"
+RESERVED = "not|list|audience|everyone"
+
+RULES = r"""
+?start: any_of
+?any_of: all_of (_OR all_of)*
+?all_of: clause (_AND clause)*
+?clause: _NOT clause                                   -> negation
+    | _OPEN any_of _CLOSE
+    | _EVERYONE                                        -> everyone
+    | _LIST value                                      -> in_list
+    | _AUDIENCE value                                  -> in_audience
+    | _SPLIT VALUE _CLOSE _BETWEEN VALUE _AND VALUE    -> in_split
+    | subject test narrowing*                          -> condition
+    | subject negated narrowing*                       -> negated_condition
+
+subject: NAME | MOMENT NAME _CLOSE
+
+?test: date_test | worded
+    | _HAS _ANY _OF? choice                            -> is_in
+    | _HAS _ALL _OF? choice                            -> has_all
+    | _IS state
+?negated: _UNEQUAL value                               -> is_in
+    | _HAS _NONE _OF? choice                           -> is_in
+    | _DOES _NOT _CONTAIN some                         -> contains
+    | _DOES _NOT _START _WITH some                     -> starts
+    | _IS _NOT state
+    | _NOT (date_test | worded)
+worded: _CONTAINS some                                 -> contains
+    | _STARTS _WITH some                               -> starts
+state: _SET                                            -> is_set
+    | _VALID                                           -> is_valid
+number_test: _EQUALS value                             -> is_in
+    | _IN choice                                       -> is_in
+    | COMPARISON value                                 -> comparison
+    | _BETWEEN value _AND value                        -> between
+?date_test: number_test
+    | _ON some                                         -> is_in
+    | (BEFORE | AFTER | SINCE | UNTIL) value           -> comparison
+    | (_WITHIN | _IN _THE _LAST) value _DAYS           -> within
+    | _IN _THE _NEXT value _DAYS                       -> upcoming
+    | _MORE _THAN value _DAYS _AGO                     -> ago
+
+narrowing: date_test                                   -> window
+    | (_AT (LEAST | MOST) | EXACTLY) value _TIMES      -> times
+    | _TOTAL number_test                               -> total
+
+?some: value | choice
+choice: _OPEN_CHOICE VALUES? _CLOSE
+value: VALUE
+
+%ignore /\s+/
+"""
+
+SIGNS = {
+    "NAME": NAME,
+    "VALUE": VALUE,
+    "VALUES": VALUES,
+    "MOMENT": r"(?:first|last)\s*+\(",
+    "COMPARISON": r"<(?!>)=?|>=?",
+    "_SPLIT": r"split\s*+\(",
+    "_EQUALS": r"==?",
+    "_UNEQUAL": r"!=|<>",
+    "_OPEN": r"\(",
+    "_OPEN_CHOICE": r"\(",
+    "_CLOSE": r"\)",
+}
+PLURALS = {"_DAYS", "_TIMES"}
+
+
+def grammar() -> str:
+    """The rules and their terminals. One that is not in `SIGNS` is the keyword that it spells."""
+    terminals = sorted(set(re.findall(r"\b_?[A-Z][A-Z_]+\b", RULES)))
+    return RULES + "".join(
+        f"{name}.{int(name != 'NAME')}: /{SIGNS.get(name) or _keyword(name)}/i\n" for name in terminals
+    )
+
+
+def _keyword(terminal: str) -> str:
+    return f"{terminal.strip('_')}{'?' if terminal in PLURALS else ''}(?!{LETTER})"

@@ -1,0 +1,119 @@
+"""The versioned JSON form, which also keeps switched-off clauses."""
+
+import json
+from reprlib import repr as short_repr
+from typing import Any
+
+from meeseeks_core.errors import QueryError
+from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length
+from meeseeks_core.query.tree import (
+    And,
+    Condition,
+    Everyone,
+    Group,
+    InAudience,
+    InList,
+    InSplit,
+    Not,
+    Off,
+    Or,
+    Query,
+    Test,
+    Wrapper,
+)
+from meeseeks_core.scalars import as_seed, as_texts
+
+VERSION = 1
+GROUPS: dict[str, type[Group]] = {"and": And, "or": Or}
+WRAPPERS: dict[str, type[Wrapper]] = {"not": Not, "off": Off}
+NAMED: dict[str, type[InList | InAudience]] = {"list": InList, "audience": InAudience}
+KEYS: dict[type[Query], str] = {node: key for key, node in {**GROUPS, **WRAPPERS, **NAMED}.items()}
+NARROWINGS = ("window", "times", "total")
+
+
+def to_json(query: Query) -> dict[str, Any]:
+    return {"version": VERSION, "query": _written(checked(query))}
+
+
+def from_json(document: object) -> Query:
+    if isinstance(document, str | bytes):
+        document = _loaded(document)
+    match document:
+        case {"version": int(version), "query": clause, **others} if not others and version is not True:
+            if version != VERSION:
+                raise QueryError(f"This query is in version {version} of the JSON form; {VERSION} is known.")
+            return checked(_Reader().clause(clause, 0))
+    raise QueryError(f'A query in JSON is an object with just "version": {VERSION} and "query".')
+
+
+def _loaded(text: str | bytes) -> object:
+    enforce_length(len(text))
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise QueryError("The query's JSON is nested too deep.") from None
+    except ValueError as error:
+        raise QueryError(f"The query is not valid JSON: {error}.") from None
+
+
+def _written(query: Query) -> dict[str, Any]:
+    match query:
+        case Group():
+            return {KEYS[type(query)]: [_written(clause) for clause in query.clauses]}
+        case Wrapper():
+            return {KEYS[type(query)]: _written(query.clause)}
+        case InList() | InAudience():
+            return {KEYS[type(query)]: query.name}
+        case InSplit():
+            return {"split": {"seed": query.seed, "start": query.start, "end": query.end}}
+        case Condition():
+            moment = {"moment": query.moment} if query.moment else {}
+            narrowings = {key: _written_test(test) for key in NARROWINGS if (test := getattr(query, key))}
+            return {"field": query.field, **moment, **_written_test(query.test), **narrowings}
+    return {"everyone": True}
+
+
+def _written_test(test: Test) -> dict[str, Any]:
+    return {"op": test.op, "values": list(test.values)}
+
+
+class _Reader:
+    """Counts clauses as it reads, to stop early on a document that is too large."""
+
+    def __init__(self) -> None:
+        self.clauses = 0
+
+    def clause(self, node: object, depth: int) -> Query:
+        self.clauses += 1
+        enforce_clauses(self.clauses)
+        enforce_depth(depth)
+        if isinstance(node, dict) and "field" in node:
+            return _condition(**{str(key): value for key, value in node.items()})
+        match list(node.items()) if isinstance(node, dict) else None:
+            case [(key, list(clauses))] if key in GROUPS:
+                return GROUPS[key](tuple([self.clause(each, depth + 1) for each in clauses]))
+            case [(key, clause)] if key in WRAPPERS:
+                return WRAPPERS[key](self.clause(clause, depth + 1))
+            case [(key, str(name))] if key in NAMED:
+                return NAMED[key](name)
+            case [("everyone", True)]:
+                return Everyone()
+            case [("split", {"seed": seed, "start": start, "end": end, **others})]:
+                if not others and {type(start), type(end)} <= {int, float}:
+                    return InSplit(as_seed(seed), start, end)
+        keys = ", ".join(["field", *KEYS.values(), "split", "everyone"])
+        raise QueryError(f"{short_repr(node)} is not a clause. A clause is an object with one of: {keys}.")
+
+
+def _condition(field: Any, moment: Any = None, **rest: Any) -> Condition:
+    narrowings = {key: _test(test) for key in NARROWINGS if (test := rest.pop(key, None)) is not None}
+    return Condition(field, _test(rest), moment, **narrowings)
+
+
+def _test(node: Any) -> Test:
+    if isinstance(node, dict) and node.keys() <= {"op", "values"} and isinstance(node.get("op"), str):
+        # Left out, the values of a choice would silently match nobody.
+        values = node.get("values", [] if node["op"] in ("set", "valid") else None)
+        if isinstance(values, list):
+            return Test(node["op"], as_texts(values))
+    raise QueryError(f'{short_repr(node)} is not a test. A test has an "op" and a list of "values".')

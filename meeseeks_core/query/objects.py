@@ -1,0 +1,136 @@
+"""Queries built in Python: `mc.field("spend") >= 100`, and the dict shorthand."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from numbers import Real
+from typing import Literal
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput, QueryError
+from meeseeks_core.query.tree import And, Condition, Everyone, InAudience, InList, InSplit, Op, Query, Test
+from meeseeks_core.scalars import as_seed
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A field that awaits its test. Values are given one by one, or as a collection."""
+
+    name: str
+    moment: Literal["first", "last"] | None = None
+
+    def any_of(self, *values: object) -> Condition:
+        return self._tested("in", *values)
+
+    def all_of(self, *values: object) -> Condition:
+        return self._tested("all", *values)
+
+    def none_of(self, *values: object) -> Query:
+        return ~self.any_of(*values)
+
+    def contains(self, *texts: object) -> Condition:
+        return self._tested("contains", *texts)
+
+    def starts_with(self, *texts: object) -> Condition:
+        return self._tested("starts", *texts)
+
+    def is_set(self) -> Condition:
+        return self._tested("set")
+
+    def is_not_set(self) -> Query:
+        return ~self.is_set()
+
+    def is_valid(self) -> Condition:
+        return self._tested("valid")
+
+    def __eq__(self, value: object) -> Condition:  # type: ignore[override]
+        return self.any_of(value)
+
+    def __ne__(self, value: object) -> Query:  # type: ignore[override]
+        return self.none_of(value)
+
+    def __lt__(self, value: object) -> Condition:
+        return self._tested("<", value)
+
+    def __le__(self, value: object) -> Condition:
+        return self._tested("<=", value)
+
+    def __gt__(self, value: object) -> Condition:
+        return self._tested(">", value)
+
+    def __ge__(self, value: object) -> Condition:
+        return self._tested(">=", value)
+
+    on, before, after = any_of, __lt__, __gt__
+
+    def between(self, low: object, high: object) -> Condition:
+        return self._tested("between", low, high)
+
+    def within(self, days: int) -> Condition:
+        """Today, or one of the `days` - 1 days before it."""
+        return self._tested("within", days)
+
+    def older_than(self, days: int) -> Condition:
+        """More than `days` days ago: any day before those of `within`."""
+        return self._tested("ago", days)
+
+    def in_next(self, days: int) -> Condition:
+        return self._tested("next", days)
+
+    def first(self) -> Subject:
+        """The time of the first event, as a date."""
+        return Subject(self.name, "first")
+
+    def last(self) -> Subject:
+        """The time of the last event, as a date."""
+        return Subject(self.name, "last")
+
+    def _tested(self, op: Op, *values: object) -> Condition:
+        return Condition(self.name, Test.of(op, *values), self.moment)
+
+
+def field(name: str) -> Subject:
+    return Subject(name)
+
+
+def in_list(name: str) -> Query:
+    return InList(name)
+
+
+def audience(name: str) -> Query:
+    return InAudience(name)
+
+
+def everyone() -> Query:
+    return Everyone()
+
+
+def split_groups(weights: Mapping[str, float], seed: int) -> dict[str, InSplit]:
+    """Disjoint groups that cover everyone. They lie in the order of their names, not of the dict."""
+    _check_weights(weights)
+    names = sorted(weights)
+    sums = list(accumulate((float(weights[name]) for name in names), initial=0.0))
+    spans = dict(zip(names, pairwise(each / sums[-1] for each in sums), strict=True))
+    return {name: InSplit(as_seed(seed), *spans[name]) for name in weights}
+
+
+def from_shorthand(choices: Mapping[str, object]) -> Query:
+    """Fields are ANDed, and a field's values are ORed."""
+    if not choices:
+        raise QueryError("An empty dict is not a query. Use None for everyone.")
+    if choices.keys() == {"version", "query"} and isinstance(choices["query"], Mapping):
+        raise QueryError("This dict is a query's JSON form. Read it with Query.from_json().")
+    clauses = tuple(field(name).any_of(values) for name, values in choices.items())
+    return And(clauses) if len(clauses) > 1 else clauses[0]
+
+
+def _check_weights(weights: Mapping[str, float]) -> None:
+    if not isinstance(weights, Mapping) or not weights or not all(isinstance(key, str) for key in weights):
+        raise BadInput('A split needs the name and weight of each group, as in {"a": 90, "holdout": 10}.')
+    limits.enforce(len(weights), limits.QUERY_CLAUSES, "groups in a split")
+    for name, weight in weights.items():
+        if isinstance(weight, bool) or not isinstance(weight, Real) or not 0 < float(weight) < math.inf:
+            raise BadInput(f'The weight of the group "{name}" must be a number above 0.')

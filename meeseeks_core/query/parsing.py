@@ -1,0 +1,216 @@
+"""Text to tree."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
+
+from meeseeks_core import limits
+from meeseeks_core.errors import QueryError
+from meeseeks_core.query import grammar
+from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length
+from meeseeks_core.query.tree import (
+    And,
+    Condition,
+    Everyone,
+    InAudience,
+    InList,
+    InSplit,
+    Not,
+    Op,
+    Or,
+    Query,
+    Test,
+)
+
+LONGEST_REMEMBERED = 4_000
+CLAUSE_STARTS = {"NAME", "_NOT", "_OPEN", "_EVERYONE", "_LIST", "_AUDIENCE", "_SPLIT"}
+OPS: dict[str, Op] = {
+    **{"<": "<", "<=": "<=", ">": ">", ">=": ">="},
+    **{"BEFORE": "<", "UNTIL": "<=", "AFTER": ">", "SINCE": ">="},
+    **{"LEAST": ">=", "MOST": "<=", "EXACTLY": "in"},
+}
+# The first terminal here that the parser could have taken says what was expected.
+EXPECTATIONS = {
+    "_EVERYONE": "a condition, such as plan = gold",
+    "NAME": "a field",
+    "VALUES": 'a value or ")"',
+    "VALUE": "a value",
+    "_IS": "a test, such as =, in, contains, between or is set",
+    "_OR": '"and" or "or" (a value with spaces goes in double quotes)',
+    "_OPEN_CHOICE": "values in brackets, such as (a, b)",
+    "_CLOSE": '")"',
+    "_EQUALS": "a test, such as =, > or between",
+    "$END": "the end of the query",
+}
+A_VALUE = re.compile(grammar.VALUE)
+NESTING = re.compile(rf'"[^"]*+"?|`[^`]*+`?|\(\s*+(?:{grammar.VALUES})?\s*+\)|([()])')
+NOTS = re.compile(r'"[^"]*+"?|`[^`]*+`?|\b((?:not\s++)++)', re.IGNORECASE)
+
+
+class QuerySyntaxError(QueryError):
+    """Text that is not a query. `position` counts characters from 1."""
+
+    def __init__(self, problem: str, position: int) -> None:
+        super().__init__(f"Syntax error at position {position}: {problem}.")
+        self.position = position
+
+
+def parse(text: str) -> Query:
+    if not isinstance(text, str):
+        raise QueryError(f"Query text is a str, not {type(text).__name__}.")
+    return _parse_remembering(text) if len(text) <= LONGEST_REMEMBERED else _parse(text)
+
+
+def _parse(text: str) -> Query:
+    enforce_length(len(text))
+    _refuse_deep_nesting(text)
+    parser = _parser().parse_interactive(text)
+    seen: Counter[str] = Counter()
+    try:
+        for token in parser.iter_parse():
+            if token.type in CLAUSE_STARTS:
+                seen[token.type] += 1
+                enforce_clauses(seen[token.type])
+        return checked(parser.feed_eof())
+    except UnexpectedToken as error:
+        at_end = error.token.type == "$END"
+        raise _syntax_error(text, len(text) if at_end else error.token.start_pos, error.expected) from None
+    except UnexpectedCharacters as error:
+        raise _syntax_error(text, error.pos_in_stream or 0, error.allowed) from None
+
+
+_parse_remembering = lru_cache(maxsize=512)(_parse)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(grammar.grammar(), parser="lalr", transformer=_TreeBuilder())
+
+
+def _refuse_deep_nesting(text: str) -> None:
+    if text.count("(") > limits.QUERY_DEPTH:
+        depth = 0
+        for match in NESTING.finditer(text):
+            depth += {"(": 1, ")": -1, None: 0}[match[1]]
+            enforce_depth(depth)
+    if text.lower().count("not") > limits.QUERY_DEPTH:
+        enforce_depth(max((len(run.split()) for run in NOTS.findall(text)), default=0))
+
+
+def _syntax_error(text: str, index: int, terminals: Iterable[str]) -> QuerySyntaxError:
+    rest = text[index:]
+    if re.fullmatch(r'"(?:[^"]++|"")*+|`(?:[^`]++|``)*+', rest):
+        return QuerySyntaxError(f"this {rest[0]} is never closed", index + 1)
+    keywords = " or ".join(f'"{name.strip("_").lower()}"' for name in sorted(terminals))
+    expected = next((words for name, words in EXPECTATIONS.items() if name in terminals), keywords)
+    found = f"found {rest.split(maxsplit=1)[0][:40]!r}" if rest.strip() else "the query ends"
+    return QuerySyntaxError(f"expected {expected}, but {found}", index + 1)
+
+
+def _unquoted(text: str, quote: str) -> str:
+    return text[1:-1].replace(quote * 2, quote) if text[0] == quote else str(text)
+
+
+def _op(token: Token) -> Op:
+    return OPS.get(token.type) or OPS[token.value]
+
+
+Values = tuple[str, ...]
+Subject = dict[str, Any]
+Narrowing = tuple[str, Test]
+
+
+@v_args(inline=True)
+class _TreeBuilder(Transformer[Token, Query]):
+    """One method for each rule of the grammar."""
+
+    def any_of(self, *clauses: Query) -> Query:
+        return Or(clauses)
+
+    def all_of(self, *clauses: Query) -> Query:
+        return And(clauses)
+
+    def negation(self, clause: Query) -> Query:
+        return Not(clause)
+
+    def everyone(self) -> Query:
+        return Everyone()
+
+    def in_list(self, name: Values) -> Query:
+        return InList(*name)
+
+    def in_audience(self, name: Values) -> Query:
+        return InAudience(*name)
+
+    def in_split(self, seed: Token, start: Token, end: Token) -> Query:
+        try:
+            return InSplit(int(seed), float(start), float(end))
+        except ValueError:
+            problem = "expected numbers, as in split(1) between 0 and 0.5"
+            raise QuerySyntaxError(problem, (seed.start_pos or 0) + 1) from None
+
+    def condition(self, subject: Subject, test: Test, *narrowings: Narrowing) -> Query:
+        narrowed: dict[str, Any] = dict(narrowings)
+        if len(narrowed) < len(narrowings):
+            raise QueryError("A condition takes at most one window, one number of times and one total.")
+        return Condition(test=test, **subject, **narrowed)
+
+    def negated_condition(self, subject: Subject, test: Test, *narrowings: Narrowing) -> Query:
+        return Not(self.condition(subject, test, *narrowings))
+
+    def subject(self, *tokens: Token) -> Subject:
+        moment = None if len(tokens) == 1 else "first" if tokens[0][0] in "fF" else "last"
+        return {"field": _unquoted(tokens[-1], "`"), "moment": moment}
+
+    def is_in(self, values: Values) -> Test:
+        return Test("in", values)
+
+    def has_all(self, values: Values) -> Test:
+        return Test("all", values)
+
+    def contains(self, values: Values) -> Test:
+        return Test("contains", values)
+
+    def starts(self, values: Values) -> Test:
+        return Test("starts", values)
+
+    def is_set(self) -> Test:
+        return Test("set")
+
+    def is_valid(self) -> Test:
+        return Test("valid")
+
+    def comparison(self, sign: Token, value: Values) -> Test:
+        return Test(_op(sign), value)
+
+    def between(self, low: Values, high: Values) -> Test:
+        return Test("between", low + high)
+
+    def within(self, days: Values) -> Test:
+        return Test("within", days)
+
+    def upcoming(self, days: Values) -> Test:
+        return Test("next", days)
+
+    def ago(self, days: Values) -> Test:
+        return Test("ago", days)
+
+    def window(self, test: Test) -> Narrowing:
+        return "window", test
+
+    def times(self, bound: Token, number: Values) -> Narrowing:
+        return "times", Test(_op(bound), number)
+
+    def total(self, test: Test) -> Narrowing:
+        return "total", test
+
+    def choice(self, values: str = "") -> Values:
+        # One token holds them all: the parser would take seconds over 100,000 tokens.
+        return tuple(_unquoted(value, '"') for value in A_VALUE.findall(values))
+
+    def value(self, token: Token) -> Values:
+        return (_unquoted(token, '"'),)

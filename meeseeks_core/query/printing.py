@@ -1,0 +1,102 @@
+"""Tree to text."""
+
+import re
+
+from meeseeks_core.query import grammar
+from meeseeks_core.query.checking import checked
+from meeseeks_core.query.tree import And, Condition, Group, InAudience, InList, InSplit, Not, Or, Query, Test
+
+BARE_VALUE = re.compile(grammar.WORD)
+BARE_NAME = re.compile(rf"(?!(?:{grammar.RESERVED})\Z){grammar.WORD}", re.IGNORECASE)
+
+# {0} and {1} are values, {choice} is all of them in brackets, {some} leaves a lone value bare.
+TESTS = {
+    "=": "= {0}",
+    "in": "in {choice}",
+    "all": "has all {choice}",
+    "contains": "contains {some}",
+    "starts": "starts with {some}",
+    "set": "is set",
+    "valid": "is valid",
+    **{sign: sign + " {0}" for sign in ("<", "<=", ">", ">=")},
+    "between": "between {0} and {1}",
+    "within": "within {0} days",
+    "ago": "more than {0} days ago",
+    "next": "in the next {0} days",
+}
+NEGATED = {
+    "=": "!= {0}",
+    "in": "not in {choice}",
+    "contains": "does not contain {some}",
+    "starts": "does not start with {some}",
+    "set": "is not set",
+    "valid": "is not valid",
+}
+WINDOWS = TESTS | {
+    "=": "on {0}",
+    "in": "on {choice}",
+    "<": "before {0}",
+    "<=": "until {0}",
+    ">": "after {0}",
+    ">=": "since {0}",
+}
+TIMES = {"=": "exactly {0} times", ">=": "at least {0} times", "<=": "at most {0} times"}
+TOTALS = {op: f"total {wording}" for op, wording in TESTS.items()}
+
+
+def to_text(query: Query) -> str:
+    """Text that parses to the same tree, less switched-off clauses and groups of one."""
+    active = checked(query).active()
+    return "everyone" if active is None else _clause(active)
+
+
+def _clause(query: Query, bracketed: type[Group] | tuple[()] = ()) -> str:
+    match query:
+        case Group(clauses=(only,)):
+            return _clause(only, bracketed)
+        case Group() if isinstance(query, bracketed):
+            return f"({_clause(query)})"
+        case And(clauses=clauses):
+            return " and ".join([_clause(each, Group) for each in clauses])
+        case Or(clauses=clauses):
+            return " or ".join([_clause(each, Group) for each in clauses])
+        case Not(clause=Condition(window=None, times=None, total=None) as inner) if inner.test.op in NEGATED:
+            return _condition(inner, NEGATED)
+        case Not(clause=inner):
+            return f"not {_clause(inner, Group)}"
+        case Condition():
+            return _condition(query, TESTS)
+        case InList(name):
+            return "list " + _quoted(name, '"')
+        case InAudience(name):
+            return "audience " + _quoted(name, '"')
+        case InSplit(seed, start, end):
+            return f"split({seed}) between {_share(start)} and {_share(end)}"
+    return "everyone"
+
+
+def _condition(condition: Condition, wordings: dict[str, str]) -> str:
+    name = condition.field if BARE_NAME.fullmatch(condition.field) else _quoted(condition.field, "`")
+    subject = f"{condition.moment}({name})" if condition.moment else name
+    tests = [
+        (condition.test, wordings),
+        (condition.window, WINDOWS),
+        (condition.times, TIMES),
+        (condition.total, TOTALS),
+    ]
+    return " ".join([subject, *(_test(test, words) for test, words in tests if test)])
+
+
+def _test(test: Test, wordings: dict[str, str]) -> str:
+    values = [value if BARE_VALUE.fullmatch(value) else _quoted(value, '"') for value in test.values]
+    choice, lone = f"({', '.join(values)})", len(values) == 1
+    wording = wordings["=" if lone and test.op == "in" else test.op]
+    return wording.format(*values[:2], choice=choice, some=values[0] if lone else choice)
+
+
+def _quoted(text: str, quote: str) -> str:
+    return quote + text.replace(quote, quote * 2) + quote
+
+
+def _share(number: float) -> str:
+    return str(number).removesuffix(".0")

@@ -30,7 +30,7 @@ def as_text(value: object) -> str:
         case Integral():
             return _decimal_text(Decimal(int(value)))
         case float() | np.floating() if math.isfinite(value):
-            return str(int(value)) if value.is_integer() and abs(value) < LARGEST_EXACT else str(value)
+            return str(int(value)) if value.is_integer() and abs(int(value)) < LARGEST_EXACT else str(value)
         case Decimal() if value.is_finite():
             return _decimal_text(value)
         case date() if value == value:  # pandas' NaT is a date that equals nothing

@@ -55,8 +55,11 @@ class QuerySyntaxError(QueryError):
     """Text that is not a query. `position` counts characters from 1."""
 
     def __init__(self, problem: str, position: int) -> None:
-        super().__init__(f"Syntax error at position {position}: {problem}.")
-        self.position = position
+        super().__init__(problem, position)
+        self.problem, self.position = problem, position
+
+    def __str__(self) -> str:
+        return f"Syntax error at position {self.position}: {self.problem}."
 
 
 def parse(text: str) -> Query:
@@ -75,7 +78,7 @@ def _parse(text: str) -> Query:
             if token.type in CLAUSE_STARTS:
                 seen[token.type] += 1
                 enforce_clauses(seen[token.type])
-        return checked(parser.feed_eof())
+        return checked(parser.feed_eof())  # type: ignore[no-untyped-call]
     except UnexpectedToken as error:
         at_end = error.token.type == "$END"
         raise _syntax_error(text, len(text) if at_end else error.token.start_pos, error.expected) from None

@@ -38,6 +38,7 @@ from meeseeks_core.query.tree import (
     Test,
     Wrapper,
 )
+from meeseeks_core.queues import Queues
 from meeseeks_core.scalars import as_text
 
 __all__ = [
@@ -62,6 +63,7 @@ __all__ = [
     "QueryError",
     "QueryLike",
     "QuerySyntaxError",
+    "Queues",
     "ShardRefused",
     "ShardUnavailable",
     "SnapshotExpired",

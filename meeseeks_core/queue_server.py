@@ -1,0 +1,42 @@
+"""A connection to the Redis server that holds queues or a feed."""
+
+from typing import Any
+
+import redis
+from redis.connection import parse_url
+
+from meeseeks_core.errors import BadInput, OutcomeUnknown, ShardUnavailable, StorageError
+
+TIMEOUT = 5.0
+MOST_CONNECTIONS = 10_000  # each waiting thread holds one
+
+
+class QueueServer:
+    """Sends each command once. A retry could push twice, or pop a value that nobody receives."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            options = parse_url(url)  # type: ignore[no-untyped-call]
+        except (ValueError, AttributeError):
+            raise BadInput("A queue's URL starts with redis://, rediss:// or unix://.") from None
+        self.address = options.get("path") or f"{options.get('host')}:{options.get('port', 6379)}"
+        fixed = {"socket_timeout": TIMEOUT, "decode_responses": False, "max_connections": MOST_CONNECTIONS}
+        self._pool = redis.ConnectionPool(**options | fixed)
+
+    def call(self, *command: str | bytes | float) -> Any:
+        try:
+            connection = self._pool.get_connection()
+        except redis.RedisError as error:
+            raise ShardUnavailable(f"The queue server {self.address} cannot be reached: {error}") from None
+        try:
+            connection.send_command(*command)
+            return connection.read_response()
+        except redis.ResponseError as error:
+            raise StorageError(f"The queue server {self.address} refused {command[0]!s}: {error}") from None
+        except redis.RedisError as error:
+            raise OutcomeUnknown(f"The queue server {self.address} did not reply: {error}") from None
+        finally:
+            self._pool.release(connection)
+
+    def close(self) -> None:
+        self._pool.disconnect()

@@ -1,0 +1,3 @@
+from audience_site.cli import main
+
+main()

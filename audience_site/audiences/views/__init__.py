@@ -1,0 +1,1 @@
+"""The builder, and the pages of saved audiences."""

@@ -1,0 +1,60 @@
+"""The `meeseeks` program: the site's management commands, with their failures put in one line."""
+
+import os
+import signal
+import sys
+from difflib import get_close_matches
+from importlib.metadata import version
+
+import django
+from django.core import management
+from django.core.exceptions import ImproperlyConfigured
+
+# Django has a `check` of its own, which `manage.py check` still reaches.
+MODULES = {"check": "check_data", "feed-url": "feed_url"}
+
+
+def main() -> None:
+    set_up()
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in ("help", "--help", "-h"):
+        print(usage())
+    elif name == "--version":
+        print(version("meeseeks"))
+    else:
+        load(name).run_from_argv(["meeseeks", name, *arguments])
+
+
+def manage() -> None:
+    set_up()
+    management.execute_from_command_line(["feed_url" if word == "feed-url" else word for word in sys.argv])
+
+
+def set_up() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "audience_site.settings"
+    try:
+        django.setup()
+    except (ImproperlyConfigured, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def commands() -> dict[str, str]:
+    """Each of the product's commands, with the app that has it."""
+    names = {module: name for name, module in MODULES.items()}
+    found = management.get_commands().items()
+    return {names.get(module, module): app for module, app in found if app.startswith("audience_site.")}
+
+
+def load(name: str) -> management.BaseCommand:
+    known = commands()
+    if name not in known:
+        hint = "".join(f' Did you mean "{nearest}"?' for nearest in get_close_matches(name, known, n=1))
+        sys.exit(f'Error: There is no command "{name}".{hint} `meeseeks --help` lists them.')
+    return management.load_command_class(known[name], MODULES.get(name, name))
+
+
+def usage() -> str:
+    lines = [f"  {name:<10} {load(name).help.splitlines()[0]}" for name in sorted(commands())]
+    return "\n".join(["usage: meeseeks COMMAND [--help]", "", *lines])

@@ -1,0 +1,63 @@
+"""Which dataset a request is about."""
+
+from functools import cache
+from typing import Any
+from urllib.parse import unquote
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+
+from audience_site.datasets.models import Dataset
+from audience_site.errors import refuse, status_of
+from meeseeks_core.errors import MeeseeksError, StorageError
+
+
+class DatasetName(str):
+    """Looked up by the middleware, once the user is known to be signed in."""
+
+
+class DatasetConverter:
+    regex = "[^/]+"
+
+    def to_python(self, value: str) -> DatasetName:
+        return DatasetName(unquote(value))
+
+    def to_url(self, value: Dataset | str) -> str:
+        # Servers decode a path before it is routed, so a slash needs a second layer of escaping.
+        name = str(value).replace("%", "%25").replace("/", "%2F")
+        return name if name.strip(".") else name.replace(".", "%2E")
+
+
+class DatasetMiddleware(MiddlewareMixin):
+    """Hands a view the Dataset that its URL names."""
+
+    def process_view(
+        self, request: HttpRequest, view: object, args: object, kwargs: dict[str, Any]
+    ) -> HttpResponse | None:
+        if not isinstance(kwargs.get("dataset"), DatasetName):
+            return None
+        try:
+            kwargs["dataset"] = Dataset.objects.named(str(kwargs["dataset"]))
+        except MeeseeksError as error:
+            return refuse(request, status_of(error), str(error))
+        if request.session.get("dataset") != kwargs["dataset"].key:
+            request.session["dataset"] = kwargs["dataset"].key
+        return None
+
+
+def navigation(request: HttpRequest) -> dict[str, Any]:
+    """Templates call these only if they use them, so a fragment pays nothing."""
+
+    @cache
+    def datasets() -> list[Dataset]:
+        try:
+            return list(Dataset.objects.live()) if request.user.is_authenticated else []
+        except StorageError:  # the page that says so still needs its navigation
+            return list(Dataset.objects.all())
+
+    def dataset() -> Dataset | None:
+        visited = [each for each in datasets() if each.key == request.session.get("dataset")]
+        return next(iter(visited or datasets()), None)
+
+    named = request.resolver_match and request.resolver_match.kwargs.get("dataset")
+    return {"datasets": datasets, "dataset": named if isinstance(named, Dataset) else dataset}

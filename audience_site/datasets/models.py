@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+from typing import ClassVar
+
+from django.db import models
+
+import meeseeks_core as mc
+from audience_site.datasets.engine import store
+from meeseeks_core.errors import BadInput, UnknownDataset
+
+
+class Datasets(models.Manager["Dataset"]):
+    """The store decides which datasets exist and what they are called; rows follow it.
+
+    A row whose dataset is gone is hidden, not deleted, so that its audiences outlive a mishap.
+    """
+
+    def live(self) -> models.QuerySet[Dataset]:
+        keys = store().datasets()
+        known = set(self.values_list("name", "key"))
+        for name, key in keys.items() - known:
+            self.update_or_create(key=key, defaults={"name": name})
+        return self.filter(key__in=keys.values())
+
+    def named(self, name: str) -> Dataset:
+        keys = store().datasets()
+        if name not in keys:
+            raise UnknownDataset(name, keys)
+        row = self.get_or_create(key=keys[name], defaults={"name": name})[0]
+        return row if row.name == name else self.live().get(pk=row.pk)
+
+    def chosen(self, name: str | None) -> Dataset:
+        """For a command's `--dataset`, which may be left out when there is just one."""
+        if name is not None:
+            return self.named(name)
+        match list(self.live()):
+            case [only]:
+                return only
+            case []:
+                raise BadInput("There is no dataset yet. Make one with `meeseeks import FILE`.")
+            case several:
+                raise BadInput(f"Choose a dataset with --dataset: {', '.join(map(str, several))}.")
+
+
+class Dataset(models.Model):
+    key = models.CharField(max_length=64, unique=True)
+    name = models.CharField(max_length=200)
+
+    objects: ClassVar[Datasets] = Datasets()
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def open(self) -> mc.Database:
+        """By key, so that an old row never opens another dataset that has taken its name."""
+        engine = store()
+        names = {key: name for name, key in engine.datasets().items()}
+        if self.key not in names:
+            raise UnknownDataset(self.name)
+        return engine.open(names[self.key])

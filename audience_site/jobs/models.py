@@ -1,0 +1,90 @@
+import time
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from django.conf import settings
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.utils import timezone
+
+from meeseeks_core.errors import MeeseeksError
+
+HEARTBEAT_SECONDS = 1
+SILENCE_OF_THE_DEAD = timedelta(seconds=30)
+PROGRESS_SECONDS = 0.25
+WORKER_DIED = "The process that was doing this stopped before it finished. Start it again."
+
+
+class Cancelled(MeeseeksError):
+    """Raised inside a job, at its next report of progress, once it should stop."""
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Jobs(models.Manager["Job"]):
+    def fail_abandoned(self) -> None:
+        self.fail(heartbeat__lt=timezone.now() - SILENCE_OF_THE_DEAD)
+
+    def fail(self, **conditions: Any) -> None:
+        """For running jobs whose process is gone."""
+        abandoned = self.filter(status=Status.RUNNING, **conditions)
+        if abandoned.exists():
+            abandoned.update(status=Status.FAILED, error=WORKER_DIED, finished=timezone.now())
+
+
+class Job(models.Model):
+    """Long work. The row is the truth about it; the queue carries only the row's ID."""
+
+    title = models.TextField()
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    function = models.CharField(max_length=200)
+    arguments = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
+    stopping = models.BooleanField(default=False)
+    done = models.BigIntegerField(default=0)
+    total = models.BigIntegerField(default=0)
+    note = models.TextField(blank=True)
+    result = models.JSONField(null=True, encoder=DjangoJSONEncoder)
+    error = models.TextField(blank=True)
+    created = models.DateTimeField(default=timezone.now)
+    heartbeat = models.DateTimeField(null=True)
+    finished = models.DateTimeField(null=True)
+
+    objects: ClassVar[Jobs] = Jobs()
+    reported_at = float("-inf")
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def is_over(self) -> bool:
+        return self.status not in (Status.QUEUED, Status.RUNNING)
+
+    @property
+    def percent(self) -> int | None:
+        return min(100, 100 * self.done // self.total) if self.total else None
+
+    def progress(self, done: int, total: int | None, note: str = "") -> None:
+        if note == self.note and done != total and time.monotonic() - self.reported_at < PROGRESS_SECONDS:
+            return
+        self.note, self.reported_at = note, time.monotonic()
+        if not self.row(status=Status.RUNNING, stopping=False).update(done=done, total=total or 0, note=note):
+            raise Cancelled("Cancelled.")
+
+    def cancel(self) -> None:
+        """A running job shows as cancelled only once it has stopped: it may be too late to stop it."""
+        self.row(status=Status.QUEUED).update(status=Status.CANCELLED, finished=timezone.now())
+        self.row(status=Status.RUNNING).update(stopping=True)
+        self.refresh_from_db()
+
+    def row(self, **conditions: Any) -> models.QuerySet["Job"]:
+        return Job.objects.filter(pk=self.pk, **conditions)

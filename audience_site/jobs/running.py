@@ -1,0 +1,92 @@
+"""Starts jobs from any process, and runs them in a worker."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import redis
+import rq
+from django.db import DatabaseError, close_old_connections, connection, transaction
+from django.utils import timezone
+from django.utils.module_loading import import_string
+from rq.serializers import JSONSerializer
+
+from audience_site.accounts.models import User
+from audience_site.datasets.engine import jobs_redis
+from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status
+from meeseeks_core.errors import MeeseeksError
+
+log = logging.getLogger(__name__)
+
+
+def queue() -> rq.Queue:
+    return rq.Queue("meeseeks", connection=jobs_redis(), serializer=JSONSerializer)
+
+
+def start(function: Callable[..., Any], title: str, user: User | None, /, **arguments: Any) -> Job:
+    """Has a worker call `function(job, **arguments)`. The arguments and the result are JSON."""
+    path = f"{function.__module__}.{function.__qualname__}"
+    job = Job.objects.create(title=title, user=user, function=path, arguments=arguments)
+    transaction.on_commit(lambda: enqueue(job))
+    return job
+
+
+def enqueue(job: Job) -> None:
+    """Safe to repeat, and to fail: a job is claimed once, and one that is left waiting is offered again."""
+    try:
+        queue().enqueue(run, job.pk, job_timeout=-1, result_ttl=0, failure_ttl=3600)
+    except redis.RedisError as error:
+        log.warning("Job %s will wait until the queue is back: %s", job.pk, error)
+
+
+def run(job_id: int) -> None:
+    row = Job.objects.filter(pk=job_id)
+    if row.filter(status=Status.QUEUED).update(status=Status.RUNNING, heartbeat=timezone.now()):
+        job = row.get()
+        with heartbeat(job):
+            outcome = attempt(job)
+        row.update(finished=timezone.now(), **outcome)
+
+
+def attempt(job: Job) -> dict[str, Any]:
+    try:
+        result = import_string(job.function)(job, **job.arguments)
+    except Cancelled:
+        return {"status": Status.CANCELLED if job.row(stopping=True).exists() else Status.FAILED}
+    except (MeeseeksError, OSError) as error:
+        log.warning("Job %s failed: %s", job.pk, type(error).__name__)  # the text may hold personal data
+        return {"status": Status.FAILED, "error": str(error)}
+    except Exception:
+        log.exception("Job %s failed", job.pk)
+        return {
+            "status": Status.FAILED,
+            "error": "Something went wrong. The details are in the server's log.",
+        }
+    return {"status": Status.DONE, "result": result, "error": ""}
+
+
+@contextmanager
+def heartbeat(job: Job) -> Iterator[None]:
+    over = threading.Event()
+    thread = threading.Thread(target=beat, args=(job, over, os.getppid()), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def beat(job: Job, over: threading.Event, worker: int) -> None:
+    while not over.wait(HEARTBEAT_SECONDS):
+        if os.getppid() != worker:  # rq would let the job run on after its worker was killed
+            with suppress(DatabaseError):
+                Job.objects.fail(pk=job.pk)
+            os._exit(1)
+        close_old_connections()
+        with suppress(DatabaseError):
+            job.row().update(heartbeat=timezone.now())
+    connection.close()

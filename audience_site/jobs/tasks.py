@@ -1,0 +1,17 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from audience_site.jobs.models import Job, Status
+from audience_site.jobs.periodic import every
+from audience_site.jobs.running import enqueue, queue
+
+
+@every(timedelta(seconds=10))
+def recover_jobs() -> None:
+    """Fails the jobs whose process is gone, and offers again those that the queue has lost."""
+    Job.objects.fail_abandoned()
+    if queue().is_empty():
+        overdue = timezone.now() - timedelta(seconds=5)
+        for job in Job.objects.filter(status=Status.QUEUED, created__lt=overdue).order_by("id"):
+            enqueue(job)

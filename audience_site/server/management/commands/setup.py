@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from audience_site import commands
+from audience_site.datasets.engine import store
+from audience_site.server.preparing import prepare
+
+
+class Command(commands.Command):
+    help = "Without `up`: migrate the database, and make the first shards and the admin."
+
+    def handle(self, **options: Any) -> None:
+        if not settings.FIRST_SHARD_URLS:
+            raise CommandError("Set MEESEEKS_SHARDS to the shards' URLs, or let `meeseeks up` run its own.")
+        self.stdout.write(prepare())
+        store().datasets()

@@ -1,0 +1,46 @@
+from importlib import import_module
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandParser
+from gunicorn.app.base import BaseApplication
+
+from audience_site import commands
+
+OPTIONS = {
+    # pyroaring holds the GIL, so processes give the speed. Threads keep uploads from blocking counts.
+    "worker_class": "gthread",
+    "threads": 8,
+    "timeout": 120,
+    "graceful_timeout": 3,
+    "preload_app": True,
+    # A link to the builder carries a whole query. With this parser, 0 means 1 MB; other values stop at 8 KB.
+    "http_parser": "fast",
+    "limit_request_line": 0,
+    "loglevel": "warning",
+    "control_socket_disable": True,
+}
+
+
+class Command(commands.Command):
+    help = "Without `up`: serve the site."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--bind", default="127.0.0.1:8000", help="default: 127.0.0.1:8000")
+
+    def handle(self, *, bind: str, **options: Any) -> None:
+        Gunicorn(OPTIONS | {"bind": bind, "workers": settings.WEB_PROCESSES}).run()
+
+
+class Gunicorn(BaseApplication):  # type: ignore[misc]
+    def __init__(self, options: dict[str, object]) -> None:
+        self.options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self.options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> object:
+        import_module(settings.ROOT_URLCONF)  # or each process's first request would wait for it
+        return import_module("audience_site.wsgi").application

@@ -1,0 +1,70 @@
+"""Figures for Prometheus. Each is read when it is asked for, so every web process gives the same ones."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+
+import redis
+from django.db.models import Count
+from django.utils import timezone
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from rq import Worker
+
+from audience_site.datasets.engine import store
+from audience_site.datasets.models import Dataset
+from audience_site.jobs.models import Job, Status
+from audience_site.jobs.running import queue
+from meeseeks_core.errors import MeeseeksError
+
+CONTENT_TYPE = CONTENT_TYPE_LATEST
+
+
+def gauge(name: str, meaning: str, label: str, values: dict[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"meeseeks_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+def shards() -> Iterator[Metric]:
+    every = store().shards()
+    up = {shard.address: shard for shard in every if not shard.problem}
+    yield gauge("shard_up", "1 if the shard can be used.", "shard", {s.address: not s.problem for s in every})
+    for name, meaning, attribute in [
+        ("shard_memory_bytes", "Memory in use.", "memory"),
+        ("shard_max_memory_bytes", "The memory limit, or 0 for none.", "max_memory"),
+        ("shard_profiles", "Profiles held.", "profiles"),
+        ("shard_durable", "1 if each write is on disk when it returns.", "durable"),
+    ]:
+        yield gauge(name, meaning, "shard", {key: getattr(shard, attribute) for key, shard in up.items()})
+
+
+def datasets() -> Iterator[Metric]:
+    sizes: dict[str, float] = {dataset.name: dataset.open().count() for dataset in Dataset.objects.live()}
+    yield gauge("dataset_profiles", "Profiles in the dataset.", "dataset", sizes)
+
+
+def jobs() -> Iterator[Metric]:
+    counts = dict(Job.objects.order_by().values_list("status").annotate(Count("pk")))
+    yield gauge(
+        "jobs", "Jobs by status.", "status", {status: counts.get(status, 0) for status in Status.values}
+    )
+    oldest = Job.objects.filter(status=Status.QUEUED).last()
+    waited = (timezone.now() - oldest.created).total_seconds() if oldest else 0
+    yield GaugeMetricFamily("meeseeks_job_wait_seconds", "How long the oldest queued job has waited.", waited)
+    yield GaugeMetricFamily("meeseeks_workers", "Job workers.", Worker.count(queue=queue()))
+
+
+SOURCES: list[Callable[[], Iterable[Metric]]] = [shards, datasets, jobs]
+
+
+class Figures(Collector):
+    def collect(self) -> Iterator[Metric]:
+        for source in SOURCES:
+            with suppress(MeeseeksError, redis.RedisError):  # a figure that cannot be read is absent, not 0
+                yield from source()
+
+
+def render() -> bytes:
+    return generate_latest(Figures())

@@ -1,0 +1,27 @@
+"""Makes a home ready to run. Safe to repeat."""
+
+from django.conf import settings
+from django.core.management import call_command
+
+from audience_site.accounts.models import User
+from audience_site.accounts.passwords import draw_password
+from audience_site.accounts.roles import ADMIN
+from audience_site.shards.models import Shard
+
+PRIVATE_SHARDS = ["shard-1", "shard-2"]
+
+
+def prepare() -> str:
+    """Returns the words that say how to sign in."""
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    if not Shard.objects.exists():
+        Shard.objects.bulk_create(
+            Shard(location=each) for each in settings.FIRST_SHARD_URLS or PRIVATE_SHARDS
+        )
+    if User.objects.exists():
+        return "Sign in as before. If the password is lost, run: meeseeks password admin"
+    password = settings.FIRST_ADMIN_PASSWORD or draw_password()
+    User.objects.create_user("admin", password, ADMIN)
+    if settings.FIRST_ADMIN_PASSWORD:
+        return "Sign in as admin, with the password in MEESEEKS_ADMIN_PASSWORD."
+    return f"Sign in as admin, with the password {password}\nIt is shown only this once."

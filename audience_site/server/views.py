@@ -1,0 +1,40 @@
+import logging
+
+import redis
+from django.conf import settings
+from django.db import DatabaseError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.http import require_safe
+
+from audience_site.accounts.roles import public
+from audience_site.datasets.engine import jobs_redis, store
+from audience_site.server import metrics
+from meeseeks_core.errors import StorageError
+
+log = logging.getLogger(__name__)
+
+
+@public
+@require_safe
+def health(request: HttpRequest) -> HttpResponse:
+    """Anyone may ask, so the reason for a failure goes only to the log."""
+    try:
+        store().datasets()
+        jobs_redis().ping()
+    except (StorageError, DatabaseError, redis.RedisError) as error:
+        log.warning("Not healthy: %s", error)
+        return HttpResponse("unavailable\n", status=503, content_type="text/plain")
+    return HttpResponse("ok\n", content_type="text/plain")
+
+
+@public
+@require_safe
+def prometheus(request: HttpRequest) -> HttpResponse:
+    if not settings.METRICS_TOKEN:
+        raise Http404
+    if not constant_time_compare(
+        request.headers.get("Authorization", ""), f"Bearer {settings.METRICS_TOKEN}"
+    ):
+        return HttpResponse(status=401, headers={"WWW-Authenticate": "Bearer"})
+    return HttpResponse(metrics.render(), content_type=metrics.CONTENT_TYPE)

@@ -1,0 +1,29 @@
+"""The types of a request and of the functions that answer one."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponseBase
+from django_htmx.middleware import HtmxDetails
+
+from audience_site.accounts.models import User
+
+
+class Request(HttpRequest):
+    """What the middleware has made of a request by the time a view sees it."""
+
+    user: User
+    htmx: HtmxDetails
+
+
+View = Callable[..., HttpResponseBase]
+
+
+def is_api(request: HttpRequest) -> bool:
+    return request.path_info.startswith("/api/")
+
+
+def client_address(request: HttpRequest) -> str:
+    """Behind a proxy, the last forwarded address: the proxy wrote that one, and the client any others."""
+    forwarded = request.headers.get("X-Forwarded-For", "") if settings.BEHIND_PROXY else ""
+    return (forwarded.rpartition(",")[2].strip() or request.META.get("REMOTE_ADDR", ""))[:64]

@@ -1,0 +1,1 @@
+import tests.django_setup  # noqa: F401

@@ -23,7 +23,7 @@ OPS = get_args(Op)
 NUMBER_OPS = ("in", "<", "<=", ">", ">=", "between")
 DATE_OPS = (*NUMBER_OPS, "within", "ago", "next")
 TIMES_OPS = ("in", ">=", "<=")
-CHOICE_OPS = ("in", "all")
+CHOICE_OPS = ("in", "all", "contains", "starts")
 VALUES_TAKEN = {"set": 0, "valid": 0, "between": 2}
 
 

@@ -34,12 +34,12 @@ subject: NAME | MOMENT NAME _CLOSE
     | _IS state
 ?negated: _UNEQUAL value                               -> is_in
     | _HAS _NONE _OF? choice                           -> is_in
-    | _DOES _NOT _CONTAIN value                        -> contains
-    | _DOES _NOT _START _WITH value                    -> starts
+    | _DOES _NOT _CONTAIN some                         -> contains
+    | _DOES _NOT _START _WITH some                     -> starts
     | _IS _NOT state
     | _NOT (date_test | worded)
-worded: _CONTAINS value                                -> contains
-    | _STARTS _WITH value                              -> starts
+worded: _CONTAINS some                                 -> contains
+    | _STARTS _WITH some                               -> starts
 state: _SET                                            -> is_set
     | _VALID                                           -> is_valid
 number_test: _EQUALS value                             -> is_in
@@ -47,7 +47,7 @@ number_test: _EQUALS value                             -> is_in
     | COMPARISON value                                 -> comparison
     | _BETWEEN value _AND value                        -> between
 ?date_test: number_test
-    | _ON (value | choice)                             -> is_in
+    | _ON some                                         -> is_in
     | (BEFORE | AFTER | SINCE | UNTIL) value           -> comparison
     | (_WITHIN | _IN _THE _LAST) value _DAYS           -> within
     | _IN _THE _NEXT value _DAYS                       -> upcoming
@@ -57,6 +57,7 @@ narrowing: date_test                                   -> window
     | (_AT (LEAST | MOST) | EXACTLY) value _TIMES      -> times
     | _TOTAL number_test                               -> total
 
+?some: value | choice
 choice: _OPEN_CHOICE VALUES? _CLOSE
 value: VALUE
 

@@ -31,11 +31,11 @@ class Subject:
     def none_of(self, *values: object) -> Query:
         return ~self.any_of(*values)
 
-    def contains(self, text: object) -> Condition:
-        return self._tested("contains", text)
+    def contains(self, *texts: object) -> Condition:
+        return self._tested("contains", *texts)
 
-    def starts_with(self, text: object) -> Condition:
-        return self._tested("starts", text)
+    def starts_with(self, *texts: object) -> Condition:
+        return self._tested("starts", *texts)
 
     def is_set(self) -> Condition:
         return self._tested("set")

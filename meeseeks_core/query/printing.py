@@ -9,13 +9,13 @@ from meeseeks_core.query.tree import And, Condition, Group, InAudience, InList, 
 BARE_VALUE = re.compile(grammar.WORD)
 BARE_NAME = re.compile(rf"(?!(?:{grammar.RESERVED})\Z){grammar.WORD}", re.IGNORECASE)
 
-# {0} and {1} are values; {choice} is all of them in brackets.
+# {0} and {1} are values, {choice} is all of them in brackets, {some} leaves a lone value bare.
 TESTS = {
     "=": "= {0}",
     "in": "in {choice}",
     "all": "has all {choice}",
-    "contains": "contains {0}",
-    "starts": "starts with {0}",
+    "contains": "contains {some}",
+    "starts": "starts with {some}",
     "set": "is set",
     "valid": "is valid",
     **{sign: sign + " {0}" for sign in ("<", "<=", ">", ">=")},
@@ -27,8 +27,8 @@ TESTS = {
 NEGATED = {
     "=": "!= {0}",
     "in": "not in {choice}",
-    "contains": "does not contain {0}",
-    "starts": "does not start with {0}",
+    "contains": "does not contain {some}",
+    "starts": "does not start with {some}",
     "set": "is not set",
     "valid": "is not valid",
 }
@@ -89,8 +89,9 @@ def _condition(condition: Condition, wordings: dict[str, str]) -> str:
 
 def _test(test: Test, wordings: dict[str, str]) -> str:
     values = [value if BARE_VALUE.fullmatch(value) else _quoted(value, '"') for value in test.values]
-    wording = wordings["=" if test.op == "in" and len(values) == 1 else test.op]
-    return wording.format(*values[:2], choice=f"({', '.join(values)})")
+    choice, lone = f"({', '.join(values)})", len(values) == 1
+    wording = wordings["=" if lone and test.op == "in" else test.op]
+    return wording.format(*values[:2], choice=choice, some=values[0] if lone else choice)
 
 
 def _quoted(text: str, quote: str) -> str:

@@ -30,7 +30,7 @@ TEXTS = {
     "`list` = a": field("list") == "a",
     '`Home ``town` = "New ""York"", NY"': field("Home `town") == 'New "York", NY',
     'email contains "@example."': field("email").contains("@example."),
-    "email does not contain a": ~field("email").contains("a"),
+    "email does not contain (a, b)": ~field("email").contains("a", "b"),
     "email is valid": field("email").is_valid(),
     "zip starts with 100": field("zip").starts_with(100),
     "zip not starts with 100": ~field("zip").starts_with(100),
@@ -69,7 +69,7 @@ words = st.sampled_from(KEYWORDS) | st.text('a1 \n"`(),=!<>{}', max_size=4) | st
 
 def some_test(*ops):
     sizes = {"set": (0, 0), "valid": (0, 0), "between": (2, 2)}
-    sizes |= dict.fromkeys(["in", "all"], (0, 3))
+    sizes |= dict.fromkeys(["in", "all", "contains", "starts"], (0, 3))
 
     def of(op):
         least, most = sizes.get(op, (1, 1))

@@ -19,6 +19,7 @@ from meeseeks_core.errors import (
     UnknownName,
     WriteFailed,
 )
+from meeseeks_core.exporting.spreadsheet import write_csv
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import audience, everyone, field, in_list, split_groups
 from meeseeks_core.query.parsing import QuerySyntaxError
@@ -83,4 +84,5 @@ __all__ = [
     "field",
     "in_list",
     "split_groups",
+    "write_csv",
 ]

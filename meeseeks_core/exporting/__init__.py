@@ -1,0 +1,1 @@
+"""Writing people to files: spreadsheets, data formats and ad platforms."""

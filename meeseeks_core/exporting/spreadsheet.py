@@ -1,0 +1,47 @@
+"""CSV that a spreadsheet opens as it was written: accents intact, and no text run as a formula."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+import polars as pl
+
+FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+SIGNED_DIGITS = r"^[+\-][0-9]+$"  # harmless, and an apostrophe would alter an ID such as +4420794601
+
+
+def write_csv(
+    frames: Iterable[pl.DataFrame], file: IO[bytes], *, header: Sequence[str] | None = None, bom: bool = True
+) -> int:
+    """Writes a header and then every frame. Returns how many cells were given a leading apostrophe.
+
+    `header` stands in for the frames' column names, and may repeat a name. Excel needs the byte-order
+    mark to read the file as UTF-8.
+    """
+    if bom:
+        file.write(BOM_UTF8)
+    escaped = 0
+    for position, frame in enumerate(frames):
+        if position == 0:
+            escaped += _write_rows(pl.DataFrame([list(header or frame.columns)], orient="row"), file)
+        escaped += _write_rows(frame, file)
+    return escaped
+
+
+def _write_rows(frame: pl.DataFrame, file: IO[bytes]) -> int:
+    columns, escaped = zip(*map(_escape, frame.iter_columns()), strict=True)
+    pl.DataFrame(columns).write_csv(
+        file,
+        include_header=False,
+        line_terminator="\r\n",
+        float_scientific=False,
+        datetime_format="%Y-%m-%d %H:%M:%S",  # with an offset, Excel would take it for text
+    )
+    return sum(escaped)
+
+
+def _escape(cells: pl.Series) -> tuple[pl.Series, int]:
+    if cells.dtype != pl.String or not (formulas := cells.str.contains(FORMULA)).any():
+        return cells, 0
+    formulas = (formulas & ~cells.str.contains(SIGNED_DIGITS)).fill_null(False)
+    return cells.zip_with(~formulas, "'" + cells), int(formulas.sum())

@@ -1,13 +1,17 @@
 """References between audiences, fields and lists: following them, and finding them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import meeseeks_core as mc
 from audience_site import limits
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
+from meeseeks_core import limits as engine_limits
 
 
 class InUse(mc.BadInput):
@@ -50,14 +54,14 @@ class Catalog:
 
     def _expand(self, query: mc.Query, trail: tuple[Audience, ...], level: int = 1) -> Expansion:
         # Sizes are added up on the way: shared audiences can double a tree at each level, too fast to walk.
-        limits.enforce(level, mc.limits.QUERY_DEPTH, "levels of groups and audiences inside each other")
+        limits.enforce(level, engine_limits.QUERY_DEPTH, "levels of groups and audiences inside each other")
         if isinstance(query, mc.InAudience):
             return self._definition(self.find(query.name), trail, level)
         parts = [self._expand(child, trail, level + 1) for child in query.children]
         clauses = 1 + sum(part.clauses for part in parts)
         depth = 1 + max((part.depth for part in parts), default=0)
-        limits.enforce(clauses, mc.limits.QUERY_CLAUSES, "clauses, with those of the audiences it uses")
-        limits.enforce(depth, mc.limits.QUERY_DEPTH, "levels of groups and audiences inside each other")
+        limits.enforce(clauses, engine_limits.QUERY_CLAUSES, "clauses, with those of the audiences it uses")
+        limits.enforce(depth, engine_limits.QUERY_DEPTH, "levels of groups and audiences inside each other")
         return Expansion(_with_children(query, [part.query for part in parts]), clauses, depth)
 
     def _definition(self, audience: Audience, trail: tuple[Audience, ...], level: int) -> Expansion:
@@ -68,6 +72,11 @@ class Catalog:
             self._expanded[audience.pk] = self._expand(audience.query, (*trail, audience), level + 1)
         return self._expanded[audience.pk]
 
+    def checked(self, view: mc.Snapshot, query: mc.Query, inside: Audience | None = None) -> mc.Query:
+        """With permanent IDs, once it is known that it can be counted."""
+        view.validate(self.expand(query, inside))
+        return self.with_ids(view, query)
+
     def with_ids(self, view: mc.Snapshot, query: mc.Query) -> mc.Query:
         return view.with_ids(self._relabel(query, lambda audience: audience.permanent_id))
 
@@ -76,7 +85,9 @@ class Catalog:
 
     def _relabel(self, query: mc.Query, label: Callable[[Audience], str]) -> mc.Query:
         return query.rewrite(
-            lambda leaf: mc.InAudience(label(self.find(leaf.name))) if isinstance(leaf, mc.InAudience) else leaf
+            lambda leaf: (
+                mc.InAudience(label(self.find(leaf.name))) if isinstance(leaf, mc.InAudience) else leaf
+            )
         )
 
 
@@ -118,7 +129,7 @@ class Use:
 
 
 Source = Callable[[Dataset], Iterable[Use]]
-Usable = mc.Field | mc.ListInfo | Audience
+Usable: TypeAlias = "mc.Field | mc.ListInfo | Audience"
 _sources: list[Source] = []
 
 
@@ -130,7 +141,12 @@ def source_of_uses(source: Source) -> Source:
 @source_of_uses
 def _saved_audiences(dataset: Dataset) -> Iterable[Use]:
     for each in dataset.audiences.all():
-        yield Use("archived audience" if each.archived else "audience", each.name, each.get_absolute_url(), each.query)
+        yield Use(
+            "archived audience" if each.archived else "audience",
+            each.name,
+            each.get_absolute_url(),
+            each.query,
+        )
 
 
 def all_uses(dataset: Dataset) -> list[Use]:
@@ -154,4 +170,6 @@ def _names(clause: mc.Query, thing: Usable) -> bool:
 def refuse_if_used(dataset: Dataset, thing: Usable) -> None:
     if users := users_of(dataset, thing):
         named = ", ".join(map(str, users))
-        raise InUse(f'"{thing.name}" cannot be deleted, because it is used by {named}. Take it out there first.')
+        raise InUse(
+            f'"{thing.name}" cannot be deleted, because it is used by {named}. Take it out there first.'
+        )

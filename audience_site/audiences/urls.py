@@ -1,4 +1,25 @@
-from django.urls import URLPattern
+from django.urls import include, path
+
+from audience_site.audiences.views import builder, pages
 
 app_name = "audiences"
-urlpatterns: list[URLPattern] = []
+
+patterns = [
+    path("", pages.index, name="list"),
+    path("new/", builder.new, name="new"),
+    path("new/count/", builder.count, name="count"),
+    path("new/save/", builder.save, name="save"),
+    path("search/", builder.search, name="search"),
+    path("span/", builder.span, name="span"),
+    path("<int:pk>/", pages.detail, name="detail"),
+    path("<int:pk>/edit/", builder.edit, name="edit"),
+    path("<int:pk>/edit/count/", builder.count, name="count"),
+    path("<int:pk>/edit/save/", builder.save, name="save"),
+    path("<int:pk>/insights/", pages.insights, name="insights"),
+    path("<int:pk>/versions/", pages.versions, name="versions"),
+    path("<int:pk>/versions/<int:number>/restore/", pages.restore, name="restore"),
+    path("<int:pk>/duplicate/", pages.duplicate, name="duplicate"),
+    path("<int:pk>/archive/", pages.archive, name="archive"),
+    path("<int:pk>/delete/", pages.delete, name="delete"),
+]
+urlpatterns = [path("d/<dataset:dataset>/audiences/", include(patterns))]

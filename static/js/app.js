@@ -22,18 +22,20 @@ document.addEventListener("focusin", ({ target }) => {
   for (const menu of openMenus()) if (!menu.contains(target) && !target.contains(menu)) menu.open = false;
 });
 
+function stepThrough(items, event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  items.at((items.indexOf(event.target) + step) % items.length).focus();
+  event.preventDefault();
+}
+
 document.addEventListener("keydown", (event) => {
   const menu = event.target.closest("details.menu[open]");
   if (!menu) return;
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (step) {
-    const items = [...menu.querySelectorAll("summary, a, button:enabled")];
-    items.at((items.indexOf(event.target) + step) % items.length).focus();
-    event.preventDefault();
-  } else if (event.key === "Escape") {
-    menu.open = false;
-    menu.querySelector("summary").focus();
-  }
+  stepThrough([...menu.querySelectorAll("summary, a, button:enabled")], event);
+  if (event.key !== "Escape") return;
+  menu.open = false;
+  menu.querySelector("summary").focus();
 });
 
 document.addEventListener("submit", (event) => {
@@ -47,14 +49,18 @@ document.addEventListener("change", ({ target }) => {
 
 function reasonFor(xhr) {
   if (!xhr.status) return "Meeseeks did not answer. Check your connection.";
-  const reply = new DOMParser().parseFromString(xhr.responseText, "text/html");
-  return reply.querySelector("[role=alert]:not([hidden])")?.textContent.trim() || `The request failed (error ${xhr.status}).`;
+  const isOurs = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  return isOurs ? xhr.responseText : `The request failed (error ${xhr.status}). Try again.`;
+}
+
+let fading;
+function showTrouble(reason) {
+  const toast = Object.assign(document.getElementById("trouble"), { textContent: reason, hidden: false });
+  clearTimeout(fading);
+  fading = setTimeout(() => (toast.hidden = true), 10_000);
 }
 
 // A page that shows a failure in its own way stops the event before it gets here.
 for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
-  document.addEventListener(failure, ({ detail }) => {
-    Object.assign(document.getElementById("trouble"), { textContent: reasonFor(detail.xhr), hidden: false });
-  });
+  document.addEventListener(failure, ({ detail }) => showTrouble(reasonFor(detail.xhr)));
 }
-document.addEventListener("htmx:afterSwap", () => (document.getElementById("trouble").hidden = true));

@@ -1,5 +1,6 @@
 from datetime import datetime
 from typing import Any
+from urllib.parse import unquote
 
 from django import template
 from django.urls import NoReverseMatch, reverse
@@ -54,10 +55,21 @@ def bar(part: float, whole: float = 1) -> str:
 
 @register.simple_tag(takes_context=True)
 def nav_link(context: Any, label: str, view: str, *arguments: object) -> str:
+    """Marked as current on its page, and on every page below it."""
     try:
         url = reverse(view, args=arguments)
     except NoReverseMatch:
         return ""
-    if context.request.path.startswith(url):
-        return format_html('<a href="{}" aria-current="page">{}</a>', url, label)
-    return format_html('<a href="{}">{}</a>', url, label)
+    return _link(url, label, context.request.path.startswith(unquote(url)))
+
+
+@register.simple_tag(takes_context=True)
+def tab_link(context: Any, label: str, view: str, *arguments: object) -> str:
+    url = reverse(view, args=arguments)
+    return _link(url, label, context.request.path == unquote(url))
+
+
+def _link(url: str, label: str, current: bool) -> str:
+    return format_html(
+        '<a href="{}" aria-current="page">{}</a>' if current else '<a href="{}">{}</a>', url, label
+    )

@@ -1,0 +1,97 @@
+"""What the builder's search box offers: things to make a clause about, and a field's values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from itertools import islice
+
+import meeseeks_core as mc
+from audience_site.accounts import privacy
+from audience_site.accounts.models import User
+from audience_site.audiences.sentence import spoken_day
+from audience_site.datasets.models import Dataset
+
+SHOWN = 50
+FIELDS_SEARCHED = 30
+VALUES_SUGGESTED = 6
+KIND_HINTS = {"category": "one value", "tags": "several values"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: str
+    section: str = ""
+    subject: str = ""
+    value: str | None = None
+    hint: str = ""
+    count: int | None = None
+
+
+def subjects(dataset: Dataset, view: mc.Snapshot, user: User, search: str, editing: str) -> list[Choice]:
+    wanted, fields = mc.fold(search), privacy.visible_fields(user, view.spec)
+    audiences = dataset.audiences.filter(archived=False, folded_name__contains=wanted).only("name", "dataset")
+    sections = (
+        _fields(fields, user),
+        (Choice(each.name, "Lists", f"list:{each.id}", hint=f"{each.size:,} entries") for each in view.lists),
+        (
+            Choice(each.name, "Audiences", f"audience:{each.permanent_id}")
+            for each in audiences[: SHOWN + 1]
+            if str(each.pk) != editing
+        ),
+        [Choice("Everyone", "Other", "everyone:")],
+    )
+    named = [
+        choice
+        for section in sections
+        for choice in islice((each for each in section if wanted in mc.fold(each.label)), SHOWN)
+    ]
+    named.sort(key=lambda choice: mc.fold(choice.label) != wanted)
+    return named + (_values_of_any_field(view, fields, search) if len(wanted) > 1 else [])
+
+
+def _fields(fields: tuple[mc.Field, ...], user: User) -> Iterator[Choice]:
+    for field in fields:
+        yield Choice(field.name, "Fields", f"field:{field.id}", hint=KIND_HINTS.get(field.kind, field.kind))
+    if privacy.sees_people(user):
+        yield Choice("ID", "Fields", "field:id")
+
+
+def _values_of_any_field(view: mc.Snapshot, fields: tuple[mc.Field, ...], search: str) -> list[Choice]:
+    """So that typing "gold" finds "plan is gold", with no need to know the field."""
+    searchable = [field for field in fields if mc.KINDS[field.kind].counts_values and not field.personal]
+    found = [
+        Choice(value, "Values", f"field:{field.id}", value, field.name, count)
+        for field in searchable[:FIELDS_SEARCHED]
+        for value, count in view.breakdown(None, field.id, top=VALUES_SUGGESTED, containing=search)
+    ]
+    return _best_first(found, search)[:VALUES_SUGGESTED]
+
+
+def values(view: mc.Snapshot, user: User, name: str, search: str, from_data: bool) -> list[Choice]:
+    """The commonest that contain `search`, then `search` itself: a value that nobody has is no error."""
+    found = []
+    if from_data and mc.fold(name) != "id":
+        field = privacy.check_field(user, view.spec, name)
+        if mc.KINDS[field.kind].counts_values:
+            counted = view.breakdown(None, field.id, top=SHOWN, containing=search)
+            found = [Choice(value, value=value, count=count) for value, count in counted]
+    if search and all(mc.fold(each.label) != mc.fold(search) for each in found):
+        return [*found, Choice(f"Use “{search}”", value=search)]
+    return _best_first(found, search)
+
+
+def _best_first(choices: list[Choice], search: str) -> list[Choice]:
+    """Commonest first, but for an exact match: Enter after "male" must not choose "female"."""
+    return sorted(choices, key=lambda each: (mc.fold(each.label) != mc.fold(search), -(each.count or 0)))
+
+
+def span(view: mc.Snapshot, user: User, name: str) -> str:
+    field = privacy.check_field(user, view.spec, name)
+    match [_spoken(each) for each in view.quantiles(field.id, [0, 1])]:
+        case [lowest, highest]:
+            return f"{lowest} to {highest}"
+    return "nobody has a value"
+
+
+def _spoken(value: float | date) -> str:
+    return spoken_day(value.isoformat()[:10]) if isinstance(value, date) else f"{value:,.15g}"

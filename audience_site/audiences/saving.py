@@ -1,0 +1,135 @@
+"""Every change to a saved audience, with its checks, its version and its line in the audit log."""
+
+import re
+from itertools import count
+
+from django.db import transaction
+from django.utils import timezone
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.accounts import audit
+from audience_site.accounts.models import User
+from audience_site.audiences import resolve
+from audience_site.audiences.models import Audience, DailySize, Version
+from audience_site.datasets.models import Dataset
+from audience_site.errors import Forbidden
+from audience_site.exports.suppression import protects
+from meeseeks_core import limits as engine_limits
+
+
+class Conflict(mc.BadInput):
+    """Someone else saved the audience while it was being edited."""
+
+    def __init__(self, newer: Audience) -> None:
+        author = newer.changed_by or "Someone"
+        super().__init__(f'{author} saved version {newer.version} of "{newer}" while you were editing it.')
+        self.newer = newer
+
+
+@transaction.atomic
+def save(audience: Audience, query: mc.Query, user: User | None, based_on: int | None = None) -> Audience:
+    stored = _lock(audience, user)
+    if stored and based_on is not None and based_on != stored.version:
+        raise Conflict(stored)
+    _check_name(audience)
+    with audience.dataset.open().snapshot() as view:
+        catalog = resolve.Catalog(audience.dataset)
+        size, today = view.count(catalog.expand(query, stored)), view.today
+        audience.definition = catalog.with_ids(view, query).to_json()
+    if stored and _content(stored) == _content(audience):
+        return stored
+    _write(audience, stored, user, size)
+    if stored:
+        _check_users(audience)
+    DailySize.objects.update_or_create(audience=audience, day=today, defaults={"size": size})
+    audit.record(user, "saved audience", audience, dataset=audience.dataset.name, version=audience.version)
+    return audience
+
+
+def restore(version: Version, user: User, based_on: int) -> Audience:
+    """Brings back the definition, as a new version. The name stays."""
+    return save(version.audience, version.query, user, based_on)
+
+
+def duplicate(audience: Audience, user: User) -> Audience:
+    name = unused_name(audience.dataset, audience.name)
+    copy = Audience(dataset=audience.dataset, name=name, description=audience.description)
+    return save(copy, audience.query, user)
+
+
+def unused_name(dataset: Dataset, name: str) -> str:
+    taken = set(dataset.audiences.values_list("folded_name", flat=True))
+    stem = name[: engine_limits.NAME_CHARACTERS - 20]
+    names = (f"{stem} (copy{f' {number}' if number > 1 else ''})" for number in count(1))
+    return next(each for each in names if mc.fold(each) not in taken)
+
+
+@transaction.atomic
+def archive(audience: Audience, user: User | None, archived: bool = True) -> None:
+    _lock(audience, user)
+    audience.archived = archived
+    audience.save(update_fields=["archived"])
+    action = "archived audience" if archived else "unarchived audience"
+    audit.record(user, action, audience, dataset=audience.dataset.name)
+
+
+@transaction.atomic
+def delete(audience: Audience, user: User | None) -> None:
+    _lock(audience, user)
+    resolve.refuse_if_used(audience.dataset, audience)
+    audit.record(user, "deleted audience", audience, dataset=audience.dataset.name)
+    audience.delete()
+
+
+def _lock(audience: Audience, user: User | None) -> Audience | None:
+    """A dataset's audiences change one at a time: two edits that are each fine could together make a loop."""
+    Dataset.objects.select_for_update().get(pk=audience.dataset.pk)
+    if audience.pk is None:
+        return None
+    stored = Audience.objects.filter(pk=audience.pk).first()
+    if stored is None:
+        raise mc.UnknownAudience(audience.name)
+    if user and not user.is_admin and protects(stored):
+        raise Forbidden(f'"{stored}" decides who is never exported, so only an admin can change it.')
+    return stored
+
+
+def _check_name(audience: Audience) -> None:
+    audience.name = " ".join(audience.name.split())
+    audience.description = audience.description.strip()
+    audience.folded_name = mc.fold(audience.name)
+    limits.enforce(len(audience.name), engine_limits.NAME_CHARACTERS, "characters in the name")
+    limits.enforce(len(audience.description), limits.DESCRIPTION_CHARACTERS, "characters in the description")
+    if not audience.name:
+        raise mc.BadInput("Give the audience a name.")
+    if "\0" in audience.name + audience.description:
+        raise mc.BadInput("A name or a description cannot hold a null character.")
+    if re.fullmatch(r"#\d+", audience.name):
+        raise mc.BadInput(f'"{audience.name}" reads as the number of an audience. Add a word to it.')
+    if audience.dataset.audiences.filter(folded_name=audience.folded_name).exclude(pk=audience.pk).exists():
+        raise mc.BadInput(f'There is already an audience called "{audience.name}". Choose another name.')
+
+
+def _content(audience: Audience) -> dict[str, object]:
+    return {"name": audience.name, "description": audience.description, "definition": audience.definition}
+
+
+def _write(audience: Audience, stored: Audience | None, user: User | None, size: int) -> None:
+    audience.version = stored.version + 1 if stored else 1
+    audience.changed, audience.changed_by = timezone.now(), user
+    audience.owner = stored.owner if stored else audience.owner or user
+    audience.save()
+    audience.versions.create(
+        number=audience.version, author=user, created=audience.changed, size=size, **_content(audience)
+    )
+
+
+def _check_users(audience: Audience) -> None:
+    """An audience that grows must not push those built on it past a limit."""
+    catalog = resolve.Catalog(audience.dataset)
+    for use in resolve.all_uses(audience.dataset):
+        try:
+            catalog.expand(use.query)
+        except mc.LimitExceeded as error:
+            raise mc.LimitExceeded(f"That would make {use} too large. {error}") from None

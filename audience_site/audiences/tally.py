@@ -1,0 +1,89 @@
+"""Every figure of a draft, from one snapshot: its size, and what each clause matches and leaves."""
+
+from collections.abc import Callable
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.audiences.draft import Clause, Draft, Group, Leaf
+from audience_site.audiences.models import Audience
+from audience_site.audiences.resolve import Catalog
+from audience_site.exports.suppression import suppressed
+
+Scope = Callable[[mc.Query], mc.Query]
+
+
+class Tally:
+    """What is left after a clause is the size that the audience would have if it ended there."""
+
+    def __init__(self, draft: Draft, view: mc.Snapshot, catalog: Catalog, audience: Audience | None) -> None:
+        self.draft = draft
+        self.unfinished = set(draft.unfinished())
+        self.problems: dict[Clause, str] = {}
+        self._queries: dict[Clause, mc.Query | None] = {}
+        self._matching: dict[Clause, mc.Query] = {}
+        self._leaving: dict[Clause, mc.Query] = {}
+        self._read_leaves(view, catalog, audience)
+        include = self._gather(draft.include, lambda query: query)
+        included = mc.Everyone() if include is None else include
+        exclude = self._gather(draft.exclude, lambda query: mc.And((included, query)))
+        self._count(
+            view, included if exclude is None else mc.And((included, exclude)), suppressed(catalog.dataset)
+        )
+
+    def _read_leaves(self, view: mc.Snapshot, catalog: Catalog, audience: Audience | None) -> None:
+        leaves = [clause for clause in self.draft.walk() if isinstance(clause, Leaf)]
+        self._has_figures = len(leaves) <= limits.CLAUSES_WITH_FIGURES
+        for leaf in leaves:
+            if (query := leaf.query()) is not None:
+                try:
+                    view.validate(expanded := catalog.expand(query, audience))
+                    self._queries[leaf] = expanded
+                except mc.BadInput as error:
+                    self.problems[leaf] = str(error)
+
+    def _gather(self, clause: Clause, scope: Scope | None) -> mc.Query | None:
+        """The clause's query. `scope` makes it the whole audience so far, and is None inside what is off."""
+        scope = None if clause.off else scope
+        query = self._gather_group(clause, scope) if isinstance(clause, Group) else self._queries.get(clause)
+        if query is None:
+            return None
+        if self._has_figures:
+            self._matching[clause] = query
+            if scope:
+                self._leaving[clause] = scope(query)
+        return None if clause.off else query
+
+    def _gather_group(self, group: Group, scope: Scope | None) -> mc.Query | None:
+        parts: list[mc.Query] = []
+        inner = scope and (lambda query: scope(group.join((*parts, query))))
+        for clause in group.clauses:
+            if (part := self._gather(clause, inner)) is not None:
+                parts.append(part)
+        return group.join(tuple(parts)) if parts else None
+
+    def _count(self, view: mc.Snapshot, query: mc.Query, never_export: mc.Query | None) -> None:
+        totals = [mc.Everyone(), query, query if never_export is None else query - never_export]
+        counts = iter(view.count_many([*totals, *self._matching.values(), *self._leaving.values()]))
+        self.everyone, self.size, after = next(counts), next(counts), next(counts)
+        self.exportable = None if never_export is None else after
+        self.matches = dict(zip(self._matching, counts, strict=False))
+        self.left = {} if self.problems else dict(zip(self._leaving, counts, strict=True))
+
+    @property
+    def problem(self) -> str:
+        return next(iter(self.problems.values()), "")
+
+    def emptier(self) -> Clause | None:
+        """The clause after which nobody is left."""
+        if self.size or not self.everyone:
+            return None
+        block = next(
+            (each for each in (self.draft.include, self.draft.exclude) if self.left.get(each) == 0), None
+        )
+        return block and self._emptier_in(block)
+
+    def _emptier_in(self, clause: Clause) -> Clause:
+        if not isinstance(clause, Group) or clause.mode == "any":
+            return clause
+        first = next(each for each in clause.clauses if self.left.get(each) == 0)
+        return self._emptier_in(first) if clause.mode == "all" else first

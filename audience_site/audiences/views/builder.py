@@ -1,0 +1,118 @@
+from http import HTTPStatus
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect
+
+import meeseeks_core as mc
+from audience_site.accounts import privacy
+from audience_site.accounts.roles import MARKETER, VIEWER, require
+from audience_site.audiences import choices, form, saving
+from audience_site.audiences.draft import Draft, Leaf, about, draft_of
+from audience_site.audiences.models import Audience
+from audience_site.audiences.resolve import users_of
+from audience_site.audiences.rows import Sheet
+from audience_site.audiences.sentence import Wording
+from audience_site.audiences.tally import Tally
+from audience_site.datasets.models import Dataset
+from audience_site.errors import status_of
+from audience_site.web import Request
+
+
+@require(VIEWER)
+@require_safe
+def new(request: Request, dataset: Dataset) -> HttpResponse:
+    text = request.GET.get("q", "").strip()
+    draft, context, status = Draft(), {}, 200
+    with dataset.open().snapshot() as view:
+        wording = Wording(dataset, view, request.user)
+        try:
+            if text:
+                privacy.check_query(request.user, view.spec, query := mc.Query.parse(text))
+                draft = draft_of(wording.catalog.checked(view, query), view.spec)
+        except mc.BadInput as error:
+            context, status = {"problem": str(error), "text": text, "bad_text": True}, status_of(error)
+        context = _figures(request, view, wording, draft, None) | context
+    return render(request, "audiences/builder.html", context, status=status)
+
+
+@require(MARKETER)
+@require_safe
+def edit(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    audience = get_object_or_404(dataset.audiences, pk=pk)
+    with dataset.open().snapshot() as view:
+        wording = Wording(dataset, view, request.user)
+        context = _figures(request, view, wording, draft_of(audience.query, view.spec), audience)
+    return render(request, "audiences/builder.html", context | {"uses": users_of(dataset, audience)})
+
+
+@require(VIEWER)
+@require_POST
+def count(request: Request, dataset: Dataset, pk: int | None = None) -> HttpResponse:
+    audience = get_object_or_404(dataset.audiences, pk=pk) if pk else None
+    with dataset.open().snapshot() as view:
+        wording = Wording(dataset, view, request.user)
+        editor = form.edited(request.POST, view, wording.catalog)
+        context = _figures(request, view, wording, editor.draft, audience)
+    return render(request, "audiences/builder_reply.html", context | {"focus": editor.focus})
+
+
+def _figures(
+    request: Request, view: mc.Snapshot, wording: Wording, draft: Draft, audience: Audience | None
+) -> dict[str, Any]:
+    for subject in {clause.subject for clause in draft.walk() if isinstance(clause, Leaf)}:
+        privacy.check_query(request.user, view.spec, about(subject, test=mc.Test("set")))
+    tally, query = Tally(draft, view, wording.catalog, audience), draft.query()
+    return {
+        "audience": audience,
+        "tally": tally,
+        "sheet": Sheet(tally, wording),
+        "problem": tally.problem,
+        "query": query,
+        "sentence": wording.sentence(query),
+        "text": str(wording.named(query)) if draft.include.clauses or draft.exclude.clauses else "",
+        "switched_off": sum(clause.off for clause in draft.walk()),
+        "unfinished": len(tally.unfinished - {draft.include}),
+    }
+
+
+@require(MARKETER)
+@require_POST
+def save(request: Request, dataset: Dataset, pk: int | None = None) -> HttpResponse:
+    as_copy = "as_copy" in request.POST
+    audience = (
+        get_object_or_404(dataset.audiences, pk=pk) if pk and not as_copy else Audience(dataset=dataset)
+    )
+    audience.name, audience.description = request.POST.get("name", ""), request.POST.get("description", "")
+    if as_copy and dataset.audiences.filter(folded_name=mc.fold(audience.name)).exists():
+        audience.name = saving.unused_name(dataset, audience.name)
+    based_on = form.based_on(request.POST)
+    try:
+        saving.save(audience, form.query_from_post(dataset, request.POST), request.user, based_on)
+    except saving.Conflict as conflict:
+        return render(request, "audiences/conflict.html", {"conflict": conflict}, status=HTTPStatus.CONFLICT)
+    messages.success(request, f'Saved "{audience}".')
+    return HttpResponseClientRedirect(audience.get_absolute_url(), headers={"Saved": "1"})
+
+
+@require(VIEWER)
+@require_safe
+def search(request: Request, dataset: Dataset) -> HttpResponse:
+    text = request.GET.get("search", "").replace("\0", "").strip()[:200]
+    field = request.GET.get("field")
+    with dataset.open().snapshot() as view:
+        if field is None:
+            found = choices.subjects(dataset, view, request.user, text, request.GET.get("editing", ""))
+        else:
+            found = choices.values(view, request.user, field, text, request.GET.get("slot", "test") == "test")
+    return render(request, "audiences/choices.html", {"choices": found, "search": text})
+
+
+@require(VIEWER)
+@require_safe
+def span(request: Request, dataset: Dataset) -> HttpResponse:
+    with dataset.open().snapshot() as view:
+        return JsonResponse({"span": choices.span(view, request.user, request.GET.get("field", ""))})

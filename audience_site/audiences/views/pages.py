@@ -1,0 +1,159 @@
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+import meeseeks_core as mc
+from audience_site.accounts.roles import MARKETER, VIEWER, require
+from audience_site.audiences import form, history, resolve, saving
+from audience_site.audiences.draft import draft_of
+from audience_site.audiences.models import Audience
+from audience_site.audiences.rows import Sheet
+from audience_site.audiences.sentence import Wording
+from audience_site.audiences.tally import Tally
+from audience_site.audiences.trend import Trend
+from audience_site.datasets.models import Dataset
+from audience_site.web import Request
+
+AUDIENCES_A_PAGE = 50
+VERSIONS_A_PAGE = 20
+TREND_DAYS = 30
+HISTORY_DAYS = 365
+ORDERS = {"changed": "-changed", "name": "folded_name"}
+
+
+@dataclass
+class Summary:
+    audience: Audience
+    about: str
+    size: int | None = None
+    trend: Trend | None = None
+    problem: str = ""
+
+
+@require(VIEWER)
+@require_safe
+def index(request: Request, dataset: Dataset) -> HttpResponse:
+    search, archived = (
+        request.GET.get("search", "").replace("\0", "").strip()[:200],
+        "archived" in request.GET,
+    )
+    matching = Q(folded_name__contains=mc.fold(search)) | Q(description__icontains=search)
+    found = dataset.audiences.filter(matching | Q(owner__username__iexact=search), archived=archived)
+    ordered = found.select_related("owner", "changed_by").order_by(
+        ORDERS.get(request.GET.get("order", ""), "-changed")
+    )
+    page = Paginator(ordered, AUDIENCES_A_PAGE).get_page(request.GET.get("page"))
+    with dataset.open().snapshot() as view:
+        summaries = _summaries(view, Wording(dataset, view, request.user), list(page))
+        everyone = view.count(None)
+    context = {
+        "page": page,
+        "summaries": summaries,
+        "search": search,
+        "archived": archived,
+        "everyone": everyone,
+    }
+    return render(request, "audiences/index.html", context)
+
+
+def _summaries(view: mc.Snapshot, wording: Wording, audiences: list[Audience]) -> list[Summary]:
+    sizes = history.current_sizes(view, wording.catalog, audiences)
+    earlier = history.sizes_before(view.today, TREND_DAYS, audiences)
+    summaries = [Summary(each, each.description or wording.sentence(each.query)) for each in audiences]
+    for summary in summaries:
+        if isinstance(size := sizes[summary.audience], str):
+            summary.problem = size
+        else:
+            summary.size, summary.trend = size, Trend(earlier[summary.audience.pk] | {view.today: size})
+    return summaries
+
+
+@require(VIEWER)
+@require_safe
+def detail(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    audience = get_object_or_404(dataset.audiences, pk=pk)
+    with dataset.open().snapshot() as view:
+        wording = Wording(dataset, view, request.user)
+        tally = Tally(draft_of(audience.query, view.spec), view, wording.catalog, audience)
+        sizes = history.sizes_before(view.today, HISTORY_DAYS, [audience])[pk] | {view.today: tally.size}
+    context = {
+        "audience": audience,
+        "tally": tally,
+        "problem": tally.problem,
+        "sheet": Sheet(tally, wording, editable=False),
+        "sentence": wording.sentence(audience.query),
+        "trend": Trend(sizes),
+        "uses": resolve.users_of(dataset, audience),
+    }
+    return render(request, "audiences/detail.html", context)
+
+
+@require(VIEWER)
+@require_safe
+def insights(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    return render(
+        request, "audiences/insights.html", {"audience": get_object_or_404(dataset.audiences, pk=pk)}
+    )
+
+
+@require(VIEWER)
+@require_safe
+def versions(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    audience = get_object_or_404(dataset.audiences, pk=pk)
+    saved = audience.versions.select_related("author")
+    page = Paginator(saved, VERSIONS_A_PAGE).get_page(request.GET.get("page"))
+    earlier = saved[page.start_index() : page.end_index() + 1]
+    with dataset.open().snapshot() as view:
+        wording = Wording(dataset, view, request.user)
+    changes = [(new, old, history.difference(old, new, wording)) for new, old in zip_longest(page, earlier)]
+    return render(
+        request, "audiences/versions.html", {"audience": audience, "page": page, "changes": changes}
+    )
+
+
+@require(MARKETER)
+@require_POST
+def restore(request: Request, dataset: Dataset, pk: int, number: int) -> HttpResponse:
+    audience = get_object_or_404(dataset.audiences, pk=pk)
+    version = get_object_or_404(audience.versions, number=number)
+    try:
+        saving.restore(version, request.user, form.based_on(request.POST))
+        messages.success(request, f"Restored the definition of version {number}.")
+    except mc.BadInput as error:
+        messages.error(request, f"Version {number} was not restored. {error}")
+    return redirect("audiences:versions", dataset, pk)
+
+
+@require(MARKETER)
+@require_POST
+def duplicate(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    copy = saving.duplicate(get_object_or_404(dataset.audiences, pk=pk), request.user)
+    return redirect("audiences:edit", dataset, copy.pk)
+
+
+@require(MARKETER)
+@require_POST
+def archive(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    audience = get_object_or_404(dataset.audiences, pk=pk)
+    saving.archive(audience, request.user, archived="undo" not in request.POST)
+    messages.success(request, f'"{audience}" is {"archived" if audience.archived else "out of the archive"}.')
+    return redirect("audiences:list", dataset)
+
+
+@require(MARKETER)
+@require_POST
+def delete(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    audience = get_object_or_404(dataset.audiences, pk=pk)
+    try:
+        saving.delete(audience, request.user)
+    except resolve.InUse as error:
+        messages.error(request, str(error))
+        return redirect(audience)
+    messages.success(request, f'Deleted "{audience}".')
+    return redirect("audiences:list", dataset)

@@ -1,0 +1,56 @@
+// The builder page: saving, exporting, and the ranges beside numbers and dates.
+
+import { $, form } from "./counting.js";
+import { allowLeaving, forget } from "./history.js";
+import "./clauses.js";
+import "./dragging.js";
+import "./dialogs.js";
+
+const spans = new Map();
+
+async function spanOf(field) {
+  const reply = await fetch(`${form.dataset.span}?${new URLSearchParams({ field })}`);
+  return reply.ok ? (await reply.json()).span : "";
+}
+
+function refresh() {
+  const blocked = "blocked" in $("clauses").dataset;
+  for (const id of ["save", "export", "exporting"].filter($)) $(id).disabled = blocked;
+  for (const element of form.querySelectorAll(".span")) {
+    const field = element.closest(".clause").dataset.subject.replace("field:", "");
+    if (!spans.has(field)) spans.set(field, spanOf(field).catch(() => ""));
+    spans.get(field).then((span) => (element.textContent = span));
+  }
+}
+
+function showSaveProblem({ detail: { xhr } }) {
+  const problem = $("save-problem");
+  if (xhr.status === 409) problem.innerHTML = xhr.responseText;
+  else problem.textContent = `Not saved. ${reasonFor(xhr)}`;
+  problem.hidden = false;
+  htmx.process(problem);
+  if (!$("name").value.trim()) $("name").focus();
+}
+
+if ($("save")) {
+  for (const source of [$("save"), $("save-problem")]) {
+    source.addEventListener("htmx:beforeOnLoad", ({ detail }) => detail.xhr.getResponseHeader("Saved") && forget());
+    for (const failure of ["htmx:sendError", "htmx:responseError"]) {
+      source.addEventListener(failure, (event) => {
+        event.stopPropagation();
+        showSaveProblem(event);
+      });
+    }
+  }
+  document.addEventListener("keydown", (event) => {
+    const inHeading = event.key === "Enter" && event.target.closest(".naming input");
+    if (!inHeading && !(event.key === "s" && (event.ctrlKey || event.metaKey))) return;
+    event.preventDefault();
+    $("save").click();
+  });
+}
+
+// An export takes the draft with it, and Back brings it here again.
+document.addEventListener("submit", ({ target }) => target.method === "post" && target.closest(".builder") && allowLeaving());
+document.body.addEventListener("audience:counted", refresh);
+refresh();

@@ -1,0 +1,123 @@
+// The search box for fields, lists, audiences and values.
+
+import { $, edit, form } from "./counting.js";
+import { Popover } from "./popover.js";
+
+const popover = new Popover($("picker"));
+const [box, list] = [$("picker-search"), $("picker-choices")];
+const PROMPTS = {
+  subject: ["Search fields, values and lists", "↑ ↓ to move, Enter to choose"],
+  values: ["Search values", "Choose several, or paste a column. Esc when done."],
+};
+let purpose, searching, cancelling;
+let chosen = new Set();
+
+const options = () => [...list.querySelectorAll("[role=option]:not([aria-disabled])")];
+const active = () => list.querySelector(".active");
+
+export const valuesOf = (rule) => JSON.parse(rule.querySelector("[name$='.many']").value || "[]");
+export const placeOf = (element) => [element.closest(".clause").id, element.closest(".rule").dataset.slot];
+
+// A spreadsheet puts a cell in quotes when it holds a line break, and doubles the quotes inside.
+const cellsOf = (text) => (text.match(/"(?:[^"]|"")*"(?=[\t\r\n]|$)|[^\t\r\n]+/g) ?? []).map(unquoted);
+const unquoted = (cell) => (/^".*"$/s.test(cell) ? cell.slice(1, -1).replaceAll('""', '"') : cell);
+
+// `onChoice` takes the subject and any value that the user chose.
+export function pickSubject(button, onChoice) {
+  purpose = { onChoice, parameters: { editing: form.dataset.audience } };
+  open(button, PROMPTS.subject, "");
+}
+
+export function pickValues(button, typed = "") {
+  const place = placeOf(button);
+  purpose = { place, parameters: { field: button.closest(".clause").dataset.subject.replace("field:", ""), slot: place[1] } };
+  chosen = new Set(valuesOf(button.closest(".rule")));
+  open(button, PROMPTS.values, typed);
+}
+
+export function paste(event, place) {
+  event.preventDefault();
+  return edit("pick", ...place, ...cellsOf(event.clipboardData.getData("text")));
+}
+
+function open(button, [placeholder, help], typed) {
+  Object.assign(box, { placeholder, value: typed });
+  $("picker-help").textContent = help;
+  list.ariaMultiSelectable = Boolean(purpose.place);
+  list.replaceChildren();
+  popover.open(button);
+  search();
+}
+
+function search() {
+  cancelling?.abort();
+  cancelling = new AbortController();
+  searching = load(cancelling.signal);
+}
+
+async function load(signal) {
+  const url = `${form.dataset.search}?${new URLSearchParams({ ...purpose.parameters, search: box.value })}`;
+  try {
+    const reply = await fetch(url, { signal, headers: { "HX-Request": "true" } });
+    const text = await reply.text();
+    if (!reply.ok) throw new Error(text);
+    list.innerHTML = text;
+  } catch (error) {
+    if (signal.aborted) return;
+    list.replaceChildren();
+    $("picker-help").textContent = `The search failed. ${error.message}`;
+  }
+  markChosen();
+  activate(options()[0]);
+  $("picker").scrollIntoView({ block: "nearest" });
+}
+
+function markChosen() {
+  if (purpose.place) for (const option of options()) option.ariaSelected = chosen.has(option.dataset.value);
+}
+
+function activate(option) {
+  active()?.classList.remove("active");
+  option?.classList.add("active");
+  option?.scrollIntoView({ block: "nearest" });
+  box.setAttribute("aria-activedescendant", option?.id ?? "");
+}
+
+function choose({ dataset: { subject, value } }) {
+  if (!purpose.place) {
+    popover.close();
+    return purpose.onChoice(subject, ...(value === undefined ? [] : [value]));
+  }
+  const wasChosen = chosen.delete(value);
+  if (!wasChosen) chosen.add(value);
+  edit(wasChosen ? "unpick" : "pick", ...purpose.place, value);
+  markChosen();
+  box.select();
+}
+
+box.addEventListener("input", search);
+
+box.addEventListener("keydown", async (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (event.isComposing || !(step || event.key === "Enter")) return;
+  event.preventDefault();
+  if (step) return activate(options().at((options().indexOf(active()) + step) % options().length));
+  // Enter chooses among the results for what is typed, however quickly it was typed.
+  const awaited = searching;
+  await awaited;
+  if (awaited === searching && active()) choose(active());
+});
+
+box.addEventListener("paste", (event) => {
+  if (!purpose.place || !/[\t\n]/.test(event.clipboardData.getData("text").trim())) return;
+  popover.close();
+  paste(event, purpose.place);
+});
+
+list.addEventListener("mousedown", (event) => event.preventDefault());
+list.addEventListener("click", ({ target }) => {
+  const option = target.closest("[role=option]:not([aria-disabled])");
+  if (!option) return;
+  activate(option);
+  choose(option);
+});

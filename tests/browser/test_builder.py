@@ -1,0 +1,204 @@
+import re
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import pytest
+from playwright.sync_api import expect
+
+import meeseeks_core as mc
+from audience_site.audiences import saving
+from audience_site.audiences.models import Audience
+
+PEOPLE = [
+    {"id": "a", "city": "Oslo", "plan": "gold", "spend": 9, "orders": [("hat", datetime.now(UTC), 30)]},
+    {"id": "b", "city": "Oslo", "plan": "free", "spend": 10},
+    {"id": "c", "city": "Rome", "plan": "gold", "spend": 100},
+    {"id": "d", "city": "Bonn"},
+]
+COUNTS = "**/count/"
+
+
+@pytest.fixture(autouse=True)
+def dataset(make_dataset):
+    return make_dataset(
+        {"city": "category", "plan": "category", "spend": "number", "orders": "events"}, PEOPLE
+    )
+
+
+def open_builder(page, text=""):
+    page.goto(f"/d/people/audiences/new/?q={quote(text)}")
+
+
+def expect_size(page, size):
+    expect(page.locator("body")).not_to_have_class(re.compile("counting"))
+    expect(page.locator("#audience-size")).to_have_text(re.compile(rf"^{size} pe"))
+
+
+def expect_text(page, text):
+    expect(page.locator("#clauses")).to_have_attribute("data-text", text)
+
+
+def tab_to(page, selector, key="Tab"):
+    for _ in range(60):
+        if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+            return
+        page.keyboard.press(key)
+    raise AssertionError(f"The keyboard never reaches {selector}")
+
+
+def search_and_choose(page, text):
+    expect(page.locator("#picker-search")).to_be_focused()
+    page.keyboard.type(text)
+    page.keyboard.press("Enter")
+
+
+def test_building_and_saving_by_keyboard_alone(page):
+    open_builder(page)
+    tab_to(page, "#include-add")
+    page.keyboard.press("Enter")
+    search_and_choose(page, "city")
+    expect(page.get_by_role("option", name="Oslo")).to_contain_text("2")
+    search_and_choose(page, "os")
+    expect_size(page, 2)
+    search_and_choose(page, "rom")
+    expect_size(page, 3)
+    page.keyboard.press("Escape")
+
+    tab_to(page, "#include-add")
+    page.keyboard.press("Enter")
+    search_and_choose(page, "spend")
+    expect(page.locator("#c2-test-value")).to_be_focused()
+    expect(page.locator("#c2 .span")).to_have_text("9 to 100")
+    expect(page.locator("#save")).to_be_disabled()
+    page.keyboard.type("100")
+    expect_size(page, 1)
+    page.keyboard.press("Alt+ArrowDown")
+    expect_text(page, "city in (Oslo, Rome) and not spend >= 100")
+    expect(page.locator("#c2-grip")).to_be_focused()
+
+    tab_to(page, "#c2-menu")
+    for key in ("Enter", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect_size(page, 3)
+    tab_to(page, "#name", "Shift+Tab")
+    page.keyboard.type("Two cities\n")
+    expect(page.get_by_role("status").first).to_have_text('Saved "Two cities".')
+    expect_size(page, 3)
+
+
+def test_a_late_reply_never_wins_and_no_edit_is_lost(page):
+    open_builder(page, "city = Oslo")
+    held = []
+    page.route(COUNTS, lambda route: held.append((route, route.fetch())), times=1)
+    page.locator("#c1-test-value").click()
+    page.get_by_role("option", name="Rome").click()
+    while not held:
+        page.wait_for_timeout(10)
+    expect(page.locator("#size")).to_have_css("opacity", "0.4")
+    page.get_by_role("option", name="Oslo").click()
+    expect_size(page, 1)
+    route, response = held[0]
+    assert ">3<" in response.text()
+    route.fulfill(response=response)
+    page.wait_for_timeout(200)
+    expect_size(page, 1)
+    expect_text(page, "city = Rome")
+    expect(page.locator("#picker-search")).to_be_focused()
+
+
+def test_undo_redo_reload_and_leaving(page):
+    open_builder(page, "city = Oslo and spend > 5")
+    page.locator("#c2-test-value").fill("9")
+    expect_size(page, 1)
+    page.locator("#c1").get_by_label("Remove clause").click()
+    expect_text(page, "spend > 9")
+    page.keyboard.press("Control+z")
+    expect_text(page, "city = Oslo and spend > 9")
+    page.get_by_label("Undo").click()
+    expect(page.locator("#c2-test-value")).to_have_value("5")
+    expect(page.locator("#unsaved")).to_be_hidden()
+    page.get_by_label("Redo").click()
+    expect_size(page, 1)
+
+    page.get_by_label("Name", exact=True).fill("Half done")
+    page.locator("#exclude").get_by_role("button", name="Add Group").click()
+    expect(page.locator(".unfinished")).to_have_count(1)
+    questions = []
+    page.once("dialog", lambda dialog: (questions.append(dialog.type), dialog.accept()))
+    page.reload()
+    expect_text(page, "city = Oslo and spend > 9")
+    expect(page.locator("#exclude .unfinished")).to_have_count(1)
+    expect(page.get_by_label("Name", exact=True)).to_have_value("Half done")
+    assert questions == ["beforeunload"]
+
+
+def test_a_failure_shows_its_reason_and_a_retry_keeps_the_edit(page):
+    page.expected_errors.append("503")
+    open_builder(page, "city = Oslo and plan = gold")
+    down = {"status": 503, "content_type": "text/plain", "body": "Shard 2 does not answer."}
+    page.route(COUNTS, lambda route: route.fulfill(**down), times=1)
+    page.locator("#c2").get_by_label("Remove clause").click()
+    expect(page.locator("#audience-size")).to_have_text("Shard 2 does not answer.")
+    expect(page.locator("#c1 .left")).to_be_hidden()
+    page.get_by_role("button", name="Try again").click()
+    expect_size(page, 2)
+
+
+def test_dragging_pasting_and_editing_as_text(page):
+    page.expected_errors.append("422")
+    open_builder(page, "plan = gold and (city = Oslo or city = Rome) and spend > 50")
+    page.locator("#c5-grip").drag_to(page.locator("#c2-foot"))
+    expect_text(page, "plan = gold and (city = Oslo or city = Rome or spend > 50)")
+
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.evaluate("text => navigator.clipboard.writeText(text)", 'free\r\n"a ""b"""\r\n\r\n')
+    page.locator("#c1-test-value").click()
+    page.keyboard.press("Control+v")
+    expect(page.locator("#c1 .chip")).to_have_text(["gold", "free", 'a "b"'])
+
+    page.locator("#c2-menu").click()
+    page.get_by_role("menuitem", name="Switch off").click()
+    page.get_by_role("button", name="Edit as text").click()
+    expect(page.locator("#text-warning")).to_contain_text("drops 1 switched-off clause")
+    page.locator("#text").fill("citi = Bonn")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#text-problem")).to_contain_text('Did you mean "city"?')
+    page.locator("#text").fill("city = Bonn")
+    page.get_by_role("button", name="Apply").click()
+    expect_text(page, "city = Bonn")
+    expect_size(page, 1)
+
+
+def test_a_bar_of_the_insights_becomes_a_clause(page):
+    open_builder(page, "city = Oslo")
+    page.locator("[data-add-clause='plan = free']").first.click()
+    expect_text(page, "city = Oslo and plan = free")
+
+
+def test_a_clash_with_another_editor_offers_a_copy(page, dataset, marketer):
+    page.expected_errors.append("409")
+    audience = saving.save(Audience(dataset=dataset, name="Cities"), mc.Query.parse("spend > 1"), marketer)
+    page.goto(audience.get_absolute_url() + "edit/")
+    page.locator("#c1-test-value").fill("50")
+    saving.save(audience, mc.Query.parse("city = Bonn"), marketer)
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator("#save-problem")).to_contain_text("marketer saved version 2")
+    page.get_by_role("button", name="Save mine as a copy").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Cities (copy)")
+    expect(page.locator(".reading")).to_contain_text("spend is more than 50")
+
+
+def test_accessibility(page, dataset, admin, check_accessibility):
+    text = "city = Oslo and (spend > 1000 or orders = cap within 3 days) and not (plan = x or id = y)"
+    audience = saving.save(Audience(dataset=dataset, name="Cities"), mc.Query.parse("city = Rome"), admin)
+    saving.save(audience, mc.Query.parse(text), admin)
+    for path in ("../", "", "versions/", "edit/"):
+        page.goto(audience.get_absolute_url() + path)
+        check_accessibility(page)
+    page.locator("#c5-menu").click()
+    check_accessibility(page)
+    page.get_by_role("menuitem", name="Switch off").click()
+    page.locator("#exclude-add").click()
+    search_and_choose(page, "plan")
+    expect(page.get_by_role("option", name="gold")).to_be_visible()
+    check_accessibility(page)

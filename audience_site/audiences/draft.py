@@ -185,7 +185,7 @@ def clause_of(query: mc.Query, spec: mc.Spec) -> Clause:
             clause = clause_of(query.clause, spec)
             clause.off = True
             return clause
-        case mc.And() | mc.Or():
+        case mc.Group():
             return Group("all" if isinstance(query, mc.And) else "any", _clauses_of(query.clauses, spec))
         case mc.Not():
             leaf = _leaf_of(query.clause, spec, negated=True)
@@ -204,7 +204,7 @@ def _alternatives(query: mc.Query) -> tuple[mc.Query, ...]:
 
 
 def _leaf_of(query: mc.Query, spec: mc.Spec, negated: bool) -> Leaf | None:
-    if isinstance(query, mc.And | mc.Or | mc.Not | mc.Off):
+    if isinstance(query, mc.Group | mc.Wrapper):
         return None
     subject = subject_of(query)
     test, moment = (query.test, query.moment) if isinstance(query, mc.Condition) else (mc.Test("set"), None)

@@ -113,8 +113,7 @@ def menu_for(kind: str) -> Menu:
 
 def offered(kind: str) -> Menu:
     """The part of the menu that the engine takes for this kind."""
-    if kind == "id":
-        return tuple(each for each in VALUE if each.op in ("in", "contains"))
+    kind = "email" if kind == "id" else kind
     if kind not in mc.KINDS:
         return menu_for(kind)
     return tuple(each for each in menu_for(kind) if each.moment or each.op in mc.KINDS[kind].ops)

@@ -13,6 +13,8 @@ from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from meeseeks_core import limits as engine_limits
 
+LEVELS = "levels of groups and audiences inside each other"
+
 
 class InUse(mc.BadInput):
     """Something cannot be removed while something else depends on it."""
@@ -52,16 +54,17 @@ class Catalog:
         self._expanded.clear()
         return self._expand(query, (inside,)).query
 
-    def _expand(self, query: mc.Query, trail: tuple[Audience, ...], level: int = 1) -> Expansion:
+    def _expand(self, query: mc.Query, trail: tuple[Audience, ...], level: int = 0) -> Expansion:
         # Sizes are added up on the way: shared audiences can double a tree at each level, too fast to walk.
-        limits.enforce(level, engine_limits.QUERY_DEPTH, "levels of groups and audiences inside each other")
+        limits.enforce(level, engine_limits.QUERY_DEPTH, LEVELS)
         if isinstance(query, mc.InAudience):
-            return self._definition(self.find(query.name), trail, level)
+            definition = self._definition(self.find(query.name), trail, level)
+            limits.enforce(level + 1 + definition.depth, engine_limits.QUERY_DEPTH, LEVELS)
+            return replace(definition, depth=definition.depth + 1)
         parts = [self._expand(child, trail, level + 1) for child in query.children]
         clauses = 1 + sum(part.clauses for part in parts)
-        depth = 1 + max((part.depth for part in parts), default=0)
         limits.enforce(clauses, engine_limits.QUERY_CLAUSES, "clauses, with those of the audiences it uses")
-        limits.enforce(depth, engine_limits.QUERY_DEPTH, "levels of groups and audiences inside each other")
+        depth = max((part.depth + 1 for part in parts), default=0)
         return Expansion(_with_children(query, [part.query for part in parts]), clauses, depth)
 
     def _definition(self, audience: Audience, trail: tuple[Audience, ...], level: int) -> Expansion:
@@ -92,9 +95,9 @@ class Catalog:
 
 
 def _with_children(query: mc.Query, children: list[mc.Query]) -> mc.Query:
-    if isinstance(query, mc.And | mc.Or):
+    if isinstance(query, mc.Group):
         return replace(query, clauses=tuple(children))
-    if isinstance(query, mc.Not | mc.Off):
+    if isinstance(query, mc.Wrapper):
         return replace(query, clause=children[0])
     return query
 

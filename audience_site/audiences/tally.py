@@ -55,11 +55,11 @@ class Tally:
 
     def _gather_group(self, group: Group, scope: Scope | None) -> mc.Query | None:
         parts: list[mc.Query] = []
-        inner = scope and (lambda query: scope(group.join((*parts, query))))
+        inner = scope and (lambda query: scope(_joined(group, *parts, query)))
         for clause in group.clauses:
             if (part := self._gather(clause, inner)) is not None:
                 parts.append(part)
-        return group.join(tuple(parts)) if parts else None
+        return _joined(group, *parts) if parts else None
 
     def _count(self, view: mc.Snapshot, query: mc.Query, never_export: mc.Query | None) -> None:
         totals = [mc.Everyone(), query, query if never_export is None else query - never_export]
@@ -87,3 +87,7 @@ class Tally:
             return clause
         first = next(each for each in clause.clauses if self.left.get(each) == 0)
         return self._emptier_in(first) if clause.mode == "all" else first
+
+
+def _joined(group: Group, *parts: mc.Query) -> mc.Query:
+    return parts[0] if len(parts) == 1 and group.mode != "none" else group.join(parts)

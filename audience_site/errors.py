@@ -11,7 +11,7 @@ from django.utils.html import format_html
 
 from audience_site import limits
 from audience_site.web import is_api
-from meeseeks_core.errors import BadInput, MeeseeksError, UnknownDataset
+from meeseeks_core import BadInput, MeeseeksError, UnknownDataset
 
 
 class Forbidden(BadInput):

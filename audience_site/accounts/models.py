@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from audience_site.accounts.roles import ADMIN, MARKETER, VIEWER, Role, allows
-from meeseeks_core.errors import UnknownName
+from meeseeks_core import UnknownName
 
 
 class UnknownUser(UnknownName):

@@ -15,7 +15,7 @@ from audience_site.accounts.models import AuditEntry, User
 from audience_site.accounts.passwords import draw_password, reset_password
 from audience_site.accounts.roles import ADMIN, VIEWER, Role, require
 from audience_site.web import Request
-from meeseeks_core.errors import BadInput
+from meeseeks_core import BadInput
 
 
 class SignIn(LoginView):

@@ -11,7 +11,7 @@ from django.conf import settings
 
 import meeseeks_core as mc
 from audience_site.shards.models import Shard
-from meeseeks_core.errors import ShardUnavailable
+from meeseeks_core import ShardUnavailable
 
 opening = threading.Lock()
 

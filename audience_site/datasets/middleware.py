@@ -9,7 +9,7 @@ from django.utils.deprecation import MiddlewareMixin
 
 from audience_site.datasets.models import Dataset
 from audience_site.errors import refuse, status_of
-from meeseeks_core.errors import MeeseeksError, StorageError
+from meeseeks_core import MeeseeksError, StorageError
 
 
 class DatasetName(str):

@@ -6,7 +6,7 @@ from django.db import models
 
 import meeseeks_core as mc
 from audience_site.datasets.engine import store
-from meeseeks_core.errors import BadInput, UnknownDataset
+from meeseeks_core import BadInput, UnknownDataset
 
 
 class Datasets(models.Manager["Dataset"]):

@@ -7,7 +7,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
-from meeseeks_core.errors import MeeseeksError
+from meeseeks_core import MeeseeksError
 
 HEARTBEAT_SECONDS = 1
 SILENCE_OF_THE_DEAD = timedelta(seconds=30)

@@ -8,7 +8,7 @@ import redis
 from django.db import close_old_connections
 
 from audience_site.datasets.engine import jobs_redis
-from meeseeks_core.errors import StorageError
+from meeseeks_core import StorageError
 
 Task = Callable[[], None]
 

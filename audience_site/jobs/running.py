@@ -17,7 +17,7 @@ from rq.serializers import JSONSerializer
 from audience_site.accounts.models import User
 from audience_site.datasets.engine import jobs_redis
 from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status
-from meeseeks_core.errors import MeeseeksError
+from meeseeks_core import MeeseeksError
 
 log = logging.getLogger(__name__)
 

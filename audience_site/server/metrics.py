@@ -15,7 +15,7 @@ from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job, Status
 from audience_site.jobs.running import queue
-from meeseeks_core.errors import MeeseeksError
+from meeseeks_core import MeeseeksError
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
 

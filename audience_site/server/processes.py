@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from meeseeks_core.errors import MeeseeksError
+from meeseeks_core import MeeseeksError
 
 # Each child leads a process group, with a shell in it that waits on a pipe from the parent. The pipe
 # closes however the parent ends, SIGKILL included, and the shell then kills the group.

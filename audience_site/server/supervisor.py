@@ -17,7 +17,7 @@ from audience_site.server import private_redis
 from audience_site.server.preparing import prepare
 from audience_site.server.processes import Child, StartFailed, lock, stop, wait_until
 from audience_site.shards.models import Shard
-from meeseeks_core.errors import StorageError
+from meeseeks_core import StorageError
 
 # Two workers, so that an export need not wait for an import.
 BACKGROUND = ["worker", "worker", "feed", "clock"]

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 from audience_site.accounts.roles import public
 from audience_site.datasets.engine import jobs_redis, store
 from audience_site.server import metrics
-from meeseeks_core.errors import StorageError
+from meeseeks_core import StorageError
 
 log = logging.getLogger(__name__)
 

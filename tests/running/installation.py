@@ -1,0 +1,129 @@
+"""The product as its users run it: real commands, real processes and HTTP."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from http.cookiejar import CookieJar
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
+
+import psutil
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PROGRAM = Path(sys.executable).with_name("meeseeks")
+PEOPLE = "id,city,spend\nu1,Oslo,10\nu2,Rome,20\nu3,Oslo,30\n"
+
+
+def need(program, path=None):
+    found = shutil.which(program) or (path and shutil.which(program, path=path))
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "It did not happen in time."
+        time.sleep(0.05)
+    return result
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Installation:
+    def __init__(self, folder, program=PROGRAM, **variables):
+        self.folder, self.program, self.home = folder, program, folder / "home"
+        inherited = {k: v for k, v in os.environ.items() if not re.match("MEESEEKS_|DJANGO_|DATABASE_URL", k)}
+        self.environment = inherited | {"MEESEEKS_HOME": str(self.home)} | variables
+        self.port = free_port()
+        self.log = folder / "output.log"
+        self.started = []
+
+    def run(self, *arguments, **options):
+        command = [self.program, *map(str, arguments)]
+        return subprocess.run(
+            command, env=self.environment, cwd=self.folder, capture_output=True, text=True, **options
+        )
+
+    def output(self, *arguments):
+        result = self.run(*arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def launch(self, *arguments):
+        with self.log.open("a") as log:
+            command = [self.program, *map(str, arguments)]
+            process = psutil.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
+        self.started.append(process)
+        return process
+
+    def up(self, *arguments):
+        self.log.write_text("")
+        process = self.launch("up", "--port", self.port, *arguments)
+        eventually(lambda: "Ctrl-C" in self.log.read_text() or process.poll() is not None)
+        assert process.poll() is None, self.log.read_text()
+        return process
+
+    def stop(self):
+        for process in self.started:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        for process in self.started:
+            process.wait(30)
+
+    def is_healthy(self):
+        try:
+            return Visitor(self.port).get("/healthz")[0] == 200
+        except OSError:
+            return False
+
+
+class Visitor:
+    """Keeps cookies and follows redirects, as a browser does."""
+
+    def __init__(self, port):
+        self.address, self.cookies = f"http://127.0.0.1:{port}", CookieJar()
+        self.opener = build_opener(ProxyHandler({}), HTTPCookieProcessor(self.cookies))
+
+    def get(self, path, data=None, **headers):
+        try:
+            response = self.opener.open(Request(self.address + path, data, headers), timeout=30)
+        except HTTPError as error:
+            response = error
+        with response:
+            return response.status, response.read().decode()
+
+    def post(self, path, **fields):
+        token = next(cookie.value for cookie in self.cookies if cookie.name == "csrftoken")
+        return self.get(path, urlencode(fields | {"csrfmiddlewaretoken": token}).encode())
+
+    def sign_in(self, password):
+        self.get("/login/")
+        status, page = self.post("/login/", username="admin", password=password)
+        assert status == 200
+        assert "Sign out" in page
+        return self
+
+    def size(self, dataset, query):
+        page = self.get(f"/d/{dataset}/audiences/new/?{urlencode({'q': query})}")[1]
+        text = re.sub("<[^>]*>", " ", "<" + page.partition('id="audience-size"')[2])
+        return int(re.search(r"\d[\d,]*", text)[0].replace(",", ""))

@@ -1,9 +1,11 @@
 """Exact counts and random samples over profiles on Redis shards."""
 
+from meeseeks_core.database import Database
 from meeseeks_core.errors import (
     BadInput,
     DataDamaged,
     DataMissing,
+    DurabilityWarning,
     LimitExceeded,
     MeeseeksError,
     OutcomeUnknown,
@@ -17,9 +19,15 @@ from meeseeks_core.errors import (
     UnknownField,
     UnknownList,
     UnknownName,
+    UnknownPerson,
     WriteFailed,
 )
 from meeseeks_core.exporting.spreadsheet import write_csv
+from meeseeks_core.fields import KINDS
+from meeseeks_core.fields.base import Kind
+from meeseeks_core.fields.email import is_email
+from meeseeks_core.fields.phone import international
+from meeseeks_core.folding import fold, fold_all
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import audience, everyone, field, in_list, split_groups
 from meeseeks_core.query.parsing import QuerySyntaxError
@@ -40,20 +48,36 @@ from meeseeks_core.query.tree import (
     Wrapper,
 )
 from meeseeks_core.queues import Queues
+from meeseeks_core.reading.ranking import draw_seed
+from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
 from meeseeks_core.scalars import as_text
+from meeseeks_core.spec import Field, Spec
+from meeseeks_core.storage.server import public_address
+from meeseeks_core.store import ShardStatus, Store, connect, probe_shard
+from meeseeks_core.writing.lists import ListReport
+from meeseeks_core.writing.merging import Tally
+from meeseeks_core.writing.reshaping import RetypePreview
+from meeseeks_core.writing.transaction import Transaction
 
 __all__ = [
+    "KINDS",
     "And",
     "BadInput",
     "Condition",
     "DataDamaged",
     "DataMissing",
+    "Database",
+    "DurabilityWarning",
     "Everyone",
+    "Field",
     "Group",
     "InAudience",
     "InList",
     "InSplit",
+    "Kind",
     "LimitExceeded",
+    "ListInfo",
+    "ListReport",
     "MeeseeksError",
     "Not",
     "Off",
@@ -65,24 +89,42 @@ __all__ = [
     "QueryLike",
     "QuerySyntaxError",
     "Queues",
+    "RetypePreview",
+    "Sample",
     "ShardRefused",
+    "ShardStatus",
     "ShardUnavailable",
+    "Snapshot",
     "SnapshotExpired",
+    "Spec",
     "StorageError",
+    "Store",
+    "Tally",
     "Test",
+    "Transaction",
     "UnknownAudience",
     "UnknownDataset",
     "UnknownField",
     "UnknownList",
     "UnknownName",
+    "UnknownPerson",
+    "Verdict",
     "Wrapper",
     "WriteFailed",
     "as_query",
     "as_text",
     "audience",
+    "connect",
+    "draw_seed",
     "everyone",
     "field",
+    "fold",
+    "fold_all",
     "in_list",
+    "international",
+    "is_email",
+    "probe_shard",
+    "public_address",
     "split_groups",
     "write_csv",
 ]

@@ -49,15 +49,25 @@ class UnknownAudience(UnknownName, QueryError):
     noun = "audience"
 
 
+class UnknownPerson(UnknownName):
+    noun = "person with the ID"
+
+
 class StorageError(MeeseeksError):
     """The shards could not do what was asked."""
 
 
-class ShardUnavailable(StorageError):
+class ShardProblem(StorageError):
+    def __init__(self, message: str, address: str = "") -> None:
+        super().__init__(message)
+        self.address = address
+
+
+class ShardUnavailable(ShardProblem):
     """A shard does not answer."""
 
 
-class ShardRefused(StorageError):
+class ShardRefused(ShardProblem):
     """A server is not the shard it should be, or is not safe to keep data on."""
 
 
@@ -67,6 +77,11 @@ class DataDamaged(StorageError):
 
 class DataMissing(DataDamaged):
     """A stored key is gone."""
+
+    def __init__(self, message: str, token: str = "", shard: str = "") -> None:
+        super().__init__(message)
+        self.token = token
+        self.shard = shard
 
 
 class SnapshotExpired(StorageError):
@@ -79,3 +94,7 @@ class WriteFailed(StorageError):
 
 class OutcomeUnknown(StorageError):
     """A write was applied wholly or not at all, and which of the two could not be learned."""
+
+
+class DurabilityWarning(UserWarning):
+    """A shard does not put each write on disk before it answers."""

@@ -1,0 +1,1 @@
+"""Answers from one snapshot: counts, samples, rows and breakdowns."""

@@ -1,0 +1,1 @@
+"""All-or-nothing changes: profiles, lists, the spec, and the rewriting that keeps parts few and clean."""

@@ -1,0 +1,92 @@
+"""Finding rows by a key, such as an ID or an email address.
+
+A key is known by 96 bits from two unrelated hash functions. The chance that two of a billion keys share
+them is about one in a hundred billion, and it lets a list match a person whose address has been erased.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import polars_hash
+from numpy.typing import NDArray
+
+from meeseeks_core.storage.arrays import Array, Positions, spread
+from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
+from meeseeks_core.storage.tasks import Task, together
+
+_STRIDE = 128  # every hash at this stride is stored again, so that a few keys are found with a few pages
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprints:
+    """Sorted by hash, each with the row that it came from."""
+
+    hashes: NDArray[np.uint64]
+    checks: NDArray[np.uint32]
+    rows: Positions
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def hash_keys(keys: pl.Series) -> pl.DataFrame:
+    key = polars_hash.col("key").nchash
+    return keys.to_frame("key").select(hash=key.xxh3_64(), check=key.xxhash32())
+
+
+def sort(hashed: pl.DataFrame) -> Fingerprints:
+    ordered = (
+        hashed.select("hash", "check").with_row_index("row").drop_nulls().sort("hash", maintain_order=True)
+    )
+    return Fingerprints(ordered["hash"].to_numpy(), ordered["check"].to_numpy(), ordered["row"].to_numpy())
+
+
+def of(keys: pl.Series) -> Fingerprints:
+    return sort(hash_keys(keys))
+
+
+def write(draft: SectionDraft, prints: Fingerprints) -> None:
+    draft.add_array("hashes", prints.hashes)
+    draft.add_array("fences", prints.hashes[::_STRIDE])
+    draft.add_array("checks", prints.checks)
+    draft.add_array("places", narrow(prints.rows))
+
+
+def read(section: Section) -> Task[Fingerprints]:
+    arrays = yield from together(Array(section, name).whole() for name in ("hashes", "checks", "places"))
+    return Fingerprints(*arrays)
+
+
+def find(section: Section, wanted: Fingerprints) -> Task[tuple[Positions, Positions]]:
+    """Each match, as the row that the wanted key came from and the section's row that has it."""
+    stored = Array(section, "hashes")
+    if len(wanted) * _STRIDE * 4 >= stored.length:
+        hashes = yield from stored.whole()
+        indexes, places = _equal_pairs(wanted.hashes, hashes)
+    else:
+        fences = yield from Array(section, "fences").whole()
+        first = np.maximum(np.searchsorted(fences, wanted.hashes, "left") - 1, 0)
+        blocks = np.unique(spread(first, np.searchsorted(fences, wanted.hashes, "right")))
+        nearby = spread(blocks * _STRIDE, np.minimum((blocks + 1) * _STRIDE, stored.length))
+        hashes = yield from stored.take_ranges(
+            blocks * _STRIDE, np.minimum((blocks + 1) * _STRIDE, stored.length)
+        )
+        indexes, places = _equal_pairs(wanted.hashes, hashes)
+        places = nearby[places]
+    if not len(places):
+        return indexes, places
+    order = np.argsort(places, kind="stable")
+    indexes, places = indexes[order], places[order]
+    checks, rows = yield from together(Array(section, name).take(places) for name in ("checks", "places"))
+    confirmed = checks == wanted.checks[indexes]
+    return wanted.rows[indexes[confirmed]], rows[confirmed].astype(np.int64)
+
+
+def _equal_pairs(left: NDArray[np.uint64], right: NDArray[np.uint64]) -> tuple[Positions, Positions]:
+    if len(left) > len(right):
+        return _equal_pairs(right, left)[::-1]
+    starts = np.searchsorted(right, left)
+    found = np.flatnonzero(right.take(starts, mode="clip") == left)
+    starts, ends = starts[found], np.searchsorted(right, left[found], "right")
+    return np.repeat(found, ends - starts), spread(starts, ends)

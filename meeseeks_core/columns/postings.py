@@ -1,0 +1,105 @@
+"""From a folded value to its records: the rows that have it, or its events.
+
+A frequent value has a blob of its own. The long tail shares buckets of a few kilobytes, so that writing
+needs no Python loop for each rare value and reading never loads a dictionary. Every bucket is stored, even
+an empty one, so that a value which nobody has looks different from data that is gone.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import numpy as np
+import polars as pl
+import polars_hash
+import xxhash
+from numpy.typing import NDArray
+
+from meeseeks_core.columns import ragged
+from meeseeks_core.storage.arrays import Positions, spread
+from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.tasks import T, Task
+
+_FREQUENT_BYTES = 1024
+_BUCKET_BYTES = 2048
+_BETWEEN = b"\xff"  # UTF-8 never has this byte
+
+
+@dataclass(frozen=True)
+class Postings(Generic[T]):
+    name: str
+    pack: Callable[[NDArray[Any]], bytes]  # a frequent value's records
+    unpack: Callable[[Section, bytes], T]
+    unpack_rare: Callable[[Section, bytes], T]  # from the records' own bytes
+
+    def write(self, draft: SectionDraft, keys: pl.Series, counts: Positions, records: NDArray[Any]) -> None:
+        """`records` are in the order of `keys`, and `counts` says how many each key has."""
+        offsets = ragged.offsets_of(counts)
+        is_frequent = np.diff(offsets) * records.itemsize >= _FREQUENT_BYTES
+        frequent = np.flatnonzero(is_frequent)
+        for number, key in enumerate(frequent):
+            draft.add_blob(f"{self.name}{number}", self.pack(records[offsets[key] : offsets[key + 1]]))
+        rare = np.flatnonzero(~is_frequent & (counts > 0))
+        buckets = self._write_buckets(draft, keys.gather(rare), offsets[rare], offsets[rare + 1], records)
+        numbers = dict(zip(keys.gather(frequent).to_list(), range(len(frequent)), strict=True))
+        draft.facts[self.name] = [buckets, numbers]
+
+    def read(self, section: Section, keys: Sequence[str]) -> Task[list[T]]:
+        prefix = section.key + self.name
+        values = section.cache.get_many([(prefix, key) for key in keys])
+        absent = [index for index, value in enumerate(values) if value is None]
+        if not absent:
+            return values
+        buckets, frequent = section.facts[self.name]
+        names = [
+            f"{self.name}{frequent[key]}"
+            if (key := keys[index]) in frequent
+            else f"{self.name}~{xxhash.xxh3_64_intdigest(key.encode()) % buckets}"
+            for index in absent
+        ]
+        for index, blob in zip(absent, (yield from section.fetch(names)), strict=True):
+            key = keys[index]
+            if key in frequent:
+                value = self.unpack(section, blob)
+            else:
+                blob = _records_in_bucket(blob, key)
+                value = self.unpack_rare(section, blob)
+            values[index] = section.cache.put((prefix, key), value, len(blob))
+        return values
+
+    def _write_buckets(
+        self, draft: SectionDraft, keys: pl.Series, starts: Positions, ends: Positions, records: NDArray[Any]
+    ) -> int:
+        key_sizes = keys.str.len_bytes().to_numpy().astype(np.int64) + 1
+        buckets = int((key_sizes + 4 + (ends - starts) * records.itemsize).sum()) // _BUCKET_BYTES + 1
+        hashes = keys.to_frame("key").select(polars_hash.col("key").nchash.xxh3_64()).to_series()
+        order = (hashes % buckets).arg_sort().to_numpy()
+        firsts = np.searchsorted(
+            (hashes % buckets).to_numpy()[order], np.arange(buckets + 1, dtype=np.uint64)
+        )
+        names = _BETWEEN.join([b"", *keys.gather(order).cast(pl.Binary).to_list(), b""])
+        name_at = ragged.offsets_of(key_sizes[order])[firsts].tolist()
+        data = records.take(spread(starts[order], ends[order])).tobytes()
+        offsets = ragged.offsets_of((ends - starts)[order]) * records.itemsize
+        data_at, table, key_at = offsets[firsts].tolist(), offsets.astype("<u4").tobytes(), firsts.tolist()
+        for bucket in range(buckets):
+            pieces = (
+                (key_at[bucket + 1] - key_at[bucket]).to_bytes(4, "little"),
+                table[4 * key_at[bucket] : 4 * key_at[bucket + 1] + 4],
+                data[data_at[bucket] : data_at[bucket + 1]],
+                names[name_at[bucket] : name_at[bucket + 1] + 1],
+            )
+            draft.add_blob(f"{self.name}~{bucket}", b"".join(pieces))
+        return buckets
+
+
+def _records_in_bucket(bucket: bytes, key: str) -> bytes:
+    """A bucket is a count N, N + 1 offsets, the records, and the N keys between separators."""
+    words = memoryview(bucket)[: 8 + 4 * int.from_bytes(bucket[:4], "little")].cast("I")
+    shift = words.nbytes - words[1]
+    names = words[-1] + shift
+    found = bucket.find(_BETWEEN + key.encode() + _BETWEEN, names)
+    if found < 0:
+        return b""
+    place = 1 + bucket.count(_BETWEEN, names, found)
+    return bucket[words[place] + shift : words[place + 1] + shift]

@@ -1,0 +1,40 @@
+"""A column of text, as UTF-8 end to end. Empty text is null."""
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from meeseeks_core.columns import ragged
+from meeseeks_core.storage.arrays import Array, Positions
+from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.tasks import Task
+
+
+def write(draft: SectionDraft, name: str, texts: pl.Series) -> None:
+    lengths = texts.str.len_bytes().fill_null(0).to_numpy()
+    ragged.write(draft, f"{name}.ends", lengths)
+    draft.add_array(name, np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8))
+
+
+def take(section: Section, name: str, rows: Positions) -> Task[pl.Series]:
+    starts, ends = yield from ragged.bounds(section, f"{name}.ends", rows)
+    data = yield from Array(section, name).take_ranges(starts, ends)
+    present = np.packbits(ends > starts, bitorder="little")
+    buffers = [pa.py_buffer(each) for each in (present, ragged.offsets_of(ends - starts), data)]
+    return pl.Series(pa.Array.from_buffers(pa.large_string(), len(rows), buffers))
+
+
+def encode(texts: pl.Series) -> tuple[pl.Series, Positions]:
+    """The distinct texts, and each text's place among them. There must be no nulls."""
+    seed = 0
+    while True:
+        # Coding the hashes and checking the result takes half as long as coding the text.
+        coded = texts.hash(seed).to_arrow().dictionary_encode()
+        codes = coded.indices.to_numpy().view(np.uint32)
+        # Codes are given out in order, so each first appears where the running maximum steps up.
+        distinct = texts.gather(
+            np.searchsorted(np.maximum.accumulate(codes), np.arange(len(coded.dictionary)))
+        )
+        if (distinct.gather(codes) == texts).all():
+            return distinct, codes
+        seed += 1

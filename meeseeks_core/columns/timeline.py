@@ -1,0 +1,93 @@
+"""Events in time order, for each value and for all values together, so that a window is a slice."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meeseeks_core.columns.postings import Postings
+from meeseeks_core.columns.ranges import Intervals
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.tasks import Task
+
+_STRETCH = 1 << 16  # events in each blob of the timeline of all values
+
+
+@dataclass(frozen=True, eq=False)
+class Occurrences:
+    seconds: Positions  # since the section's first event
+    rows: Positions
+    amounts: NDArray[np.float64] | None
+
+    @staticmethod
+    def join(pieces: Sequence[Occurrences]) -> Occurrences:
+        if len(pieces) == 1:
+            return pieces[0]
+        amounts = [piece.amounts for piece in pieces if piece.amounts is not None]
+        nothing = np.empty(0, np.uint32)
+        return Occurrences(
+            np.concatenate([nothing, *(piece.seconds for piece in pieces)]),
+            np.concatenate([nothing, *(piece.rows for piece in pieces)]),
+            np.concatenate(amounts) if amounts else None,
+        )
+
+    def only(self, chosen: slice | NDArray[np.bool_]) -> Occurrences:
+        amounts = None if self.amounts is None else self.amounts[chosen]
+        return Occurrences(self.seconds[chosen], self.rows[chosen], amounts)
+
+    def slices(self, window: Intervals) -> list[Occurrences]:
+        if not len(self.rows):
+            return []
+        # Clipped to the array's own type, or numpy would convert the whole array to search it.
+        last = int(self.seconds[-1]) + 1
+        edges = np.array([min(max(edge, 0), last) for edge in window.edges], self.seconds.dtype)
+        places = self.seconds.searchsorted(edges).tolist()
+        return [self.only(slice(*pair)) for pair in zip(places[::2], places[1::2], strict=True)]
+
+
+def _unpack(section: Section, blob: bytes) -> Occurrences:
+    records = np.frombuffer(blob, [tuple(column) for column in section.facts["record"]])
+    amounts = records["amount"].copy() if len(section.facts["record"]) > 2 else None
+    return Occurrences(records["second"].copy(), records["row"].copy(), amounts)
+
+
+BY_VALUE = Postings("events", pack=np.ndarray.tobytes, unpack=_unpack, unpack_rare=_unpack)
+
+
+def write(draft: SectionDraft, keys: pl.Series, by_value: pl.DataFrame, by_time: pl.DataFrame) -> None:
+    """Both frames have second, row and amount. `by_value` also has key, and is sorted by it first."""
+    seconds = "<u4" if by_time["second"][-1] < 2**32 - 1 else "<i8"
+    columns = [
+        ("second", seconds),
+        ("row", "<u4"),
+        *([("amount", "<f8")] if "amounts" in draft.facts else []),
+    ]
+    draft.facts["record"] = columns
+    counts = np.bincount(by_value["key"].to_numpy(), minlength=len(keys))
+    BY_VALUE.write(draft, keys, counts, _records(by_value, columns))
+    records = _records(by_time, columns)
+    stretches = [records[start : start + _STRETCH] for start in range(0, len(records), _STRETCH)]
+    draft.facts["stretches"] = [each["second"][[0, -1]].tolist() for each in stretches]
+    for number, stretch in enumerate(stretches):
+        draft.add_blob(f"stretch{number}", stretch.tobytes())
+
+
+def _records(events: pl.DataFrame, columns: list[tuple[str, str]]) -> NDArray[Any]:
+    records = np.empty(len(events), columns)
+    for name, _ in columns:
+        records[name] = events[name].fill_null(0).to_numpy()
+    return records
+
+
+def of_any_value(section: Section, window: Intervals) -> Task[list[Occurrences]]:
+    """One for each person and second, in the stretches that this window touches."""
+    stretches = enumerate(section.facts["stretches"])
+    names = [f"stretch{number}" for number, extent in stretches if window.cover(*extent) is not False]
+    return section.load(names, partial(_unpack, section))

@@ -1,0 +1,306 @@
+"""One dataset: the object that `connect` returns."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import wraps
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+
+import polars as pl
+
+from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
+from meeseeks_core.query import QueryLike
+from meeseeks_core.reading.snapshot import ListInfo, Snapshot
+from meeseeks_core.reading.view import Source, View
+from meeseeks_core.spec import ID, IdKind, Spec
+from meeseeks_core.storage.catalog import Version
+from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
+from meeseeks_core.storage.manifest import Manifest
+from meeseeks_core.writing import compaction, lists, reshaping, specifying
+from meeseeks_core.writing.batches import Profiles
+from meeseeks_core.writing.draft import Draft, Progress
+from meeseeks_core.writing.lists import ListReport
+from meeseeks_core.writing.objects import IndexFn
+from meeseeks_core.writing.transaction import Entries, Transaction
+
+if TYPE_CHECKING:
+    from meeseeks_core.files.report import ImportReport
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+_ATTEMPTS = 3
+
+
+def on_snapshot(read: Callable[Concatenate[Snapshot, P], T]) -> Callable[Concatenate[Database, P], T]:
+    """The same read on a snapshot of its own, started again if that expires."""
+
+    @wraps(read)
+    def method(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        given: Any = [list(each) if isinstance(each, Iterator) else each for each in args]
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(SnapshotExpired), db.snapshot() as snapshot:
+                return read(snapshot, *given, **kwargs)
+        with db.snapshot() as snapshot:
+            return read(snapshot, *given, **kwargs)
+
+    return method
+
+
+def streamed(
+    read: Callable[Concatenate[Snapshot, P], Iterator[T]],
+) -> Callable[Concatenate[Database, P], Iterator[T]]:
+    """The same read on a snapshot of its own, taken at the call and kept while the iterator lasts."""
+
+    def stream(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[Any]:
+        with db.snapshot() as snapshot:
+            items = read(snapshot, *args, **kwargs)
+            yield
+            yield from items
+
+    @wraps(read)
+    def method(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+        items = stream(db, *args, **kwargs)
+        next(items)
+        return items
+
+    return method
+
+
+class Database:
+    """Safe to share between threads."""
+
+    def __init__(self, source: Source, index_fn: IndexFn | None = None) -> None:
+        self.name = source.name
+        self.source = source
+        self.on_close: Callable[[], None] = lambda: None
+        self._catalog = source.catalog
+        self._index_fn = index_fn
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.on_close()
+
+    # Reading
+
+    def snapshot(self) -> Snapshot:
+        """For several reads that must agree. Use it in a `with` block."""
+        return Snapshot(self.source, self._existing(self._catalog.read(self.name)))
+
+    @property
+    def spec(self) -> Spec:
+        return self._existing(self._catalog.read(self.name)).manifest.spec
+
+    @property
+    def lists(self) -> tuple[ListInfo, ...]:
+        with self.snapshot() as snapshot:
+            return snapshot.lists
+
+    count = on_snapshot(Snapshot.count)
+    count_many = on_snapshot(Snapshot.count_many)
+    sample = on_snapshot(Snapshot.sample)
+    split = on_snapshot(Snapshot.split)
+    fetch = on_snapshot(Snapshot.fetch)
+    page = on_snapshot(Snapshot.page)
+    match = on_snapshot(Snapshot.match)
+    holds = on_snapshot(Snapshot.holds)
+    explain = on_snapshot(Snapshot.explain)
+    breakdown = on_snapshot(Snapshot.breakdown)
+    quantiles = on_snapshot(Snapshot.quantiles)
+    validate = on_snapshot(Snapshot.validate)
+    with_ids = on_snapshot(Snapshot.with_ids)
+    with_names = on_snapshot(Snapshot.with_names)
+    ids = streamed(Snapshot.ids)
+    rows = streamed(Snapshot.rows)
+    list_entries = streamed(Snapshot.list_entries)
+
+    # Writing people
+
+    @contextmanager
+    def transaction(self, *, dry_run: bool = False) -> Iterator[Transaction]:
+        """One all-or-nothing write. It creates the dataset if need be."""
+        with self.drafting(dry_run=dry_run) as draft, Snapshot(self.source, draft.before.version) as before:
+            transaction = Transaction(draft, before, self._index_fn)
+            yield transaction
+            transaction.tally()
+
+    def index(self, profile: Any) -> None:
+        self.index_many([profile])
+
+    def index_many(self, profiles: Profiles) -> None:
+        with self.transaction() as transaction:
+            transaction.replace(profiles)
+
+    def update(self, profile: Mapping[str, Any]) -> None:
+        self.update_many([profile])
+
+    def update_many(self, profiles: Profiles) -> None:
+        with self.transaction() as transaction:
+            transaction.update(profiles)
+
+    def unindex(self, id: str | int) -> bool:
+        return bool(self.unindex_many([id]))
+
+    def unindex_many(self, ids: Entries) -> int:
+        with self.transaction() as transaction:
+            self._existing(self._catalog.read(self.name))
+            return transaction.delete(ids)
+
+    def import_file(self, path: str | PathLike[str], **options: Any) -> ImportReport:
+        from meeseeks_core.files.importing import import_file  # here, as its libraries are slow to load
+
+        return import_file(self, path, **options)
+
+    # Lists
+
+    def save_list(self, name: str, entries: Entries, *, match_on: str | None = None) -> ListReport:
+        return lists.edit(self.source, name, "replace", entries, match_on)
+
+    def add_to_list(self, name: str, entries: Entries, *, match_on: str | None = None) -> ListReport:
+        return lists.edit(self.source, name, "add", entries, match_on)
+
+    def remove_from_list(self, name: str, entries: Entries, *, dry_run: bool = False) -> ListReport:
+        return lists.edit(self.source, name, "remove", entries, None, dry_run=dry_run)
+
+    def freeze_list(self, name: str, query: QueryLike) -> ListReport:
+        return self.save_list(name, pl.concat([frame[ID.name] for frame in self.rows(query)]))
+
+    def rename_list(self, name: str, new_name: str) -> None:
+        self._change(lambda manifest: lists.renamed(manifest, name, new_name))
+
+    def drop_list(self, name: str) -> None:
+        self._change(lambda manifest: lists.dropped(manifest, name))
+
+    # The spec
+
+    def declare(
+        self,
+        fields: specifying.Definitions | None,
+        id_kind: IdKind | None = None,
+        time_zone: str | None = None,
+        country: str | None = None,
+    ) -> None:
+        """Makes the dataset exist with these fields and settings. If it does, nothing is written."""
+        version = self._catalog.read(self.name)
+        stored = version.manifest.spec
+        wanted = specifying.with_settings(
+            specifying.with_fields(stored, fields or {}), id_kind, time_zone, country
+        )
+        if version.head and wanted == stored and (stored.keeps_objects or not self._index_fn):
+            return
+        with self.transaction() as transaction:
+            transaction.configure(id_kind, time_zone, country)
+            transaction.add_fields(fields or {})
+            if self._index_fn:
+                transaction.keep_objects()
+
+    def add_fields(self, fields: specifying.Definitions) -> None:
+        self.declare(fields)
+
+    def change_field(
+        self,
+        field: str,
+        /,
+        *,
+        drop_unconvertible: bool = False,
+        progress: Progress | None = None,
+        **changes: Any,
+    ) -> None:
+        """Sets a field's name, kind or options. A new kind rebuilds the field from the stored values."""
+        with self.drafting(must_exist=True) as draft:
+            old = draft.spec.field(field)
+            draft.spec = specifying.with_options(draft.spec, old, changes)
+            new = draft.spec.field(old.id)
+            if new.kind != old.kind:
+                reshaping.retype(draft, old, new, drop_unconvertible, progress)
+            elif new.retention_days != old.retention_days:
+                draft.rewrite(compaction.with_expired_events(draft.before, new), progress=progress)
+
+    def preview_retype(self, field: str, kind: str, separator: str | None = None) -> reshaping.RetypePreview:
+        with View(self.source, self._existing(self._catalog.read(self.name))).pinned() as view:
+            old = view.spec.field(field)
+            spec = specifying.with_options(
+                view.spec, old, {"kind": kind, "separator": separator or old.separator}
+            )
+            return reshaping.preview_retype(view, old, spec.field(old.id))
+
+    def drop_field(self, field: str) -> None:
+        with self.drafting(must_exist=True) as draft:
+            dropped = draft.spec.field(field)
+            if dropped is ID:
+                raise BadInput("The ID cannot be dropped.")
+            draft.spec = replace(
+                draft.spec, fields=tuple(each for each in draft.spec.fields if each != dropped)
+            )
+
+    def change_settings(
+        self, *, time_zone: str | None = None, country: str | None = None, progress: Progress | None = None
+    ) -> None:
+        with self.drafting(must_exist=True) as draft:
+            reshaping.change_settings(
+                draft, specifying.with_settings(draft.spec, None, time_zone, country), progress
+            )
+
+    # Upkeep
+
+    def compact(self) -> None:
+        """Rewrites the dataset into as few parts as it needs, with nothing dead or expired in them."""
+        with self.drafting(must_exist=True) as draft:
+            draft.rewrite(compaction.everything(draft.before))
+
+    def tidy(self) -> bool:
+        """One step of the upkeep that suits an idle dataset. Returns whether there was any to do."""
+        self._catalog.collector.keep_collecting()
+        if not compaction.when_idle(View(self.source, self._existing(self._catalog.read(self.name)))):
+            return False
+        with suppress(Busy), self.drafting(must_exist=True, wait=0) as draft:
+            draft.rewrite(compaction.when_idle(draft.before))
+            return True
+        return False
+
+    @contextmanager
+    def drafting(
+        self, *, dry_run: bool = False, must_exist: bool = False, wait: float = WAIT_SECONDS
+    ) -> Iterator[Draft]:
+        """The engine's own way to write: takes the lease, and commits the draft if the block ends well."""
+        with self._catalog.lease(self.name, wait) as lease:
+            try:
+                with Draft(self.source, lease) as draft:
+                    if must_exist:
+                        self._existing(draft.before.version)
+                    yield draft
+                    if dry_run:
+                        return
+                    draft.commit()
+                self._keep_compact(lease)
+            finally:
+                self._catalog.collector.keep_collecting()
+
+    def _keep_compact(self, lease: Lease) -> None:
+        try:
+            while compaction.after_write(View(self.source, self._catalog.read(self.name))):
+                with Draft(self.source, lease) as draft:
+                    draft.rewrite(compaction.after_write(draft.before))
+                    draft.commit()
+        except StorageError as error:  # the write itself has been committed
+            log.warning('Could not compact "%s": %s', self.name, error)
+
+    def _change(self, change: Callable[[Manifest], Manifest]) -> None:
+        self._catalog.commit(self.name, lambda version: change(self._existing(version).manifest))
+        self._catalog.collector.keep_collecting()
+
+    def _existing(self, version: Version) -> Version:
+        if not version.head:
+            raise UnknownDataset(self.name, self._catalog.datasets())
+        return version

@@ -1,0 +1,182 @@
+"""What a field kind must do. A new kind is a subclass in a module of its own, listed in `KINDS`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from meeseeks_core import limits
+from meeseeks_core.columns import bitmaps
+from meeseeks_core.errors import BadInput, QueryError
+from meeseeks_core.query.tree import Condition, Op
+from meeseeks_core.scalars import as_text
+from meeseeks_core.spec import Field, Spec
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.tasks import Task
+
+Problems = dict[int, str]  # why each row cannot be stored
+
+_WORDS = {
+    "in": "=",
+    "all": "has all",
+    "starts": "starts with",
+    "valid": "is valid",
+    "within": "within N days",
+    "ago": "more than N days ago",
+    "next": "in the next N days",
+}
+
+
+@dataclass(frozen=True)
+class Context:
+    field: Field
+    spec: Spec
+    today: date
+
+
+class Matcher(ABC):
+    """A condition with its values read and its dates worked out. Equal matchers find the same rows."""
+
+    @abstractmethod
+    def match(self, section: Section) -> Task[BitMap]: ...
+
+    def matches_unset(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Flagged(Matcher):
+    bitmap: str
+
+    def match(self, section: Section) -> Task[BitMap]:
+        return bitmaps.read(section, self.bitmap)
+
+
+@dataclass(frozen=True)
+class Writes:
+    """Successive writes of one field, each for a person numbered from 0."""
+
+    people: int
+    person: Positions
+    given: NDArray[np.bool_]  # whether the write sets this field, to null perhaps
+    whole: NDArray[np.bool_]  # whether it replaces the whole profile
+
+    def last(self, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Each person's last chosen write, or -1."""
+        last = np.full(self.people, -1)
+        np.maximum.at(last, self.person[chosen], np.flatnonzero(chosen))
+        return last
+
+
+class Kind(ABC):
+    """Cells pass through three forms: as given, as stored (`read`) and as shown (`show`)."""
+
+    name: ClassVar[str]
+    ops: ClassVar[frozenset[Op]]
+    dtype: ClassVar[pl.DataType] = pl.String()  # of the stored form
+    counts_values: ClassVar[bool] = True
+    ordered: ClassVar[bool] = False
+    personal: ClassVar[bool] = False  # unless the spec says otherwise
+    settings: ClassVar[tuple[str, ...]] = ()  # those of the spec that `reread` depends on
+
+    def collect(self, cells: Sequence[Any], context: Context) -> tuple[pl.Series, Problems]:
+        """Python values, in a form that `read` takes."""
+        problems: Problems = {}
+        texts = [
+            cell if type(cell) is str else cell_text(cell, row, problems) for row, cell in enumerate(cells)
+        ]
+        return text_series(texts), problems
+
+    def read(self, cells: pl.Series, context: Context) -> tuple[pl.Series, Problems]:
+        return read_texts(cells)
+
+    def merge(self, cells: pl.Series, writes: Writes) -> pl.Series:
+        """What each person is left with."""
+        return cells.gather(pl.Series(writes.last(writes.given)).replace(-1, None))
+
+    def prepare(self, cells: pl.Series, context: Context) -> pl.Series:
+        """The last chance to change stored cells before a part is built."""
+        return cells
+
+    def reread(self, cells: pl.Series, before: Spec, context: Context) -> pl.Series:
+        """Stored cells, after the dataset's time zone or country has changed."""
+        return cells
+
+    @abstractmethod
+    def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
+        """Must include the bitmap "set". Some cell is not null."""
+
+    @abstractmethod
+    def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
+        """The stored cells of these rows, which ascend."""
+
+    def show(self, cells: pl.Series, context: Context, sections: Sequence[Section]) -> pl.Series:
+        """`sections` are all of the dataset's, so that every batch of an export gets the same type."""
+        return cells
+
+    def to_python(self, cells: pl.Series, context: Context) -> list[Any]:
+        return self.show(cells, context, ()).to_list()
+
+    def matcher(self, condition: Condition, context: Context) -> Matcher:
+        about = f'The field "{context.field.name}" is of the kind {self.name}, so it has no'
+        if condition.moment or condition.window or condition.times or condition.total:
+            raise QueryError(f"{about} window, times, total, first or last. Those are for events.")
+        self.require(condition.test.op, self.ops, context)
+        return Flagged("set") if condition.test.op == "set" else self.test(condition, context)
+
+    def test(self, condition: Condition, context: Context) -> Matcher:
+        raise NotImplementedError
+
+    def require(self, op: Op, allowed: frozenset[Op], context: Context) -> None:
+        if op not in allowed:
+            field = context.field.name
+            raise QueryError(
+                f'"{_WORDS.get(op, op)}" does not apply to "{field}", a field of the kind {self.name}.'
+            )
+
+
+def cell_text(cell: object, row: int, problems: Problems) -> str | None:
+    if cell is None or (isinstance(cell, float) and cell != cell):
+        return None
+    try:
+        return as_text(cell)
+    except BadInput as error:
+        problems[row] = str(error)
+        return None
+
+
+def text_series(texts: Sequence[str | None]) -> pl.Series:
+    try:
+        return pl.Series(texts, dtype=pl.String)
+    except UnicodeEncodeError as error:
+        raise BadInput(f"{error.object[:40]!a} is not valid Unicode text.") from None
+
+
+def read_texts(cells: pl.Series, limit: int = limits.CELL_BYTES) -> tuple[pl.Series, Problems]:
+    """Cells of any plain type as text. Blank text is null."""
+    problems: Problems = {}
+    if cells.dtype.is_integer() or cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        texts = cells.cast(pl.String)
+    else:
+        texts = text_series([cell_text(cell, row, problems) for row, cell in enumerate(cells.to_list())])
+    too_long = (texts.str.len_bytes() > limit).arg_true()
+    problems |= dict.fromkeys(too_long, f"The text is longer than the limit of {limit:,} bytes.")
+    return without(texts, texts.str.strip_chars_start() == ""), problems
+
+
+def without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
+    """The same cells, with the unwanted ones null."""
+    return pl.select(pl.when(~unwanted).then(cells)).to_series() if unwanted.any() else cells
+
+
+def quoted(text: str) -> str:
+    return f'"{text[:60]}…"' if len(text) > 60 else f'"{text}"'

@@ -1,0 +1,43 @@
+"""A person's ID, which every part stores as it would a field."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meeseeks_core import limits
+from meeseeks_core.fields.base import Context, Problems, read_texts
+from meeseeks_core.fields.email import Email
+from meeseeks_core.scalars import LARGEST_EXACT
+from meeseeks_core.spec import Spec
+from meeseeks_core.storage.arrays import Array, Positions
+from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.tasks import Task
+
+
+class Identity(Email):
+    """An ID is valid when it is an email address."""
+
+    name = "id"
+
+    def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
+        return super().keys(entries, spec) if spec.id_kind == "email" else entries.str.strip_chars()
+
+    def read(self, cells: pl.Series, context: Context) -> tuple[pl.Series, Problems]:
+        ids, problems = read_texts(cells, limits.ID_BYTES)
+        if cells.dtype.is_float():
+            rounded = (cells.abs() >= LARGEST_EXACT).arg_true()
+            problems |= dict.fromkeys(
+                rounded, "It is a float too large to have kept its digits. Give it as text."
+            )
+        return ids.str.strip_chars(), dict.fromkeys(ids.is_null().arg_true(), "It is missing.") | problems
+
+    def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
+        hashed = self.write_keys(draft, cells, self.keys(cells, context.spec))
+        draft.add_array("hash", hashed["hash"].to_numpy())
+
+    def hashes(self, section: Section, rows: Positions) -> Task[NDArray[np.uint64]]:
+        """Of each row's ID. Samples and splits depend on nothing else."""
+        return Array(section, "hash").take(rows, keep=True)
+
+
+IDENTITY = Identity()

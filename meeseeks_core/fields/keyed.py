@@ -1,0 +1,82 @@
+"""What IDs, email addresses and phone numbers share: each is a key by which a person can be found."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from pyroaring import BitMap
+
+from meeseeks_core.columns import bitmaps, fingerprints, texts
+from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.fields.base import Context, Flagged, Kind, Matcher, text_series
+from meeseeks_core.folding import fold, fold_all
+from meeseeks_core.query.tree import Condition
+from meeseeks_core.spec import Spec
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.tasks import Task
+
+
+@dataclass(frozen=True)
+class HasKey(Matcher):
+    keys: tuple[str, ...]
+
+    @cached_property
+    def prints(self) -> Fingerprints:
+        return fingerprints.of(text_series(self.keys))
+
+    def match(self, section: Section) -> Task[BitMap]:
+        _, rows = yield from fingerprints.find(section, self.prints)
+        return bitmaps.from_rows(rows, section.rows)
+
+
+@dataclass(frozen=True)
+class Contains(Matcher):
+    kind: Keyed
+    text: str
+
+    def match(self, section: Section) -> Task[BitMap]:
+        cells = yield from self.kind.take(section, np.arange(section.rows))
+        return bitmaps.from_mask(self.kind.contain(cells, self.text).fill_null(False).to_numpy())
+
+
+class Keyed(Kind):
+    ops = frozenset({"in", "contains", "set", "valid"})
+    personal = True
+
+    @abstractmethod
+    def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
+        """The form in which this text is matched."""
+
+    @abstractmethod
+    def are_valid(self, keys: pl.Series) -> pl.Series: ...
+
+    def contain(self, cells: pl.Series, text: str) -> pl.Series:
+        return fold_all(cells).str.contains(text, literal=True)
+
+    def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
+        return self.keys(cells, spec)
+
+    def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
+        self.write_keys(draft, cells, self.keys(cells, context.spec))
+
+    def write_keys(self, draft: SectionDraft, spellings: pl.Series, keys: pl.Series) -> pl.DataFrame:
+        bitmaps.write(draft, "set", keys.is_not_null().to_numpy())
+        bitmaps.write(draft, "valid", self.are_valid(keys).fill_null(False).to_numpy())
+        texts.write(draft, "text", spellings)
+        hashed = fingerprints.hash_keys(keys)
+        fingerprints.write(draft, fingerprints.sort(hashed))
+        return hashed
+
+    def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
+        return texts.take(section, "text", rows)
+
+    def test(self, condition: Condition, context: Context) -> Matcher:
+        test = condition.test
+        if test.op == "in":
+            return HasKey(tuple(self.keys(text_series(test.values), context.spec)))
+        return Flagged("valid") if test.op == "valid" else Contains(self, fold(test.values[0]))

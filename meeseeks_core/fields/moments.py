@@ -1,0 +1,157 @@
+"""Days and instants on one line.
+
+A moment is twice its microseconds since 1970, plus one if it is a bare day. A day sits at its start in the
+dataset's time zone, and is moved when that changes, so that it stays the same day.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from meeseeks_core.columns.ranges import Intervals
+from meeseeks_core.errors import QueryError
+from meeseeks_core.fields.base import Context, Problems, quoted, read_texts, without
+from meeseeks_core.fields.ordered import Span, intervals_of
+from meeseeks_core.query.tree import Op, Test
+from meeseeks_core.storage.bundles import Section, SectionDraft
+
+OPS: frozenset[Op] = frozenset({"in", "<", "<=", ">", ">=", "between", "within", "ago", "next"})
+SECOND = 2_000_000
+END = 2**62
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_HALF_DAY = timedelta(hours=12)
+# Any zone must be able to show an instant, within Python's years 1 to 9999.
+_EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, 9, tzinfo=UTC)
+
+
+def of_instant(instant: datetime, zone: ZoneInfo) -> int:
+    return 2 * (((instant if instant.tzinfo else instant.replace(tzinfo=zone)) - _EPOCH) // _MICROSECOND)
+
+
+def start_of(day: date, zone: ZoneInfo, *, later_by: int = 0) -> int:
+    ordinal = day.toordinal() + later_by
+    if not 1 <= ordinal <= date.max.toordinal():
+        return END if ordinal > 0 else -END
+    return of_instant(datetime.combine(date.fromordinal(ordinal), time()), zone)
+
+
+def day_of(moment: int, zone: ZoneInfo) -> date:
+    inside = _HALF_DAY if moment % 2 else timedelta()
+    instant = _EPOCH + min(moment // 2 * _MICROSECOND + inside, datetime.max.replace(tzinfo=UTC) - _EPOCH)
+    return instant.astimezone(zone).date()
+
+
+def to_python(moment: int, zone: ZoneInfo) -> date | datetime:
+    return day_of(moment, zone) if moment % 2 else (_EPOCH + moment // 2 * _MICROSECOND).astimezone(zone)
+
+
+def parse(text: str, zone: ZoneInfo) -> int | None:
+    text = text.strip()
+    try:
+        if len(text) <= len("2026-01-31"):
+            return start_of(date.fromisoformat(text), zone) + 1
+        return of_instant(datetime.fromisoformat(text), zone)
+    except ValueError:
+        return None
+
+
+def read(cells: pl.Series, zone: ZoneInfo) -> tuple[pl.Series, Problems]:
+    problems: Problems = {}
+    if isinstance(cells.dtype, pl.Datetime):
+        moments = (cells if cells.dtype.time_zone else _in_zone(cells, zone)).dt.epoch("us") * 2
+    else:
+        texts, problems = read_texts(cells.cast(pl.String) if cells.dtype == pl.Date else cells)
+        moments = _for_each_distinct(texts, lambda text: parse(text, zone), pl.Int64())
+        unread = (texts.is_not_null() & moments.is_null()).arg_true()
+        problems |= {row: _not_a_date(text) for row, text in zip(unread, texts.gather(unread), strict=True)}
+    unshowable = (moments % 2 == 0) & ~moments.is_between(
+        of_instant(_EARLIEST, zone), of_instant(_LATEST, zone)
+    )
+    if unshowable.any():  # "never" as databases write it, such as 9999-12-31 23:59:59
+        days = [date.min if moment < 0 else date.max for moment in moments.filter(unshowable)]
+        moments = moments.clone().scatter(unshowable.arg_true(), [start_of(day, zone) + 1 for day in days])
+    return moments, problems
+
+
+def move_days(moments: pl.Series, old: ZoneInfo, new: ZoneInfo) -> pl.Series:
+    days = without(moments, moments % 2 == 0)
+    return _for_each_distinct(days, lambda day: start_of(day_of(day, old), new) + 1, pl.Int64()).fill_null(
+        moments
+    )
+
+
+def note_forms(draft: SectionDraft, moments: pl.Series) -> None:
+    is_day = moments % 2 == 1
+    draft.facts["days"], draft.facts["instants"] = is_day.any(), not is_day.all()
+
+
+def show(moments: pl.Series, zone: ZoneInfo, sections: Sequence[Section]) -> pl.Series:
+    """Dates or datetimes, or ISO text if the dataset has both."""
+    days = _for_each_distinct(without(moments, moments % 2 == 0), lambda day: day_of(day, zone), pl.Date())
+    if not any(section.facts["instants"] for section in sections):
+        return days
+    instants = (moments // 2).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone.key)
+    if not any(section.facts["days"] for section in sections):
+        return instants
+    return days.cast(pl.String).fill_null(instants.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z"))
+
+
+def intervals(test: Test, context: Context) -> Intervals:
+    zone, today, about = context.spec.zone, context.today, f'In the condition on "{context.field.name}":'
+
+    def span(text: str) -> Span:
+        moment = parse(text, zone)
+        if moment is None:
+            raise QueryError(f"{about} {_not_a_date(text)}")
+        return (
+            (moment - 1, start_of(day_of(moment, zone), zone, later_by=1))
+            if moment % 2
+            else (moment, moment + 2)
+        )
+
+    if test.op not in ("within", "ago", "next"):
+        return intervals_of(test, span, END)
+    days = whole_number(test.values[0], about)
+    recent = start_of(today, zone, later_by=1 - days)
+    choices = {
+        "within": (recent, start_of(today, zone, later_by=1)),
+        "ago": (-END, recent),
+        "next": (start_of(today, zone), start_of(today, zone, later_by=days)),
+    }
+    return Intervals.of([choices[test.op]])
+
+
+def whole_number(text: str, about: str) -> int:
+    digits = text.strip()
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 16):
+        raise QueryError(f"{about} {quoted(text)} is not a whole number of 0 or more.")
+    return int(digits)
+
+
+def _not_a_date(text: str) -> str:
+    return f"{quoted(text)} is not a date. Write it as 2026-01-31 or 2026-01-31T09:30:00."
+
+
+def _in_zone(times: pl.Series, zone: ZoneInfo) -> pl.Series:
+    """As Python does it: a time that a clock change skips or repeats takes the offset from before."""
+
+    def place(naive: pl.Series) -> pl.Series:
+        return naive.dt.replace_time_zone(zone.key, ambiguous="earliest", non_existent="null")
+
+    placed = place(times)
+    if placed.null_count() > times.null_count():
+        placed = placed.fill_null(place(times - 2 * _HALF_DAY) + 2 * _HALF_DAY)
+    return placed
+
+
+def _for_each_distinct(cells: pl.Series, convert: Callable[[Any], Any], dtype: pl.DataType) -> pl.Series:
+    distinct = cells.drop_nulls().unique()
+    if distinct.is_empty():
+        return pl.Series(dtype=dtype).extend_constant(None, len(cells))
+    converted = pl.Series([convert(cell) for cell in distinct.to_list()], dtype=dtype)
+    return cells.replace_strict(distinct, converted, default=None, return_dtype=dtype)

@@ -1,0 +1,67 @@
+"""What numbers and dates share: values with an order, tested by intervals."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import polars as pl
+from pyroaring import BitMap
+
+from meeseeks_core.columns import bitmaps, ranges
+from meeseeks_core.columns.ranges import Intervals
+from meeseeks_core.fields.base import Context, Kind, Matcher
+from meeseeks_core.query.tree import Test
+from meeseeks_core.storage.arrays import Array, Positions
+from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.tasks import Task
+
+Span = tuple[float, float]  # a value's first point, and the first point after it
+
+
+@dataclass(frozen=True)
+class InIntervals(Matcher):
+    index: str
+    intervals: Intervals
+
+    def match(self, section: Section) -> Task[BitMap]:
+        return ranges.select(section, self.index, self.intervals)
+
+
+def intervals_of(test: Test, span_of: Callable[[str], Span], end: float) -> Intervals:
+    """What a comparison admits, on a line from `-end` to `end`."""
+    spans = [span_of(value) for value in test.values]
+    if test.op == "in":
+        return Intervals.of(spans)
+    (start, after), (_, after_last) = spans[0], spans[-1]
+    choices = {
+        "<": (-end, start),
+        "<=": (-end, after),
+        ">": (after, end),
+        ">=": (start, end),
+        "between": (start, after_last),
+    }
+    return Intervals.of([choices[test.op]])
+
+
+class Ordered(Kind):
+    ordered = True
+    index: ClassVar[str] = "order"  # the ranges that quantiles are read from
+
+    @abstractmethod
+    def point(self, value: float, context: Context) -> Any:
+        """A value of the index, as users know it."""
+
+
+class OrderedValue(Ordered):
+    unset: ClassVar[float]  # stands for null in the stored array
+
+    def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
+        values, present = cells.fill_null(self.unset).to_numpy(), cells.is_not_null().to_numpy()
+        bitmaps.write(draft, "set", present)
+        draft.add_array("values", values)
+        ranges.write(draft, self.index, values, present)
+
+    def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
+        values = pl.Series((yield from Array(section, "values").take(rows)))
+        return values.set(values == self.unset, None)

@@ -1,0 +1,23 @@
+"""One text value, kept for export and not indexed."""
+
+import polars as pl
+
+from meeseeks_core.columns import bitmaps, texts
+from meeseeks_core.fields.base import Context, Kind
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.tasks import Task
+
+
+class Text(Kind):
+    name = "text"
+    ops = frozenset({"set"})
+    counts_values = False
+    personal = True
+
+    def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
+        bitmaps.write(draft, "set", cells.is_not_null().to_numpy())
+        texts.write(draft, "text", cells)
+
+    def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
+        return texts.take(section, "text", rows)

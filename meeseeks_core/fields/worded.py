@@ -1,0 +1,62 @@
+"""What category, tags and events share: values that are matched as folded text."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from meeseeks_core.columns import bitmaps, ragged, terms
+from meeseeks_core.fields.base import Context, Kind, Matcher
+from meeseeks_core.folding import fold
+from meeseeks_core.query.tree import Condition
+from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.tasks import Task
+
+_KEY_COST_ROWS = 1000  # looking up one key takes about as long as scanning this many rows
+
+
+@dataclass(frozen=True)
+class Choice(Matcher):
+    """The values that a condition picks: these keys, or those that contain or start with one."""
+
+    op: str
+    keys: tuple[str, ...]
+
+    @staticmethod
+    def of(condition: Condition) -> "Choice":
+        return Choice(condition.test.op, tuple(sorted(set(map(fold, condition.test.values)))))
+
+    def match(self, section: Section) -> Task[BitMap]:
+        keys = self.keys if self.op == "all" else (yield from self.few_keys(section))
+        if keys is None:
+            chosen = yield from self.chosen_codes(section)
+            codes, lengths = yield from terms.take_codes(section, np.arange(section.rows), keep=True)
+            return bitmaps.from_rows(ragged.owners(lengths).compress(chosen.take(codes)), section.rows)
+        holders = yield from terms.HOLDERS.read(section, keys)
+        return bitmaps.intersection(holders) if self.op == "all" and holders else bitmaps.union(holders)
+
+    def few_keys(self, section: Section) -> Task[tuple[str, ...] | None]:
+        """The chosen keys, or `None` if there are so many that scanning the column is quicker."""
+        keys = self.keys
+        if self.op != "in":
+            folded = yield from terms.folded_spellings(section)
+            keys = tuple(folded.filter(self.picks(folded)).unique())
+        items = section.facts["codes"][1] if "codes" in section.facts else section.rows
+        return keys if len(keys) <= 500 + items // _KEY_COST_ROWS else None
+
+    def chosen_codes(self, section: Section) -> Task[NDArray[np.bool_]]:
+        return self.picks((yield from terms.folded_spellings(section))).to_numpy()
+
+    def picks(self, folded: pl.Series) -> pl.Series:
+        if self.op == "in":
+            return folded.is_in(self.keys)
+        if self.op == "starts":
+            return folded.str.starts_with(self.keys[0])
+        return folded.str.contains(self.keys[0], literal=True)
+
+
+class Worded(Kind):
+    def test(self, condition: Condition, context: Context) -> Matcher:
+        return Choice.of(condition)

@@ -1,0 +1,133 @@
+"""A field's commonest values among some people."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from meeseeks_core.columns import bitmaps, ragged, terms
+from meeseeks_core.fields import kind_of
+from meeseeks_core.fields.base import Context
+from meeseeks_core.fields.keyed import Keyed
+from meeseeks_core.reading import vocabulary
+from meeseeks_core.reading.parts import PartReader
+from meeseeks_core.reading.vocabulary import Vocabulary
+from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.tasks import Task, together
+
+# Measured costs in nanoseconds, by which the quicker way to count is chosen.
+_INTERSECTION = 12_000
+_GATHERED_ROW = 1_500
+_GATHERED_ITEM = 8
+
+
+@dataclass(frozen=True)
+class Wanted:
+    top: int
+    containing: str  # folded
+    at_least: int
+
+
+def of_words(
+    name: str, groups: Sequence[tuple[Section, BitMap]], wanted: Wanted
+) -> Task[list[tuple[Any, int]]]:
+    known = yield from vocabulary.load(name, [section for section, _ in groups])
+    table = known.table.head(_reaching(known.table["total"].to_numpy(), wanted.at_least))
+    if wanted.containing:
+        table = table.filter(table["folded"].str.contains(wanted.containing, literal=True))
+    counts = yield from _count(known, table, groups, wanted)
+    floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
+    leaders = np.flatnonzero(counts >= floor)
+    best = (
+        table[leaders].with_columns(total=counts[leaders]).sort("total", "folded", descending=[True, False])
+    )
+    return list(zip(best["spelling"].head(wanted.top), best["total"].head(wanted.top), strict=True))
+
+
+def _count(
+    known: Vocabulary, table: pl.DataFrame, groups: Sequence[tuple[Section, BitMap]], wanted: Wanted
+) -> Task[NDArray[np.int64]]:
+    """How many members have each value, from the commonest down until no other can reach the top."""
+    totals = table["total"].to_numpy()
+    share = sum(len(rows) for _, rows in groups) / sum(section.rows for section, _ in groups)
+    if share == 1:
+        return totals
+    groups = [(section, rows) for section, rows in groups if rows]
+    gathering = sum(_gathering_cost(section, len(rows)) for section, rows in groups)
+    counts = np.empty(0, np.int64)
+    floor = max(
+        wanted.at_least, int(share * _nth_largest(totals[: wanted.top], wanted.top))
+    )  # a guess at first
+    while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
+        if (contenders - len(counts)) * len(groups) * _INTERSECTION >= gathering:
+            return (yield from _count_by_gathering(known, groups))[table["key"].to_numpy()]
+        keys = table["folded"][len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))].to_list()
+        holders = yield from together(terms.HOLDERS.read(section, keys) for section, _ in groups)
+        found = [
+            list(map(rows.intersection_cardinality, each))
+            for (_, rows), each in zip(groups, holders, strict=True)
+        ]
+        counts = np.append(counts, np.sum(found, axis=0))
+        floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
+    return counts
+
+
+def _gathering_cost(section: Section, members: int) -> float:
+    if "code" in section.facts:
+        return members * _GATHERED_ITEM + 10 * _INTERSECTION
+    items: int = section.facts["codes"][1]
+    return min(members * _GATHERED_ROW, items * 4) + members * items / section.rows * _GATHERED_ITEM
+
+
+def _count_by_gathering(
+    known: Vocabulary, groups: Sequence[tuple[Section, BitMap]]
+) -> Task[NDArray[np.int64]]:
+    counts = np.zeros(len(known.words.keys), np.int64)
+
+    def add(section: Section, rows: BitMap) -> Task[None]:
+        codes, lengths = yield from terms.take_codes(section, bitmaps.to_rows(rows), keep=True)
+        keys = known.keys_of(section, codes)
+        if section.facts["repeats"]:
+            keys = (
+                pl.Series(ragged.owners(lengths).astype(np.uint64) << 32 | keys)
+                .unique()
+                .to_numpy()
+                .astype(np.uint32)
+            )
+        np.add.at(counts, keys, 1)
+
+    yield from together(add(section, rows) for section, rows in groups)
+    return counts
+
+
+def _reaching(descending: NDArray[np.int64], floor: int) -> int:
+    return len(descending) - int(np.searchsorted(descending[::-1], floor))
+
+
+def _nth_largest(counts: NDArray[np.int64], n: int) -> int:
+    return int(np.partition(counts, -n)[-n]) if len(counts) >= n else 0
+
+
+def of_cells(
+    context: Context, groups: Sequence[tuple[PartReader, BitMap]], wanted: Wanted
+) -> Task[list[tuple[Any, int]]]:
+    """For kinds that have no dictionary: reads every member's cell."""
+    kind = kind_of(context.field)
+    cells = pl.concat(
+        (yield from together(part.take(context.field, bitmaps.to_rows(rows)) for part, rows in groups))
+    )
+    cells = cells.drop_nulls()
+    if isinstance(kind, Keyed) and wanted.containing:
+        cells = cells.filter(kind.contain(cells, wanted.containing))
+    keys = kind.stored_keys(cells, context.spec) if isinstance(kind, Keyed) else cells
+    counted = pl.DataFrame({"cell": cells, "key": keys}).group_by("key").agg(pl.col("cell").first(), pl.len())
+    best = (
+        counted.filter(pl.col("len") >= wanted.at_least)
+        .sort("len", "key", descending=[True, False])
+        .head(wanted.top)
+    )
+    return list(zip(kind.to_python(best["cell"], context), best["len"], strict=True))

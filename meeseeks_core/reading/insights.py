@@ -1,0 +1,164 @@
+"""What an audience is like: histograms, and the values that set it apart. Built on the public reads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from itertools import count, pairwise
+from typing import TYPE_CHECKING, Any
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput
+from meeseeks_core.fields import KINDS
+from meeseeks_core.query import QueryLike
+from meeseeks_core.query.objects import Subject
+from meeseeks_core.query.tree import Query
+
+if TYPE_CHECKING:
+    from meeseeks_core.reading.snapshot import Snapshot
+
+OUTLIERS = 0.02  # the share at each end that may be left to an open bin
+SUPPORT = 0.02  # a distinctive value is held by this share of the audience,
+SUPPORTERS = 5  # and by this many people,
+STANDARD_ERRORS = 3.3  # and is so far ahead that chance would do it once in 2,000 tries
+CANDIDATES = 500  # of each field's values, commonest first
+
+Edge = float | date
+
+
+@dataclass(frozen=True)
+class Bin:
+    """From `low` up to, but without, `high`. None is an open end."""
+
+    low: Edge | None
+    high: Edge | None
+    clause: Query
+    count: int
+
+
+@dataclass(frozen=True)
+class Lift:
+    field: str
+    value: str
+    count: int
+    share: float
+    baseline: float  # the share among those compared with
+
+    @property
+    def lift(self) -> float:
+        return self.share / self.baseline if self.baseline else math.inf
+
+    @property
+    def clause(self) -> Query:
+        return Subject(self.field).any_of(self.value)
+
+
+def histogram(view: Snapshot, query: QueryLike, name: str, bins: int) -> list[Bin]:
+    """The edges come from everyone, so all queries share them. Each person with a value is in one bin."""
+    _check_count(bins, "bins")
+    limits.enforce(bins, limits.HISTOGRAM_BINS, "bins in a histogram")
+    field = view.spec.field(name)
+    subject = Subject(field.name, "last" if field.kind == "events" else None)
+    spans = _spans(view.quantiles(field.name, [0, OUTLIERS, 0.25, 0.5, 0.75, 1 - OUTLIERS, 1]), bins)
+    clauses = [_within(subject, low, high) for low, high in spans]
+    counts = view.count_many(clauses, within=query)
+    return [Bin(*span, clause, people) for span, clause, people in zip(spans, clauses, counts, strict=True)]
+
+
+def _spans(quantiles: list[Any], bins: int) -> list[tuple[Edge | None, Edge | None]]:
+    if not quantiles:
+        return []
+    least, low, *_, high, most = quantiles
+    if isinstance(low, date):
+        edges: list[Any] = _round_days(low, high, bins)
+    else:
+        edges = _round_numbers(low, high, bins, whole=all(each == int(each) for each in quantiles))
+    return list(pairwise([None] * bool(least < edges[0]) + edges + [None] * bool(most >= edges[-1])))
+
+
+def _within(subject: Subject, low: Edge | None, high: Edge | None) -> Query:
+    if low is None:
+        return subject < high
+    if high is None:
+        return subject >= low
+    if isinstance(high, date):
+        return subject.between(low, high - timedelta(days=1))
+    return (subject >= low) & (subject < high)
+
+
+def _round_numbers(low: float, high: float, bins: int, whole: bool) -> list[float]:
+    """
+    >>> _round_numbers(0.13, 0.47, bins=4, whole=False)
+    [0.1, 0.2, 0.3, 0.4, 0.5]
+    """
+    start, end = Decimal(str(low)), Decimal(str(high))
+    least = max((end - start) / bins, Decimal(whole)) or Decimal(1)
+    step = next(each for each in _round_steps(least.adjusted()) if each >= least)
+    edges = (float(step * n) for n in range(math.floor(start / step), math.floor(end / step) + 2))
+    return sorted(set(filter(math.isfinite, edges))) or [low]
+
+
+def _round_steps(exponent: int) -> Iterator[Decimal]:
+    return (Decimal(digit).scaleb(power) for power in count(exponent) for digit in (1, 2, 5))
+
+
+def _round_days(low: date, high: date, bins: int) -> list[date]:
+    """Days, Mondays, or the first days of months, quarters or years."""
+    first, last = low.toordinal() - 1, high.toordinal() - 1  # day 0 was a Monday
+    for days in (1, 2, 7, 14):
+        if last - first < days * bins:
+            steps = _multiples(first, last, days)
+            return [date.fromordinal(n + 1) for n in steps if n < date.max.toordinal()]
+    first, last = (12 * day.year + day.month - 1 for day in (low, high))
+    choices = (1, 2, 3, 6, *(12 * digit * 10**power for power in range(5) for digit in (1, 2, 5)))
+    months = next(each for each in choices if last - first < each * bins)
+    steps = _multiples(first, last, months)
+    return [date(n // 12, n % 12 + 1, 1) for n in steps if 1 <= n // 12 <= date.max.year] or [low]
+
+
+def _multiples(first: int, last: int, step: int) -> range:
+    return range(first // step * step, last + step + 1, step)
+
+
+def distinctive(
+    view: Snapshot, query: QueryLike, names: Iterable[str] | None, against: QueryLike, top: int
+) -> list[Lift]:
+    """The values most over-represented in `query`, highest lift first."""
+    _check_count(top, "top")
+    size, others = view.count_many([query, against])
+    held = _common_values(view, query, names, max(SUPPORTERS, math.ceil(SUPPORT * size)))
+    baselines = view.count_many([Subject(name).any_of(value) for name, value, _ in held], within=against)
+    lifts = [
+        Lift(name, value, people, people / size, baseline / others)
+        for (name, value, people), baseline in zip(held, baselines, strict=True)
+        if others and _beyond_chance(people, size, baseline, others)
+    ]
+    return sorted(lifts, key=lambda each: (-each.lift, -each.count))[:top]
+
+
+def _common_values(
+    view: Snapshot, query: QueryLike, names: Iterable[str] | None, floor: int
+) -> list[tuple[str, str, int]]:
+    if names is None:
+        names = [field.name for field in view.spec.fields if KINDS[field.kind].counts_values]
+    fields = [view.spec.field(name) for name in ([names] if isinstance(names, str) else names)]
+    return [
+        (field.name, value, people)
+        for field in fields
+        for value, people in view.breakdown(query, field.name, top=CANDIDATES, at_least=floor)
+    ]
+
+
+def _beyond_chance(people: int, size: int, baseline: int, others: int) -> bool:
+    """A one-sided test of two proportions."""
+    pooled = (people + baseline) / (size + others)
+    error = math.sqrt(pooled * (1 - pooled) * (1 / size + 1 / others))
+    return people / size - baseline / others > STANDARD_ERRORS * error
+
+
+def _check_count(number: object, name: str) -> None:
+    if not isinstance(number, int) or number < 1:
+        raise BadInput(f"`{name}` must be a whole number above 0.")

@@ -1,0 +1,60 @@
+"""Reading a list: immutable pieces of added and removed entries, where the latest word on an entry holds."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from meeseeks_core.columns import bitmaps, fingerprints, texts
+from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.storage.arrays import Array
+from meeseeks_core.storage.bundles import Bundle, Section
+from meeseeks_core.storage.tasks import Task, together
+
+ENTRIES = "entries"
+# An entry whose person was erased has no text, and still matches.
+SCHEMA = pl.Schema({"hash": pl.UInt64, "check": pl.UInt32, "text": pl.String, "present": pl.Boolean})
+
+
+def members(pieces: list[Bundle], keyed: Section) -> Task[BitMap]:
+    """The rows of a part's field whose keys are on the list."""
+    result = bitmaps.NOBODY
+    for added, removed in (yield from together(_matches(piece, keyed) for piece in pieces)):
+        result = (result - removed) | added if result else added
+    return result
+
+
+def holds(pieces: list[Bundle], wanted: Fingerprints) -> Task[NDArray[np.bool_]]:
+    result = np.zeros(len(wanted), bool)
+    for piece in pieces:
+        section = yield from piece.section(ENTRIES)
+        places, entries = yield from fingerprints.find(section, wanted)
+        result[places] = yield from Array(section, "present").take(entries)
+    return result
+
+
+def entries(pieces: list[Bundle]) -> Task[pl.DataFrame]:
+    """The latest word on each entry that these pieces mention."""
+    frames = yield from together(map(_entries, pieces))
+    merged = pl.concat([SCHEMA.to_frame(), *frames])
+    return merged.unique(["hash", "check"], keep="last", maintain_order=True) if len(frames) > 1 else merged
+
+
+def _entries(piece: Bundle) -> Task[pl.DataFrame]:
+    section = yield from piece.section(ENTRIES)
+    prints = yield from fingerprints.read(section)
+    text = yield from texts.take(section, "text", np.arange(section.rows))
+    present = yield from Array(section, "present").whole()
+    return pl.DataFrame([prints.hashes, prints.checks, text, present], SCHEMA, orient="col")
+
+
+def _matches(piece: Bundle, keyed: Section) -> Task[tuple[BitMap, BitMap]]:
+    key = (keyed.key, piece.token)
+    found: tuple[BitMap, BitMap] | None = keyed.cache.get(key)
+    if found is None:
+        section = yield from piece.section(ENTRIES)
+        places, rows = yield from fingerprints.find(keyed, (yield from fingerprints.read(section)))
+        present = (yield from Array(section, "present").whole())[places]
+        found = bitmaps.from_rows(rows[present], keyed.rows), bitmaps.from_rows(rows[~present], keyed.rows)
+        keyed.cache.put(key, found, sum(map(bitmaps.size_in_bytes, found)))
+    return found

@@ -1,0 +1,69 @@
+"""Reading one part's people."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from pyroaring import BitMap
+
+from meeseeks_core.columns import bitmaps, fingerprints
+from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.fields import kind_of
+from meeseeks_core.spec import ID, Field
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.bundles import Bundle, Section
+from meeseeks_core.storage.manifest import Part
+from meeseeks_core.storage.tasks import Task, together
+
+DEAD = "dead"
+_NO_ROWS = np.empty(0, np.int64)
+
+
+class PartReader:
+    def __init__(self, part: Part, bundle: Bundle, dead_bundle: Bundle | None = None) -> None:
+        self.part = part
+        self.bundle = bundle
+        self._dead_bundle = dead_bundle
+        self.known_dead: BitMap | None = None if dead_bundle else bitmaps.NOBODY
+
+    def section(self, field: Field) -> Task[Section | None]:
+        """`None` when nobody here has the field set."""
+        if field.serial > self.part.fields_added:
+            return None
+        section = yield from self.bundle.section(field.id)
+        return section if section.facts else None
+
+    def ids(self) -> Task[Section]:
+        return self.bundle.section(ID.id)
+
+    def dead(self) -> Task[BitMap]:
+        if self.known_dead is None:
+            assert self._dead_bundle
+            # It has no facts, so the round trip for them is saved.
+            self.known_dead = yield from bitmaps.read(Section(self._dead_bundle, DEAD, 0, {}), "rows")
+        return self.known_dead
+
+    def live(self) -> Task[BitMap]:
+        return bitmaps.first(self.part.rows) - (yield from self.dead())
+
+    def find(self, field: Field, wanted: Fingerprints) -> Task[tuple[Positions, Positions]]:
+        """The live rows that have these keys, ascending, each with the place of the key that it has."""
+        section = yield from self.section(field)
+        if section is None or not len(wanted):
+            return _NO_ROWS, _NO_ROWS
+        places, rows = yield from fingerprints.find(section, wanted)
+        order = np.argsort(rows)
+        if len(rows) and (dead := (yield from self.dead())):
+            order = order[~np.isin(rows[order], bitmaps.to_rows(bitmaps.from_sorted(rows[order]) & dead))]
+        return rows[order], places[order]
+
+    def take(self, field: Field, rows: Positions) -> Task[pl.Series]:
+        kind = kind_of(field)
+        section = (yield from self.section(field)) if len(rows) else None
+        if section is None:
+            return pl.Series(field.id, dtype=kind.dtype).clear(len(rows))
+        return (yield from kind.take(section, rows)).alias(field.id)
+
+    def frame(self, fields: Sequence[Field], rows: Positions) -> Task[pl.DataFrame]:
+        """These rows, which ascend, in their stored form. Columns are named by permanent IDs."""
+        return pl.DataFrame((yield from together(self.take(field, rows) for field in fields)))

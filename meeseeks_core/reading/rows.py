@@ -1,0 +1,83 @@
+"""People's fields, in batches of bounded size."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pyroaring import BitMap
+
+from meeseeks_core.columns import bitmaps
+from meeseeks_core.fields import kind_of
+from meeseeks_core.reading import ranking
+from meeseeks_core.reading.parts import PartReader
+from meeseeks_core.reading.view import View
+from meeseeks_core.spec import ID, OBJECT, Field
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.tasks import together
+
+Members = Sequence[tuple[PartReader, BitMap]]
+
+_BATCH_BYTES = 96 << 20
+_ID_BYTES = 100
+
+
+def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
+    step = _batch_rows(view, fields)
+    for part, bitmap in members:
+        rows = bitmaps.to_rows(bitmap)
+        for start in range(0, len(rows), step):
+            yield view.run(part.frame(fields, rows[start : start + step]))
+
+
+def sampled(
+    view: View, members: Members, fields: Sequence[Field], k: int, seed: int
+) -> Iterator[pl.DataFrame]:
+    parts, rows = view.run(ranking.lowest(members, k, seed))
+    step = _batch_rows(view, fields)
+    for start in range(0, len(rows), step):
+        yield in_order(view, parts[start : start + step], rows[start : start + step], fields)
+
+
+def in_order(view: View, parts: Positions, rows: Positions, fields: Sequence[Field]) -> pl.DataFrame:
+    order = np.argsort(parts.astype(np.uint64) << 32 | rows.astype(np.uint64))
+    each_part = np.split(rows[order], np.searchsorted(parts[order], np.arange(1, len(view.parts))))
+    tasks = (part.frame(fields, own) for part, own in zip(view.parts, each_part, strict=True) if len(own))
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return pl.concat(view.run(together(tasks)), rechunk=True)[places]
+
+
+def empty(fields: Sequence[Field]) -> pl.DataFrame:
+    return pl.DataFrame(schema={field.id: kind_of(field).dtype for field in fields})
+
+
+def show(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> pl.DataFrame:
+    """Stored rows with the names and types that callers know. `fields` starts with the ID."""
+    columns = [view.source.translation.outward(frame[ID.id])]
+    sections = view.run(together(map(view.sections, fields[1:])))
+    for field, own in zip(fields[1:], sections, strict=True):
+        columns.append(kind_of(field).show(frame[field.id], view.context(field), own).alias(field.name))
+    return pl.DataFrame(columns)
+
+
+def to_dicts(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> list[dict[str, Any]]:
+    columns = [view.source.translation.outward(frame[ID.id]).to_list()]
+    columns += [kind_of(field).to_python(frame[field.id], view.context(field)) for field in fields[1:]]
+    names = [field.name for field in fields]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def profile(view: View, part: PartReader, row: Positions) -> dict[str, Any]:
+    """The fields that are set, or the object that was indexed."""
+    if view.spec.keeps_objects:
+        return dict(json.loads(view.run(part.take(OBJECT, row)).item()))
+    fields = view.spec.stored_fields
+    [found] = to_dicts(view, view.run(part.frame(fields, row)), fields)
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _batch_rows(view: View, fields: Sequence[Field]) -> int:
+    widest = max((each.part.weight // each.part.rows for each in view.parts), default=0)
+    return _BATCH_BYTES // (_ID_BYTES + (widest if len(fields) > 1 else 0)) + 1

@@ -1,0 +1,254 @@
+"""Every read that callers can make, all on one version of a dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import chain
+from numbers import Integral
+from typing import Any, Self
+
+import polars as pl
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput, UnknownPerson
+from meeseeks_core.fields import kind_of
+from meeseeks_core.fields.ordered import Ordered
+from meeseeks_core.fields.worded import Worded
+from meeseeks_core.folding import fold
+from meeseeks_core.query import QueryLike, as_query
+from meeseeks_core.query.objects import split_groups
+from meeseeks_core.query.tree import Condition, InList, Query
+from meeseeks_core.reading import breakdown, lists, quantiles, ranking, rows
+from meeseeks_core.reading.view import Source, View
+from meeseeks_core.scalars import as_seed, as_text
+from meeseeks_core.spec import ID, Field
+from meeseeks_core.storage.catalog import Version
+from meeseeks_core.storage.tasks import together
+
+
+class Sample(list[Any]):
+    """IDs, or dicts when fields were asked for, and the seed that draws them again."""
+
+    def __init__(self, people: Iterable[Any], seed: int) -> None:
+        super().__init__(people)
+        self.seed = seed
+
+
+@dataclass(frozen=True)
+class ListInfo:
+    id: str
+    name: str
+    match_on: str | None  # a field's name; `None` is the ID
+    size: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    clause: Query
+    holds: bool | None  # `None` for a clause that is switched off
+    children: tuple[Verdict, ...]
+
+
+class Snapshot:
+    def __init__(self, source: Source, version: Version) -> None:
+        self._view = View(source, version)
+        self._pin = source.catalog.pin(version)
+        self.spec = version.manifest.spec
+        self.marks: Mapping[str, str] = version.manifest.marks
+        self.dataset_id = version.manifest.id
+        self.version = version.head
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pin.release()
+
+    @property
+    def today(self) -> date:
+        return self._view.today
+
+    @property
+    def lists(self) -> tuple[ListInfo, ...]:
+        names = {field.id: field.name for field in self.spec.fields}
+        return tuple(
+            ListInfo(each.id, each.name, names.get(each.match_on), each.size)
+            for each in self._view.manifest.lists
+        )
+
+    def validate(self, query: QueryLike) -> None:
+        self._view.plan([query])
+
+    def with_ids(self, query: QueryLike) -> Query:
+        """The query with permanent IDs for its fields and lists, so that it survives their renaming."""
+        return self._refer_by("id", query)
+
+    def with_names(self, query: QueryLike) -> Query:
+        return self._refer_by("name", query)
+
+    def count(self, query: QueryLike = None) -> int:
+        plan, [node] = self._view.plan([query])
+        return sum(part.count(node) for part in self._view.evaluate(plan))
+
+    def count_many(self, queries: Iterable[QueryLike], within: QueryLike = None) -> list[int]:
+        if isinstance(queries, str | Mapping | Query):
+            raise BadInput("count_many takes a list of queries. For one query, use count.")
+        plan, [scope, *nodes] = self._view.plan([within, *queries])
+        counts = [0] * len(nodes)
+        for part in self._view.evaluate(plan):
+            inside = None if within is None else part.members(scope)
+            counts = [count + part.count(node, inside) for count, node in zip(counts, nodes, strict=True)]
+        return counts
+
+    def sample(
+        self, query: QueryLike, k: int, *, seed: int | None = None, fields: Sequence[str] | None = None
+    ) -> Sample:
+        view, chosen = self._view, self._fields(fields or ())
+        sample = Sample((), ranking.draw_seed() if seed is None else as_seed(seed))
+        for frame in rows.sampled(view, view.members(query), chosen, _sample_size(k), sample.seed):
+            if fields is None:
+                sample += view.source.translation.outward(frame[ID.id]).to_list()
+            else:
+                sample += rows.to_dicts(view, frame, chosen)
+        return sample
+
+    def ids(self, query: QueryLike = None) -> Iterator[str]:
+        batches = (batch for frame in self.rows(query) for batch in frame.iter_slices(1 << 16))
+        return chain.from_iterable(batch[ID.name].to_list() for batch in batches)
+
+    def rows(
+        self,
+        query: QueryLike = None,
+        fields: Sequence[str] = (),
+        k: int | None = None,
+        seed: int | None = None,
+    ) -> Iterator[pl.DataFrame]:
+        """The ID and these fields of every member, or of the sample of `k`. Yields at least one frame."""
+        view, chosen = self._view, self._fields(fields)
+        if k is None:
+            frames = rows.stored(view, view.members(query), chosen)
+        else:
+            seed = ranking.draw_seed() if seed is None else as_seed(seed)
+            frames = rows.sampled(view, view.members(query), chosen, _sample_size(k), seed)
+        return (rows.show(view, frame, chosen) for frame in chain([next(frames, rows.empty(chosen))], frames))
+
+    def page(
+        self, query: QueryLike = None, fields: Sequence[str] = (), start: int = 0, size: int = 50
+    ) -> pl.DataFrame:
+        view, chosen, shown = self._view, self._fields(fields), []
+        for part, members in view.members(query):
+            first, end = (min(max(place, 0), len(members)) for place in (start, start + size))
+            if first < end:
+                shown.append((part, members[first:end]))
+            start -= len(members)
+        return rows.show(view, pl.concat([rows.empty(chosen), *rows.stored(view, shown, chosen)]), chosen)
+
+    def split(self, query: QueryLike, weights: Mapping[str, float], *, seed: int) -> dict[str, list[str]]:
+        members = as_query(query)
+        return {
+            name: list(self.ids(members & group)) for name, group in split_groups(weights, seed=seed).items()
+        }
+
+    def fetch(self, id: str | int) -> dict[str, Any] | None:
+        for part, row, _ in self._view.find(ID, self._view.entries(ID, [id])):
+            return rows.profile(self._view, part, row)
+        return None
+
+    def match(self, field: str, values: Iterable[str | int] | pl.Series) -> pl.DataFrame:
+        """The people with these IDs, emails or phones: for each, the value's `index` and their `id`."""
+        view, keyed = self._view, self.spec.field(field)
+        found = view.find(keyed, view.entries(keyed, values))
+        ids = view.run(together(part.take(ID, own) for part, own, _ in found))
+        frames = [
+            pl.DataFrame({"index": places, "id": view.source.translation.outward(own)}, _MATCHES)
+            for (_, _, places), own in zip(found, ids, strict=True)
+        ]
+        return pl.concat([_MATCHES.to_frame(), *frames]).sort("index")
+
+    def holds(self, queries: Iterable[QueryLike], id: str | int) -> list[bool]:
+        plan, nodes = self._view.plan(queries)
+        for part, [row], _ in self._view.find(ID, self._view.entries(ID, [id])):
+            [evaluation] = self._view.evaluate(plan, [part])
+            return [int(row) in evaluation.rows(node) for node in nodes]
+        raise UnknownPerson(as_text(id))
+
+    def explain(self, query: QueryLike, id: str | int) -> Verdict:
+        """Whether each clause is true of one person."""
+        root = as_query(query)
+        clauses = _active_clauses(root)
+        answers = dict(zip(clauses, self.holds(clauses, id), strict=True))
+
+        def judge(clause: Query, is_on: bool) -> Verdict:
+            is_on = is_on and clause in answers
+            children = tuple(judge(child, is_on) for child in clause.children)
+            return Verdict(clause, answers[clause] if is_on else None, children)
+
+        return judge(root, True)
+
+    def breakdown(
+        self, query: QueryLike, field: str, *, top: int = 20, containing: str = "", at_least: int = 1
+    ) -> list[tuple[Any, int]]:
+        view, chosen = self._view, self.spec.field(field)
+        if not kind_of(chosen).counts_values:
+            raise BadInput(f'"{chosen.name}" is not indexed. Make it a category to see its values.')
+        wanted = breakdown.Wanted(_positive(top, "top"), fold(containing), max(at_least, 1))
+        members = view.members(query)
+        sections = view.run(together(part.section(chosen) for part, _ in members))
+        if not any(sections):
+            return []
+        if not isinstance(kind_of(chosen), Worded):
+            return view.run(breakdown.of_cells(view.context(chosen), members, wanted))
+        groups = [(section, own) for section, (_, own) in zip(sections, members, strict=True) if section]
+        return view.run(breakdown.of_words(f"{self.dataset_id}:{chosen.id}", groups, wanted))
+
+    def quantiles(self, field: str, shares: Sequence[float]) -> list[Any]:
+        view, chosen = self._view, self.spec.field(field)
+        kind = kind_of(chosen)
+        if not isinstance(kind, Ordered):
+            raise BadInput(f'"{chosen.name}" is of the kind {chosen.kind}, whose values have no order.')
+        points = view.run(quantiles.quantiles(view.parts, chosen, kind.index, shares))
+        return [kind.point(point, view.context(chosen)) for point in points]
+
+    def list_entries(self, name: str) -> Iterator[pl.Series]:
+        """A list's entries, but for those of erased people."""
+        view, stored = self._view, self._view.manifest.list(name)
+        entries = view.run(lists.entries([view.version.bundles[piece.token] for piece in stored.pieces]))
+        texts = entries.filter("present")["text"].drop_nulls()
+        yield view.source.translation.outward(texts) if stored.match_on == ID.id else texts
+
+    def _fields(self, names: Sequence[str]) -> list[Field]:
+        return list(dict.fromkeys([ID, *map(self.spec.field, [names] if isinstance(names, str) else names)]))
+
+    def _refer_by(self, attribute: str, query: QueryLike) -> Query:
+        def refer(leaf: Query) -> Query:
+            if isinstance(leaf, Condition):
+                return replace(leaf, field=getattr(self.spec.field(leaf.field), attribute))
+            return (
+                InList(getattr(self._view.manifest.list(leaf.name), attribute))
+                if isinstance(leaf, InList)
+                else leaf
+            )
+
+        return as_query(query).rewrite(refer)
+
+
+_MATCHES = pl.Schema({"index": pl.UInt32, "id": pl.String})
+
+
+def _active_clauses(clause: Query) -> list[Query]:
+    if clause.active() is None:
+        return []
+    return [clause, *(each for child in clause.children for each in _active_clauses(child))]
+
+
+def _positive(number: object, name: str) -> int:
+    if isinstance(number, bool) or not isinstance(number, Integral) or int(number) < 1:
+        raise BadInput(f"{name} must be a whole number of 1 or more.")
+    return int(number)
+
+
+def _sample_size(k: object) -> int:
+    limits.enforce(size := _positive(k, "K"), limits.SAMPLE_SIZE, "people in a sample")
+    return size

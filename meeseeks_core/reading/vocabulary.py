@@ -1,0 +1,81 @@
+"""All of a field's values across the parts, commonest first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meeseeks_core.columns import terms, texts
+from meeseeks_core.folding import fold_all
+from meeseeks_core.storage.arrays import Array, Positions
+from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.tasks import Task, together
+
+
+@dataclass(frozen=True)
+class Words:
+    """Spellings met so far. It only grows, so that a new part costs only its own dictionary."""
+
+    spellings: pl.Series
+    keys: pl.Series
+    key_of_spelling: Positions
+
+    def plus(self, dictionaries: Sequence[pl.Series]) -> tuple[Words, list[Positions]]:
+        """With these dictionaries' spellings too, and where each of them is."""
+        spellings, codes = texts.encode(pl.concat([self.spellings, *dictionaries], rechunk=True))
+        _, *places = np.split(codes, np.cumsum([len(self.spellings), *map(len, dictionaries)])[:-1])
+        if len(spellings) == len(self.spellings):
+            return self, [each.copy() for each in places]
+        spellings = pl.Series(spellings.to_arrow())  # a copy, which lets go of the dictionaries' memory
+        return Words(spellings, *texts.encode(fold_all(spellings))), [each.copy() for each in places]
+
+
+_NO_WORDS = Words(pl.Series(dtype=pl.String), pl.Series(dtype=pl.String), np.empty(0, np.uint32))
+
+
+class Vocabulary:
+    """Its totals include dead rows, so each is the most that any audience can have."""
+
+    def __init__(self, words: Words, sections: dict[str, tuple[Positions, Positions]]) -> None:
+        self.words = words
+        self.sections = sections  # for each, its codes' places in `words`, and how many people have each
+        uses = np.zeros(len(words.spellings), np.int64)
+        for places, counts in sections.values():
+            uses[places] += counts
+        columns = {"key": words.key_of_spelling, "spelling": words.spellings, "total": uses}
+        table = pl.DataFrame(columns).filter(pl.col("total") > 0)
+        if len(words.keys) < len(words.spellings):
+            commonest_first = table.sort("total", "spelling", descending=[True, False])
+            table = commonest_first.group_by("key").agg(pl.col("spelling").first(), pl.col("total").sum())
+        table = table.with_columns(folded=words.keys.gather(table["key"]))
+        self.table = table.sort("total", descending=True)
+
+    def keys_of(self, section: Section, codes: Positions) -> NDArray[np.uint32]:
+        return self.words.key_of_spelling.take(self.sections[section.key][0].take(codes))  # type: ignore[return-value]
+
+    def size(self) -> int:
+        places = sum(places.nbytes + counts.nbytes for places, counts in self.sections.values())
+        return places + 2 * int(self.words.spellings.estimated_size()) + 80 * len(self.words.spellings)
+
+
+def load(name: str, sections: Sequence[Section]) -> Task[Vocabulary]:
+    """`name` is the same for a field from one write to the next. There must be a section."""
+    cache = sections[0].cache
+    known: Vocabulary | None = cache.get(name)
+    if known and known.sections.keys() == {section.key for section in sections}:
+        return known
+    if known and 2 * len(known.table) < len(known.words.keys):
+        known = None  # most of its words have gone
+    kept = {each.key: known.sections[each.key] for each in sections if known and each.key in known.sections}
+    new = [section for section in sections if section.key not in kept]
+    words, places = (known.words if known else _NO_WORDS).plus(
+        (yield from together(map(terms.spellings, new)))
+    )
+    counts = yield from together(Array(section, "counts").whole() for section in new)
+    kept |= {section.key: pair for section, pair in zip(new, zip(places, counts, strict=True), strict=True)}
+    vocabulary = Vocabulary(words, kept)
+    return cache.put(name, vocabulary, vocabulary.size())

@@ -1,0 +1,65 @@
+"""A dataset's fields and settings."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from meeseeks_core.errors import UnknownField
+from meeseeks_core.folding import fold
+
+Role = Literal["first_name", "last_name", "postcode", "country"]
+IdKind = Literal["text", "email"]
+
+
+@dataclass(frozen=True)
+class Field:
+    id: str  # permanent: it survives a rename
+    name: str
+    kind: str
+    separator: str | None = None
+    personal: bool = False
+    role: Role | None = None
+    retention_days: int | None = None
+    serial: int = 0  # the order in which fields were added; parts older than a field lack it
+
+
+ID = Field("id", "id", "id", personal=True)
+OBJECT = Field("object", "object", "text", personal=True)  # what an `index_fn` was given, as JSON
+
+
+@dataclass(frozen=True)
+class Spec:
+    fields: tuple[Field, ...] = ()
+    id_kind: IdKind = "text"
+    time_zone: str = "UTC"
+    country: str | None = None
+    keeps_objects: bool = False
+    fields_added: int = 0
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+    @property
+    def fields_dropped(self) -> int:
+        return self.fields_added - len(self.fields)
+
+    @property
+    def stored_fields(self) -> tuple[Field, ...]:
+        return (ID, *self.fields, OBJECT) if self.keeps_objects else (ID, *self.fields)
+
+    @cached_property
+    def _by_reference(self) -> dict[str, Field]:
+        fields = (ID, *self.fields)
+        return {fold(field.name): field for field in fields} | {field.id: field for field in fields}
+
+    def find(self, reference: str) -> Field | None:
+        """The field with this name, in any letter case, or this permanent ID."""
+        return self._by_reference.get(reference) or self._by_reference.get(fold(reference))
+
+    def field(self, reference: str) -> Field:
+        field = self.find(str(reference))
+        if field is None:
+            raise UnknownField(str(reference), (field.name for field in self.fields))
+        return field

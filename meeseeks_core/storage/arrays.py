@@ -1,0 +1,119 @@
+"""Reading a stored array: whole, or only the pages that hold the wanted items."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from meeseeks_core.storage import keys
+from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.sealing import PAGE, SEALED_PAGE, unseal_pages
+from meeseeks_core.storage.server import Command
+from meeseeks_core.storage.tasks import Task
+
+Positions = NDArray[np.integer]
+
+_SMALL_BYTES = 1 << 16  # an array up to this size is always read whole, and cached
+_RANGE_COST_BYTES = 1500  # fetching one range takes as long as this many more bytes of a whole read
+_REUSES = 32  # how many reads are expected to repay fetching and caching a whole array
+
+# KEYS: the array. ARGV: the first and last byte of each range. As text, since Lua is slow to print numbers.
+_GATHER = """#!lua flags=no-writes
+local pieces, count, key, call = {}, 0, KEYS[1], redis.call
+for first, last in string.gmatch(ARGV[1], '(%d+),(%d+)') do
+  count = count + 1
+  pieces[count] = call('GETRANGE', key, first, last)
+end
+return table.concat(pieces)
+"""
+
+
+def spread(starts: Positions, ends: Positions) -> NDArray[np.int64]:
+    """Every position from each start up to its end."""
+    lengths = ends.astype(np.int64) - starts
+    return np.repeat(ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
+class Array:
+    def __init__(self, section: Section, name: str) -> None:
+        dtype, self.length = section.facts[name]
+        self.dtype = np.dtype(dtype)
+        self._bundle = section.bundle
+        self._key = keys.array(section.bundle.token, f"{section.name}:{name}")
+        self._size = self.length * self.dtype.itemsize
+
+    def whole(self) -> Task[NDArray[Any]]:
+        cache = self._bundle.cache
+        if not self.length:
+            return np.empty(0, self.dtype)
+        if (array := cache.get(self._key)) is None:
+            [reply] = yield [(self._bundle.shard, ("GET", self._key))]
+            if (array := cache.get(self._key)) is None:  # unless a task beside this one was first
+                array = self._unseal(reply, np.arange(-(-self._size // PAGE)))[: self.length]
+                array.flags.writeable = False
+                cache.put(self._key, array, self._size)
+        return array  # type: ignore[no-any-return]
+
+    def take(self, positions: Positions, *, keep: bool = False) -> Task[NDArray[Any]]:
+        """The items at these positions, which ascend. `keep` says that the array will be used again."""
+        worth_keeping = keep and len(positions) * _RANGE_COST_BYTES * _REUSES >= self._size
+        if self._is_at_hand() or (worth_keeping and self._bundle.cache.has_room_for(self._size)):
+            return (yield from self.whole()).take(positions)
+        items, starts = yield from self._gather(positions, positions + 1)
+        return items.take(starts)
+
+    def take_ranges(self, starts: Positions, ends: Positions) -> Task[NDArray[Any]]:
+        """The items of these ranges, which ascend and do not overlap, end to end."""
+        filled = ends > starts
+        if not filled.all():
+            starts, ends = starts[filled], ends[filled]
+        if self._is_at_hand():
+            return _join_ranges((yield from self.whole()), starts, ends - starts)
+        return _join_ranges(*(yield from self._gather(starts, ends)), ends - starts)
+
+    def _is_at_hand(self) -> bool:
+        return self._size <= _SMALL_BYTES or self._bundle.cache.get(self._key) is not None
+
+    def _gather(self, starts: Positions, ends: Positions) -> Task[tuple[NDArray[Any], Positions]]:
+        """Pages that cover these ranges, and where each range starts in them."""
+        if not len(starts):
+            return np.empty(0, self.dtype), starts
+        per_page = PAGE // self.dtype.itemsize
+        first, end = int(starts[0]) // per_page, (int(ends[-1]) - 1) // per_page + 1
+        if (end - first) * PAGE <= len(starts) * _RANGE_COST_BYTES:
+            command: Command = ("GETRANGE", self._key, first * SEALED_PAGE, end * SEALED_PAGE - 1)
+            [reply] = yield [(self._bundle.shard, command)]
+            return self._unseal(reply, np.arange(first, end)), starts - first * per_page
+        first_pages, end_pages = starts.astype(np.int64) // per_page, (ends - 1) // per_page + 1
+        gaps = np.flatnonzero(first_pages[1:] > end_pages[:-1])
+        run_starts, run_ends = (
+            first_pages[np.append(0, gaps + 1)],
+            end_pages[np.append(gaps, -1)].astype(np.int64),
+        )
+        bounds = np.column_stack([run_starts * SEALED_PAGE, run_ends * SEALED_PAGE - 1]).ravel()
+        command = ("EVAL", _GATHER, 1, self._key, orjson.dumps(bounds, option=orjson.OPT_SERIALIZE_NUMPY))
+        [reply] = yield [(self._bundle.shard, command)]
+        pages = spread(run_starts, run_ends)
+        return self._unseal(reply, pages), np.searchsorted(pages, first_pages) * per_page + starts % per_page
+
+    def _unseal(self, reply: bytes | None, pages: NDArray[np.int64]) -> NDArray[Any]:
+        data = unseal_pages(reply or b"", pages)
+        if data is None:
+            raise self._bundle.damage(self._key, missing=not reply)
+        return data.view(self.dtype)
+
+
+def _join_ranges(items: NDArray[Any], starts: Positions, lengths: Positions) -> NDArray[Any]:
+    if not len(starts):
+        return items[:0]
+    if lengths.sum() == starts[-1] + lengths[-1] - starts[0]:
+        return items[starts[0] : starts[-1] + lengths[-1]]
+    # Seen as an Arrow array of ranges and the gaps between them, each range is one memory copy.
+    bounds = np.column_stack([starts, starts + lengths]).astype(np.int64, copy=False).ravel() * items.itemsize
+    pieces = pa.Array.from_buffers(
+        pa.large_binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(items)]
+    )
+    joined = pieces.take(np.arange(0, len(bounds), 2)).buffers()[2]
+    return np.frombuffer(joined, items.dtype, int(lengths.sum()))

@@ -1,0 +1,126 @@
+"""A bundle is data written once to one shard under a random token: a part, its dead rows or a list's piece.
+
+It has a section for each field. A section holds small facts, blobs that are read whole (entries of one
+Redis hash) and arrays that can be read in pieces (a Redis string each).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from meeseeks_core.errors import DataDamaged, DataMissing
+from meeseeks_core.storage import keys
+from meeseeks_core.storage.cache import Cache
+from meeseeks_core.storage.sealing import seal, seal_pages, unseal
+from meeseeks_core.storage.server import Command
+from meeseeks_core.storage.shards import Shards
+from meeseeks_core.storage.tasks import T, Task
+
+ARRAY_NAMES = "arrays"  # the blob that says which keys the bundle has
+UPLOAD_BYTES = 4 << 20  # a larger command would hold up the shard's readers
+
+
+class SectionDraft:
+    def __init__(self, name: str, rows: int) -> None:
+        self.name = name
+        self.rows = rows
+        self.facts: dict[str, Any] = {}
+        self.blobs: dict[str, bytes] = {}
+        self.arrays: dict[str, bytes] = {}
+
+    def add_blob(self, name: str, data: bytes) -> None:
+        self.blobs[f"{self.name}:{name}"] = seal(data)
+
+    def add_array(self, name: str, array: NDArray[Any]) -> None:
+        self.facts[name] = [array.dtype.str, len(array)]
+        self.arrays[f"{self.name}:{name}"] = seal_pages(array)
+
+
+class BundleDraft:
+    def __init__(self, sections: Sequence[SectionDraft]) -> None:
+        self.arrays = {name: data for each in sections for name, data in each.arrays.items() if data}
+        # First, so that the collector can find every key of an upload that was cut short.
+        self.blobs = {ARRAY_NAMES: seal(orjson.dumps(list(self.arrays)))}
+        for section in sections:
+            self.blobs[section.name] = seal(orjson.dumps([section.rows, section.facts]))
+            self.blobs |= section.blobs
+        self.size = sum(map(len, self.blobs.values())) + sum(map(len, self.arrays.values()))
+
+    def commands(self, token: str) -> Iterator[tuple[Command, int]]:
+        """What stores the bundle, with each command's size."""
+        entries: list[str | bytes] = []
+        size = 0
+        for name, data in self.blobs.items():
+            if size > UPLOAD_BYTES:
+                yield ("HSET", keys.blobs(token), *entries), size
+                entries, size = [], 0
+            entries += name, data
+            size += len(data)
+        yield ("HSET", keys.blobs(token), *entries), size
+        for name, data in self.arrays.items():
+            # The end first, so that Redis allocates the string once.
+            for start in reversed(range(0, len(data), UPLOAD_BYTES)):
+                piece = data[start : start + UPLOAD_BYTES]
+                yield ("SETRANGE", keys.array(token, name), start, piece), len(piece)
+
+
+class Bundle:
+    def __init__(self, token: str, shard: str, shards: Shards, cache: Cache) -> None:
+        self.token = token
+        self.shard = shard
+        self.cache = cache
+        self._shards = shards
+        self._sections: dict[str, Section] = {}
+
+    def section(self, name: str) -> Task[Section]:
+        if name not in self._sections:
+            [data] = yield from self.fetch([name])
+            if name not in self._sections:
+                self._sections[name] = Section(self, name, *orjson.loads(data))
+        return self._sections[name]
+
+    def fetch(self, names: Sequence[str]) -> Task[list[bytes]]:
+        [replies] = yield [(self.shard, ("HMGET", keys.blobs(self.token), *names))]
+        blobs = [unseal(reply or b"") for reply in replies]
+        if None in blobs:
+            index = blobs.index(None)
+            raise self.damage(f"{keys.blobs(self.token)} ({names[index]})", missing=replies[index] is None)
+        return blobs  # type: ignore[return-value]
+
+    def damage(self, key: str, *, missing: bool) -> DataDamaged:
+        where = f"The key {key} on the shard {self._shards.server(self.shard).address}"
+        if missing:
+            return DataMissing(f"{where} is missing. Restore a backup.", self.token, self.shard)
+        return DataDamaged(f"{where} is damaged. Restore a backup.")
+
+
+class Section:
+    def __init__(self, bundle: Bundle, name: str, rows: int, facts: dict[str, Any]) -> None:
+        self.bundle = bundle
+        self.name = name
+        self.rows = rows
+        self.facts = facts
+        self.cache = bundle.cache
+        self.key = f"{bundle.token}:{name}"  # the start of its cache keys
+
+    def fetch(self, names: Sequence[str]) -> Task[list[bytes]]:
+        return self.bundle.fetch([f"{self.name}:{name}" for name in names])
+
+    def load(self, names: Sequence[str], decode: Callable[[bytes], T]) -> Task[list[T]]:
+        """These blobs, decoded and cached."""
+        values = self.cache.get_many([(self.key, name) for name in names])
+        if absent := [index for index, value in enumerate(values) if value is None]:
+            blobs = yield from self.fetch([names[index] for index in absent])
+            for index, blob in zip(absent, blobs, strict=True):
+                values[index] = self.cache.put((self.key, names[index]), decode(blob), len(blob))
+        return values
+
+
+def narrow(numbers: NDArray[np.integer]) -> NDArray[np.unsignedinteger]:
+    """The same whole numbers, none negative, in the smallest type that holds them."""
+    return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))), copy=False)

@@ -1,0 +1,199 @@
+"""Reading and swapping the datasets' manifests on the home shard."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+import orjson
+
+from meeseeks_core.errors import OutcomeUnknown, ShardUnavailable, StorageError, WriteFailed
+from meeseeks_core.storage import keys
+from meeseeks_core.storage.bundles import Bundle
+from meeseeks_core.storage.cache import Cache
+from meeseeks_core.storage.collection import NOW, Collector, Pin, Uploads
+from meeseeks_core.storage.heartbeat import Heartbeat
+from meeseeks_core.storage.lease import WAIT_SECONDS, Lease
+from meeseeks_core.storage.manifest import Manifest, Place
+from meeseeks_core.storage.server import Command, Server, ask_all
+from meeseeks_core.storage.shards import Shards
+
+RESEND_SECONDS = 5.0  # how long a swap whose reply was lost is sent again
+_REMEMBER_SECONDS = 3600
+
+# KEYS: the shard, this write, pending, retired, then the leases.
+# ARGV: a JSON object (home, holders, added, retired), then each dataset's name, old head, new head, manifest.
+# Returns the commit's number, or why nothing was changed.
+_SWAP = f"""#!lua flags=allow-oom
+{NOW}
+local write = cjson.decode(ARGV[1])
+if redis.call('HGET', KEYS[1], 'id') ~= write.home then return 'stranger' end
+local earlier = redis.call('GET', KEYS[2])
+if earlier then return tonumber(earlier) end
+for i, holder in ipairs(write.holders) do
+  if redis.call('GET', KEYS[4 + i]) ~= holder then return 'lapsed' end
+end
+for i = 2, #ARGV, 4 do
+  if (redis.call('HGET', KEYS[1], 'head:' .. ARGV[i]) or '') ~= ARGV[i + 1] then return 'conflict' end
+end
+for _, place in ipairs(write.added) do
+  if not redis.call('ZSCORE', KEYS[3], place) then return 'lapsed' end
+end
+local commit = redis.call('HINCRBY', KEYS[1], 'commit', 1)
+for i = 2, #ARGV, 4 do
+  local head, manifest = 'head:' .. ARGV[i], 'manifest:' .. ARGV[i]
+  if ARGV[i + 2] == '' then redis.call('HDEL', KEYS[1], head, manifest)
+  else redis.call('HSET', KEYS[1], head, ARGV[i + 2], manifest, ARGV[i + 3]) end
+end
+for _, place in ipairs(write.added) do redis.call('ZREM', KEYS[3], place) end
+for _, place in ipairs(write.retired) do
+  redis.call('ZADD', KEYS[4], now, string.format('%d:%s', commit, place))
+end
+redis.call('SET', KEYS[2], commit, 'EX', {_REMEMBER_SECONDS})
+return commit
+"""
+
+# KEYS: the shard. ARGV: a commit's number.
+_STAMP = """#!lua flags=allow-oom
+if tonumber(redis.call('HGET', KEYS[1], 'commit') or 0) < tonumber(ARGV[1]) then
+  redis.call('HSET', KEYS[1], 'commit', ARGV[1])
+end
+"""
+
+
+@dataclass(frozen=True)
+class Version:
+    """A dataset at one moment. One that does not exist yet has an empty head."""
+
+    head: str
+    commit: int
+    manifest: Manifest
+    bundles: dict[str, Bundle]  # by token
+
+
+class Catalog:
+    def __init__(self, urls: Sequence[str], cache_bytes: int) -> None:
+        self.shards = Shards(urls)
+        self.cache = Cache(cache_bytes)
+        self.collector = Collector(self.shards)
+        self._heartbeat = Heartbeat()
+        self._versions: dict[str, Version] = {}
+        self._bundles: WeakValueDictionary[Place, Bundle] = WeakValueDictionary()
+
+    def lease(self, name: str, wait: float = WAIT_SECONDS) -> Lease:
+        return Lease(self.shards, self._heartbeat, name, wait)
+
+    def uploads(self) -> Uploads:
+        return Uploads(self.shards, self._heartbeat)
+
+    def pin(self, version: Version) -> Pin:
+        return Pin(self.shards, self._heartbeat, version.commit)
+
+    def bundle(self, shard: str, token: str) -> Bundle:
+        return self._bundles.setdefault((shard, token), Bundle(token, shard, self.shards, self.cache))
+
+    def datasets(self) -> dict[str, str]:
+        names = [name.decode() for name in self.shards.home.call("HKEYS", keys.SHARD)]
+        entries = sorted(name for name in names if name.startswith("head:"))
+        return {
+            entry.removeprefix("head:"): head.decode().partition(":")[0]
+            for entry, head in zip(entries, self.shards.look(*entries), strict=True)
+            if head
+        }
+
+    def read(self, name: str) -> Version:
+        known = self._versions.get(name)
+        if known and self.shards.look(f"head:{name}") == [known.head.encode()]:
+            return known
+        head, commit, sealed = self.shards.look(f"head:{name}", "commit", f"manifest:{name}")
+        if head is None and sealed is None:
+            self._versions.pop(name, None)
+            return Version("", int(commit or 0), Manifest(secrets.token_hex(8)), {})
+        manifest = Manifest.unseal(sealed, name)
+        if known and known.manifest.erasures != manifest.erasures:
+            self.cache.clear()
+        bundles = {token: self.bundle(shard, token) for shard, token in manifest.places()}
+        self._versions[name] = version = Version(head.decode(), int(commit), manifest, bundles)
+        return version
+
+    def commit(self, name: str, change: Callable[[Version], Manifest], leases: Sequence[Lease] = ()) -> None:
+        """Applies `change` to the newest manifest, again if a list changed in the meantime."""
+        while True:
+            version = self.read(name)
+            manifest = change(version)
+            if (version.head and manifest == version.manifest) or self.swap(
+                {name: (version, manifest)}, leases
+            ):
+                return
+
+    def swap(self, changes: Mapping[str, tuple[Version, Manifest | None]], leases: Sequence[Lease]) -> bool:
+        """Replaces or removes these manifests, unless one of them has changed since it was read."""
+        reply = self._send_until_answered(self._swap_command(changes, leases))
+        if reply == b"conflict":
+            return False
+        if reply == b"lapsed":
+            raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
+        if reply == b"stranger":
+            raise OutcomeUnknown(f"The home shard {self.shards.home.address} was emptied during the write.")
+        self.shards.saw_commit(reply)
+        self._stamp(reply)
+        return True
+
+    def close(self) -> None:
+        self.collector.stop()
+        self.shards.close()
+        self.cache.clear()
+
+    def _swap_command(
+        self, changes: Mapping[str, tuple[Version, Manifest | None]], leases: Sequence[Lease]
+    ) -> Command:
+        write_id = secrets.token_hex(10)
+        before = {":".join(place) for version, _ in changes.values() for place in version.manifest.places()}
+        after = {":".join(place) for _, new in changes.values() if new for place in new.places()}
+        write = {
+            "home": self.shards.membership.roster.home,
+            "holders": [lease.holder for lease in leases],
+            "added": list(after - before),
+            "retired": list(before - after),
+        }
+        arguments: list[str | bytes] = [orjson.dumps(write)]
+        for name, (version, new) in changes.items():
+            arguments += name, version.head, f"{new.id}:{write_id}" if new else "", new.seal() if new else ""
+        used = [keys.SHARD, keys.write(write_id), keys.PENDING, keys.RETIRED, *(each.key for each in leases)]
+        return ("EVAL", _SWAP, len(used), *used, *arguments)
+
+    def _send_until_answered(self, swap: Command) -> int:
+        began = time.monotonic()
+        while True:
+            try:
+                reply: int = self.shards.home.call(*swap)
+            except ShardUnavailable as error:
+                if time.monotonic() - began > RESEND_SECONDS:
+                    raise OutcomeUnknown(f"The write may or may not have been applied. {error}") from None
+                time.sleep(0.1)
+                continue
+            if isinstance(reply, bytes) and time.monotonic() - began > _REMEMBER_SECONDS:
+                raise OutcomeUnknown("The write stalled for so long that its outcome has been forgotten.")
+            return reply
+
+    def _stamp(self, commit: int) -> None:
+        """Lets readers notice a home that comes back from an older copy."""
+        others = list(self.shards.membership.servers.values())[1:]
+        with suppress(StorageError):  # the write stands all the same
+            ask_all([(server, [("EVAL", _STAMP, 1, keys.SHARD, commit)]) for server in others])
+
+
+def manifests_on(home: Server) -> list[Manifest]:
+    """For reports that must work while other shards are down. Empty if the home is down too."""
+    try:
+        reply = home.call("HGETALL", keys.SHARD)
+        entries = zip(reply[::2], reply[1::2], strict=True)
+        return [
+            Manifest.unseal(sealed, name.decode())
+            for name, sealed in entries
+            if name.startswith(b"manifest:")
+        ]
+    except StorageError:
+        return []

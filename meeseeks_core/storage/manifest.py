@@ -1,0 +1,89 @@
+"""The one value that says what a dataset holds. Replacing it is what makes a write all or nothing."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from meeseeks_core.errors import UnknownList
+from meeseeks_core.folding import fold
+from meeseeks_core.spec import Field, Spec
+from meeseeks_core.storage.sealing import seal_record, unseal_record
+
+Place = tuple[str, str]  # a bundle's shard and token
+
+
+@dataclass(frozen=True)
+class Part:
+    """Up to about a million whole profiles, numbered from 0. A live person is in exactly one part."""
+
+    token: str
+    shard: str
+    rows: int
+    live: int
+    weight: int  # about how many bytes its rows take in memory while it is built
+    fields_added: int  # the spec's two counts when it was built
+    fields_dropped: int
+    oldest: dict[str, int] = field(default_factory=dict)  # the moment of each events field's first event
+    dead: str | None = None  # the token of the bitmap of its rows that were since replaced or deleted
+
+
+@dataclass(frozen=True)
+class Piece:
+    token: str
+    shard: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class StoredList:
+    id: str
+    name: str
+    match_on: str  # a field's permanent ID
+    size: int = 0
+    pieces: tuple[Piece, ...] = ()  # of added and removed entries, oldest first
+
+
+@dataclass(frozen=True)
+class Manifest:
+    id: str
+    spec: Spec = field(default_factory=Spec)
+    parts: tuple[Part, ...] = ()
+    lists: tuple[StoredList, ...] = ()
+    marks: dict[str, str] = field(default_factory=dict)
+    erasures: int = 0  # a process that sees this grow empties its cache
+
+    def find_list(self, reference: str) -> StoredList | None:
+        key = fold(reference)
+        return next((each for each in self.lists if each.id == reference or fold(each.name) == key), None)
+
+    def list(self, reference: str) -> StoredList:
+        found = self.find_list(reference)
+        if found is None:
+            raise UnknownList(reference, (each.name for each in self.lists))
+        return found
+
+    def places(self) -> set[Place]:
+        return (
+            {(part.shard, part.token) for part in self.parts}
+            | {(part.shard, part.dead) for part in self.parts if part.dead}
+            | {(piece.shard, piece.token) for each in self.lists for piece in each.pieces}
+        )
+
+    def seal(self) -> bytes:
+        return seal_record(vars(self) | {"spec": asdict(self.spec)})
+
+    @staticmethod
+    def unseal(sealed: bytes | None, dataset: str) -> Manifest:
+        record = unseal_record(sealed, f'The description of the dataset "{dataset}"')
+        spec = record["spec"]
+        spec["fields"] = tuple(Field(**each) for each in spec["fields"])
+        record["spec"] = Spec(**spec)
+        record["parts"] = tuple(Part(**each) for each in record["parts"])
+        record["lists"] = tuple(map(_stored_list, record["lists"]))
+        return Manifest(**record)
+
+
+def _stored_list(record: dict[str, Any]) -> StoredList:
+    record["pieces"] = tuple(Piece(**each) for each in record["pieces"])
+    return StoredList(**record)

@@ -1,0 +1,63 @@
+"""Checksums: on a whole blob, and on each page of an array so that a few rows can be read alone."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+import xxhash
+from numpy.typing import NDArray
+
+from meeseeks_core.errors import DataDamaged, StorageError
+
+FORMAT = 1  # of everything in Redis; stamped on the roster and on each manifest
+
+PAGE = 256
+SEALED_PAGE = PAGE + 8
+_WORDS = PAGE // 8
+# A page's checksum is its number plus a sum of its words times odd weights. A change to any one word
+# changes it, and numpy works it out for millions of pages without a Python loop.
+_WEIGHTS = np.array([xxhash.xxh3_64_intdigest(bytes([word])) | 1 for word in range(_WORDS)], np.uint64)
+
+
+def seal(data: bytes) -> bytes:
+    return data + xxhash.xxh3_64_digest(data)
+
+
+def unseal(sealed: bytes) -> bytes | None:
+    data = sealed[:-8]
+    return data if xxhash.xxh3_64_digest(data) == sealed[-8:] else None
+
+
+def seal_record(record: object) -> bytes:
+    return seal(orjson.dumps({"format": FORMAT, "record": record}))
+
+
+def unseal_record(sealed: bytes | None, what: str) -> dict[str, Any]:
+    data = unseal(sealed or b"")
+    if data is None:
+        raise DataDamaged(f"{what} is damaged. Restore it from a backup.")
+    stored = orjson.loads(data)
+    if stored["format"] != FORMAT:
+        raise StorageError(f"{what} has format {stored['format']}, which needs a newer Meeseeks.")
+    return dict(stored["record"])
+
+
+def seal_pages(array: NDArray[Any]) -> bytes:
+    words = np.zeros((-(-array.nbytes // PAGE), _WORDS), np.uint64)
+    words.reshape(-1).view(array.dtype)[: len(array)] = array
+    return np.column_stack([words, _checksums(words, np.arange(len(words)))]).tobytes()
+
+
+def unseal_pages(sealed: bytes, numbers: NDArray[np.int64]) -> NDArray[np.uint8] | None:
+    """The data of the pages with these numbers, or None if any is damaged or absent."""
+    if len(sealed) != len(numbers) * SEALED_PAGE:
+        return None
+    pages = np.frombuffer(sealed, np.uint64).reshape(-1, _WORDS + 1)
+    if not np.array_equal(_checksums(pages[:, :_WORDS], numbers), pages[:, _WORDS]):
+        return None
+    return pages[:, :_WORDS].flatten().view(np.uint8)
+
+
+def _checksums(words: NDArray[np.uint64], numbers: NDArray[np.int64]) -> NDArray[np.uint64]:
+    sums: NDArray[np.uint64] = np.einsum("ij,j->i", words, _WEIGHTS)
+    return sums + (numbers + 1).astype(np.uint64)

@@ -1,0 +1,50 @@
+"""IDs as callers know them, and as they are stored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from meeseeks_core.errors import BadInput
+from meeseeks_core.fields.base import quoted, text_series
+from meeseeks_core.folding import SPACES, fold
+from meeseeks_core.query.tree import Condition, Query, Test
+from meeseeks_core.scalars import as_text
+
+
+@dataclass(frozen=True)
+class Translation:
+    """With no functions, the two are the same."""
+
+    id_to_iid: Callable[[str], int] | None = None
+    iid_to_id: Callable[[int], object] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.id_to_iid is None) != (self.iid_to_id is None):
+            raise BadInput("Give both id_to_iid and iid_to_id, or neither.")
+
+    def inward(self, ids: pl.Series) -> pl.Series:
+        return text_series([each and self._stored(each) for each in ids.to_list()]) if self.id_to_iid else ids
+
+    def outward(self, ids: pl.Series) -> pl.Series:
+        if self.iid_to_id is None:
+            return ids
+        try:
+            return text_series([as_text(self.iid_to_id(int(each))) for each in ids.to_list()]).alias(ids.name)
+        except Exception as error:
+            raise BadInput(f"iid_to_id could not translate a stored ID: {error!r}") from error
+
+    def query(self, query: Query) -> Query:
+        def translate(leaf: Query) -> Query:
+            if isinstance(leaf, Condition) and fold(leaf.field) == "id" and leaf.test.op == "in":
+                return replace(leaf, test=Test("in", tuple(map(self._stored, leaf.test.values))))
+            return leaf
+
+        return query.rewrite(translate) if self.id_to_iid else query
+
+    def _stored(self, text: str) -> str:
+        assert self.id_to_iid
+        try:
+            return str(int(as_text(self.id_to_iid(text.strip(SPACES)))))
+        except Exception as error:
+            raise BadInput(f"id_to_iid could not translate {quoted(text)}: {error!r}") from error

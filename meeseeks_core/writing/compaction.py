@@ -1,0 +1,85 @@
+"""Choosing which parts to rewrite, so that there are few of them and they hold little that is dead."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from meeseeks_core.fields.events import oldest_kept
+from meeseeks_core.reading.parts import PartReader
+from meeseeks_core.reading.view import View
+from meeseeks_core.spec import Field
+from meeseeks_core.writing.building import fullness
+
+_TIER = 8  # this many parts of about one size become one
+_DEAD_SHARE = 0.25
+_FEW_DEAD = 100
+_TINY_ROWS = 20_000  # quick enough to rewrite whenever the dataset is idle
+
+
+def after_write(view: View) -> Sequence[PartReader]:
+    """As little as keeps reads fast and memory bounded."""
+    live = sum(each.part.live for each in view.parts)
+    if sum(map(_dead, view.parts)) > max(live * _DEAD_SHARE, _FEW_DEAD):
+        return _filled_up([max(view.parts, key=lambda each: _dead(each) / each.part.rows)], view)
+    tiers: dict[int, list[PartReader]] = defaultdict(list)
+    for each in view.parts:
+        if _fullness(each) < 0.5:
+            tiers[(each.part.live.bit_length() - 1) // 3].append(each)
+    crowded = [parts for _, parts in sorted(tiers.items()) if len(parts) >= _TIER]
+    return crowded[0] if crowded else [each for each in view.parts if _has_expired_events(each, view)][:1]
+
+
+def when_idle(view: View) -> Sequence[PartReader]:
+    stale = [
+        each for each in view.parts if _is_stale(each, view) or _dead(each) > each.part.live * _DEAD_SHARE
+    ]
+    if stale:
+        return _filled_up(stale[:1], view)
+    chosen: list[PartReader] = []
+    for each in sorted(view.parts, key=_fullness):
+        rows = sum(small.part.live for small in chosen)
+        if not chosen or (each.part.live <= max(rows * _TIER, _TINY_ROWS) and _fit([*chosen, each])):
+            chosen.append(each)
+        elif len(chosen) == 1:
+            chosen = [each]
+    return chosen if len(chosen) > 1 else after_write(view)
+
+
+def everything(view: View) -> Sequence[PartReader]:
+    spoiled = [each for each in view.parts if _dead(each) or _is_stale(each, view)]
+    chosen = [each for each in view.parts if each in spoiled or _fullness(each) < 0.75]
+    return chosen if spoiled or len(chosen) > 1 else []
+
+
+def with_expired_events(view: View, field: Field) -> list[PartReader]:
+    cutoff = oldest_kept(view.context(field))
+    return [each for each in view.parts if each.part.oldest.get(field.id, cutoff) < cutoff]
+
+
+def _filled_up(chosen: list[PartReader], view: View) -> list[PartReader]:
+    for each in sorted(view.parts, key=_fullness):
+        if each not in chosen and _fit([*chosen, each]):
+            chosen.append(each)
+    return chosen
+
+
+def _fit(parts: Sequence[PartReader]) -> bool:
+    return sum(map(_fullness, parts)) <= 1
+
+
+def _fullness(reader: PartReader) -> float:
+    part = reader.part
+    return fullness(part.live, part.weight * part.live / part.rows)
+
+
+def _dead(reader: PartReader) -> int:
+    return reader.part.rows - reader.part.live
+
+
+def _is_stale(reader: PartReader, view: View) -> bool:
+    return reader.part.fields_dropped < view.spec.fields_dropped or _has_expired_events(reader, view)
+
+
+def _has_expired_events(reader: PartReader, view: View) -> bool:
+    return any(
+        reader in with_expired_events(view, field) for field in view.spec.fields if field.retention_days
+    )

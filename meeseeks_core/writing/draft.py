@@ -1,0 +1,142 @@
+"""The next version of a dataset, while a writer that holds its lease puts it together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Self
+
+import polars as pl
+
+from meeseeks_core.columns import bitmaps
+from meeseeks_core.errors import BadInput, WriteFailed
+from meeseeks_core.reading import rows as reading_rows
+from meeseeks_core.reading.parts import DEAD, PartReader
+from meeseeks_core.reading.view import Source, View
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
+from meeseeks_core.storage.catalog import Version
+from meeseeks_core.storage.lease import Lease
+from meeseeks_core.storage.manifest import Manifest, Part
+from meeseeks_core.writing.building import Builder, fullness, weigh
+from meeseeks_core.writing.lists import ListWriter, keying, with_list
+
+Progress = Callable[[int, int], None]
+
+
+class Draft:
+    def __init__(self, source: Source, lease: Lease) -> None:
+        self.before = View(source, source.catalog.read(source.name))
+        self.spec = self.before.spec
+        self.steps: list[Callable[[Manifest], Manifest]] = []  # further changes, made at the commit
+        self._catalog = source.catalog
+        self._lease = lease
+        self._parts = {each.part.token: each for each in self.before.parts}
+        self._wounded: set[str] = set()  # parts with new dead rows
+        self._old = frozenset(self._parts)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(self.before.pinned())
+            self.uploads = stack.enter_context(self._catalog.uploads())
+            self.lists = ListWriter(self.before, self.uploads)
+            self._builder = Builder(self.uploads)
+            stack.callback(self._builder.close)
+            self._resources = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    @property
+    def today(self) -> date:
+        return datetime.now(self.spec.zone).date()
+
+    def parts(self) -> list[PartReader]:
+        """Waits for the parts that are being built."""
+        for part in self._builder.finish():
+            self._parts[part.token] = PartReader(part, self._catalog.bundle(part.shard, part.token))
+        return list(self._parts.values())
+
+    def is_old(self, part: PartReader) -> bool:
+        return part.part.token in self._old
+
+    def add(self, cells: pl.DataFrame) -> None:
+        """Adds people who are live in no part."""
+        self.parts()  # one at a time, which bounds the memory in use
+        self._builder.start(cells, self.spec, self.today)
+
+    def kill(self, part: PartReader, rows: Positions) -> None:
+        dead = self.before.run(part.dead()) | bitmaps.from_sorted(rows)
+        if len(dead) == part.part.rows:
+            self.drop(part)
+        elif len(rows):
+            wounded = PartReader(replace(part.part, live=part.part.rows - len(dead)), part.bundle)
+            wounded.known_dead = dead
+            self._parts[part.part.token] = wounded
+            self._wounded.add(part.part.token)
+
+    def drop(self, part: PartReader) -> None:
+        del self._parts[part.part.token]
+        self._wounded.discard(part.part.token)
+
+    def rewrite(
+        self,
+        parts: Sequence[PartReader],
+        convert: Callable[[pl.DataFrame], pl.DataFrame] = lambda cells: cells,
+        progress: Progress | None = None,
+    ) -> None:
+        """Builds new parts from the live rows of these. `convert` takes them from the old spec to the new."""
+        view, done, total = self.before, 0, sum(each.part.live for each in parts)
+        waiting: list[pl.DataFrame] = []
+        rows = weight = 0
+        for part in parts:
+            for stored in reading_rows.stored(view, [(part, view.run(part.live()))], view.spec.stored_fields):
+                cells = convert(stored)
+                if waiting and fullness(rows + len(cells), weight + weigh(cells)) > 1:
+                    self.add(pl.concat(waiting))
+                    waiting, rows, weight = [], 0, 0
+                waiting.append(cells)
+                rows, weight, done = rows + len(cells), weight + weigh(cells), done + len(cells)
+                if progress:
+                    progress(done, total)
+            self.drop(part)
+        if waiting:
+            self.add(pl.concat(waiting))
+
+    def commit(self) -> None:
+        parts = self._store_dead_rows()
+
+        def change(current: Version) -> Manifest:
+            manifest = current.manifest
+            if (manifest.parts, manifest.spec) != (self.before.manifest.parts, self.before.spec):
+                raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
+            manifest = self._follow_spec(replace(manifest, parts=parts))
+            for step in self.steps:
+                manifest = step(manifest)
+            return manifest
+
+        self._catalog.commit(self.before.source.name, change, [self._lease])
+
+    def _store_dead_rows(self) -> tuple[Part, ...]:
+        parts = {each.part.token: each.part for each in self.parts()}
+        drafts = []
+        for token in self._wounded:
+            section = SectionDraft(DEAD, 0)
+            section.add_blob("rows", bitmaps.pack(self.before.run(self._parts[token].dead())))
+            drafts.append((parts[token].shard, BundleDraft([section])))
+        for token, (_, dead) in zip(self._wounded, self.uploads.add_small(drafts), strict=True):
+            parts[token] = replace(parts[token], dead=dead)
+        return tuple(parts.values())
+
+    def _follow_spec(self, manifest: Manifest) -> Manifest:
+        """Puts the new spec in force, with every list still matching the people whom it did."""
+        for stored in manifest.lists:
+            field, changed = manifest.spec.field(stored.match_on), self.spec.find(stored.match_on)
+            if changed is None or changed.kind != field.kind:
+                raise BadInput(f'The list "{stored.name}" matches on "{field.name}". Delete the list first.')
+            if keying(stored, self.spec) != keying(stored, manifest.spec):
+                manifest = with_list(manifest, self.lists.rekeyed(stored, self.spec))
+        return replace(manifest, spec=self.spec)

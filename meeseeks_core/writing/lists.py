@@ -1,0 +1,196 @@
+"""Changing a list. It needs no lease, so an opt-out never waits behind an import."""
+
+import secrets
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from meeseeks_core.columns import fingerprints, texts
+from meeseeks_core.errors import BadInput
+from meeseeks_core.fields import keyed_kind_of
+from meeseeks_core.reading import lists
+from meeseeks_core.reading.view import Source, View
+from meeseeks_core.spec import ID, Field, Spec
+from meeseeks_core.storage.bundles import Bundle, BundleDraft, SectionDraft
+from meeseeks_core.storage.catalog import Version
+from meeseeks_core.storage.collection import Uploads
+from meeseeks_core.storage.manifest import Manifest, Piece, StoredList
+from meeseeks_core.writing.specifying import clean_name
+
+Action = Literal["replace", "add", "remove"]
+
+_MERGE_RATIO = 4  # a piece joins the one before it unless that is this many times larger
+
+
+@dataclass(frozen=True)
+class ListReport:
+    read: int
+    matched: int  # entries that are someone in the dataset now
+    unknown: int
+    duplicates: int
+    changed: int  # entries that joined or left the list
+    size: int
+
+
+class ListWriter:
+    def __init__(self, view: View, uploads: Uploads) -> None:
+        self._view = view
+        self._uploads = uploads
+
+    def bundles(self, pieces: tuple[Piece, ...]) -> list[Bundle]:
+        return [self._view.source.catalog.bundle(piece.shard, piece.token) for piece in pieces]
+
+    def entries(self, pieces: tuple[Piece, ...]) -> pl.DataFrame:
+        return self._view.run(lists.entries(self.bundles(pieces)))
+
+    def holds(self, stored: StoredList, entries: pl.DataFrame) -> np.typing.NDArray[np.bool_]:
+        return self._view.run(lists.holds(self.bundles(stored.pieces), fingerprints.sort(entries)))
+
+    def replaced(self, stored: StoredList, entries: pl.DataFrame) -> StoredList:
+        entries = entries.filter("present").unique(["hash", "check"])
+        return replace(stored, size=len(entries), pieces=self._upload(entries))
+
+    def changed(self, stored: StoredList, changes: pl.DataFrame) -> StoredList:
+        """Every one of the changes must be a real one."""
+        pieces, rows = list(stored.pieces), len(changes)
+        while pieces and pieces[-1].rows < _MERGE_RATIO * rows:
+            rows += pieces.pop().rows
+        merged = pl.concat([self.entries(stored.pieces[len(pieces) :]), changes]).unique(
+            ["hash", "check"], keep="last"
+        )
+        if not pieces:
+            return self.replaced(stored, merged)
+        size = stored.size + 2 * int(changes["present"].sum()) - len(changes)
+        return replace(stored, size=size, pieces=(*pieces, *self._upload(merged)))
+
+    def rekeyed(self, stored: StoredList, spec: Spec) -> StoredList:
+        """After a change to how its entries are read. Erased entries stay as they are."""
+        entries = self.entries(stored.pieces).filter("present")
+        readable = hashed_entries(
+            entries["text"].drop_nulls(), spec.field(stored.match_on), spec, present=True
+        )
+        return self.replaced(stored, pl.concat([entries.filter(pl.col("text").is_null()), readable]))
+
+    def _upload(self, entries: pl.DataFrame) -> tuple[Piece, ...]:
+        if entries.is_empty():
+            return ()
+        entries = entries.sort("hash")
+        draft = SectionDraft(lists.ENTRIES, len(entries))
+        fingerprints.write(draft, fingerprints.sort(entries))
+        texts.write(draft, "text", entries["text"])
+        draft.add_array("present", entries["present"].to_numpy())
+        shard, token = self._uploads.add(BundleDraft([draft]))
+        return (Piece(token, shard, len(entries)),)
+
+
+def hashed_entries(entries: pl.Series, field: Field, spec: Spec, *, present: bool) -> pl.DataFrame:
+    hashed = fingerprints.hash_keys(keyed_kind_of(field).keys(entries, spec))
+    return hashed.with_columns(text=entries, present=pl.lit(present))
+
+
+def keying(stored: StoredList, spec: Spec) -> tuple[str, str | None]:
+    """Everything that the fingerprints of a list's entries depend on."""
+    kind = spec.field(stored.match_on).kind
+    return kind, {"id": spec.id_kind, "phone": spec.country}.get(kind)
+
+
+def with_list(manifest: Manifest, stored: StoredList) -> Manifest:
+    by_id = {each.id: each for each in manifest.lists} | {stored.id: stored}
+    return replace(manifest, lists=tuple(by_id.values()))
+
+
+class ListEdit:
+    """One change, which can be applied again to a newer manifest."""
+
+    def __init__(self, name: str, action: Action, entries: pl.Series, match_on: Field) -> None:
+        self._name = clean_name(name, "list")
+        self._action = action
+        self._texts = entries.drop_nulls()
+        self._match_on = match_on
+        self._basis: object = None
+
+    def apply(
+        self, manifest: Manifest, writer: ListWriter, *, must_exist: bool, dry_run: bool = False
+    ) -> Manifest:
+        found = manifest.list(self._name) if must_exist else manifest.find_list(self._name)
+        stored = found or StoredList(f"l{secrets.token_hex(6)}", self._name, self._match_on.id)
+        if self._action != "replace" and stored.match_on != self._match_on.id:
+            matched = manifest.spec.field(stored.match_on).name
+            raise BadInput(f'The list "{stored.name}" matches on "{matched}", not "{self._match_on.name}".')
+        stored = replace(stored, match_on=self._match_on.id)
+        basis = (found, keying(stored, manifest.spec))
+        if basis != self._basis:  # a long edit must not start again for every unrelated write
+            self._work_out(stored, manifest.spec, writer, dry_run)
+            self._basis = basis
+        return with_list(manifest, self._result)
+
+    def match(self, view: View) -> None:
+        wanted = fingerprints.sort(self._entries)
+        is_matched = np.zeros(len(wanted), bool)
+        for _, _, places in view.locate(view.spec.field(self._match_on.id), wanted, view.parts):
+            is_matched[places] = True
+        self._matched = int(is_matched.sum())
+
+    def report(self) -> ListReport:
+        read, distinct, matched = len(self._texts), len(self._entries), self._matched
+        return ListReport(
+            read, matched, distinct - matched, read - distinct, self._changed, self._result.size
+        )
+
+    def _work_out(self, stored: StoredList, spec: Spec, writer: ListWriter, dry_run: bool) -> None:
+        adding = self._action != "remove"
+        entries = hashed_entries(self._texts, spec.field(stored.match_on), spec, present=adding)
+        self._entries = entries.unique(["hash", "check"], keep="first")
+        changes = self._entries.filter(writer.holds(stored, self._entries) != adding)
+        self._changed = len(changes)
+        if dry_run:
+            self._result = replace(stored, size=stored.size + (len(changes) if adding else -len(changes)))
+        elif self._action == "replace":
+            self._changed += stored.size - (len(self._entries) - len(changes))
+            self._result = writer.replaced(stored, self._entries)
+        else:
+            self._result = writer.changed(stored, changes) if len(changes) else stored
+
+
+def _field_of_list(manifest: Manifest, name: str, action: Action, match_on: str | None) -> Field:
+    """Unless told, a new or replaced list matches on the ID, and any other as it did."""
+    found = None if action == "replace" else manifest.find_list(clean_name(name, "list"))
+    field = manifest.spec.field(match_on or (found.match_on if found else ID.id))
+    keyed_kind_of(field)
+    return field
+
+
+def edit(
+    source: Source, name: str, action: Action, entries: object, match_on: str | None, *, dry_run: bool = False
+) -> ListReport:
+    catalog = source.catalog
+    with View(source, catalog.read(source.name)).pinned() as view, catalog.uploads() as uploads:
+        field = _field_of_list(view.manifest, name, action, match_on)
+        change, writer = (
+            ListEdit(name, action, view.entries(field, entries), field),
+            ListWriter(view, uploads),
+        )
+
+        def apply(version: Version) -> Manifest:
+            return change.apply(version.manifest, writer, must_exist=action == "remove", dry_run=dry_run)
+
+        apply(view.version)
+        change.match(view)  # before the commit: an error after it would hide that the list has changed
+        if not dry_run:
+            catalog.commit(source.name, apply)
+    catalog.collector.keep_collecting()
+    return change.report()
+
+
+def renamed(manifest: Manifest, name: str, new_name: str) -> Manifest:
+    stored, new_name = manifest.list(name), clean_name(new_name, "list")
+    if manifest.find_list(new_name) not in (None, stored):
+        raise BadInput(f'There is already a list "{new_name}".')
+    return with_list(manifest, replace(stored, name=new_name))
+
+
+def dropped(manifest: Manifest, name: str) -> Manifest:
+    stored = manifest.list(name)
+    return replace(manifest, lists=tuple(each for each in manifest.lists if each != stored))

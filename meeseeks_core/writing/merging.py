@@ -1,0 +1,67 @@
+"""One row for each person, from what is stored and the writes that follow it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meeseeks_core.fields import kind_of
+from meeseeks_core.fields.base import Writes
+from meeseeks_core.spec import ID, Spec
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.writing.batches import Batch
+
+
+@dataclass
+class Tally:
+    """What became of a transaction's rows. Each row is created, updated or merged."""
+
+    created: int = 0
+    updated: int = 0
+    merged: int = 0  # rows for a person whom an earlier row of this transaction wrote
+    conflicting: int = 0  # merged rows whose values differ from that earlier row's
+    blanked: int = 0  # stored values that a null cell cleared
+
+
+def number_people(hashed: pl.DataFrame) -> tuple[Positions, Positions]:
+    """Each row's person, numbered in order of appearance, and each person's first row."""
+    rows = np.arange(len(hashed))
+    if hashed["hash"].n_unique() == len(hashed):
+        return rows, rows
+    first = hashed.with_row_index("row").select(pl.col("row").min().over("hash", "check"))["row"].to_numpy()
+    return (np.cumsum(first == rows) - 1)[first], np.flatnonzero(first == rows)
+
+
+def stack(batches: Sequence[Batch]) -> pl.DataFrame:
+    return pl.concat([batch.cells for batch in batches], how="diagonal")
+
+
+def merge(batches: Sequence[Batch], person: Positions, stored: int, spec: Spec, tally: Tally) -> pl.DataFrame:
+    """`person` has an item for each row. The first `stored` rows are from before this transaction."""
+    cells, people = stack(batches), int(person.max()) + 1
+    whole = np.repeat([batch.whole for batch in batches], [len(batch.cells) for batch in batches])
+    earlier, later = _repeats(person, stored)
+    conflicts = np.zeros(len(later), bool)
+    merged = {}
+    for field in (field for field in spec.stored_fields if field.id in cells.columns):
+        column, given = cells[field.id], whole | _given(batches, field.id)
+        merged[field.id] = kind_of(field).merge(column, Writes(people, person, given, whole))
+        was_set, is_null = column.head(stored).is_not_null(), merged[field.id].is_null()
+        tally.blanked += int((was_set & is_null.gather(person[:stored])).sum())
+        if len(later) and field is not ID:
+            conflicts |= given[later] & column.gather(later).ne_missing(column.gather(earlier)).to_numpy()
+    tally.conflicting += int(conflicts.sum())
+    return pl.DataFrame(merged)
+
+
+def _given(batches: Sequence[Batch], name: str) -> NDArray[np.bool_]:
+    return np.concatenate([batch.given.get(name, np.zeros(len(batch.cells), bool)) for batch in batches])
+
+
+def _repeats(person: Positions, stored: int) -> tuple[Positions, Positions]:
+    """Each pair of this transaction's rows that follow one another for a person."""
+    order = np.argsort(person[stored:], kind="stable") + stored
+    same = person[order[1:]] == person[order[:-1]]
+    return order[:-1][same], order[1:][same]

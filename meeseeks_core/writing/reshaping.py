@@ -1,0 +1,101 @@
+"""Spec changes that rebuild the parts from their own rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from meeseeks_core.columns import ragged
+from meeseeks_core.errors import BadInput
+from meeseeks_core.fields import kind_of
+from meeseeks_core.fields.base import Context, Problems, text_series, without
+from meeseeks_core.reading import rows
+from meeseeks_core.reading.view import View
+from meeseeks_core.scalars import as_text
+from meeseeks_core.spec import Field, Spec
+from meeseeks_core.writing.draft import Draft, Progress
+
+_EXAMPLES = 20
+
+
+@dataclass(frozen=True)
+class RetypePreview:
+    converted: int
+    unconvertible: int
+    examples: list[tuple[str, int]]  # the commonest values that would not convert
+
+
+def preview_retype(view: View, old: Field, new: Field) -> RetypePreview:
+    filled, failures = 0, Counter[str]()
+    for frame in rows.stored(view, view.members(None), [old]):
+        texts, _, problems = _convert(frame[old.id], view.context(old), view.context(new))
+        filled += texts.count()
+        failures.update(texts.gather(list(problems)) if problems else ())
+    return RetypePreview(filled - failures.total(), failures.total(), failures.most_common(_EXAMPLES))
+
+
+def retype(draft: Draft, old: Field, new: Field, drop_unconvertible: bool, progress: Progress | None) -> None:
+    def convert(cells: pl.DataFrame) -> pl.DataFrame:
+        _, converted, problems = _convert(cells[old.id], draft.before.context(old), draft.before.context(new))
+        if problems and not drop_unconvertible:
+            raise BadInput(
+                f'"{old.name}" cannot become {new.kind}: {next(iter(problems.values()))}'
+                " Pass drop_unconvertible=True to clear such values."
+            )
+        failed = np.zeros(len(cells), bool)
+        failed[list(problems)] = True
+        return cells.with_columns(without(converted, pl.Series(failed)).alias(old.id))
+
+    parts = [part for part in draft.parts() if draft.before.run(part.section(old))]
+    draft.rewrite(parts, convert, progress)
+
+
+def change_settings(draft: Draft, spec: Spec, progress: Progress | None = None) -> None:
+    """Stored days and phone numbers are read again under a new time zone or country."""
+    before, parts = draft.spec, draft.parts()
+    if parts and spec.id_kind != before.id_kind:
+        raise BadInput(
+            f'The dataset\'s IDs are of the kind "{before.id_kind}", which cannot change once it has people.'
+        )
+    draft.spec = spec
+    affected = [
+        field
+        for field in draft.before.spec.fields
+        if any(getattr(spec, name) != getattr(before, name) for name in kind_of(field).settings)
+    ]
+
+    def convert(cells: pl.DataFrame) -> pl.DataFrame:
+        return cells.with_columns(
+            kind_of(field).reread(cells[field.id], before, Context(field, spec, draft.today)).alias(field.id)
+            for field in affected
+        )
+
+    if affected:
+        draft.rewrite(parts, convert, progress)
+
+
+def _convert(cells: pl.Series, old: Context, new: Context) -> tuple[pl.Series, pl.Series, Problems]:
+    """The cells as text, the same in the new kind, and why some do not convert."""
+    texts, problems = _as_texts(cells, old, new.field.separator or old.field.separator or "|")
+    if old.field.kind == "events" and new.field.kind == "tags":
+        events, owners = ragged.flatten(cells)
+        return texts, ragged.nest(events.struct["value"], np.bincount(owners, minlength=len(cells))), {}
+    converted, more = kind_of(new.field).read(texts, new)
+    return texts, converted, more if new.field.kind == "text" else more | problems
+
+
+def _as_texts(cells: pl.Series, context: Context, separator: str) -> tuple[pl.Series, Problems]:
+    kind = kind_of(context.field)
+    if context.field.kind == "events":
+        values = cells.list.eval(pl.element().struct.field("value")).list.join(separator)
+        return values, dict.fromkeys(cells.is_not_null().arg_true(), "Events are not one value.")
+    if cells.dtype == pl.List:
+        return cells.list.join(separator), dict.fromkeys(
+            (cells.list.len() > 1).arg_true(), "Someone has several values."
+        )
+    if cells.dtype == pl.String:
+        return cells, {}
+    return text_series(
+        [None if cell is None else as_text(cell) for cell in kind.to_python(cells, context)]
+    ), {}

@@ -1,0 +1,106 @@
+"""Checked changes to a spec."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, get_args
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput
+from meeseeks_core.fields import KINDS
+from meeseeks_core.fields.base import quoted
+from meeseeks_core.folding import SPACES
+from meeseeks_core.spec import ID, Field, IdKind, Role, Spec
+
+Definitions = Mapping[str, str | Mapping[str, Any]]
+
+_OPTIONS = ("kind", "separator", "personal", "role", "retention_days")
+
+
+def clean_name(name: object, noun: str) -> str:
+    cleaned = name.strip(SPACES) if isinstance(name, str) else ""
+    if not cleaned or cleaned.encode(errors="replace").decode() != cleaned:
+        raise BadInput(f"A {noun} needs a name that is valid text.")
+    limits.enforce(len(cleaned), limits.NAME_CHARACTERS, f"characters in a {noun}'s name")
+    return cleaned
+
+
+def with_fields(spec: Spec, definitions: Definitions) -> Spec:
+    """Adds the new fields, and sets the options of the others. It never changes a kind."""
+    limits.enforce(len(definitions), limits.FIELDS, "fields")
+    for name, definition in definitions.items():
+        options = dict(definition) if isinstance(definition, Mapping) else {"kind": definition}
+        name = clean_name(name, "field")
+        field = spec.find(name)
+        if field is None:
+            serial = spec.fields_added + 1
+            kind = KINDS.get(str(options.get("kind")))
+            field = Field(
+                f"f{secrets.token_hex(6)}", name, "", personal=bool(kind and kind.personal), serial=serial
+            )
+            spec = replace(spec, fields=(*spec.fields, field), fields_added=serial)
+        elif field is not ID and options.get("kind", field.kind) != field.kind:
+            raise BadInput(
+                f'The field "{field.name}" is of the kind {field.kind}. Use change_field to retype it.'
+            )
+        spec = with_options(spec, field, options)
+    limits.enforce(len(spec.fields), limits.FIELDS, "fields")
+    return spec
+
+
+def with_options(spec: Spec, field: Field, options: Mapping[str, Any]) -> Spec:
+    if field is ID:
+        raise BadInput('"id" is every profile\'s ID, so no field can have that name.')
+    if unknown := options.keys() - {"name", *_OPTIONS}:
+        raise BadInput(f"A field has no option {quoted(str(unknown.pop()))}. It has: {', '.join(_OPTIONS)}.")
+    changed = replace(field, **options)
+    changed = replace(changed, name=clean_name(changed.name, "field"), personal=bool(changed.personal))
+    if changed.kind != "events" and "retention_days" not in options:
+        changed = replace(changed, retention_days=None)
+    if spec.find(changed.name) not in (None, field):
+        raise BadInput(f'There is already a field "{changed.name}".')
+    _check(changed)
+    return replace(spec, fields=tuple(changed if each.id == field.id else each for each in spec.fields))
+
+
+def _check(field: Field) -> None:
+    about = f'The field "{field.name}"'
+    if not isinstance(field.kind, str) or field.kind not in KINDS:
+        raise BadInput(f"{about} needs a kind: one of {', '.join(KINDS)}.")
+    if field.separator is not None and not (
+        isinstance(field.separator, str) and 0 < len(field.separator) < 10
+    ):
+        raise BadInput(f"{about} needs a separator of 1 to 9 characters.")
+    if field.role not in (None, *get_args(Role)):
+        raise BadInput(f"{about} needs a role that is one of {', '.join(get_args(Role))}.")
+    days = field.retention_days
+    if days is not None and not (field.kind == "events" and type(days) is int and 0 < days <= 100_000):
+        raise BadInput(f"{about} cannot have that retention. It is for events, and is 1 to 100,000 days.")
+
+
+def with_settings(spec: Spec, id_kind: IdKind | None, time_zone: str | None, country: str | None) -> Spec:
+    """`None` leaves a setting as it is, and an empty country clears it."""
+    if id_kind is not None:
+        if id_kind not in get_args(IdKind):
+            raise BadInput('id_kind is "text" or "email".')
+        spec = replace(spec, id_kind=id_kind)
+    if time_zone is not None:
+        spec = replace(spec, time_zone=_zone_name(str(time_zone)))
+    return spec if country is None else replace(spec, country=_country_code(country) if country else None)
+
+
+def _zone_name(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise BadInput(f"{quoted(name)} is not a time zone. Write one such as Europe/Oslo or UTC.") from None
+
+
+def _country_code(country: str) -> str:
+    import phonenumbers  # here, as it is slow to load
+
+    code = country.strip().upper()
+    if code not in phonenumbers.SUPPORTED_REGIONS:
+        raise BadInput(f"{quoted(country)} is not a country's two-letter code, such as US or GB.")
+    return code

@@ -1,0 +1,174 @@
+"""One all-or-nothing write, of any size."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from meeseeks_core.columns import fingerprints
+from meeseeks_core.errors import BadInput
+from meeseeks_core.fields.identity import IDENTITY
+from meeseeks_core.reading.snapshot import Snapshot
+from meeseeks_core.reading.view import Found
+from meeseeks_core.spec import ID, IdKind, Spec
+from meeseeks_core.storage.tasks import together
+from meeseeks_core.writing import building, merging, objects, reshaping, specifying
+from meeseeks_core.writing.batches import Batch, BatchReader, Profiles, chunks
+from meeseeks_core.writing.draft import Draft
+from meeseeks_core.writing.lists import Action, ListEdit
+from meeseeks_core.writing.merging import Tally
+
+Entries = Iterable[str | int] | pl.Series
+Rejected = list[tuple[int, str]]
+
+
+class Transaction:
+    def __init__(self, draft: Draft, before: Snapshot, index_fn: objects.IndexFn | None) -> None:
+        self.before = before
+        self.is_new = not before.version
+        self._draft = draft
+        self._index_fn = index_fn
+        self._waiting: list[Batch] = []
+        self._rows = self._weight = 0
+        self._tally = Tally()
+
+    @property
+    def spec(self) -> Spec:
+        return self._draft.spec
+
+    def add_fields(self, fields: specifying.Definitions) -> None:
+        self._draft.spec = specifying.with_fields(self.spec, fields)
+
+    def configure(
+        self, id_kind: IdKind | None = None, time_zone: str | None = None, country: str | None = None
+    ) -> None:
+        spec = specifying.with_settings(self.spec, id_kind, time_zone, country)
+        if spec != self.spec:
+            if self.tally() != Tally():
+                raise BadInput("Change a dataset's settings before writing its people.")
+            reshaping.change_settings(self._draft, spec)
+
+    def keep_objects(self) -> None:
+        if not self.spec.keeps_objects and self._draft.parts():
+            raise BadInput("This dataset was written without an index_fn. Use a new dataset for one.")
+        self._draft.spec = replace(self.spec, keeps_objects=True)
+
+    def replace(self, profiles: Profiles, *, skip_bad: bool = False) -> Rejected:
+        """Adds or replaces whole profiles. With `skip_bad`, returns the bad rows instead of raising."""
+        if self._index_fn:
+            self.keep_objects()
+        elif self.spec.keeps_objects:
+            raise BadInput("This dataset is indexed by an index_fn. Connect with it to write profiles.")
+        return self._write(profiles, whole=True, keep_blanks=False, skip_bad=skip_bad)
+
+    def update(self, profiles: Profiles, *, keep_blanks: bool = False, skip_bad: bool = False) -> Rejected:
+        """Sets the fields given and adds events. A null clears its field, unless `keep_blanks`."""
+        if self.spec.keeps_objects or self._index_fn:
+            raise BadInput("This dataset is indexed by an index_fn, so it takes whole objects only.")
+        return self._write(profiles, whole=False, keep_blanks=keep_blanks, skip_bad=skip_bad)
+
+    def delete(self, ids: Entries) -> int:
+        self._flush()
+        found = self._find(
+            fingerprints.hash_keys(IDENTITY.keys(self._draft.before.entries(ID, ids), self.spec)).unique()
+        )
+        for part, rows, _ in found:
+            self._draft.kill(part, rows)
+        return sum(len(rows) for _, rows, _ in found)
+
+    def delete_others(self) -> int:
+        """Deletes everyone whom this transaction has not written."""
+        self._flush()
+        others = list(filter(self._draft.is_old, self._draft.parts()))
+        for part in others:
+            self._draft.drop(part)
+        return sum(each.part.live for each in others)
+
+    def change_list(self, name: str, add: Entries = (), remove: Entries = ()) -> None:
+        stored = self._draft.before.manifest.list(name)
+        self._edit_list(stored.id, stored.match_on, "add", add)
+        self._edit_list(stored.id, stored.match_on, "remove", remove)
+
+    def mark(self, key: str, value: str) -> None:
+        """Stores a note that is committed with the write, or not at all."""
+        self._draft.steps.append(lambda manifest: replace(manifest, marks=manifest.marks | {key: value}))
+
+    def tally(self) -> Tally:
+        self._flush()
+        return replace(self._tally)
+
+    def _edit_list(self, list_id: str, match_on: str, action: Action, entries: Entries) -> None:
+        draft, field = self._draft, self.spec.field(match_on)
+        texts = draft.before.entries(field, entries)
+        if len(texts):
+            edit = ListEdit(list_id, action, texts, field)
+            draft.steps.append(lambda manifest: edit.apply(manifest, draft.lists, must_exist=True))
+
+    def _write(self, profiles: Profiles, *, whole: bool, keep_blanks: bool, skip_bad: bool) -> Rejected:
+        rejected: Rejected = []
+        start = 0
+        for chunk in chunks(profiles):
+            chunk = self._indexed(chunk)
+            reader = BatchReader(self.spec, self._draft.today, self._draft.before.source.translation)
+            batch = replace(reader.read(chunk), whole=whole)
+            if reader.problems and not skip_bad:
+                raise reader.first_error(batch, start)
+            if reader.problems:
+                rejected += [(start + row, problem) for row, problem in sorted(reader.problems.items())]
+                batch = batch[np.delete(np.arange(len(chunk)), list(reader.problems))]
+            self._queue(batch.without_blanks() if keep_blanks else batch)
+            start += len(chunk)
+        return rejected
+
+    def _indexed(self, chunk: pl.DataFrame | list[Any]) -> pl.DataFrame | list[Any]:
+        if self._index_fn is None:
+            return chunk
+        given = chunk.to_dicts() if isinstance(chunk, pl.DataFrame) else chunk
+        profiles = [objects.to_profile(each, self._index_fn, self.spec) for each in given]
+        for name in dict.fromkeys(name for profile in profiles for name in profile if isinstance(name, str)):
+            if not self.spec.find(name):
+                self.add_fields({name: "tags"})
+        return profiles
+
+    def _queue(self, batch: Batch) -> None:
+        while len(batch.cells):
+            room = building.PART_ROWS - self._rows
+            fitting, batch = batch[:room], batch[room:]
+            weight = building.weigh(fitting.cells)
+            if self._weight + weight > building.PART_WEIGHT:
+                self._flush()
+            self._waiting.append(fitting)
+            self._rows, self._weight = self._rows + len(fitting.cells), self._weight + weight
+            if self._rows >= building.PART_ROWS:
+                self._flush()
+
+    def _flush(self) -> None:
+        """Makes a part of the waiting rows. Their people's earlier rows, even of this write, die."""
+        batches, self._waiting, self._rows, self._weight = self._waiting, [], 0, 0
+        if not batches:
+            return
+        draft, tally, cells = self._draft, self._tally, merging.stack(batches)
+        hashed = fingerprints.hash_keys(IDENTITY.keys(cells[ID.id], self.spec))
+        person, first_rows = merging.number_people(hashed)
+        found = sorted(self._find(hashed[first_rows]), key=lambda each: not draft.is_old(each[0]))
+        updated = sum(len(rows) for part, rows, _ in found if draft.is_old(part))
+        created = len(first_rows) - sum(len(rows) for _, rows, _ in found)
+        tally.created, tally.updated = tally.created + created, tally.updated + updated
+        tally.merged += len(cells) - created - updated
+        needed = [] if all(batch.whole for batch in batches) else found
+        if needed or len(first_rows) < len(cells):
+            stored = draft.before.run(
+                together(part.frame(self.spec.stored_fields, rows) for part, rows, _ in needed)
+            )
+            person = np.concatenate([*(people for _, _, people in needed), person])
+            batches = [*(Batch(frame, {}, whole=True) for frame in stored), *batches]
+            cells = merging.merge(batches, person, updated if needed else 0, self.spec, tally)
+        for part, rows, _ in found:
+            draft.kill(part, rows)
+        draft.add(cells)
+
+    def _find(self, hashed: pl.DataFrame) -> list[Found]:
+        wanted = fingerprints.sort(hashed)
+        return self._draft.before.locate(ID, wanted, self._draft.parts())

@@ -1,0 +1,117 @@
+"""Turns a batch's text into the cells that the engine takes, and rejects the rows that cannot be read."""
+
+import polars as pl
+
+from meeseeks_core.errors import BadInput
+from meeseeks_core.files import dates, numbers
+from meeseeks_core.files.identity import without_bad_ids
+from meeseeks_core.files.plan import Column, EventColumns, Plan
+from meeseeks_core.files.sample import JSON_VALUES
+from meeseeks_core.files.survey import Survey
+from meeseeks_core.files.table import Batch, quoted
+from meeseeks_core.spec import Spec
+
+_EVENTS = pl.List(pl.Struct({"value": pl.String, "time": pl.String, "amount": pl.Float64}))
+
+
+class Reader:
+    def __init__(self, survey: Survey, plan: Plan) -> None:
+        self._filter, self._plan = survey.filter, plan
+
+    def read(self, batch: Batch, first_number: int, spec: Spec) -> tuple[Batch, pl.DataFrame]:
+        """The rows that pass the filter, each with its fault if it has one, and their cells by field."""
+        numbers = pl.int_range(first_number, first_number + len(batch), eager=True)
+        if self._filter:
+            filtering = _Converter(batch, self._plan)
+            kept = self._filter.keeps(filtering.read) | filtering.batch.faults.is_not_null()
+            batch, numbers = filtering.batch.filter(kept), numbers.filter(kept)
+        heading = self._plan.identity.column
+        ids = batch.cells[heading] if heading else numbers.cast(pl.String)
+        converter = _Converter(without_bad_ids(batch, heading) if heading else batch, self._plan)
+        cells = {"id": ids.str.strip_suffix(".0") if self._plan.drops_point_zero else ids}
+        cells |= {each.name: converter.field(each, spec) for each in self._plan.columns}
+        cells |= {each.name: converter.event(each) for each in self._plan.events}
+        return converter.batch, pl.DataFrame(cells)
+
+
+class _Converter:
+    """`batch` gains a fault for each cell that was read and did not fit."""
+
+    def __init__(self, batch: Batch, plan: Plan) -> None:
+        self.batch, self._plan = batch, plan
+
+    def read(self, heading: str, kind: str) -> pl.Series:
+        cells = self.batch.cells[heading]
+        if cells.dtype != pl.String:
+            raise BadInput(f'The column "{heading}" holds lists, so it can only be tags or events.')
+        if kind == "number":
+            return self._checked(heading, numbers.plain(cells, self._plan.styles[heading, kind]), "a number")
+        if kind == "date":
+            return self._checked(heading, _dates(cells, self._plan.styles[heading, kind]), "a date")
+        return cells
+
+    def field(self, column: Column, spec: Spec) -> pl.Series:
+        cells = self.batch.cells[column.heading]
+        if column.kind not in ("tags", "events"):
+            return self.read(column.heading, column.kind)
+        if cells.dtype != pl.String:
+            return cells
+        if column.kind == "events":
+            return self._checked(column.heading, _events(cells), "a JSON list of events")
+        stored = spec.find(column.name)
+        return _tags(cells, column.separator, stored.separator if stored else None)
+
+    def event(self, columns: EventColumns) -> pl.Series:
+        time = self._required(columns.time, "date")
+        value = self._required(columns.value, "text") if columns.value else pl.lit(columns.name)
+        amount = pl.lit(1.0 if columns.amount else None, pl.Float64)
+        for heading in columns.amount:
+            amount *= pl.lit(self.read(heading, "number").cast(pl.Float64))
+        return pl.select(pl.struct(value=value, time=time, amount=amount)).to_series()
+
+    def _required(self, heading: str, kind: str) -> pl.Series:
+        self.batch = self.batch.faulting(self.batch.cells[heading].is_null(), f'"{heading}" is empty.')
+        return self.read(heading, kind)
+
+    def _checked(self, heading: str, converted: pl.Series, noun: str) -> pl.Series:
+        cells = self.batch.cells[heading]
+        if converted.null_count() > cells.null_count():
+            reason = quoted(cells) + f' in "{heading}" is not {noun}.'
+            self.batch = self.batch.faulting(converted.is_null() & cells.is_not_null(), reason)
+        return converted
+
+
+def _dates(cells: pl.Series, order: str) -> pl.Series:
+    spelled = dates.iso(cells, order)
+    return (
+        spelled.fill_null(dates.from_numbers(cells)) if spelled.null_count() > cells.null_count() else spelled
+    )
+
+
+def _tags(cells: pl.Series, separator: str | None, engines_separator: str | None) -> pl.Series:
+    has_json = cells.str.starts_with("[").any()
+    if separator and separator == engines_separator and not has_json:
+        return cells
+    tag = pl.element().str.strip_chars()
+    split = cells.str.split(separator or "|").list.eval(tag.filter(tag != ""))
+    if not has_json:
+        return split
+    is_json = cells.str.contains(JSON_VALUES).fill_null(False)
+    return (
+        cells.set(~is_json, None)
+        .str.json_decode(pl.List(pl.String))
+        .list.drop_nulls()
+        .zip_with(is_json, split)
+    )
+
+
+def _events(cells: pl.Series) -> pl.Series:
+    """Polars fails a whole column for one bad cell, so halving finds which."""
+    lists = cells.set(~cells.str.starts_with("[").fill_null(False), None)
+    try:
+        return lists.str.json_decode(_EVENTS)
+    except pl.exceptions.PolarsError:
+        half = len(cells) // 2
+    return (
+        pl.concat([_events(cells[:half]), _events(cells[half:])]) if half else pl.Series("", [None], _EVENTS)
+    )

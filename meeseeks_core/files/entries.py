@@ -1,0 +1,92 @@
+"""The entries of a list, from a file or from pasted text."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from meeseeks_core.files import identity
+from meeseeks_core.files.delimited import Delimited
+from meeseeks_core.files.headings import says
+from meeseeks_core.files.options import Options, Question
+from meeseeks_core.files.reader import File, open_table
+from meeseeks_core.files.sample import EMAIL, INTERNATIONAL_PHONE, Sample
+from meeseeks_core.files.source import Source
+from meeseeks_core.files.table import Batch, Table
+
+
+@dataclass(frozen=True)
+class Entries:
+    values: pl.Series
+    column: str | None  # the heading that they were under, if the file has a header
+    columns: list[str]
+    blank: int
+    rejected: list[tuple[int, str]]
+    notes: list[str]
+    looks_like: Literal["email", "phone"] | None
+
+
+def read_entries(file: File, *, column: str | None = None, match_on: str | None = None) -> Entries:
+    """Reads them by an import's rules. `match_on` names the field that the list will be matched on."""
+    table, has_header = _open(file)
+    batches = list(table.batches())
+    if not batches:
+        return Entries(pl.Series(dtype=pl.String), None, table.columns, 0, [], table.notes, None)
+    heading = table.column(column) if column else _choose_column(table, batches[0], match_on)
+    filled = [each.filter(each.cells[heading].is_not_null() | each.faults.is_not_null()) for each in batches]
+    checked = [identity.without_bad_ids(each, heading) for each in filled]
+    values = pl.concat(each.sound.cells[heading] for each in checked)
+    if len(values) and identity.end_in_point_zero(values):
+        values = values.str.strip_suffix(".0")
+        table.note(identity.POINT_ZERO_NOTE)
+    rejected = [row for each in checked for row in zip(each.faulty.lines, each.faulty.faults, strict=True)]
+    blank = sum(map(len, batches)) - sum(map(len, filled))
+    shown = heading if has_header else None
+    return Entries(values, shown, table.columns, blank, rejected, table.notes, _looks_like(heading, values))
+
+
+def _open(file: File) -> tuple[Table, bool]:
+    """A list has a header only when its first row plainly is one: a lost entry could be an opt-out."""
+    headed = open_table(file, Options(header=True))
+    if not headed.from_spreadsheet or any(map(_is_heading, headed.columns)):
+        return headed, True
+    table = open_table(file, Options(header=False))
+    first = next(table.batches(), None)
+    is_one_line = first and len(first) == 1 and len(first.cells) > 1
+    return (_one_a_line(first) if first and is_one_line else table), False
+
+
+def _is_heading(cell: str) -> bool:
+    return says(cell) and not re.search(r"@|\d\d", cell)
+
+
+def _one_a_line(row: Batch) -> Table:
+    cells = pl.concat(row.cells.values()).drop_nulls()
+    text = cells.to_frame().write_csv(include_header=False).encode()
+    return Delimited(Source(text, Options(header=False, delimiter=",")))
+
+
+def _choose_column(table: Table, first: Batch, match_on: str | None) -> str:
+    names = [
+        name for name in table.columns if first.cells[name].dtype == pl.String and first.cells[name].count()
+    ]
+    emails = [name for name in names if identity.hold_addresses(first.cells[name])]
+    by_field = [
+        [name for name in names if name.casefold() == (match_on or "").casefold()],
+        [name for name in names if says(name, "phone")] if says(match_on or "", "phone") else [],
+        emails if says(match_on or "", "email") else [],
+    ]
+    by_id = [[name for name in names if says(name, each)] for each in ("bare id", "person id")]
+    candidates = next(filter(None, by_field if match_on else [*by_id, emails]), names)
+    if len(candidates) != 1:
+        choices = {name: f"{name} ({first.cells[name].drop_nulls()[0][:30]})" for name in names}
+        raise Question("column", "The file has several columns. Which one holds the entries?", choices)
+    return candidates[0]
+
+
+def _looks_like(heading: str, values: pl.Series) -> Literal["email", "phone"] | None:
+    sample = Sample(values.head(1000).to_list())
+    if sample.share(EMAIL) > 0.5:
+        return "email"
+    return "phone" if says(heading, "phone") or sample.share(INTERNATIONAL_PHONE) > 0.5 else None

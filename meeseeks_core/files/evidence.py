@@ -1,0 +1,94 @@
+"""What the cells of one column have shown so far. It only grows, a batch at a time."""
+
+from collections.abc import Callable, Collection
+
+import polars as pl
+
+from meeseeks_core.files import dates, numbers
+from meeseeks_core.files.sample import Sample
+
+_FIRST_SAMPLE = 20_000
+_LATER_SAMPLE = 200
+_GLANCE = 50
+
+
+class Spelling:
+    """Whether a column's cells are numbers (or dates), and in which of two styles."""
+
+    def __init__(self, read: Callable[[pl.Series, str], pl.Series], styles: tuple[str, str]) -> None:
+        self._read, self._styles = read, styles
+        self.demanded: dict[str, str] = {}  # for a style, a cell that can be read in no other
+        self.ambiguous: str | None = None  # a cell that means something else in each style
+        self.misfit: tuple[int, str] | None = None  # the first line and cell that neither style reads
+        self.fits = self.misfits = 0
+
+    @property
+    def holds(self) -> bool:
+        return self.fits > 0 and not self.misfits and len(self.demanded) < 2
+
+    def observe(self, cells: pl.Series, lines: pl.Series) -> None:
+        if len(self.demanded) == 1 and not self._read(cells, *self.demanded).has_nulls():
+            self.fits += len(cells)
+            return
+        one, other = (self._read(cells, style) for style in self._styles)
+        for style, read, rival in zip(self._styles, (one, other), (other, one), strict=True):
+            for cell in cells.filter(read.is_not_null() & rival.is_null()).head(1):
+                self.demanded.setdefault(style, cell)
+        self.ambiguous = self.ambiguous or next(iter(cells.filter(one != other).head(1)), None)
+        unread = (one.is_null() & other.is_null()).arg_true()
+        self.fits, self.misfits = self.fits + len(cells) - len(unread), self.misfits + len(unread)
+        if len(unread) and not self.misfit:
+            self.misfit = lines[unread[0]], cells[unread[0]]
+
+
+class Evidence:
+    def __init__(self, expected: Collection[str], inferring: bool) -> None:
+        """`expected` names the kinds that the column will be read as, whatever its cells turn out to be."""
+        self._expected, self._inferring = expected, inferring
+        self.filled = 0
+        self.numbers = Spelling(numbers.plain, numbers.MARKS)
+        self.dates = Spelling(dates.iso, dates.ORDERS)
+        self.code: str | None = None  # a cell that only looks like a number
+        self.only_flags = True
+        self.currencies: set[str] = set()
+        self.sample = Sample([])
+        self._drawn: list[str] = []
+        self.list_kind: str | None = None
+
+    def observe(self, cells: pl.Series, lines: pl.Series) -> None:
+        if isinstance(cells.dtype, pl.List):
+            self.list_kind = "events" if isinstance(cells.dtype.inner, pl.Struct) else "tags"
+            self.filled += cells.count()
+            return
+        if cells.has_nulls():
+            cells, lines = cells.drop_nulls(), lines.filter(cells.is_not_null())
+        self._draw(cells)
+        # Most columns are ruled out as numbers and dates at a glance, and then cost nothing more.
+        glance = 0 if self.filled else _GLANCE
+        self._spell(cells[:glance], lines[:glance])
+        self._spell(cells[glance:], lines[glance:])
+        self.filled += len(cells)
+
+    def settle(self) -> None:
+        """Brings the sample up to date. Judging one is too slow to do for every batch."""
+        if len(self._drawn) > len(self.sample.cells):
+            self.sample = Sample(self._drawn)
+
+    def _draw(self, cells: pl.Series) -> None:
+        size = max(_FIRST_SAMPLE - len(self._drawn), _LATER_SAMPLE)
+        self._drawn += cells.gather_every(len(cells) // size + 1).to_list()
+
+    def _spell(self, cells: pl.Series, lines: pl.Series) -> None:
+        if cells.is_empty():
+            return
+        if "number" in self._expected or (self._inferring and not (self.numbers.misfits or self.code)):
+            self.numbers.observe(cells, lines)
+            if self._inferring and not self.numbers.misfits:
+                self._look_for_codes(cells)
+        if "date" in self._expected or (self._inferring and not self.dates.misfits):
+            self.dates.observe(cells, lines)
+
+    def _look_for_codes(self, cells: pl.Series) -> None:
+        self.code = self.code or next(iter(cells.filter(numbers.codes(cells)).head(1)), None)
+        self.only_flags = self.only_flags and cells.is_in(["0", "1"]).all()
+        self.currencies |= numbers.currencies(cells)

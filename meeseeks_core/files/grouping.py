@@ -1,0 +1,33 @@
+"""Brings each person's events together, in bounded memory, however far apart their lines are."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO
+
+import polars as pl
+
+GROUP_ROWS = 2_000_000
+_MOST_PILES = 200
+
+
+class Piles(ExitStack):
+    """Rows are dealt by their key onto piles in nameless temporary files. Each pile then fits in memory."""
+
+    def __init__(self, expected_rows: int) -> None:
+        super().__init__()
+        self._count = min(expected_rows // GROUP_ROWS + 1, _MOST_PILES)
+        self._piles: dict[int, tuple[IO[bytes], list[int]]] = {}
+
+    def add(self, rows: pl.DataFrame, key: pl.Expr) -> None:
+        dealt = rows.with_columns(pile=key.hash() % self._count)
+        for (number,), part in dealt.partition_by("pile", as_dict=True, include_key=False).items():
+            if number not in self._piles:
+                self._piles[number] = self.enter_context(tempfile.TemporaryFile()), []  # noqa: SIM115
+            file, sizes = self._piles[number]
+            sizes.append(file.write(part.write_ipc(None, compression="lz4").getbuffer()))
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        for file, sizes in self._piles.values():
+            file.seek(0)
+            yield pl.concat(pl.read_ipc(file.read(size)) for size in sizes)

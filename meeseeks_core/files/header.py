@@ -1,0 +1,132 @@
+"""Finding the row of column names among the first rows of a table."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput
+from meeseeks_core.files import headings
+from meeseeks_core.files.options import Options, Question
+
+HEAD_ROWS = 60
+
+_VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/()TZ+-]*|\S+@\S+\.\w+")
+_CODE = re.compile(r"\S*\d{3}\S*")
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: Sequence[str]
+    height: int = 1  # a quoted cell can hold line breaks
+
+    @property
+    def filled(self) -> list[str]:
+        return [text for cell in self.cells if (text := cell.strip())]
+
+    @property
+    def has_values(self) -> bool:
+        return any(_VALUE.fullmatch(cell) for cell in self.filled)
+
+    @property
+    def has_known_heading(self) -> bool:
+        return any(headings.says(cell) for cell in self.filled if not _VALUE.fullmatch(cell))
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    first_data_line: int
+    notes: list[str]
+
+
+def find_header(rows: Sequence[Row], options: Options) -> Header:
+    rows = [row for row in rows if row.filled]
+    if not rows:
+        raise BadInput("The file is empty.")
+    row = _top_row(rows, options)
+    skipped = [each.line for each in rows if each.line < row.line]
+    notes = [f"Ignored the title above line {row.line}."] if skipped else []
+    width = max(len(row.cells), _usual_width([each for each in rows if each.line >= row.line]))
+    if _is_header(row, options):
+        return Header(column_names(options.column_names or row.cells, width), row.line + row.height, notes)
+    return Header(column_names(options.column_names, width), row.line, notes)
+
+
+def column_names(cells: Sequence[str], width: int) -> list[str]:
+    """A name for each column, distinct in any letter case."""
+    limits.enforce(width, limits.FIELDS, "columns")
+    if len(cells) > width:
+        raise BadInput(f"{len(cells)} column names were given, but the file has {width} columns.")
+    names: dict[str, str] = {}
+    for position, cell in enumerate([*cells, *[""] * (width - len(cells))]):
+        name = stem = re.sub(r"^'(?=[-+=@\d])", "", " ".join(cell.split())) or unnamed(position)
+        copy = 1
+        while name.casefold() in names:
+            copy += 1
+            name = f"{stem} {copy}"
+        names[name.casefold()] = name
+    return list(names.values())
+
+
+def unnamed(position: int) -> str:
+    return f"Column {position + 1}"
+
+
+def _top_row(rows: Sequence[Row], options: Options) -> Row:
+    if options.header_line:
+        return _row_at(rows, options.header_line)
+    return rows[0] if options.header is False else _first_table_row(rows)
+
+
+def _row_at(rows: Sequence[Row], line: int) -> Row:
+    for row in rows:
+        if row.line == line:
+            return row
+    raise BadInput(f"Line {line} cannot be the header: it is empty, or not among the first {HEAD_ROWS}.")
+
+
+def _first_table_row(rows: Sequence[Row]) -> Row:
+    """Titles, export details and group names above a table fill fewer cells than its header does."""
+    counts = sorted(len(row.filled) for row in rows)
+    full = counts[len(counts) * 3 // 4]
+    index = next(i for i, row in enumerate(rows) if _span(row) > 0.7 * full and len(row.filled) > full / 2)
+    row, above = rows[index], rows[index - 1]
+    adjacent = index > 0 and above.line + above.height == row.line
+    if adjacent and not row.has_known_heading and _could_be_short_header(above, row):
+        return above
+    return row
+
+
+def _span(row: Row) -> int:
+    """An index column has no heading."""
+    return len(row.filled) + (not row.cells[0].strip())
+
+
+def _could_be_short_header(row: Row, below: Row) -> bool:
+    return not row.has_values and (row.has_known_heading or (below.has_values and len(row.filled) > 1))
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    return sorted(len(row.cells) for row in rows)[(len(rows) - 1) // 2]
+
+
+def _is_header(row: Row, options: Options) -> bool:
+    if options.header is not None:
+        return options.header
+    if options.column_names:
+        return options.header_line is not None
+    if options.header_line or row.has_known_heading or not _looks_like_data(row):
+        return True
+    shown = ", ".join(row.filled[:4])[:80]
+    raise Question(
+        "header",
+        f"Line {row.line} ({shown}) looks like data, not like column names. Does the file have a header?",
+        {False: "No, every row is data", True: "Yes, those are the column names"},
+        "Set header=False (with column_names to name the columns) or header=True.",
+    )
+
+
+def _looks_like_data(row: Row) -> bool:
+    return row.has_values or bool(_CODE.fullmatch(row.filled[0]))

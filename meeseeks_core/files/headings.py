@@ -1,0 +1,38 @@
+"""What a column's heading says about its contents."""
+
+import re
+
+_PERSON = (
+    "customer|cust|user|person|people|member|contact|client|profile|subscriber|account|lead|visitor"
+    "|household|guest|patient|donor|student|employee|external|unique|crm|record"
+)
+_THING = "order|invoice|transaction|product|item|basket|store|shop|event|session|campaign|line|payment|sku"
+
+_PATTERNS = {
+    "bare id": r"^(id|uid|uuid|guid|identifier)$",
+    "person id": rf"^({_PERSON}) ?(id|uid|uuid|guid|number|no|nr|key|ref|code)$",
+    "thing id": rf"\b({_THING}) ?id$",
+    "id": r"\b(id|uid|uuid|guid)$|^id\b",
+    "email": r"\be ?mail( ?address)?( \d)?$",
+    "phone": r"\b(phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon)( ?(number|no|\d))?$",
+    "postcode": r"\b(zip|zip ?code|post ?code|postal ?code|postal|plz|pin ?code)( ?\d)?$",
+    "country": r"^((billing|shipping|home|default address|address) )?country( ?code| iso)?$",
+    "first_name": r"\b(first ?name|given ?name|forename|fname)$|^first$",
+    "last_name": r"\b(last ?name|family ?name|surname|lname)$|^last$",
+    "name": rf"^((full|middle|display|nick|maiden|billing|shipping|{_PERSON}) ?)?name$",
+    "address": r"\b(address|street|addr)( ?line)?( ?\d)?$",
+    "note": r"\b(notes?|comments?|remarks?|message|feedback|bio)$",
+    "tags": r"\btags$|^tag$",
+    "code": r"\b(code|sku|upc|ean|isbn)$",
+}
+
+
+def says(heading: str, *meanings: str) -> bool:
+    """Whether the heading has any of the meanings, or any at all when none is given."""
+    words = _words(heading)
+    return any(re.search(_PATTERNS[meaning], words) for meaning in meanings or _PATTERNS)
+
+
+def _words(heading: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading[:200])
+    return " ".join(re.findall(r"[^\W_]+", spaced)).casefold()

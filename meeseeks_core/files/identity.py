@@ -1,0 +1,130 @@
+"""Who each row is about: choosing the ID column, and reading it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from meeseeks_core.errors import BadInput
+from meeseeks_core.files import dates
+from meeseeks_core.files.headings import says
+from meeseeks_core.files.options import Question
+from meeseeks_core.files.sample import EMAIL
+from meeseeks_core.files.table import Batch, Table, quoted
+from meeseeks_core.spec import Spec
+
+POINT_ZERO_NOTE = 'Dropped the ".0" that a spreadsheet put at the end of every ID.'
+
+_MANGLED = r"^[0-9]+(?:[.,][0-9]+)?[eE]\+[0-9]+$"
+_TOTALS = ["total", "totals", "grand total", "sum", "total:"]
+
+
+@dataclass(frozen=True)
+class Identity:
+    column: str | None  # None numbers the rows
+    match_on: str | None = None  # the field that the column is looked up in
+    guessed_from_uniqueness: bool = False
+
+
+def choose_identity(table: Table, first: Batch, spec: Spec) -> Identity:
+    options = table.options
+    if options.number_rows:
+        return Identity(None)
+    if options.match_on:
+        return _matching(table, spec, options.match_on)
+    if options.id_column:
+        return Identity(table.column(options.id_column))
+    # A stored field is not the ID: taking it for one would add every person a second time.
+    names = [name for name in table.columns if name.casefold() == "id" or not spec.find(name)]
+    names = [name for name in names if first.cells[name].dtype == pl.String]
+    if headed := _headed_like_an_id(names, first, spec, bool(options.events)):
+        if len(headed) > 1:
+            raise id_question(table, spec, headed)
+        return Identity(headed[0])
+    unique = [name for name in names if _is_unique(first.sound.cells[name])]
+    if len(unique) != 1 or options.events or _is_measure(first.cells[unique[0]]):
+        raise id_question(table, spec, unique)
+    return Identity(unique[0], guessed_from_uniqueness=True)
+
+
+def id_question(table: Table, spec: Spec, likely: Sequence[str] = ()) -> Question:
+    contacts = [field.name for field in spec.fields if field.kind in ("email", "phone")]
+    example = f" (perhaps {' or '.join(map(repr, likely[:4]))})" if likely else ""
+    matching = f", match_on={contacts[0]!r} to find people by that field" if contacts else ""
+    return Question(
+        "id_column",
+        "No column is plainly the ID. Which one identifies a person?",
+        {name: name for name in [*likely, *table.columns]},
+        f"Set id_column{example}{matching}, or number_rows=True if the file has no IDs.",
+    )
+
+
+def without_bad_ids(batch: Batch, column: str) -> Batch:
+    ids = batch.cells[column]
+    if ids.dtype != pl.String:
+        raise BadInput(f'The column "{column}" holds lists, so it cannot identify people.')
+    batch = batch.faulting(ids.is_null(), f'The row has no ID: "{column}" is empty.')
+    if ids.str.contains("+", literal=True).any():
+        reason = (
+            "A spreadsheet has rounded the ID to "
+            + quoted(ids)
+            + ". Format the column as text and export it again."
+        )
+        batch = batch.faulting(ids.str.contains(_MANGLED), reason)
+    if len(batch) > 1 and (ids[-1] or "").casefold() in _TOTALS:
+        batch = batch.faulting(batch.lines == batch.lines[-1], "This is a row of totals, not a person.")
+    return batch
+
+
+def end_in_point_zero(ids: pl.Series) -> bool:
+    return ids.str.contains(r"^[-+]?[0-9]+\.0$").all()
+
+
+def hold_addresses(cells: pl.Series) -> bool:
+    sample = cells.drop_nulls().head(1000)
+    return sample.str.contains(EMAIL).sum() > len(sample) / 2
+
+
+def _matching(table: Table, spec: Spec, name: str) -> Identity:
+    keyed_by_it = spec.id_kind == "email" and not spec.find(name) and says(name, "email")
+    field = spec.field("id" if keyed_by_it else name)
+    if field.kind not in ("email", "phone", "id"):
+        raise BadInput(
+            f'People can be found by an email or phone field, but "{field.name}" is a {field.kind}.'
+        )
+    if table.options.id_column:
+        return Identity(table.column(table.options.id_column), field.name)
+    same = [each for each in table.columns if each.casefold() == name.casefold()]
+    alike = same or [each for each in table.columns if says(each, "email" if keyed_by_it else field.kind)]
+    if len(alike) != 1:
+        problem = f'Which column should be looked up in "{field.name}"?'
+        raise Question("id_column", problem, {each: each for each in [*alike, *table.columns]})
+    return Identity(alike[0], field.name)
+
+
+def _headed_like_an_id(names: list[str], first: Batch, spec: Spec, of_events: bool) -> list[str]:
+    """The columns that are headed most like an ID. In a file of events, a bare "id" is often the event's."""
+    filled = [name for name in names if first.cells[name].count()] or names
+    bare, personal = ([name for name in filled if says(name, each)] for each in ("bare id", "person id"))
+    emails = [name for name in filled if says(name, "email") and hold_addresses(first.cells[name])]
+    others = [name for name in filled if says(name, "id") and not says(name, "thing id")]
+    if spec.id_kind == "email":
+        return [name for name in bare if hold_addresses(first.cells[name])] or emails or bare or personal
+    if of_events:
+        return personal or bare + emails or others
+    if len(emails) > 1 or (emails and others):
+        return (
+            bare or personal or [name for name in others + emails if _is_unique(first.cells[name])] or emails
+        )
+    return bare or personal or emails or others
+
+
+def _is_unique(cells: pl.Series) -> bool:
+    return cells.count() > 0.9 * len(cells) and cells.drop_nulls().n_unique() == cells.count()
+
+
+def _is_measure(cells: pl.Series) -> bool:
+    """Amounts and times can all differ by chance."""
+    sample = cells.drop_nulls().head(100)
+    fractions = sample.str.contains(r"^-?[0-9]*[.,][0-9]*[1-9][0-9]*$")
+    return fractions.any() or not dates.iso(sample, "dmy").has_nulls()

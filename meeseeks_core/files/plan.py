@@ -1,0 +1,75 @@
+"""The decisions that an import acts on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from meeseeks_core.errors import BadInput
+from meeseeks_core.files.identity import Identity
+from meeseeks_core.files.options import Question
+from meeseeks_core.files.table import Table
+from meeseeks_core.spec import Role, Spec
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column becomes a field. Two are equal when they read the cells alike."""
+
+    heading: str
+    name: str
+    kind: str
+    separator: str | None = None
+    is_new: bool = False
+    personal: bool = field(default=False, compare=False)
+    role: Role | None = field(default=None, compare=False)
+    why: str = field(default="", compare=False)
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return {"kind": self.kind, "separator": self.separator, "personal": self.personal, "role": self.role}
+
+
+@dataclass(frozen=True)
+class EventColumns:
+    """The columns that make one event out of each row."""
+
+    name: str
+    value: str | None
+    time: str
+    amount: tuple[str, ...]
+    is_new: bool
+
+    @classmethod
+    def of(cls, name: str, given: Mapping[str, Any], table: Table, spec: Spec) -> "EventColumns":
+        if (
+            not isinstance(given, Mapping)
+            or not given.get("time")
+            or given.keys() - {"value", "time", "amount"}
+        ):
+            raise BadInput(f'The events "{name}" need a "time" column, and take a "value" and an "amount".')
+        amount = given.get("amount") or ()
+        factors = tuple(map(table.column, [amount] if isinstance(amount, str) else amount))
+        value = table.column(given["value"]) if given.get("value") else None
+        stored = spec.find(name)
+        if stored and stored.kind != "events":
+            raise BadInput(f'The field "{stored.name}" is a {stored.kind}, so it cannot take events.')
+        return cls(stored.name if stored else name, value, table.column(given["time"]), factors, not stored)
+
+    @property
+    def column(self) -> Column:
+        parts = [each for each in (self.value, self.time, " × ".join(self.amount)) if each]
+        return Column(self.time, self.name, "events", is_new=self.is_new, why=f"from {', '.join(parts)}")
+
+
+@dataclass(frozen=True)
+class Plan:
+    identity: Identity
+    drops_point_zero: bool
+    columns: tuple[Column, ...]
+    events: tuple[EventColumns, ...]
+    styles: Mapping[tuple[str, str], str]  # the decimal mark or date order of each (column, kind)
+    questions: tuple[Question, ...] = field(default=(), compare=False)
+
+    @property
+    def fields(self) -> tuple[Column, ...]:
+        return (*self.columns, *(each.column for each in self.events))

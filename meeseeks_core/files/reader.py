@@ -1,0 +1,36 @@
+"""Opens a file by what it holds, whatever its name."""
+
+import os
+import re
+from pathlib import Path
+
+from meeseeks_core.errors import BadInput
+from meeseeks_core.files.delimited import Delimited
+from meeseeks_core.files.options import Options
+from meeseeks_core.files.records import JsonLines, Parquet
+from meeseeks_core.files.source import HEAD_BYTES, Source
+from meeseeks_core.files.table import Table
+from meeseeks_core.files.workbook import Workbook
+
+File = str | os.PathLike[str] | bytes  # a path, or the content itself
+
+_BINARY_FORMATS: dict[bytes, type[Table]] = {b"PK\x03\x04": Workbook, b"PAR1": Parquet}
+_REFUSED = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook. Save it as xlsx or CSV",
+    b"%PDF": "a PDF document. Export the data as CSV or xlsx",
+    b"\x89PNG": "a picture. Export the data as CSV or xlsx",
+    b"\xff\xd8\xff\xe0": "a picture. Export the data as CSV or xlsx",
+}
+
+
+def open_table(file: File, options: Options) -> Table:
+    source = Source(file if isinstance(file, bytes) else Path(file), options)
+    magic = source.head[:4]
+    if magic in _REFUSED:
+        raise BadInput(f"The file is {_REFUSED[magic]}.")
+    if magic in _BINARY_FORMATS:
+        return _BINARY_FORMATS[magic](source)
+    start = next(source.blocks(HEAD_BYTES), b"")
+    if re.match(rb'\s*\[\s*\{\s*"', start):
+        raise BadInput("The file is one JSON array. Save it as JSON Lines, with one object a line.")
+    return JsonLines(source) if re.match(rb'\s*\{\s*["}]', start) else Delimited(source)

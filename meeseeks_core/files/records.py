@@ -1,0 +1,115 @@
+"""JSON Lines and Parquet: formats that name their columns themselves."""
+
+from collections.abc import Iterator
+
+import orjson
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as parquet
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput
+from meeseeks_core.files.header import column_names
+from meeseeks_core.files.source import Source
+from meeseeks_core.files.table import BATCH_ROWS, Batch, Table
+
+
+class JsonLines(Table):
+    """Every value is read as text, a list as its JSON, so that the types of two lines cannot clash."""
+
+    form = "JSON Lines"
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        keys: dict[str, None] = {}
+        for text in source.blocks():
+            keys |= dict.fromkeys(self._keys(text))
+            limits.enforce(len(keys), limits.FIELDS, "columns")
+        if not keys:
+            raise BadInput("No line of the file is a JSON object. JSON Lines has one whole object a line.")
+        self._schema = dict.fromkeys(keys, pl.String)
+        self.columns = column_names(list(keys), len(keys))
+
+    def _read(self) -> Iterator[Batch]:
+        first_line = 1
+        for text in self.source.blocks():
+            records = pl.Series(text.splitlines(), dtype=pl.Binary).cast(pl.String).str.strip_chars()
+            lines = (records != "").arg_true() + first_line
+            first_line += len(records)
+            rows, faults = self._rows(text, lines)
+            cells = {name: column.str.strip_chars() for name, column in zip(self.columns, rows, strict=True)}
+            yield Batch.of(lines, cells, faults)
+
+    def _keys(self, text: bytes) -> list[str]:
+        try:
+            text.decode()
+            return pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
+        except UnicodeError:
+            raise self.source.wrong_encoding() from None
+        except pl.exceptions.PolarsError:
+            return list({key: None for line in text.splitlines() for key in _object(line) or ()})
+
+    def _rows(self, text: bytes, lines: pl.Series) -> tuple[pl.DataFrame, dict[int, str]]:
+        try:
+            return pl.read_ndjson(text, schema=self._schema), {}
+        except pl.exceptions.PolarsError:
+            records = [record for record in text.splitlines() if record.decode().strip()]
+        broken = {
+            line: record for line, record in zip(lines, records, strict=True) if _object(record) is None
+        }
+        mended = b"\n".join(
+            b"{}" if line in broken else record for line, record in zip(lines, records, strict=True)
+        )
+        faults = dict.fromkeys(broken, "The line is not a JSON object.")
+        return pl.read_ndjson(mended + b"\n", schema=self._schema), faults
+
+
+class Parquet(Table):
+    form = "Parquet"
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        whole = source.whole()
+        try:
+            self._file = parquet.ParquetFile(pa.BufferReader(whole) if isinstance(whole, bytes) else whole)
+        except (pa.ArrowException, OSError) as error:
+            raise BadInput(f"The Parquet file is damaged: {error}") from None
+        groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
+        source.check_size(sum(group.total_byte_size for group in groups))
+        names = self._file.schema_arrow.names
+        self.columns = column_names(names, len(names))
+
+    def _read(self) -> Iterator[Batch]:
+        done = size = 0
+        try:
+            for rows in self._file.iter_batches(BATCH_ROWS):
+                lines = pl.int_range(done + 1, done + len(rows) + 1, eager=True)
+                done, size = done + len(rows), size + rows.nbytes
+                self.source.check_size(size)
+                self.source.done = self.source.size * done // self._file.metadata.num_rows
+                cells = zip(self.columns, rows.columns, strict=True)
+                yield Batch.of(lines, {name: _as_cells(pl.Series(column)) for name, column in cells})
+        except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
+            raise BadInput(f"The Parquet file cannot be read: {error}") from None
+
+
+def _object(line: bytes) -> dict[str, object] | None:
+    try:
+        parsed = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.Array):
+        column = column.arr.to_list()
+    if isinstance(column.dtype, pl.List):
+        return column if isinstance(column.dtype.inner, pl.Struct) else column.cast(pl.List(pl.String))
+    if isinstance(column.dtype, pl.Struct):
+        return column.struct.json_encode().set(column.is_null(), None)
+    if isinstance(column.dtype, pl.Duration):
+        return column.dt.to_string()
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String).str.strip_chars()

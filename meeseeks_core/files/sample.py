@@ -1,0 +1,59 @@
+"""Judgements that a sample of a column's cells, drawn from all over the file, is enough for."""
+
+from functools import cached_property
+
+import polars as pl
+
+SEPARATORS = ("|", ";", ",")
+EMAIL = r"^[^@\s,;|]+@[^@\s,;|]+\.[^@\s,;|]+$"
+PHONE = r"^\+?(?:[ ()./-]*[0-9]){6,15}(?: ?(?:x|ext\.?) ?[0-9]+)?$"
+INTERNATIONAL_PHONE = r"^\+(?:[ ().-]*[0-9]){8,15}$"
+
+_JSON_TEXT = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
+_JSON_ITEM = rf"\s*(?:{_JSON_TEXT}|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|true|false|null)\s*"
+JSON_VALUES = rf"^\[(?:{_JSON_ITEM}(?:,{_JSON_ITEM})*|\s*)\]$"
+JSON_EVENTS = r'^\[\s*\{(?:.*"value"\s*:.*"time"\s*:|.*"time"\s*:.*"value"\s*:)'
+
+
+class Sample:
+    def __init__(self, cells: list[str]) -> None:
+        self.cells = pl.Series("", cells, pl.String)
+        self._shares: dict[str, float] = {}
+
+    def share(self, pattern: str) -> float:
+        if pattern not in self._shares:
+            self._shares[pattern] = self.cells.str.contains(pattern).sum() / max(len(self.cells), 1)
+        return self._shares[pattern]
+
+    @cached_property
+    def is_near_unique(self) -> bool:
+        return len(self.cells) >= 20 and len(self._distinct) > 0.9 * len(self.cells)
+
+    @cached_property
+    def is_free_text(self) -> bool:
+        """Long, wordy and varied. A survey's few long answers are still a category."""
+        wordy = (self.cells.str.len_chars() > 50) & (self.cells.str.count_matches(" ", literal=True) >= 6)
+        return wordy.sum() > 0.3 * len(self.cells) and len(self._distinct) > 0.5 * len(self.cells)
+
+    @cached_property
+    def tag_separator(self) -> str | None:
+        return next((each for each in self.separators if self._splits_into_tags(each)), None)
+
+    @cached_property
+    def separators(self) -> list[str]:
+        """Those that occur. A comma comes last, as it is the likeliest to be part of a value."""
+        return [each for each in SEPARATORS if self.cells.str.contains(each, literal=True).any()]
+
+    @cached_property
+    def _distinct(self) -> pl.Series:
+        return self.cells.str.to_lowercase().unique()
+
+    def _splits_into_tags(self, separator: str) -> bool:
+        pieces = self._distinct.str.split(separator).explode().str.strip_chars()
+        values, cells = pieces.n_unique(), len(self._distinct)
+        if values <= 0.8 * cells:
+            return True
+        # A vocabulary can be far larger than the sample. Its values still recur from cell to cell.
+        if separator == ",":
+            return cells >= 100 and len(pieces) >= 5 * cells and values <= 0.5 * len(pieces)
+        return cells >= 100 and len(pieces) >= 2.05 * cells and values <= 0.9 * len(pieces)

@@ -1,0 +1,130 @@
+"""A file's bytes: unzipped, within the size limit, and as UTF-8 in blocks of whole lines."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import charset_normalizer
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput, LimitExceeded
+from meeseeks_core.files.options import Options, Question
+
+BLOCK_BYTES = 16 << 20
+HEAD_BYTES = 1 << 20
+
+# Among all code pages, a few accented names are too little to choose by: "Muñoz" comes out as Polish.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_HALF_OF_A_PAIR = rb"(?s)(?:.[\xd8-\xdb]|[\xd8-\xdb].)\Z"  # a UTF-16 character, cut in two
+_OTHER_ENCODINGS = {
+    "cp1252": "Western European (Windows-1252)",
+    "cp1250": "Central European (Windows-1250)",
+    "cp1251": "Cyrillic (Windows-1251)",
+    "cp932": "Japanese (Shift JIS)",
+    "gb18030": "Chinese (GB 18030)",
+    "cp949": "Korean (Windows-949)",
+}
+
+
+class Source:
+    def __init__(self, content: Path | bytes, options: Options) -> None:
+        self.content, self.options = content, options
+        try:
+            with self._open() as file:
+                self.is_gzip = file.read(2) == b"\x1f\x8b"
+                self.size = file.seek(0, io.SEEK_END)
+        except OSError as error:
+            raise BadInput(f'Cannot read "{content!s}": {error.strerror or error}.') from None
+        self.done = 0  # how many of `size` bytes the latest pass has read
+        self.check_size(self.size)
+
+    def check_size(self, unzipped: int, limit: int | None = None) -> None:
+        limit = min(limit or self.options.max_bytes, self.options.max_bytes)
+        if unzipped > limit:
+            raise LimitExceeded(f"The file is too large. The limit is {limit:,} bytes after decompression.")
+
+    @cached_property
+    def head(self) -> bytes:
+        with closing(self._chunks(HEAD_BYTES)) as chunks:
+            return next(chunks, b"")
+
+    def whole(self) -> Path | bytes:
+        """For the formats that cannot be read from start to end."""
+        if not self.is_gzip:
+            return self.content
+        return b"".join(self._chunks(BLOCK_BYTES, limits.WORKBOOK_BYTES))
+
+    @cached_property
+    def encoding(self) -> str:
+        name = self.options.encoding or self._detect_encoding()
+        try:
+            "".encode(name)
+        except (LookupError, ValueError):
+            raise BadInput(f'There is no encoding "{name}".') from None
+        return codecs.lookup(name).name
+
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+        """The text as UTF-8. Each block ends with a line break."""
+        rest = b""
+        for chunk in self._utf8_chunks(size or BLOCK_BYTES):
+            # A CR at the very end may be half of a CRLF.
+            cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if cut:
+                yield b"".join((rest, memoryview(chunk)[:cut]))
+            rest = chunk[cut:] if cut else rest + chunk
+            limits.enforce(len(rest), limits.ROW_BYTES, "bytes in one line")
+        if rest:
+            yield rest + b"\n"
+
+    def wrong_encoding(self) -> Question:
+        problem = "Some of the file's text is not valid in its encoding. Which encoding was it saved in?"
+        return Question("encoding", problem, _OTHER_ENCODINGS)
+
+    def _open(self) -> BinaryIO:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+
+    def _chunks(self, size: int, limit: int | None = None) -> Iterator[bytes]:
+        with self._open() as file:
+            stream = gzip.GzipFile(fileobj=file) if self.is_gzip else file
+            try:
+                while chunk := stream.read(size):
+                    self.check_size(stream.tell(), limit)
+                    self.done = file.tell()
+                    yield chunk
+            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+                raise BadInput(f"The compressed file is damaged or cut short: {error}.") from None
+
+    def _utf8_chunks(self, size: int) -> Iterator[bytes]:
+        chunks = self._chunks(size)
+        if self.encoding != "utf-8":
+            chunks = (text.encode() for text in codecs.iterdecode(chunks, self.encoding))
+        try:
+            yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+            yield from chunks
+        except UnicodeError:
+            raise self.wrong_encoding() from None
+
+    def _detect_encoding(self) -> str:
+        found = charset_normalizer.from_bytes(
+            self._telling_bytes(), cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
+        ).best()
+        if found is None:
+            raise self.wrong_encoding()
+        return found.encoding
+
+    def _telling_bytes(self) -> bytes:
+        """The first lines that are not plain ASCII, however far into the file they are."""
+        start = self.head[:4096]
+        if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or start.count(0) > len(start) // 8:
+            return re.sub(_HALF_OF_A_PAIR, b"", start)
+        with closing(self._chunks(HEAD_BYTES)) as chunks:
+            chunk = next((chunk for chunk in chunks if not chunk.isascii()), b"")
+            chunk += next(chunks, b"").partition(b"\n")[0].partition(b"\r")[0]
+        return b"\n".join([line for line in chunk.splitlines() if not line.isascii()][:200])

@@ -1,0 +1,159 @@
+"""Gathers evidence from a file's batches, and says at any point what plan it supports."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from meeseeks_core.errors import BadInput
+from meeseeks_core.files import identity, inference
+from meeseeks_core.files.evidence import Evidence
+from meeseeks_core.files.filters import RowFilter
+from meeseeks_core.files.header import unnamed
+from meeseeks_core.files.options import IGNORE, Question
+from meeseeks_core.files.plan import Column, EventColumns, Plan
+from meeseeks_core.files.styles import choose_style
+from meeseeks_core.files.table import Batch, Table
+from meeseeks_core.spec import Field, Spec
+
+_SETTINGS = ("kind", "name", "separator", "personal", "role")
+
+
+class Survey:
+    def __init__(self, table: Table, spec: Spec) -> None:
+        self.table, self.spec, self.options = table, spec, table.options
+        self._batches = table.batches()
+        first = next(self._batches, None)
+        if first is None:
+            raise BadInput("The file has a header but no rows.")
+        self.first = first
+        self.expected_rows = len(first) * table.source.size // max(table.source.done, 1)
+        self.identity = identity.choose_identity(table, first, spec)
+        self.filter = RowFilter(self.options.where, table) if self.options.where else None
+        self._events = tuple(EventColumns.of(*each, table, spec) for each in self.options.events.items())
+        self._given = {table.column(name): _settings(name, each) for name, each in self.options.kinds.items()}
+        self._evidence = {heading: self._new_evidence(heading) for heading in self._headings_read()}
+        self._all_point_zero, self._last_line, self._is_fresh = self.identity.column is not None, 0, True
+        self._observe(first)
+        self.settle()
+
+    def batches(self) -> Iterator[Batch]:
+        """The whole file. Each batch is taken into account before it is handed on."""
+        batches = chain([self.first], self._batches) if self._is_fresh else self.table.batches()
+        self._is_fresh = False
+        for batch in batches:
+            self._observe(batch)
+            yield batch
+        self.settle()
+
+    def settle(self) -> None:
+        for evidence in self._evidence.values():
+            evidence.settle()
+
+    def plan(self) -> Plan:
+        columns = _with_each_role_once(self._columns(), self.spec)
+        wanted = self._typed_columns() | {(each.heading, each.kind) for each in columns}
+        styles, questions = {}, list[Question]()
+        for heading, kind in sorted(wanted):
+            if kind in ("number", "date"):
+                styles[heading, kind], question = choose_style(heading, kind, self._evidence, self.table)
+                questions += [question] if question else []
+        return Plan(self.identity, self._all_point_zero, columns, self._events, styles, tuple(questions))
+
+    def notes(self) -> tuple[str, ...]:
+        return (*self.table.notes, *[identity.POINT_ZERO_NOTE] * self._all_point_zero)
+
+    def _observe(self, batch: Batch) -> None:
+        if batch.lines[-1] <= self._last_line:
+            return
+        self._last_line = batch.lines[-1]
+        if column := self.identity.column:
+            batch = identity.without_bad_ids(batch, column).sound
+            self._all_point_zero = self._all_point_zero and identity.end_in_point_zero(batch.cells[column])
+        batch = batch.sound
+        for heading, evidence in self._evidence.items():
+            evidence.observe(batch.cells[heading], batch.lines)
+
+    def _typed_columns(self) -> set[tuple[str, str]]:
+        """What the filter and the events read as numbers or dates."""
+        times = {(each.time, "date") for each in self._events}
+        amounts = {(heading, "number") for each in self._events for heading in each.amount}
+        return times | amounts | (self.filter.columns if self.filter else set())
+
+    def _field_headings(self) -> list[str]:
+        ignored = {heading for heading, given in self._given.items() if given.get("kind") == IGNORE}
+        return (
+            []
+            if self._events
+            else [h for h in self.table.columns if h not in {*ignored, self.identity.column}]
+        )
+
+    def _headings_read(self) -> set[str]:
+        return {*self._field_headings(), *(heading for heading, _ in self._typed_columns())}
+
+    def _new_evidence(self, heading: str) -> Evidence:
+        expected = {kind for each, kind in self._typed_columns() if each == heading}
+        stored = self._stored(heading)
+        known = stored.kind if stored else self._given.get(heading, {}).get("kind")
+        return Evidence(expected | {known or ""}, inferring=not known and not self._events)
+
+    def _name(self, heading: str) -> str:
+        name: str = self._given.get(heading, {}).get("name") or heading
+        return f"{name} in file" if name.casefold() == "id" else name  # "id" always means the person's ID
+
+    def _stored(self, heading: str) -> Field | None:
+        return self.spec.find(self._name(heading))
+
+    def _columns(self) -> list[Column]:
+        nameless = {unnamed(position) for position in range(len(self.table.columns))}
+        headings = [h for h in self._field_headings() if h not in nameless or self._evidence[h].filled]
+        columns = [self._column(heading) for heading in headings]
+        if len({column.name.casefold() for column in columns}) < len(columns):
+            raise BadInput("Two columns are set to fill the same field. Rename or ignore one of them.")
+        return columns
+
+    def _column(self, heading: str) -> Column:
+        given, evidence, stored = self._given.get(heading, {}), self._evidence[heading], self._stored(heading)
+        column = _stored_column(heading, stored, given) if stored else self._new_column(heading, given)
+        if column.kind != "tags":
+            return column
+        fallback = stored and (stored.separator or "|")  # which is what an export joins them with
+        return replace(
+            column, separator=given.get("separator") or inference.infer_separator(evidence, fallback)
+        )
+
+    def _new_column(self, heading: str, given: Mapping[str, Any]) -> Column:
+        evidence = self._evidence[heading]
+        chosen = given.get("kind") or ("tags" if given.get("separator") else None)
+        kind, why = (chosen, "chosen") if chosen else inference.infer_kind(heading, evidence)
+        personal = given.get("personal", inference.infer_personal(kind, evidence))
+        role = given.get("role", inference.infer_role(heading, kind))
+        return Column(heading, self._name(heading), kind, None, True, personal, role, why)
+
+
+def _settings(column: str, given: str | Mapping[str, Any]) -> Mapping[str, Any]:
+    settings = {"kind": given} if isinstance(given, str) else given
+    if not isinstance(settings, Mapping) or settings.keys() - _SETTINGS:
+        raise BadInput(
+            f'For the column "{column}", give a kind, or a dict with any of: {", ".join(_SETTINGS)}.'
+        )
+    return settings
+
+
+def _stored_column(heading: str, field: Field, given: Mapping[str, Any]) -> Column:
+    if given.get("kind", field.kind) != field.kind:
+        raise BadInput(
+            f'The field "{field.name}" is a {field.kind}, and an import cannot make it a {given["kind"]}. '
+            "Change the field's kind first."
+        )
+    return Column(
+        heading, field.name, field.kind, None, False, field.personal, field.role, "the dataset has it"
+    )
+
+
+def _with_each_role_once(columns: list[Column], spec: Spec) -> tuple[Column, ...]:
+    taken, kept = {field.role for field in spec.fields}, []
+    for column in columns:
+        kept.append(replace(column, role=None) if column.is_new and column.role in taken else column)
+        taken.add(column.role)
+    return tuple(kept)

@@ -1,0 +1,123 @@
+"""What every file format is read into: named columns of text, a batch of rows at a time."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from meeseeks_core.files.options import UnknownColumn
+from meeseeks_core.files.source import Source
+
+BATCH_ROWS = 100_000
+
+_SPREADSHEET_MARK = r"^'('*[-+=@\d])"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Cells are trimmed text, or null when missing. Only Parquet has cells that are lists."""
+
+    lines: pl.Series
+    cells: dict[str, pl.Series]
+    faults: pl.Series  # why each row is rejected; null while it is not
+
+    @classmethod
+    def of(cls, lines: pl.Series, cells: dict[str, pl.Series], faults: dict[int, str] | None = None) -> Batch:
+        reasons = pl.repeat(None, len(lines), dtype=pl.String, eager=True)
+        if faults:
+            reasons = lines.replace_strict(faults, default=None, return_dtype=pl.String)
+        # Polars would take a name like "*" or "^a$" for a pattern.
+        return cls(lines.cast(pl.Int64), {name: column.alias("") for name, column in cells.items()}, reasons)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def filter(self, keep: pl.Series) -> Batch:
+        if keep.all():
+            return self
+        cells = {name: column.filter(keep) for name, column in self.cells.items()}
+        return Batch(self.lines.filter(keep), cells, self.faults.filter(keep))
+
+    def faulting(self, bad: pl.Series, reason: str | pl.Series) -> Batch:
+        """Rejects more rows. A row keeps its first reason."""
+        if not bad.any():
+            return self
+        reasons = pl.select(pl.coalesce(self.faults, pl.when(bad).then(pl.lit(reason)))).to_series()
+        return Batch(self.lines, self.cells, reasons)
+
+    @property
+    def sound(self) -> Batch:
+        return self.filter(self.faults.is_null())
+
+    @property
+    def faulty(self) -> Batch:
+        return self.filter(self.faults.is_not_null())
+
+
+class Table(ABC):
+    form: str
+    columns: list[str]
+    delimiter: str | None = None
+    from_spreadsheet = False
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.options = source, source.options
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def _read(self) -> Iterator[Batch]:
+        """Every row, from the start, with its cells trimmed."""
+
+    def batches(self) -> Iterator[Batch]:
+        for batch in self._read():
+            cells = {name: self._cleaned(column) for name, column in batch.cells.items()}
+            if rows := _without_empty_rows(Batch(batch.lines, cells, batch.faults)):
+                yield rows
+
+    def column(self, name: str) -> str:
+        """The heading as the file spells it."""
+        wanted = " ".join(str(name).split()).casefold()
+        for heading in self.columns:
+            if heading.casefold() == wanted:
+                return heading
+        raise UnknownColumn(str(name), self.columns)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def _cleaned(self, column: pl.Series) -> pl.Series:
+        if column.dtype != pl.String:
+            return column
+        if self.from_spreadsheet and column.str.starts_with("'").any():
+            column = self._unmarked(column)
+        missing = column.is_in(self.options.missing_markers)
+        return column.set(missing, None) if missing.any() else column
+
+    def _unmarked(self, column: pl.Series) -> pl.Series:
+        if column.str.contains(_SPREADSHEET_MARK).any():
+            self.note("Dropped the apostrophe that a spreadsheet puts before a digit, +, -, = or @.")
+        return column.str.replace(_SPREADSHEET_MARK, "$1")
+
+
+def _without_empty_rows(batch: Batch) -> Batch:
+    if any(not column.has_nulls() for column in batch.cells.values()):
+        return batch
+    filled = [column.is_not_null() for column in (batch.faults, *batch.cells.values())]
+    return batch.filter(pl.select(pl.any_horizontal(filled)).to_series())
+
+
+def quoted(cells: pl.Series) -> pl.Series:
+    """Cells as a reason for rejection shows them."""
+    return '"' + cells.str.slice(0, 60) + '"'
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """With lists as their JSON."""
+    if cells.dtype == pl.String:
+        return cells
+    wrapped = pl.select(pl.struct(v=cells).struct.json_encode()).to_series()
+    return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")

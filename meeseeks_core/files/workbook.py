@@ -1,0 +1,83 @@
+"""Excel workbooks. A sheet cannot be streamed, so it is held in memory, within its own size limit."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from typing import Literal
+
+import fastexcel
+import polars as pl
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput, UnknownName
+from meeseeks_core.files.header import HEAD_ROWS, Row, find_header
+from meeseeks_core.files.options import Question
+from meeseeks_core.files.source import Source
+from meeseeks_core.files.table import BATCH_ROWS, Batch, Table
+
+
+class UnknownSheet(UnknownName):
+    noun = "sheet"
+
+
+class Workbook(Table):
+    from_spreadsheet = True
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        try:
+            self._book = fastexcel.read_excel(self._checked_content())
+            self._sheet, cells = self._chosen_sheet()
+            self._cells = pl.DataFrame([self._exact(column, index) for index, column in enumerate(cells)])
+        except (fastexcel.FastExcelError, zipfile.BadZipFile):
+            raise BadInput("The file is damaged, or is a zip archive that is not an xlsx workbook.") from None
+        head = enumerate(self._cells.head(HEAD_ROWS).fill_null("").rows(), 1)
+        header = find_header([Row(line, row) for line, row in head], self.options)
+        self.columns, self.notes, self._first_line = header.names, header.notes, header.first_data_line
+        self.form = f'the sheet "{self._sheet}" of a workbook'
+
+    def _read(self) -> Iterator[Batch]:
+        for start in range(self._first_line - 1, self._cells.height, BATCH_ROWS):
+            rows = self._cells.slice(start, BATCH_ROWS)
+            end = start + rows.height
+            self.source.done = self.source.size * end // self._cells.height
+            cells = {name: column.str.strip_chars() for name, column in zip(self.columns, rows, strict=True)}
+            yield Batch.of(pl.int_range(start + 1, end + 1, eager=True), cells)
+
+    def _checked_content(self) -> bytes:
+        whole = self.source.whole()
+        with zipfile.ZipFile(io.BytesIO(whole) if isinstance(whole, bytes) else whole) as archive:
+            self.source.check_size(sum(item.file_size for item in archive.infolist()), limits.WORKBOOK_BYTES)
+        return whole if isinstance(whole, bytes) else whole.read_bytes()
+
+    def _chosen_sheet(self) -> tuple[str, pl.DataFrame]:
+        if name := self.options.sheet:
+            if name not in self._book.sheet_names:
+                raise UnknownSheet(name, self._book.sheet_names)
+            return name, self._load(name, "string").to_polars()
+        loaded = [self._load(name, "string") for name in self._book.sheet_names]
+        sheets = [each for each in loaded if each.visible == "visible" and each.height] or loaded[:1]
+        tables = [each for each in sheets if each.width > 1 and each.height > 1] or sheets
+        if len(tables) > 1:
+            choices = {each.name: f"{each.name} ({each.height:,} rows)" for each in tables}
+            raise Question("sheet", "The workbook has several sheets. Which one holds the people?", choices)
+        return tables[0].name, tables[0].to_polars()
+
+    def _load(self, sheet: str, dtype: Literal["string", "float", "boolean"]) -> fastexcel.ExcelSheet:
+        return self._book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
+
+    def _exact(self, text: pl.Series, index: int) -> pl.Series:
+        """As text, a day gains a time, decimals are cut at nine, and a rounded long number looks whole."""
+        if text.str.ends_with(" 00:00:00").any() and not self._has_times(text):
+            text = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
+        doubtful = text.str.contains(r"^-?(\d{16,}|\d+\.\d{7,})$")
+        if not doubtful.any():
+            return text
+        is_number = self._load(self._sheet, "boolean").to_polars()[:, index].is_not_null()
+        numbers = self._load(self._sheet, "float").to_polars()[:, index]
+        spelled = numbers.cast(pl.String).str.replace(r"^(-?\d)(\d{15})\.0$", "${1}.${2}e+15")
+        return spelled.zip_with(doubtful & is_number, text).alias(text.name)
+
+    @staticmethod
+    def _has_times(text: pl.Series) -> bool:
+        return bool((text.str.contains(r"^\d{4}-\d\d-\d\d \d\d:") & ~text.str.ends_with(" 00:00:00")).any())

@@ -1,5 +1,6 @@
 """The form in which values are compared: whatever their letter case, Unicode form or outer spaces."""
 
+from collections.abc import Sequence
 from unicodedata import normalize
 
 import polars as pl
@@ -23,3 +24,7 @@ def fold_all(texts: pl.Series) -> pl.Series:
     if beyond_ascii.is_empty():
         return folded
     return folded.scatter(beyond_ascii, [fold(text) for text in texts.gather(beyond_ascii).to_list()])
+
+
+def contain_any(texts: pl.Series, pieces: Sequence[str]) -> pl.Series:
+    return texts.str.contains_any(pl.lit(list(pieces), pl.List(pl.String)))

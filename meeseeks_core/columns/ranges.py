@@ -44,7 +44,7 @@ class Intervals:
     def hold(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         if len(self.edges) == 2:
             return (values >= self.edges[0]) & (values < self.edges[1])
-        return np.searchsorted(self.edges, values, "right") % 2 == 1
+        return (np.searchsorted(self.edges, values, "right") % 2).astype(bool)
 
     def cover(self, least: float, greatest: float) -> bool | None:
         """Whether they hold all of these values or none; `None` if an edge falls between."""
@@ -83,14 +83,16 @@ def select(section: Section, name: str, intervals: Intervals) -> Task[BitMap]:
     return bitmaps.union((yield from together(tasks)))
 
 
-def extreme(section: Section, name: str, among: BitMap, *, greatest: bool) -> Task[float | None]:
+def extreme(section: Section, name: str, among: BitMap, *, greatest: bool) -> Task[float]:
+    """One of the rows must have a value."""
     bins = section.facts[name]["bins"]
     for number in sorted(range(len(bins)), reverse=greatest):
         rows, values = yield from _open_bin(section, name, number)
         values = values[np.searchsorted(bitmaps.to_rows(rows), bitmaps.to_rows(rows & among))]
         if len(values):
-            return (values.max() if greatest else values.min()).item()  # type: ignore[no-any-return]
-    return None
+            break
+    found: float = (values.max() if greatest else values.min()).item()
+    return found
 
 
 def _in_bins(section: Section, name: str, start: int, end: int) -> Task[BitMap]:

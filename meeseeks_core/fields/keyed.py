@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from pyroaring import BitMap
 from meeseeks_core.columns import bitmaps, fingerprints, texts
 from meeseeks_core.columns.fingerprints import Fingerprints
 from meeseeks_core.fields.base import Context, Flagged, Kind, Matcher, text_series
-from meeseeks_core.folding import fold, fold_all
+from meeseeks_core.folding import contain_any, fold, fold_all
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Positions
@@ -37,11 +38,11 @@ class HasKey(Matcher):
 @dataclass(frozen=True)
 class Contains(Matcher):
     kind: Keyed
-    text: str
+    pieces: tuple[str, ...]
 
     def match(self, section: Section) -> Task[BitMap]:
         cells = yield from self.kind.take(section, np.arange(section.rows))
-        return bitmaps.from_mask(self.kind.contain(cells, self.text).fill_null(False).to_numpy())
+        return bitmaps.from_mask(self.kind.contain(cells, self.pieces).fill_null(False).to_numpy())
 
 
 class Keyed(Kind):
@@ -55,8 +56,8 @@ class Keyed(Kind):
     @abstractmethod
     def are_valid(self, keys: pl.Series) -> pl.Series: ...
 
-    def contain(self, cells: pl.Series, text: str) -> pl.Series:
-        return fold_all(cells).str.contains(text, literal=True)
+    def contain(self, cells: pl.Series, pieces: Sequence[str]) -> pl.Series:
+        return contain_any(fold_all(cells), pieces)
 
     def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
         return self.keys(cells, spec)
@@ -79,4 +80,4 @@ class Keyed(Kind):
         test = condition.test
         if test.op == "in":
             return HasKey(tuple(self.keys(text_series(test.values), context.spec)))
-        return Flagged("valid") if test.op == "valid" else Contains(self, fold(test.values[0]))
+        return Flagged("valid") if test.op == "valid" else Contains(self, tuple(map(fold, test.values)))

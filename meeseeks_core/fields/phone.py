@@ -8,7 +8,7 @@ import polars as pl
 from meeseeks_core.columns import texts
 from meeseeks_core.fields.base import Context, Problems, read_texts, without
 from meeseeks_core.fields.keyed import Keyed
-from meeseeks_core.folding import fold_all
+from meeseeks_core.folding import contain_any, fold_all
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
@@ -32,11 +32,10 @@ class Phone(Keyed):
     def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
         return cells.struct["key"]
 
-    def contain(self, cells: pl.Series, text: str) -> pl.Series:
-        found = super().contain(cells.struct["text"], text)
-        if digits := re.sub(_PUNCTUATION, "", text):
-            found |= cells.struct["key"].str.strip_prefix("?").str.contains(digits, literal=True)
-        return found
+    def contain(self, cells: pl.Series, pieces: Sequence[str]) -> pl.Series:
+        digits = [bare for piece in pieces if (bare := re.sub(_PUNCTUATION, "", piece))]
+        in_key = contain_any(cells.struct["key"].str.strip_prefix("?"), digits)
+        return super().contain(cells.struct["text"], pieces) | in_key
 
     def read(self, cells: pl.Series, context: Context) -> tuple[pl.Series, Problems]:
         phones, problems = read_texts(cells)

@@ -9,7 +9,7 @@ from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, ragged, terms
 from meeseeks_core.fields.base import Context, Kind, Matcher
-from meeseeks_core.folding import fold
+from meeseeks_core.folding import contain_any, fold
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task
@@ -52,9 +52,9 @@ class Choice(Matcher):
     def picks(self, folded: pl.Series) -> pl.Series:
         if self.op == "in":
             return folded.is_in(self.keys)
-        if self.op == "starts":
-            return folded.str.starts_with(self.keys[0])
-        return folded.str.contains(self.keys[0], literal=True)
+        if self.op == "starts":  # the mark is upper case, so no folded text has it
+            return contain_any("A" + folded, ["A" + key for key in self.keys])
+        return contain_any(folded, self.keys)
 
 
 class Worded(Kind):

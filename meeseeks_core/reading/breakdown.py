@@ -64,7 +64,7 @@ def _count(
     )  # a guess at first
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
         if (contenders - len(counts)) * len(groups) * _INTERSECTION >= gathering:
-            return (yield from _count_by_gathering(known, groups))[table["key"].to_numpy()]
+            return (yield from _count_by_gathering(known, groups)).take(table["key"].to_numpy())
         keys = table["folded"][len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))].to_list()
         holders = yield from together(terms.HOLDERS.read(section, keys) for section, _ in groups)
         found = [
@@ -122,7 +122,7 @@ def of_cells(
     )
     cells = cells.drop_nulls()
     if isinstance(kind, Keyed) and wanted.containing:
-        cells = cells.filter(kind.contain(cells, wanted.containing))
+        cells = cells.filter(kind.contain(cells, [wanted.containing]))
     keys = kind.stored_keys(cells, context.spec) if isinstance(kind, Keyed) else cells
     counted = pl.DataFrame({"cell": cells, "key": keys}).group_by("key").agg(pl.col("cell").first(), pl.len())
     best = (

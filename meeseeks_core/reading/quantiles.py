@@ -29,6 +29,8 @@ def _sketch(part: PartReader, field: Field, index: str) -> Task[tuple[list[float
     people, dead = yield from together([bitmaps.read(section, "set"), part.dead()])
     if not dead:
         return points, len(people)
-    people = people - dead
-    ends = yield from together(ranges.extreme(section, index, people, greatest=end) for end in (False, True))
-    return ([ends[0], *np.clip(points[1:-1], *ends).tolist(), ends[1]], len(people)) if people else None
+    if not (people := people - dead):
+        return None
+    ends = (ranges.extreme(section, index, people, greatest=end) for end in (False, True))
+    least, greatest = yield from together(ends)
+    return [least, *np.clip(points[1:-1], least, greatest).tolist(), greatest], len(people)

@@ -33,7 +33,9 @@ return table.concat(pieces)
 def spread(starts: Positions, ends: Positions) -> NDArray[np.int64]:
     """Every position from each start up to its end."""
     lengths = ends.astype(np.int64) - starts
-    return np.repeat(ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+    return np.repeat(ends - np.cumsum(lengths), lengths).astype(np.int64, copy=False) + np.arange(
+        lengths.sum()
+    )
 
 
 class Array:
@@ -109,7 +111,7 @@ def _join_ranges(items: NDArray[Any], starts: Positions, lengths: Positions) -> 
     if not len(starts):
         return items[:0]
     if lengths.sum() == starts[-1] + lengths[-1] - starts[0]:
-        return items[starts[0] : starts[-1] + lengths[-1]]
+        return items[int(starts[0]) : int(starts[-1] + lengths[-1])]
     # Seen as an Arrow array of ranges and the gaps between them, each range is one memory copy.
     bounds = np.column_stack([starts, starts + lengths]).astype(np.int64, copy=False).ravel() * items.itemsize
     pieces = pa.Array.from_buffers(

@@ -13,7 +13,7 @@ from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
 from meeseeks_core.storage.collection import Uploads
 from meeseeks_core.storage.manifest import Part
 
-PART_ROWS = 1 << 20
+PART_ROWS = 1_000_000  # with checksums, its arrays then just fit the sizes that Redis allocates
 PART_WEIGHT = 800 << 20
 _THREADED_ROWS = 10_000
 

@@ -9,7 +9,7 @@ import polars as pl
 from meeseeks_core.files import identity
 from meeseeks_core.files.delimited import Delimited
 from meeseeks_core.files.headings import says
-from meeseeks_core.files.options import Options, Question
+from meeseeks_core.files.options import EmptyFile, Options, Question
 from meeseeks_core.files.reader import File, open_table
 from meeseeks_core.files.sample import EMAIL, INTERNATIONAL_PHONE, Sample
 from meeseeks_core.files.source import Source
@@ -29,7 +29,10 @@ class Entries:
 
 def read_entries(file: File, *, column: str | None = None, match_on: str | None = None) -> Entries:
     """Reads them by an import's rules. `match_on` names the field that the list will be matched on."""
-    table, has_header = _open(file)
+    try:
+        table, has_header = _open(file, match_on)
+    except EmptyFile:
+        return Entries(pl.Series(dtype=pl.String), None, [], 0, [], [], None)
     batches = list(table.batches())
     if not batches:
         return Entries(pl.Series(dtype=pl.String), None, table.columns, 0, [], table.notes, None)
@@ -46,25 +49,29 @@ def read_entries(file: File, *, column: str | None = None, match_on: str | None 
     return Entries(values, shown, table.columns, blank, rejected, table.notes, _looks_like(heading, values))
 
 
-def _open(file: File) -> tuple[Table, bool]:
+def _open(file: File, match_on: str | None) -> tuple[Table, bool]:
     """A list has a header only when its first row plainly is one: a lost entry could be an opt-out."""
     headed = open_table(file, Options(header=True))
-    if not headed.from_spreadsheet or any(map(_is_heading, headed.columns)):
+    if not headed.from_spreadsheet or any(_is_heading(name, match_on) for name in headed.columns):
         return headed, True
     table = open_table(file, Options(header=False))
-    first = next(table.batches(), None)
-    is_one_line = first and len(first) == 1 and len(first.cells) > 1
-    return (_one_a_line(first) if first and is_one_line else table), False
+    if len(table.columns) > 1 and (cells := _loose_cells(table)) is not None:
+        text = cells.to_frame().write_csv(include_header=False).encode()
+        return Delimited(Source(text, Options(header=False, delimiter=","))), False
+    return table, False
 
 
-def _is_heading(cell: str) -> bool:
-    return says(cell) and not re.search(r"@|\d\d", cell)
+def _is_heading(cell: str, match_on: str | None) -> bool:
+    return cell.casefold() == (match_on or "").casefold() or (says(cell) and not re.search(r"@|\d\d", cell))
 
 
-def _one_a_line(row: Batch) -> Table:
-    cells = pl.concat(row.cells.values()).drop_nulls()
-    text = cells.to_frame().write_csv(include_header=False).encode()
-    return Delimited(Source(text, Options(header=False, delimiter=",")))
+def _loose_cells(table: Table) -> pl.Series | None:
+    """Every cell, if they are not in columns: they make up one line, or they are all addresses."""
+    batches = list(table.batches())
+    if not batches:
+        return None
+    cells = pl.concat(column for batch in batches for column in batch.cells.values()).drop_nulls()
+    return cells if sum(map(len, batches)) == 1 or cells.str.contains(EMAIL).all() else None
 
 
 def _choose_column(table: Table, first: Batch, match_on: str | None) -> str:

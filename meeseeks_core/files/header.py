@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
 from meeseeks_core.files import headings
-from meeseeks_core.files.options import Options, Question
+from meeseeks_core.files.options import EmptyFile, Options, Question
 
 HEAD_ROWS = 60
 
@@ -44,7 +44,7 @@ class Header:
 def find_header(rows: Sequence[Row], options: Options) -> Header:
     rows = [row for row in rows if row.filled]
     if not rows:
-        raise BadInput("The file is empty.")
+        raise EmptyFile
     row = _top_row(rows, options)
     skipped = [each.line for each in rows if each.line < row.line]
     notes = [f"Ignored the title above line {row.line}."] if skipped else []

@@ -104,10 +104,9 @@ def _matching(table: Table, spec: Spec, name: str) -> Identity:
 
 def _headed_like_an_id(names: list[str], first: Batch, spec: Spec, of_events: bool) -> list[str]:
     """The columns that are headed most like an ID. In a file of events, a bare "id" is often the event's."""
-    filled = [name for name in names if first.cells[name].count()] or names
-    bare, personal = ([name for name in filled if says(name, each)] for each in ("bare id", "person id"))
-    emails = [name for name in filled if says(name, "email") and hold_addresses(first.cells[name])]
-    others = [name for name in filled if says(name, "id") and not says(name, "thing id")]
+    bare, personal = ([name for name in names if says(name, each)] for each in ("bare id", "person id"))
+    emails = [name for name in names if says(name, "email") and hold_addresses(first.cells[name])]
+    others = [name for name in names if says(name, "id") and not says(name, "thing id")]
     if spec.id_kind == "email":
         return [name for name in bare if hold_addresses(first.cells[name])] or emails or bare or personal
     if of_events:

@@ -26,6 +26,11 @@ class UnknownColumn(UnknownName):
     noun = "column"
 
 
+class EmptyFile(BadInput):
+    def __init__(self) -> None:
+        super().__init__("The file is empty.")
+
+
 class Question(BadInput):
     """The file can be read in more than one way. Setting `option` to one of `choices` settles it."""
 

@@ -41,12 +41,10 @@ class EventColumns:
 
     @classmethod
     def of(cls, name: str, given: Mapping[str, Any], table: Table, spec: Spec) -> "EventColumns":
-        if (
-            not isinstance(given, Mapping)
-            or not given.get("time")
-            or given.keys() - {"value", "time", "amount"}
-        ):
-            raise BadInput(f'The events "{name}" need a "time" column, and take a "value" and an "amount".')
+        if not isinstance(given, Mapping) or given.keys() - {"value", "time", "amount"}:
+            raise BadInput(f'Describe the events "{name}" by their "value", "time" and "amount" columns.')
+        if not given.get("time"):
+            raise BadInput(f'The events "{name}" need a time. Say which column holds it.')
         amount = given.get("amount") or ()
         factors = tuple(map(table.column, [amount] if isinstance(amount, str) else amount))
         value = table.column(given["value"]) if given.get("value") else None

@@ -31,6 +31,7 @@ class Preview:
 
     form: str = ""
     headings: list[str] = field(default_factory=list)
+    sheets: list[str] = field(default_factory=list)
     id_column: str | None = None
     columns: dict[str, Column] = field(default_factory=dict)  # by heading
     rows: list[PreviewRow] = field(default_factory=list)
@@ -43,7 +44,7 @@ def preview(file: File, spec: Spec, **given: Any) -> Preview:
     seen = Preview()
     try:
         table = open_table(file, options := Options.of(given))
-        seen.form, seen.headings = table.form, table.columns
+        seen.form, seen.headings, seen.sheets = table.form, table.columns, list(table.sheets)
         try:
             _fill(seen, table, spec)
         except BadInput as problem:

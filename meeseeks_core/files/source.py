@@ -23,7 +23,7 @@ HEAD_BYTES = 1 << 20
 # Among all code pages, a few accented names are too little to choose by: "Muñoz" comes out as Polish.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _HALF_OF_A_PAIR = rb"(?s)(?:.[\xd8-\xdb]|[\xd8-\xdb].)\Z"  # a UTF-16 character, cut in two
-_OTHER_ENCODINGS = {
+CODE_PAGES = {
     "cp1252": "Western European (Windows-1252)",
     "cp1250": "Central European (Windows-1250)",
     "cp1251": "Cyrillic (Windows-1251)",
@@ -85,7 +85,7 @@ class Source:
 
     def wrong_encoding(self) -> Question:
         problem = "Some of the file's text is not valid in its encoding. Which encoding was it saved in?"
-        return Question("encoding", problem, _OTHER_ENCODINGS)
+        return Question("encoding", problem, CODE_PAGES)
 
     def _open(self) -> BinaryIO:
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
@@ -102,14 +102,15 @@ class Source:
                 raise BadInput(f"The compressed file is damaged or cut short: {error}.") from None
 
     def _utf8_chunks(self, size: int) -> Iterator[bytes]:
-        chunks = self._chunks(size)
-        if self.encoding != "utf-8":
-            chunks = (text.encode() for text in codecs.iterdecode(chunks, self.encoding))
-        try:
-            yield next(chunks, b"").removeprefix(codecs.BOM_UTF8)
-            yield from chunks
-        except UnicodeError:
-            raise self.wrong_encoding() from None
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        for index, chunk in enumerate(self._chunks(size)):
+            is_last = len(chunk) < size
+            try:
+                text = chunk if self.encoding == "utf-8" else decoder.decode(chunk, is_last).encode()
+            except UnicodeError:
+                raise self.wrong_encoding() from None
+            text = text if index else text.removeprefix(codecs.BOM_UTF8)
+            yield text + b"\n" if is_last and not text.endswith(b"\n") else text
 
     def _detect_encoding(self) -> str:
         found = charset_normalizer.from_bytes(

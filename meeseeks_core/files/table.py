@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -61,6 +61,7 @@ class Table(ABC):
     form: str
     columns: list[str]
     delimiter: str | None = None
+    sheets: Sequence[str] = ()
     from_spreadsheet = False
 
     def __init__(self, source: Source) -> None:

@@ -34,6 +34,7 @@ class Workbook(Table):
         head = enumerate(self._cells.head(HEAD_ROWS).fill_null("").rows(), 1)
         header = find_header([Row(line, row) for line, row in head], self.options)
         self.columns, self.notes, self._first_line = header.names, header.notes, header.first_data_line
+        self.sheets = self._book.sheet_names
         self.form = f'the sheet "{self._sheet}" of a workbook'
 
     def _read(self) -> Iterator[Batch]:

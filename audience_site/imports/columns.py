@@ -1,0 +1,36 @@
+"""The rows of the wizard's table of columns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import meeseeks_core as mc
+from meeseeks_core import files
+
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class ColumnRow:
+    heading: str
+    examples: list[str]
+    chosen: Mapping[str, Any]
+    planned: files.Column | None
+    stored: mc.Field | None
+    is_id: bool
+
+
+def column_rows(preview: files.Preview, options: Mapping[str, Any], spec: mc.Spec) -> Iterator[ColumnRow]:
+    kinds = {heading.casefold(): chosen for heading, chosen in options.get("kinds", {}).items()}
+    for position, heading in enumerate(preview.headings):
+        cells = dict.fromkeys(cell for row in preview.rows if (cell := row.cells[position]))
+        chosen = kinds.get(heading.casefold(), {})
+        stored = spec.find(chosen.get("name") or heading)
+        yield ColumnRow(
+            heading,
+            list(cells)[:_EXAMPLES],
+            chosen,
+            preview.columns.get(heading),
+            stored if stored in spec.fields else None,
+            heading == preview.id_column,
+        )

@@ -1,0 +1,87 @@
+"""Removes a person from everything that imports keep."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from django.db.models import Q
+
+import meeseeks_core as mc
+from audience_site import home
+from audience_site.datasets.models import Dataset
+from audience_site.imports.models import Import
+from audience_site.imports.running import run_upload
+from audience_site.jobs.models import Job
+from meeseeks_core import files
+
+
+def purge(dataset: Dataset, identifiers: Collection[str]) -> int:
+    """Deletes the uploads and rejected rows that mention an identifier. Returns how many files held one.
+
+    It covers the dataset's imports, those that have no dataset yet, and files left by a deleted dataset.
+    """
+    words = "|".join(pl.escape_regex(each.strip()) for each in identifiers if each.strip())
+    if not words:
+        return 0
+    pattern = rf"(?i)(^|\W)(?:{words})(\W|$)"
+    records = Import.objects.filter(Q(dataset=dataset) | Q(dataset=None))
+    purged = sum(_purge_upload(each, pattern) + _purge_rows(each.rejected_rows, pattern) for each in records)
+    for record in records:
+        _scrub(record, re.compile(pattern))
+    known = set(Import.objects.values_list("token", flat=True))
+    orphans = [path for path in home.folder("rejected").iterdir() if path.stem not in known]
+    return purged + sum(_purge_rows(path, pattern) for path in orphans)
+
+
+def _purge_upload(record: Import, pattern: str) -> bool:
+    if not record.upload.exists() or not _may_mention(record, pattern):
+        return False
+    if record.job and record.is_busy:
+        record.job.cancel()
+    record.upload.unlink(missing_ok=True)
+    record.rejected_rows.unlink(missing_ok=True)
+    return True
+
+
+def _may_mention(record: Import, pattern: str) -> bool:
+    reading = {name: record.options.get(name) for name in ("encoding", "delimiter")}
+    try:
+        table = files.open_table(record.upload, files.Options(header=False, **reading))
+        columns = (files.as_text(cells) for batch in table.batches() for cells in batch.cells.values())
+        return len(table.sheets) > 1 or any(cells.str.contains(pattern).any() for cells in columns)
+    except mc.BadInput:
+        return True
+
+
+def _purge_rows(path: Path, pattern: str) -> bool:
+    if not path.exists() or not path.stat().st_size:
+        return False
+    rows = pl.read_csv(path, has_header=False, infer_schema=False, glob=False)
+    mentions = pl.any_horizontal(pl.exclude(rows.columns[0]).str.contains(pattern).fill_null(False))
+    kept = rows.filter(~mentions | (pl.int_range(pl.len()) == 0))
+    if len(kept) < len(rows):
+        kept.write_csv(path, include_header=False, include_bom=True, line_terminator="\r\n")
+    return len(kept) < len(rows)
+
+
+def _scrub(record: Import, pattern: re.Pattern[str]) -> None:
+    """Reports, questions and errors quote cells, and a row filter can name someone."""
+    row = Import.objects.filter(pk=record.pk)
+    if record.report:
+        row.update(report=_scrubbed(record.report, pattern))
+    if pattern.search(record.options.get("where", "")):
+        row.update(options={**record.options, "where": _scrubbed(record.options["where"], pattern)})
+    for job in Job.objects.filter(
+        function__endswith=f".{run_upload.__name__}", arguments__record_id=record.pk
+    ):
+        job.row().update(result=_scrubbed(job.result, pattern), error=_scrubbed(job.error, pattern))
+
+
+def _scrubbed(value: Any, pattern: re.Pattern[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _scrubbed(each, pattern) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(each, pattern) for each in value]
+    return pattern.sub(r"\1[erased]\2", value) if isinstance(value, str) else value

@@ -1,0 +1,162 @@
+import json
+import re
+import shutil
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from audience_site.commands import Command as Base
+from audience_site.datasets.engine import store
+from audience_site.datasets.models import Dataset
+from audience_site.imports import running
+from audience_site.imports.models import Import
+from audience_site.terminal import progress_bar
+from meeseeks_core import files
+
+_FLAGS = {"id_column": "--id", "events": "--events"}
+
+
+class Command(Base):
+    help = "Create or update a dataset from a CSV, TSV, xlsx, JSON Lines or Parquet file."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--dataset", metavar="NAME", help="default: a new one, named after the file")
+        parser.add_argument("--dry-run", action="store_true", help="print the report and write nothing")
+        parser.add_argument("--rejected", type=Path, metavar="FILE", help="save the rejected rows as CSV")
+        parser.add_argument("--json", action="store_true", help="print the report as JSON")
+        _add_people(parser)
+        _add_columns(parser)
+        _add_form(parser)
+
+    def handle(
+        self, *, file: Path, dataset: str | None, dry_run: bool, rejected: Path | None, **given: Any
+    ) -> None:
+        record = Import(filename=file.name, dataset_name=dataset or running.name_after(file.name))
+        record.options = _options(given)
+        if record.dataset_name in store().datasets():
+            if not dataset:
+                raise CommandError(
+                    f'There is already a dataset "{record.target}". Name it, or another, with --dataset.'
+                )
+            record.dataset = Dataset.objects.named(dataset)
+        try:
+            report = _run(record, file, dry_run)
+            if rejected and report.rejected:
+                shutil.copyfile(record.rejected_rows, rejected)
+        finally:
+            if not record.pk:
+                record.rejected_rows.unlink(missing_ok=True)
+        self.stdout.write(_as_json(report) if given["json"] else f"Dataset: {record.target}\n{report}")
+
+
+def _run(record: Import, file: Path, dry_run: bool) -> files.ImportReport:
+    with progress_bar("Importing") as progress:
+        try:
+            return running.run(record, file, dry_run=dry_run, progress=progress)
+        except files.Question as question:
+            raise CommandError(f"{question.problem} {_with_flags(question.remedy)}") from None
+
+
+def _add_people(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("people").add_argument
+    add("--id", "--id-column", dest="id_column", metavar="COLUMN", help="the column that identifies a person")
+    add("--number-rows", action="store_true", help="use each row's number as its ID")
+    add("--match-on", metavar="FIELD", help="find people by this email or phone field")
+    add("--id-kind", choices=["text", "email"], help="whether IDs ignore letter case, as addresses do")
+    add("--where", metavar="CONDITION", help='import only these rows, such as "Quantity > 0"')
+    add("--blanks", choices=["keep", "clear"], help="what a blank cell does to a stored value")
+    add("--last-row-wins", action="store_true", help="keep each person's last row, however many they have")
+    add("--replace", action="store_true", help="remove the people who are not in the file")
+    add("--remove-at-most", type=int, metavar="N", help="refuse a --replace that would remove more")
+    add(
+        "--events",
+        action="append",
+        type=_events,
+        metavar="NAME:value=COLUMN,time=COLUMN[,amount=COLUMN[*COLUMN]]",
+        help="import each row as an event",
+    )
+
+
+def _add_columns(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("columns (each of the first six can be repeated)").add_argument
+    add("--kind", action="append", type=_pair, metavar="COLUMN=KIND")
+    add("--separator", action="append", type=_pair, metavar="COLUMN=TEXT", help="what separates its tags")
+    add("--rename", action="append", type=_pair, metavar="COLUMN=FIELD")
+    add("--ignore", action="append", metavar="COLUMN")
+    add(
+        "--personal",
+        action="append",
+        type=_pair,
+        metavar="COLUMN=yes|no",
+        help="hide a new field from viewers",
+    )
+    add("--missing", action="append", metavar="TEXT", help='another marker for "no value"')
+    add(
+        "--standard-missing", action=BooleanOptionalAction, help="whether NULL, N/A and #N/A are such markers"
+    )
+    add("--date-order", choices=["dmy", "mdy"])
+    add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    add("--time-zone", metavar="ZONE", help="of a new dataset, such as Europe/Oslo")
+    add("--country", metavar="CODE", help="of a new dataset's phone numbers, such as GB")
+
+
+def _add_form(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the form of the file (worked out unless given)").add_argument
+    add("--encoding")
+    add("--delimiter", type=lambda text: "\t" if text in ("tab", r"\t") else text)
+    add("--sheet", metavar="NAME")
+    add("--header", action=BooleanOptionalAction, help="whether the file has a header")
+    add("--header-line", type=int, metavar="N")
+    add("--column-names", type=lambda text: text.split(","), metavar="A,B,C")
+    add("--max-bytes", type=int, metavar="N", help="refuse a file that is larger after decompression")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    if not (found := re.fullmatch(r"(?s)(.+)=(.+)", text)):
+        raise ArgumentTypeError(f'"{text}" needs a name, then "=", then a value')
+    return found[1], found[2]
+
+
+def _events(text: str) -> tuple[str, dict[str, Any]]:
+    name, _, parts = text.partition(":")
+    columns: dict[str, Any] = dict(map(_pair, re.split(r", *(?=(?:value|time|amount)=)", parts or text)))
+    if not parts:
+        raise ArgumentTypeError("write it like orders:value=SKU,time=Date,amount=Quantity*Price")
+    return name, columns | ({"amount": columns["amount"].split("*")} if "amount" in columns else {})
+
+
+def _options(given: dict[str, Any]) -> dict[str, Any]:
+    settings = {
+        "kind": [*(given["kind"] or ()), *((column, files.IGNORE) for column in given["ignore"] or ())],
+        "separator": given["separator"],
+        "name": given["rename"],
+        "personal": [
+            (column, answer.casefold() not in ("no", "false")) for column, answer in given["personal"] or ()
+        ],
+    }
+    kinds: dict[str, dict[str, Any]] = {}
+    for setting, pairs in settings.items():
+        for column, value in pairs or ():
+            kinds.setdefault(column, {})[setting] = value
+    given |= {"kinds": kinds, "events": dict(given["events"] or ())}
+    return {each.name: given[each.name] for each in fields(files.Options) if given[each.name] is not None}
+
+
+def _with_flags(remedy: str) -> str:
+    """The library's `date_order='dmy'` is `--date-order 'dmy'` here."""
+
+    def flag(option: re.Match[str]) -> str:
+        name = _FLAGS.get(option[1], "--" + option[1].replace("_", "-"))
+        endings = {"=False": name.replace("--", "--no-"), "=": f"{name} "}
+        return endings.get(option[2], name)
+
+    names = "|".join(each.name for each in fields(files.Options))
+    return re.sub(rf"(?<= )({names})(=True|=False|=\.\.\.|=|(?<=id_column)|(?<=column_names))", flag, remedy)
+
+
+def _as_json(report: files.ImportReport) -> str:
+    return json.dumps(report.to_json() | {"rejections": [each._asdict() for each in report.rejections[:]]})

@@ -1,0 +1,65 @@
+"""Runs an import, for the wizard's jobs and for the command."""
+
+from pathlib import Path
+from typing import Any
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.accounts import audit
+from audience_site.datasets.engine import store
+from audience_site.datasets.models import Dataset
+from audience_site.imports.models import Import
+from audience_site.jobs.models import Job
+from meeseeks_core import files
+
+
+def run(
+    record: Import, file: Path, *, dry_run: bool, progress: files.Progress, **more: Any
+) -> files.ImportReport:
+    if record.dataset is None:
+        refuse_taken_name(record.dataset_name)
+    db = record.dataset.open() if record.dataset else store().open(record.dataset_name)
+    with record.rejected_rows.open("wb") as rejected:
+        options = record.options | more
+        report = files.import_file(
+            db, file, dry_run=dry_run, progress=progress, rejected_to=rejected, **options
+        )
+    if not report.rejected:
+        record.rejected_rows.unlink(missing_ok=True)
+    if not dry_run:
+        _keep(record, report)
+    return report
+
+
+def refuse_taken_name(name: str) -> None:
+    if name in store().datasets():
+        raise mc.BadInput(f'There is already a dataset "{name}". Import into it, or choose another name.')
+
+
+def name_after(filename: str) -> str:
+    stem = Path(filename.removesuffix(".gz").removesuffix(".GZ")).stem
+    return " ".join(stem.split())[:100] or "people"
+
+
+def run_upload(job: Job, record_id: int, dry_run: bool, remove_at_most: int | None = None) -> dict[str, Any]:
+    def progress(done: int, total: int) -> None:
+        job.progress(done, total, "Checking every row" if dry_run else "Importing")
+
+    record = Import.objects.get(pk=record_id)
+    bounds = {"max_bytes": limits.UPLOAD_BYTES, "remove_at_most": remove_at_most}
+    try:
+        report = run(record, record.upload, dry_run=dry_run, progress=progress, **bounds)
+    except files.Question as question:
+        return {"question": [question.option, question.problem, list(question.choices.items())]}
+    if dry_run:
+        return {"forecast": report.to_json()}
+    record.upload.unlink(missing_ok=True)
+    return {}
+
+
+def _keep(record: Import, report: files.ImportReport) -> None:
+    record.dataset = record.dataset or Dataset.objects.named(record.dataset_name)
+    record.report = report.to_json()
+    record.save(update_fields=["dataset", "report"] if record.pk else None)
+    counts = {name: record.report[name] for name in ("created", "updated", "rejected", "removed")}
+    audit.record(record.user, "imported", record.filename, dataset=record.target, **counts)

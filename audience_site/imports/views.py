@@ -1,0 +1,147 @@
+from typing import Any
+
+import polars as pl
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db import transaction
+from django.http import FileResponse, Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+import meeseeks_core as mc
+from audience_site.accounts import audit
+from audience_site.accounts.roles import ADMIN, require
+from audience_site.imports import running, uploads
+from audience_site.imports.columns import column_rows
+from audience_site.imports.forms import ChoicesForm, UploadForm
+from audience_site.imports.models import Import
+from audience_site.jobs.running import start
+from audience_site.web import Request
+from meeseeks_core import files
+
+SHOWN_REJECTIONS = 10
+
+
+@require(ADMIN)
+@require_GET
+def index(request: Request) -> HttpResponse:
+    records = Import.objects.select_related("dataset", "user", "job")
+    if name := request.GET.get("dataset"):
+        records = records.filter(dataset__name=name)
+    page = Paginator(records, 50).get_page(request.GET.get("page"))
+    return render(request, "imports/list.html", {"page": page, "only": name})
+
+
+@require(ADMIN)
+@require_http_methods(["GET", "POST"])
+def new(request: Request) -> HttpResponse:
+    if request.method == "GET":
+        form = UploadForm(initial={"dataset": request.GET.get("dataset")})
+    elif (form := UploadForm(request.POST, request.FILES)).is_valid():
+        data = form.cleaned_data
+        try:
+            return redirect(uploads.receive(data["file"], request.user, data["dataset"], data["name"]))
+        except mc.BadInput as error:
+            form.add_error("file", str(error))
+    return render(request, "imports/new.html", {"form": form})
+
+
+@require(ADMIN)
+@require_GET
+def detail(request: Request, pk: int) -> HttpResponse:
+    record = get_object_or_404(Import, pk=pk)
+    state = record.state
+    if state == "draft" or (state == "checked" and "change" in request.GET):
+        return _choices_page(request, record, uploads.preview(record))
+    report = record.report or record.outcome.get("forecast")
+    context = {"record": record, "state": state, "job": record.job, "report": report}
+    return render(request, "imports/detail.html", context | {"rejections": _first_rejections(record)})
+
+
+@require(ADMIN)
+@require_POST
+def choose(request: Request, pk: int) -> HttpResponse:
+    """Saves the choices. htmx then redraws the preview; the Continue button goes on to check every row."""
+    record = get_object_or_404(Import, pk=pk)
+    if record.state not in ("draft", "checked"):
+        return HttpResponse(headers={"HX-Refresh": "true"}) if request.htmx else redirect(record)
+    answers = request.POST.copy()
+    for name in [name for name in answers if name.startswith("answer_")]:
+        answers[name.removeprefix("answer_")] = request.POST[name]
+    form = ChoicesForm(answers)
+    form.full_clean()
+    record.options, record.job = form.options(), None
+    record.save(update_fields=["options", "job"])
+    preview = uploads.preview(record)
+    if request.htmx:
+        return _choices_page(request, record, preview)
+    if not preview.problems:
+        _start(request, record, f"The check of {record}", dry_run=True)
+    return redirect(record)
+
+
+@require(ADMIN)
+@require_POST
+@transaction.atomic
+def apply(request: Request, pk: int) -> HttpResponse:
+    record = get_object_or_404(Import.objects.select_for_update(), pk=pk)
+    if record.state == "checked" and request.POST.get("check") == str(record.job_id):
+        removed = record.outcome["forecast"]["removed"]
+        _start(request, record, f"The import of {record}", dry_run=False, remove_at_most=removed)
+    elif record.state in ("draft", "checked"):
+        messages.warning(request, "The choices have changed since that check, so nothing was imported.")
+    return redirect(record)
+
+
+@require(ADMIN)
+@require_POST
+def discard(request: Request, pk: int) -> HttpResponse:
+    record = get_object_or_404(Import, pk=pk)
+    if record.state in ("working", "imported"):
+        return redirect(record)
+    record.discard()
+    messages.success(request, f"{record} was discarded. Nothing was imported.")
+    return redirect("imports:list")
+
+
+@require(ADMIN)
+@require_GET
+def rejected(request: Request, pk: int) -> FileResponse:
+    record = get_object_or_404(Import, pk=pk)
+    if record.state not in ("checked", "imported") or not record.rejected_rows.exists():
+        raise Http404
+    audit.record(request.user, "downloaded rejected rows", record.filename, dataset=record.target)
+    name = f"{running.name_after(record.filename)} (rejected rows).csv"
+    return FileResponse(record.rejected_rows.open("rb"), as_attachment=True, filename=name)
+
+
+def _start(request: Request, record: Import, title: str, **arguments: Any) -> None:
+    with transaction.atomic():
+        record.user = request.user
+        record.job = start(running.run_upload, title, request.user, record_id=record.pk, **arguments)
+        record.save(update_fields=["user", "job"])
+
+
+def _choices_page(request: Request, record: Import, preview: files.Preview) -> HttpResponse:
+    spec = uploads.spec_of(record)
+    questions = [each for each in preview.problems if isinstance(each, files.Question)]
+    if asked := record.outcome.get("question"):
+        questions.append(files.Question(asked[0], asked[1], dict(asked[2])))
+    context = {
+        "record": record,
+        "job": record.job,
+        "preview": preview,
+        "form": ChoicesForm.showing(record.options, preview, spec),
+        "columns": list(column_rows(preview, record.options, spec)),
+        "kinds": list(mc.KINDS),
+        "questions": list({each.option: each for each in reversed(questions)}.values()),
+        "errors": [each for each in preview.problems if not isinstance(each, files.Question)],
+    }
+    return render(request, "imports/choose.html#choices" if request.htmx else "imports/choose.html", context)
+
+
+def _first_rejections(record: Import) -> list[tuple[Any, ...]]:
+    if record.state not in ("checked", "imported") or not record.rejected_rows.exists():
+        return []
+    rows = pl.scan_csv(record.rejected_rows, infer_schema=False, glob=False)
+    return rows.select(pl.nth(0, 1)).head(SHOWN_REJECTIONS).collect().rows()

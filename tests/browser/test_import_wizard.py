@@ -1,0 +1,69 @@
+from playwright.sync_api import expect
+
+from audience_site.datasets.models import Dataset
+
+CUSTOMERS = """Customers, March
+
+Customer no;Name;Email;Postcode;Spend;Joined;Interests
+C1;Ada Byron;ada@example.com;00420;1.234,50;01/02/2026;golf/ski
+C2;Bo Lind;bo@example.com;10001;19,99;03/04/2026;ski
+;Cy Young;cy@example.com;10002;5;05/06/2026;chess
+"""
+ORDERS = """Email,SKU,Date,Quantity,Price
+ada@example.com,tea,2026-01-05,2,3.50
+ada@example.com,cup,2026-01-06,1,10
+bo@example.com,tea,2026-01-09,-1,3.50
+"""
+
+
+def upload(page, name, text, dataset=None):
+    page.goto("/imports/new/")
+    page.get_by_label("File").set_input_files({"name": name, "mimeType": "text/csv", "buffer": text.encode()})
+    if dataset:
+        page.get_by_label("Import into").select_option(dataset)
+    page.get_by_role("button", name="Upload").click()
+
+
+def choose(page, label, option):
+    with page.expect_response("**/choose/"):
+        page.get_by_label(label, exact=True).select_option(option)
+    expect(page.locator(".htmx-request, .htmx-settling")).to_have_count(0)
+
+
+def test_an_admin_imports_customers_and_then_their_orders(page, check_accessibility):
+    upload(page, "customers.csv", CUSTOMERS)
+    expect(page.get_by_text("Ignored the title above line 3.")).to_be_visible()
+    check_accessibility(page)
+    page.get_by_role("radio", name="The day").click()
+    expect(page.get_by_role("cell", name="2026-02-01", exact=True)).to_be_visible()
+    choose(page, "Kind of Interests", "tags")
+    page.get_by_label("Separator inside Interests").fill("/")
+    page.get_by_role("button", name="Continue").click()
+    expect(page.get_by_role("heading", name="This will create 2 people")).to_be_visible()
+    check_accessibility(page)
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_role("heading", name="Imported: 2 people created")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download it").click()
+    assert "Cy Young" in download.value.path().read_text()
+
+    upload(page, "orders.csv", ORDERS, "customers")
+    choose(page, "That column holds their", "Email")
+    choose(page, "Each row is", "events")
+    for label, column in {"When": "Date", "What happened": "SKU", "Amount": "Quantity"}.items():
+        choose(page, label, column)
+    choose(page, "Multiplied by", "Price")
+    expect(page.get_by_text("is negative in 1 of the first rows")).to_be_visible()
+    page.get_by_label("Import only rows where").fill("Quantity > 0")
+    page.get_by_label("Import only rows where").blur()
+    expect(page.get_by_text("Filtered out")).to_be_visible()
+    check_accessibility(page)
+    page.get_by_role("button", name="Continue").click()
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_role("heading", name="Imported: 0 people created and 1 updated")).to_be_visible()
+    page.goto("/imports/")
+    check_accessibility(page)
+
+    db = Dataset.objects.named("customers").open()
+    assert list(db.ids("Interests = golf and Spend = 1234.5 and orders is set total = 17")) == ["C1"]
+    assert db.count("orders is set") == 1

@@ -1,0 +1,255 @@
+"""The form of a file does not matter: each gives the same rows, or a refusal that names the cause."""
+
+import gzip
+import io
+import zipfile
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+import meeseeks_core as mc
+from meeseeks_core import files, limits
+from meeseeks_core.files import dates, numbers, source
+
+CLEAN = 'id,city,spend\n007,Zürich,1.5\nu2,"Bonn; Beuel",2\nu3,São Paulo,\n'
+ROWS = [("007", "Zürich", "1.5"), ("u2", "Bonn; Beuel", "2"), ("u3", "São Paulo", None)]
+
+
+def read(content, **options):
+    table = files.open_table(
+        content.encode() if isinstance(content, str) else content, files.Options(**options)
+    )
+    batches = list(table.batches())
+    rows = [row for batch in batches for row in zip(*batch.sound.cells.values(), strict=True)]
+    faults = {line: why for each in batches for line, why in zip(each.lines, each.faults, strict=True) if why}
+    return table.columns, rows, faults
+
+
+def workbook(**sheets):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for line, row in enumerate(rows):
+                sheet.write_row(line, 0, row)
+    return file.getvalue()
+
+
+def saved(method):
+    file = io.BytesIO()
+    getattr(pl.DataFrame(ROWS, ["id", "city", "spend"], orient="row").cast({"spend": float}), method)(file)
+    return file.getvalue()
+
+
+SHEET = [["id", "city", "spend"], ["007", "Zürich", 1.5], ["u2", "Bonn; Beuel", 2], ["u3", "São Paulo"]]
+FORMS = {
+    "byte-order mark": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no last line break": CLEAN.rstrip(),
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "a hint for excel": "sep=;\n" + CLEAN.replace(",", ";"),
+    "a title": "Customers, March\n\n" + CLEAN.replace(",", ";"),
+    "a padded title": "Customers,,\n,,\n" + CLEAN,
+    "export details": "Exported by,Sales\nOn,2026-01-31\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("u2", "\n  \n,,\nu2") + ",,\n\n",
+    "a stray last comma": CLEAN.replace("1.5", "1.5,"),
+    "markers": CLEAN.replace("Paulo,", 'Paulo,"#N/A"').replace("007", "'007"),
+    "gzip": gzip.compress(CLEAN.encode("utf-16")),
+    "xlsx": workbook(notes=[["Read me"], ["Some words"]], people=[["Customers"], [], *SHEET]),
+    "json lines": saved("write_ndjson"),
+    "parquet": saved("write_parquet"),
+    "gzipped parquet": gzip.compress(saved("write_parquet")),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_rows(form):
+    assert read(FORMS[form]) == (["id", "city", "spend"], ROWS, {})
+
+
+@pytest.mark.parametrize("size", [1, 7, 16, 1000])
+def test_rows_and_lines_do_not_depend_on_where_blocks_end(monkeypatch, size):
+    monkeypatch.setattr(source, "BLOCK_BYTES", size)
+    text = 'Title\r\nid,note\r\na,"one\r\n""two""\r\nthree"\r\n\r\nb,x,y\r\nc,5" nail\r\nd\r\ne,é\r\n'
+    assert read(text)[1:] == (
+        [("a", 'one\r\n"two"\r\nthree'), ("c", '5" nail'), ("e", "é")],
+        {7: "The header has 2 cells, but this row has 3.", 9: "The header has 2 cells, but this row has 1."},
+    )
+
+
+def test_the_first_accent_can_be_far_into_the_file():
+    text = "id,city\n" + "u,Oslo\n" * 200_000 + "z,Tromsø\n"
+    assert read(text.encode("cp1252"))[1][-1] == ("z", "Tromsø")
+
+
+def test_another_encoding_can_be_named():
+    assert read("id,city\nu1,Москва\n".encode("cp1251"), encoding="cp1251")[1] == [("u1", "Москва")]
+
+
+@pytest.mark.parametrize("rest", ["b,Rome\n", 'b,Rome\nc,"Bonn"\nd,Linz\n'])
+def test_an_open_quote_never_swallows_rows(rest):
+    with pytest.raises(mc.BadInput, match="line 2 opens a quote"):
+        read('id,city\na,"Oslo\n' + rest)
+
+
+def test_repeated_and_missing_headings_get_names():
+    assert read("id,City,city,\nu1,a,b,c\n")[0] == ["id", "City", "city 2", "Column 4"]
+
+
+def test_a_file_without_a_header_asks():
+    with pytest.raises(files.Question, match="header=False"):
+        read("39,Oslo\n40,Rome\n")
+    assert read("39,Oslo\n", column_names=["age", "city"]) == (["age", "city"], [("39", "Oslo")], {})
+
+
+def test_a_workbook_keeps_days_digits_and_decimals():
+    rows = [
+        ["id", "day", "at", "share"],
+        [12, date(2026, 1, 31), datetime(2026, 1, 31, 9, 30), 0.1234567890123],
+    ]
+    rows += [["12345678901234560"], [12345678901234567]]
+    first, text, number = read(workbook(people=rows))[1]
+    assert first == ("12", "2026-01-31", "2026-01-31 09:30:00", "0.1234567890123")
+    assert (text[0], number[0]) == ("12345678901234560", "1.234567890123457e+16")
+
+
+def test_a_workbook_with_two_tables_asks():
+    both = workbook(people=SHEET, staff=SHEET[:2])
+    with pytest.raises(files.Question, match="sheet='people' or sheet='staff'"):
+        read(both)
+    assert read(both, sheet="staff")[1] == ROWS[:1]
+
+
+def test_json_lines_can_differ_in_keys_and_types():
+    text = '{"id": 12345678901234567, "a": 1}\n\n{"id": \n[1]\n{"id": "u2", "a": "x", "b": true}\n'
+    assert read(text) == (
+        ["id", "a", "b"],
+        [("12345678901234567", "1", None), ("u2", "x", "true")],
+        dict.fromkeys([3, 4], "The line is not a JSON object."),
+    )
+
+
+def archive():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as opened:
+        opened.writestr("people.txt", CLEAN)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"\n \n", "empty"),
+        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (FORMS["parquet"][:-20], "damaged"),
+        (FORMS["xlsx"][:-200], "damaged"),
+        (archive(), "not an xlsx"),
+        (b'[{"id": 1}]', "JSON array"),
+        (b"%PDF-1.7", "PDF"),
+        (bytes(range(256)) * 9, "encoding"),
+    ],
+    ids=range(9),
+)
+def test_what_cannot_be_read_says_why(content, cause):
+    with pytest.raises(mc.BadInput, match=cause):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "content", [gzip.compress(b"id\n" + b"u\n" * 50_000), FORMS["xlsx"]], ids=["gzip", "xlsx"]
+)
+def test_the_size_limit_applies_after_decompression(content):
+    assert len(content) < 10_000
+    with pytest.raises(mc.LimitExceeded, match="10,000 bytes after decompression"):
+        read(content, max_bytes=10_000)
+
+
+def test_an_endless_line_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "ROW_BYTES", 1000)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 300)
+    with pytest.raises(mc.LimitExceeded, match="one line"):
+        read("id\n" + "x" * 2000)
+
+
+@pytest.mark.parametrize(
+    ("cell", "mark", "plain"),
+    [
+        ("1,234.50", ".", "1234.50"),
+        ("1.234,50", ",", "1234.50"),
+        ("1\u00a0234,5", ",", "1234.5"),
+        ("1'234.5", ".", "1234.5"),
+        ("12,34,567", ".", "1234567"),
+        ("($5.25)", ".", "-5.25"),
+        ("5,25 €", ",", "5.25"),
+        ("5.25-", ".", "-5.25"),
+        ("−.5", ".", "-0.5"),
+        ("1.5E+03", ".", "1.5E+03"),
+        ("1,23", ".", None),
+        ("18-24", ".", None),
+        ("65+", ".", None),
+    ],
+)
+def test_spellings_of_numbers(cell, mark, plain):
+    assert numbers.plain(pl.Series([cell, None]), mark).to_list() == [plain, None]
+
+
+@pytest.mark.parametrize(
+    ("cell", "order", "iso"),
+    [
+        ("31/01/2026", "dmy", "2026-01-31"),
+        ("1/31/26", "mdy", "2026-01-31"),
+        ("31.01.65", "dmy", "1965-01-31"),
+        ("2026/1/31", "mdy", "2026-01-31"),
+        ("31-Jan-2026", "mdy", "2026-01-31"),
+        ("Saturday, January 31st, 2026", "dmy", "2026-01-31"),
+        ("1/31/2026 12:05 AM", "mdy", "2026-01-31T00:05:00"),
+        ("1/31/2026 1:05:09 PM", "mdy", "2026-01-31T13:05:09"),
+        ("2026-01-31 10:20:30 -0500", "dmy", "2026-01-31T10:20:30-05:00"),
+        ("2026-01-31 10:20:30.5 UTC", "dmy", "2026-01-31T10:20:30.5Z"),
+        ("31/01/2026", "mdy", None),
+        ("2026-02-30", "dmy", None),
+        ("2026-01-31 25:00", "dmy", None),
+        ("1.2.10", "dmy", None),
+    ],
+)
+def test_spellings_of_dates(cell, order, iso):
+    assert dates.iso(pl.Series([cell, None]), order).to_list() == [iso, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "entries", "column"),
+    [
+        ("\ufeffu1\r\nu2\r\n", ["u1", "u2"], None),
+        ("anna\nbob", ["anna", "bob"], None),
+        ("Customer ID\n007\n\n'+44", ["007", "+44"], "Customer ID"),
+        ("email@example.com\nb@example.com", ["email@example.com", "b@example.com"], None),
+        ("a@example.com, b@example.com", ["a@example.com", "b@example.com"], None),
+        ("Ada,a@example.com\nBob,b@example.com", ["a@example.com", "b@example.com"], None),
+        ("Opt-outs\n\nName;Email\nAda;a@example.com\nBob;", ["a@example.com"], "Email"),
+        ("a@x.org; c@x.org\nb@x.org", ["a@x.org", "b@x.org", "c@x.org"], None),
+        ("1.0\n2.0", ["1", "2"], None),
+        ("id\n", [], None),
+        (" \n", [], None),
+    ],
+)
+def test_list_entries_are_read_with_or_without_a_header(text, entries, column):
+    found = files.read_entries(text.encode())
+    assert (found.values.to_list(), found.column) == (entries, column)
+
+
+def test_list_entries_account_for_every_row():
+    text = b"id,phone\n1,+442079460123\n9.0072E+15,\n,+442079460124\n"
+    by_id, by_phone = files.read_entries(text), files.read_entries(text, match_on="Mobile")
+    assert (by_id.values.to_list(), by_id.blank, [line for line, _ in by_id.rejected]) == (["1"], 1, [3])
+    assert (len(by_phone.values), by_phone.looks_like) == (2, "phone")
+    with pytest.raises(files.Question, match="Which one holds the entries"):
+        files.read_entries(b"a,b\nc,d\n")

@@ -1,0 +1,187 @@
+import gzip
+import json
+import os
+import time
+
+import pytest
+from django.conf import settings
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError
+
+from audience_site import limits
+from audience_site.datasets.models import Dataset
+from audience_site.imports.erasure import purge
+from audience_site.imports.models import Import
+from audience_site.imports.tasks import expire_files
+
+PEOPLE = "id,city,spend\nu1,Oslo,1.5\nu2,Rome,2\n,Secretville,3\n"
+
+
+@pytest.fixture
+def wizard(as_admin, run_jobs):
+    class Wizard:
+        def upload(self, content, name="people.csv", **data):
+            file = SimpleUploadedFile(name, content.encode() if isinstance(content, str) else content)
+            page = as_admin.post("/imports/new/", {"file": file, **data}, follow=True)
+            self.url = page.request["PATH_INFO"]
+            return page.text
+
+        def post(self, action, **data):
+            as_admin.post(f"{self.url}{action}/", data)
+            run_jobs()
+            return as_admin.get(self.url).text
+
+        def check(self, **choices):
+            return self.post("choose", standard_missing="on", **choices)
+
+        def apply(self):
+            return self.post("apply", check=Import.objects.first().job_id)
+
+    return Wizard()
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="people.csv"):
+        (tmp_path / name).write_text(text)
+        return str(tmp_path / name)
+
+    return write
+
+
+def people():
+    return Dataset.objects.named("people").open()
+
+
+def test_the_wizard_says_what_it_will_do_and_then_does_it(wizard, as_admin):
+    assert "Number (found)" in wizard.upload(PEOPLE)
+    assert "This will create 2 people and update 0" in wizard.check()
+    assert not Dataset.objects.live()
+    assert "Imported: 2 people created" in wizard.apply()
+    assert people().count("spend > 1.9") == 1
+    assert not Import.objects.get().upload.exists()
+    assert b"Secretville" in as_admin.get(f"{wizard.url}rejected/").getvalue()
+    assert "people.csv" in as_admin.get("/imports/?dataset=people").text
+
+
+def test_choices_become_options(wizard):
+    wizard.upload("key,likes,zip,note\na,x/y,1,hi\nb,?,2,ho\nc,x,3,hu\n")
+    columns = {"kind-1": "tags", "separator-1": "/", "kind-2": "number", "name-2": "zone", "kind-3": "ignore"}
+    headings = ["key", "likes", "zip", "note"]
+    wizard.check(id_column="key", heading=headings, missing="?, -", where="zip < 3", **columns)
+    wizard.apply()
+    expected = [{"id": "a", "likes": ["x", "y"], "zone": 1}, {"id": "b", "zone": 2}, None]
+    assert [people().fetch(each) for each in "abc"] == expected
+
+
+def test_answers_are_asked_for_once_and_remembered(wizard):
+    assert "Does the day or the month come first?" in wizard.upload("id,joined\nu1,01/02/2026\n")
+    wizard.check(answer_date_order="dmy")
+    wizard.apply()
+    assert "come first?" not in wizard.upload("ID,Joined\nu1,\nu2,03/04/2026\n", dataset="people")
+    assert "1 blank cell meets a stored value" in wizard.check(date_order="dmy")
+    wizard.check(date_order="dmy", answer_blanks="keep", replace="on")
+    wizard.apply()
+    wizard.upload("id,joined\nu3,05/06/2026\n", dataset="people")
+    assert Import.objects.first().options == {"date_order": "dmy", "blanks": "keep"}
+    assert people().count("joined in (2026-02-01, 2026-04-03)") == 2
+
+
+def test_replace_removes_no_more_than_it_said(wizard, make_dataset):
+    db = make_dataset({"city": "category"}, [{"id": "u1"}, {"id": "old"}]).open()
+    wizard.upload(PEOPLE, dataset="people")
+    assert "It will also remove 1 person" in wizard.check(replace="on")
+    db.index({"id": "newcomer"})
+    assert "more than the 1 agreed" in wizard.apply()
+    wizard.check(replace="on")
+    wizard.apply()
+    assert set(db.ids(None)) == {"u1", "u2"}
+
+
+def test_only_the_check_that_was_seen_can_be_applied(wizard):
+    wizard.upload(PEOPLE)
+    wizard.check()
+    seen = Import.objects.get().job_id
+    wizard.check(where="city = Oslo")
+    wizard.post("apply", check=seen)
+    assert not Dataset.objects.live()
+
+
+def test_bad_uploads_are_refused_beside_the_field(wizard, make_dataset, monkeypatch):
+    make_dataset({"city": "category"})
+    monkeypatch.setattr(limits, "UPLOAD_BYTES", 10_000)
+    assert "There is already a dataset" in wizard.upload(PEOPLE)
+    assert "PDF document" in wizard.upload("%PDF-1.7", "a.csv")
+    assert "after decompression" in wizard.upload(gzip.compress(b"id\n" + b"u\n" * 50_000), "a.gz")
+    assert not Import.objects.exists()
+
+
+def test_a_files_text_stays_text(wizard):
+    markup = "<img src=x>"
+    pages = [wizard.upload(f"id,{markup}\nu1,{markup}\n,{markup}\n", f"{markup}.csv"), wizard.check()]
+    assert all(markup not in page and "&lt;img src=x&gt;" in page for page in pages)
+
+
+def files_holding(text):
+    folders = [settings.HOME / "uploads", settings.HOME / "rejected"]
+    return [path for folder in folders for path in folder.iterdir() if text.encode() in path.read_bytes()]
+
+
+def test_a_person_is_purged_from_uploads_rejected_rows_and_reports(wizard):
+    wizard.upload("id,x,y\nu1,1,a\nu2,2,a\nu4,gone@example.com,a\ngone-7,1\nkept-7,1\n")
+    wizard.check()
+    wizard.apply()
+    wizard.upload(gzip.compress("id\nGONE-7\n".encode("utf-16")), dataset="people")
+    wizard.upload("id\nkept-8\n", dataset="people")
+    assert "gone@example.com" in json.dumps(Import.objects.last().report)
+    assert purge(Dataset.objects.named("people"), {"gone-7", "gone@example.com"}) == 2
+    assert [each.state for each in Import.objects.all()] == ["draft", "expired", "imported"]
+    assert (len(files_holding("gone-7")), len(files_holding("kept-7"))) == (0, 1)
+    assert "gone@" not in json.dumps(Import.objects.last().report)
+
+
+def test_an_upload_that_waits_too_long_is_deleted(wizard):
+    for name in ("old.csv", "new.csv"):
+        wizard.upload(PEOPLE, name)
+    long_ago = time.time() - limits.UPLOAD_DAYS * 86_400 - 1
+    os.utime(Import.objects.last().upload, (long_ago, long_ago))
+    expire_files()
+    assert [each.state for each in Import.objects.all()] == ["draft", "expired"]
+
+
+def test_the_command_names_a_new_dataset_after_the_file(command, file, as_admin, tmp_path):
+    assert "Rejected line 4" in command("import", file(PEOPLE), "--rejected", str(tmp_path / "bad.csv"))
+    assert "Secretville" in (tmp_path / "bad.csv").read_text()
+    with pytest.raises(CommandError, match="--dataset"):
+        command("import", file(PEOPLE))
+    report = json.loads(command("import", file(PEOPLE), "--dataset", "people", "--dry-run", "--json"))
+    assert (report["updated"], report["rejections"][0]["line"]) == (2, 4)
+    assert "from the command line" in as_admin.get(Import.objects.get().get_absolute_url()).text
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("a,b\nx,y\n", r"--id \(perhaps 'a' or 'b'\), or --number-rows if"),
+        ("1,2\n3,4\n", r"--no-header \(with --column-names to name the columns\) or --header\."),
+        ("id,x\nu1,01/02/2026\n", "--date-order 'dmy'"),
+        ("id,x\nu1,a\nu1,b\n", r"--events to .* --last-row-wins\."),
+    ],
+)
+def test_the_command_names_the_flag_that_answers_a_question(command, file, text, flags):
+    with pytest.raises(CommandError, match=flags):
+        command("import", file(text))
+    assert not Dataset.objects.live()
+
+
+def test_the_command_imports_events_and_takes_column_options(command, file):
+    orders = file("who,SKU,On,Qty,Unit price\na,tea,01/02/2026,2,3\na,tea,02/02/2026,-1,3\n")
+    events = "orders:value=SKU,time=On,amount=Qty*Unit price"
+    command("import", orders, "--id", "who", "--events", events, "--where", "Qty > 0", "--date-order", "dmy")
+    more = ["--separator", "x=/", "--kind", "y=text", "--rename", "y=note", "--ignore", "z", "--missing", "?"]
+    command("import", file("id,x,y,z\na,p/q,1,2\nb,?,?,?\n"), "--dataset", "people", *more)
+    assert people().count("orders = tea total = 6 and x = q") == people().count("x is set") == 1
+    assert [(field.name, field.kind) for field in people().spec.fields][1:] == [
+        ("x", "tags"),
+        ("note", "text"),
+    ]

@@ -22,6 +22,8 @@ from meeseeks_core.errors import (
     UnknownPerson,
     WriteFailed,
 )
+from meeseeks_core.exporting.exporter import FORMATS, Written, export, find_format
+from meeseeks_core.exporting.formats import Format
 from meeseeks_core.exporting.spreadsheet import write_csv
 from meeseeks_core.fields import KINDS
 from meeseeks_core.fields.base import Kind
@@ -48,9 +50,10 @@ from meeseeks_core.query.tree import (
     Wrapper,
 )
 from meeseeks_core.queues import Queues
+from meeseeks_core.reading.insights import Bin, Lift
 from meeseeks_core.reading.ranking import draw_seed
 from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
-from meeseeks_core.scalars import as_text
+from meeseeks_core.scalars import as_seed, as_text
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.server import public_address
 from meeseeks_core.store import ShardStatus, Store, connect, probe_shard
@@ -60,9 +63,11 @@ from meeseeks_core.writing.reshaping import RetypePreview
 from meeseeks_core.writing.transaction import Transaction
 
 __all__ = [
+    "FORMATS",
     "KINDS",
     "And",
     "BadInput",
+    "Bin",
     "Condition",
     "DataDamaged",
     "DataMissing",
@@ -70,11 +75,13 @@ __all__ = [
     "DurabilityWarning",
     "Everyone",
     "Field",
+    "Format",
     "Group",
     "InAudience",
     "InList",
     "InSplit",
     "Kind",
+    "Lift",
     "LimitExceeded",
     "ListInfo",
     "ListReport",
@@ -111,13 +118,17 @@ __all__ = [
     "Verdict",
     "Wrapper",
     "WriteFailed",
+    "Written",
     "as_query",
+    "as_seed",
     "as_text",
     "audience",
     "connect",
     "draw_seed",
     "everyone",
+    "export",
     "field",
+    "find_format",
     "fold",
     "fold_all",
     "in_list",

@@ -11,29 +11,35 @@ SIGNED_DIGITS = r"^[+\-][0-9]+$"  # harmless, and an apostrophe would alter an I
 
 
 def write_csv(
-    frames: Iterable[pl.DataFrame], file: IO[bytes], *, header: Sequence[str] | None = None, bom: bool = True
+    frames: Iterable[pl.DataFrame],
+    file: IO[bytes],
+    *,
+    header: Sequence[str] | None = None,
+    for_excel: bool = True,
 ) -> int:
     """Writes a header and then every frame. Returns how many cells were given a leading apostrophe.
 
-    `header` stands in for the frames' column names, and may repeat a name. Excel needs the byte-order
-    mark to read the file as UTF-8.
+    `header` stands in for the frames' column names, and may repeat a name. `for_excel` adds the
+    byte-order mark without which Excel misreads UTF-8, and ends lines as Windows does.
     """
-    if bom:
+    if for_excel:
         file.write(BOM_UTF8)
-    escaped = 0
+    escaped, line_end = 0, "\r\n" if for_excel else "\n"
     for position, frame in enumerate(frames):
         if position == 0:
-            escaped += _write_rows(pl.DataFrame([list(header or frame.columns)], orient="row"), file)
-        escaped += _write_rows(frame, file)
+            escaped += _write_rows(
+                pl.DataFrame([list(header or frame.columns)], orient="row"), file, line_end
+            )
+        escaped += _write_rows(frame, file, line_end)
     return escaped
 
 
-def _write_rows(frame: pl.DataFrame, file: IO[bytes]) -> int:
+def _write_rows(frame: pl.DataFrame, file: IO[bytes], line_end: str) -> int:
     columns, escaped = zip(*map(_escape, frame.iter_columns()), strict=True)
     pl.DataFrame(columns).write_csv(
         file,
         include_header=False,
-        line_terminator="\r\n",
+        line_terminator=line_end,
         float_scientific=False,
         datetime_format="%Y-%m-%d %H:%M:%S",  # with an offset, Excel would take it for text
     )

@@ -1,0 +1,87 @@
+"""What a file format is, and the formats that hold people as they are stored."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import IO, TYPE_CHECKING
+
+import polars as pl
+
+from meeseeks_core.exporting.spreadsheet import write_csv
+from meeseeks_core.query.tree import Query
+from meeseeks_core.spec import Spec
+
+if TYPE_CHECKING:
+    from meeseeks_core import Snapshot
+
+Frames = Iterator[pl.DataFrame]
+
+
+class Format(ABC):
+    name: str
+    label: str
+    description: str
+    extension: str
+    for_ads = False  # hashed, with columns that the platform decides
+
+    def fields(self, spec: Spec, chosen: Sequence[str]) -> list[str]:
+        """The names of the fields to read, beside the ID."""
+        names = dict.fromkeys(spec.field(each).name for each in chosen)
+        return [name for name in names if name != "id"]
+
+    def usable(self, view: Snapshot) -> Query | None:
+        """The people who can be written in this format. `None` is everyone."""
+        return None
+
+    @abstractmethod
+    def write(self, frames: Frames, spec: Spec, file: IO[bytes]) -> int:
+        """Returns how many cells had to be escaped. There is always a first frame."""
+
+
+class Csv(Format):
+    name = extension = "csv"
+    label = "CSV"
+    description = "Opens in Excel and Google Sheets, and suits most email tools."
+
+    def write(self, frames: Frames, spec: Spec, file: IO[bytes]) -> int:
+        return write_csv((self._flatten(frame, spec) for frame in frames), file)
+
+    def _flatten(self, frame: pl.DataFrame, spec: Spec) -> pl.DataFrame:
+        nested = (cells for cells in frame.iter_columns() if cells.dtype.is_nested())
+        return frame.with_columns(self._as_text(cells, spec) for cells in nested)
+
+    def _as_text(self, cells: pl.Series, spec: Spec) -> pl.Series:
+        """In the form that an import reads back: tags joined, and events as a JSON array."""
+        if cells.dtype == pl.List(pl.String):
+            text = cells.list.join(spec.field(cells.name).separator or "|")
+        else:
+            text = "[" + cells.list.eval(pl.element().struct.json_encode()).list.join(",") + "]"
+        return text.set(cells.list.len() == 0, None).alias(cells.name)
+
+
+class JsonLines(Format):
+    name = extension = "jsonl"
+    label = "JSON Lines"
+    description = "One person a line, with every value exact. For other programs."
+
+    def write(self, frames: Frames, spec: Spec, file: IO[bytes]) -> int:
+        for frame in frames:
+            frame.write_ndjson(file)  # type: ignore[call-overload]
+        return 0
+
+
+class Parquet(Format):
+    name = extension = "parquet"
+    label = "Parquet"
+    description = "Compact and typed, with every value exact. For a data warehouse."
+
+    def write(self, frames: Frames, spec: Spec, file: IO[bytes]) -> int:
+        from pyarrow.parquet import ParquetWriter  # slow to import, and most processes never need it
+
+        first = next(frames).to_arrow()
+        with ParquetWriter(file, first.schema, compression="zstd") as writer:
+            writer.write_table(first)
+            for frame in frames:
+                writer.write_table(frame.to_arrow())
+        return 0

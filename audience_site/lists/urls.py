@@ -1,4 +1,15 @@
-from django.urls import URLPattern
+from django.urls import include, path
+
+from audience_site.lists import views
 
 app_name = "lists"
-urlpatterns: list[URLPattern] = []
+in_dataset = [
+    path("", views.index, name="index"),
+    path("new/", views.new, name="new"),
+    path("freeze/", views.freeze, name="freeze"),
+    path("<list_id>/", views.detail, name="detail"),
+    path("<list_id>/change/", views.change, name="change"),
+    path("<list_id>/rename/", views.rename, name="rename"),
+    path("<list_id>/delete/", views.delete, name="delete"),
+]
+urlpatterns = [path("d/<dataset:dataset>/lists/", include(in_dataset))]

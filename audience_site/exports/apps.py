@@ -1,0 +1,10 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class ExportsConfig(AppConfig):
+    name = "audience_site.exports"
+
+    def ready(self) -> None:
+        import_module("audience_site.exports.suppression")  # its rules count as uses of lists and audiences

@@ -1,0 +1,126 @@
+"""Stored exports: their names, their downloads, and their removal."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from datetime import date, timedelta
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import polars as pl
+import polars_hash
+from django.http import FileResponse
+from django.utils import timezone
+from django.utils.text import slugify
+
+import meeseeks_core as mc
+from audience_site import home, limits
+from audience_site.accounts import audit
+from audience_site.accounts.models import User
+from audience_site.datasets.models import Dataset
+from audience_site.errors import Forbidden
+from audience_site.exports.models import Export
+
+MEMBERS = "members-1"  # format 1: the xxh3 of each ID, as little-endian 64-bit integers
+OVERTAKEN = "Someone was erased while this was being written. Export it again."
+WITHDRAWN = "Its files were deleted, because someone in them was erased. Export it again."
+
+
+def create(path: Path, mode: str = "wb") -> IO[bytes]:
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def name_for(export: Export, group: str | None, day: date) -> str:
+    """Only letters, digits and hyphens, whatever the audience is called."""
+    platform = export.format if export.file_format.for_ads else ""
+    words = [export.title, group or "", "sample" if export.k else "", platform, day.isoformat()]
+    stem = "-".join(filter(None, (slugify(word, allow_unicode=True)[:40].strip("-_") for word in words)))
+    return f"{stem}.{export.file_format.extension}"
+
+
+def open_file(export: Export, number: int) -> IO[bytes]:
+    if export.status != "ready":
+        reasons = {"working": "It is still being written.", "delivered": "It went straight to whoever asked."}
+        reason = export.problem or reasons.get(export.status, "Its files have expired. Export it again.")
+        raise mc.BadInput(f"This export cannot be downloaded. {reason}")
+    if not 0 <= number < len(export.files):
+        raise mc.BadInput(f"This export has no file number {number}.")
+    path = export.folder / str(number)
+    if not path.exists() or path.stat().st_size != export.files[number]["bytes"]:
+        raise mc.DataDamaged("This export's file is no longer whole. Export it again.")
+    return path.open("rb")
+
+
+def download(user: User, export: Export, number: int) -> FileResponse:
+    if export.is_exclusion and not user.is_admin:
+        raise Forbidden("Only an admin can download an exclusion file.")
+    file = open_file(export, number)
+    name = export.files[number]["name"]
+    audit.record(user, "downloaded", name, dataset=export.dataset.name, export=export.pk)
+    return FileResponse(file, as_attachment=True, filename=name)
+
+
+def remove(export: Export) -> None:
+    _remove_folder(export.folder)
+
+
+def remove_expired() -> None:
+    """Also what a killed job or a deleted dataset left behind."""
+    folders = list(home.folder("exports").iterdir())  # first: a folder is made only after its row
+    recent = Export.objects.filter(created__gt=timezone.now() - timedelta(days=2 * limits.EXPORT_DAYS))
+    wanted = {each.key.hex for each in recent.select_related("job") if each.status in ("working", "ready")}
+    for folder in folders:
+        if folder.name not in wanted:
+            _remove_folder(folder)
+
+
+def note_members(export: Export, ids: pl.Series, spec: mc.Spec) -> None:
+    """Lets an erasure find a person in any format, even by an email address that has changed since."""
+    with create(export.folder / MEMBERS, "ab") as file:
+        file.write(_hashes(ids, spec).tobytes())
+
+
+def purge_person(dataset: Dataset, person_id: str, traces: Iterable[str] = ()) -> int:
+    """Deletes each export that holds a person who has just been deleted. Returns how many there were.
+
+    Definitions that spell out their ID, or one of `traces`, are blanked.
+    """
+    with dataset.open().snapshot() as view:
+        (person,) = _hashes(pl.Series([person_id.strip()]), view.spec)
+    unfinished = dataset.exports.filter(finished=None, failure="").exclude(job__status="queued")
+    unfinished.update(failure=OVERTAKEN)
+    names = {mc.fold(each) for each in (person_id, *traces)}
+    withdrawn = 0
+    for export in dataset.exports.iterator():
+        if export.failure:
+            remove(export)
+        elif _holds(export, person):
+            Export.objects.filter(pk=export.pk).update(failure=WITHDRAWN)
+            remove(export)
+            withdrawn += 1
+        if _spells_out(export, names):
+            nobody = mc.field("id").any_of().to_json()
+            Export.objects.filter(pk=export.pk).update(definition=nobody, wording="")
+    return withdrawn
+
+
+def _hashes(ids: pl.Series, spec: mc.Spec) -> np.ndarray:
+    ids = ids.str.to_lowercase() if spec.id_kind == "email" else ids
+    return ids.to_frame("id").select(polars_hash.col("id").nchash.xxh3_64())["id"].to_numpy().astype("<u8")
+
+
+def _holds(export: Export, person: np.uint64) -> bool:
+    members = export.folder / MEMBERS
+    return members.exists() and person in np.fromfile(members, "<u8")
+
+
+def _spells_out(export: Export, names: set[str]) -> bool:
+    query = mc.Query.parse(export.wording) if export.wording else export.query
+    conditions = (clause for clause in query.walk() if isinstance(clause, mc.Condition))
+    return any(mc.fold(value) in names for each in conditions for value in each.test.values)
+
+
+def _remove_folder(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)

@@ -1,0 +1,69 @@
+import shutil
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+
+import meeseeks_core as mc
+from audience_site.commands import Command as Base
+from audience_site.datasets.models import Dataset
+from audience_site.exports import files, planning, running
+from audience_site.exports.forms import SampleForm, cleaned
+from audience_site.exports.models import Export
+
+
+class Command(Base):
+    help = 'Write an audience to a file, and print its path. People under a "never export" rule are left out.'
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("query", help='such as "plan = gold", or \'audience "Big spenders"\'')
+        parser.add_argument(
+            "-o", "--output", type=Path, default=Path(), help="a file, or a folder (default: this one)"
+        )
+        parser.add_argument("--format", default="csv", choices=list(mc.FORMATS))
+        parser.add_argument("--field", action="append", default=[], help="a column beside the ID; repeatable")
+        parser.add_argument("-k", help="this many at random, instead of everyone")
+        parser.add_argument("--seed", help="with -k: the same seed gives the same people")
+        parser.add_argument(
+            "--split", help="one file for each group of this split (default: the audience's newest)"
+        )
+        parser.add_argument(
+            "--no-split", dest="split", action="store_const", const=planning.NO_SPLIT, help="one file"
+        )
+        parser.add_argument(
+            "--with-holdout", action="store_true", help="let the holdout into an ad platform's file"
+        )
+        parser.add_argument("--dataset")
+
+    def handle(self, **options: Any) -> None:
+        export = planning.order(
+            None,
+            Dataset.objects.chosen(options["dataset"]),
+            mc.Query.parse(options["query"]),
+            via=Export.Via.COMMAND,
+            format=options["format"],
+            fields=options["field"],
+            split=options["split"],
+            with_holdout=options["with_holdout"],
+            **(cleaned(SampleForm(options)) if options["k"] or options["seed"] else {}),
+        )
+        output: Path = options["output"]
+        if export.split and not output.is_dir():
+            raise mc.BadInput(
+                f'The split "{export.split}" gives a file for each group. Name a folder, or add --no-split.'
+            )
+        for number, file in enumerate(running.write(export).files):
+            self.copy(export, number, output / file["name"] if output.is_dir() else output)
+        seed = f" with the seed {export.seed}" if export.seed else ""
+        self.say("\n".join([f"Exported {export.rows:,} of {export.size:,}{seed}.", *export.remarks]))
+
+    def copy(self, export: Export, number: int, path: Path) -> None:
+        """The path never holds part of a file."""
+        draft = path.with_name(f".{export.key.hex}.partial")
+        try:
+            with files.open_file(export, number) as stored, files.create(draft) as copy:
+                shutil.copyfileobj(stored, copy)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        self.stdout.write(str(path))

@@ -1,0 +1,39 @@
+import io
+from typing import Any
+
+from django.core.management import CommandParser
+
+import meeseeks_core as mc
+from audience_site.commands import Command as Base
+from audience_site.datasets.models import Dataset
+from audience_site.exports import planning, running
+from audience_site.exports.forms import SampleForm, cleaned
+from audience_site.exports.models import Export
+
+
+class Command(Base):
+    help = 'Print K random IDs as CSV. People under a "never export" rule are left out first.'
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("query", help='such as "plan = gold and spend > 100", or "everyone"')
+        parser.add_argument("-k", required=True, help="how many people")
+        parser.add_argument("--seed", help="the same seed gives the same people; by default one is drawn")
+        parser.add_argument("--dataset")
+
+    def handle(self, **options: Any) -> None:
+        export = planning.order(
+            None,
+            Dataset.objects.chosen(options["dataset"]),
+            mc.Query.parse(options["query"]),
+            via=Export.Via.COMMAND,
+            split=planning.NO_SPLIT,
+            **cleaned(SampleForm(options)),
+        )
+        output = io.BytesIO()
+        export.escaped = mc.write_csv([running.draw(export).to_frame()], output, for_excel=False)
+        self.stdout.write(output.getvalue().decode(), ending="")
+        self.say(
+            "\n".join(
+                [f"Sampled {export.rows:,} of {export.size:,} with the seed {export.seed}.", *export.remarks]
+            )
+        )

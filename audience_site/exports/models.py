@@ -1,0 +1,181 @@
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+import meeseeks_core as mc
+from audience_site import home, limits
+from audience_site.audiences.models import Audience
+from audience_site.datasets.models import Dataset
+from audience_site.jobs.models import Job
+
+LONGEST_WITHOUT_A_JOB = timedelta(hours=1)
+
+
+class Made(models.Model):
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+
+class NeverExport(Made):
+    """A list or an audience whose people are left out of every sample and export."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="never_export")
+    list_id = models.CharField(max_length=64, null=True)
+    audience = models.OneToOneField(Audience, models.RESTRICT, null=True, related_name="never_export")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "list_id"], name="one_rule_a_list")]
+
+    @property
+    def query(self) -> mc.Query:
+        return self.audience.reference if self.audience else mc.InList(str(self.list_id))
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    percent: float
+    holdout: bool
+    people: mc.Query  # of the whole dataset
+
+
+class Split(Made):
+    """Never edited: a change of seed or percentages would move people between the groups."""
+
+    audience = models.ForeignKey(Audience, models.CASCADE, related_name="splits")
+    name = models.CharField(max_length=200)
+    seed = models.BigIntegerField()
+    shares = models.JSONField()  # [{"name": ..., "percent": ..., "holdout": ...}]
+    list_ids = models.JSONField(default=list)  # of the dated lists made from its groups
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def groups(self) -> list[Group]:
+        people = mc.split_groups({share["name"]: share["percent"] for share in self.shares}, self.seed)
+        return [Group(**share, people=people[share["name"]]) for share in self.shares]
+
+
+class Export(Made):
+    """What was asked for and, once it is finished, what came out. A sample that made no file is one too."""
+
+    class Via(models.TextChoices):
+        SITE = "site", "the site"
+        API = "api", "the API"
+        COMMAND = "command", "the command line"
+
+    key = models.UUIDField(default=uuid.uuid4, editable=False)
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="exports")
+    audience = models.ForeignKey(Audience, models.SET_NULL, null=True, related_name="exports")
+    via = models.CharField(max_length=20, choices=Via, default=Via.SITE)
+    title = models.CharField(max_length=250)
+    definition = models.JSONField()  # the query, with permanent IDs
+    wording = models.TextField(blank=True)  # as text, with the audiences in it spelled out as they then were
+    format = models.CharField(max_length=50, default="csv")
+    fields = models.JSONField(default=list)
+    k = models.BigIntegerField(null=True)
+    seed = models.CharField(max_length=20, blank=True)  # the largest do not fit a database's integers
+    split = models.ForeignKey(Split, models.SET_NULL, null=True, related_name="exports")
+    with_holdout = models.BooleanField(default=False)
+    is_exclusion = models.BooleanField(default=False)
+
+    job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
+    finished = models.DateTimeField(null=True)
+    failure = models.TextField(blank=True)
+    size = models.BigIntegerField(default=0)
+    suppressed = models.BigIntegerField(default=0)
+    held_back = models.BigIntegerField(default=0)
+    unusable = models.BigIntegerField(default=0)
+    rows = models.BigIntegerField(default=0)
+    file_count = models.IntegerField(default=1)
+    escaped = models.BigIntegerField(default=0)
+    files = models.JSONField(default=list)  # [{"name": ..., "group": ..., "rows": ..., "bytes": ...}]
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("exports:detail", args=[self.dataset.name, self.pk])
+
+    @property
+    def query(self) -> mc.Query:
+        return mc.Query.from_json(self.definition)
+
+    @property
+    def file_format(self) -> mc.Format:
+        return mc.find_format(self.format)
+
+    @property
+    def folder(self) -> Path:
+        return home.folder("exports") / self.key.hex
+
+    @property
+    def expires(self) -> datetime | None:
+        return self.finished and self.finished + timedelta(days=limits.EXPORT_DAYS)
+
+    @property
+    def problem(self) -> str:
+        if self.failure or self.finished:
+            return self.failure
+        is_over = self.job.is_over if self.job else timezone.now() > self.created + LONGEST_WITHOUT_A_JOB
+        return ((self.job and self.job.error) or "It was stopped before it finished.") if is_over else ""
+
+    @property
+    def status(self) -> str:
+        if self.problem:
+            return "withdrawn" if self.finished else "failed"
+        if not self.expires:
+            return "working"
+        if not self.files:
+            return "delivered"
+        return "ready" if timezone.now() < self.expires and self.folder.exists() else "expired"
+
+    @property
+    def not_picked(self) -> int:
+        return self.size - self.suppressed - self.held_back - self.unusable - self.rows
+
+    @property
+    def shortfall(self) -> str:
+        if self.k is None or self.rows == self.k * self.file_count:
+            return ""
+        asked = f"{self.k:,} in each of {self.file_count} files" if self.file_count > 1 else f"{self.k:,}"
+        return f"You asked for {asked}, but only {self.rows:,} {'is' if self.rows == 1 else 'are'} available."
+
+    @property
+    def escaping(self) -> str:
+        if not self.escaped:
+            return ""
+        return (
+            f"Cells escaped with an apostrophe, so that a spreadsheet does not run them: {self.escaped:,}. "
+            "JSON Lines and Parquet keep every value exact."
+        )
+
+    @property
+    def remarks(self) -> list[str]:
+        """Whatever makes the result differ from what was asked for."""
+        left_out = {
+            'by "never export" rules': self.suppressed,
+            "as the holdout": self.held_back,
+            "for having no usable email, phone or address": self.unusable,
+        }
+        remarks = [f"Left out {reason}: {count:,}." for reason, count in left_out.items() if count]
+        return [remark for remark in (*remarks, self.shortfall, self.escaping) if remark]

@@ -1,0 +1,152 @@
+"""Hands people out, and records it. Pages, the API, commands and jobs all come through here."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+from django.db import transaction
+from django.utils import timezone
+
+import meeseeks_core as mc
+from audience_site import home, limits
+from audience_site.accounts import audit
+from audience_site.exports import files
+from audience_site.exports.models import Export
+from audience_site.exports.planning import Portion, plan
+from audience_site.jobs import running as jobs
+from audience_site.jobs.models import Job
+
+CELLS_AT_ONCE = 300_000  # more than this is left to a job
+OUTCOME = (
+    "wording",
+    "size",
+    "suppressed",
+    "held_back",
+    "unusable",
+    "rows",
+    "file_count",
+    "escaped",
+    "files",
+    "finished",
+)
+
+Progress = Callable[[int, int], None]
+log = logging.getLogger(__name__)
+
+
+def start(export: Export) -> Export:
+    """Writes a small export now, and leaves a large one to a job."""
+    with export.dataset.open().snapshot() as view:
+        plan(export, view)
+        columns = 1 + len(export.file_format.fields(view.spec, export.fields))
+    if export.rows * columns <= CELLS_AT_ONCE:
+        return write(export)
+    with transaction.atomic():
+        export.save()
+        export.job = jobs.start(write_in_job, f"The export of {export}", export.user, export_id=export.pk)
+        export.save(update_fields=["job"])
+    return export
+
+
+def write_in_job(job: Job, export_id: int) -> None:
+    write(Export.objects.get(pk=export_id), lambda done, total: job.progress(done, total, "Writing"))
+
+
+def write(export: Export, progress: Progress = lambda done, total: None) -> Export:
+    """The files are offered only once all of them are whole."""
+    if export.pk is None:
+        export.save()  # before the snapshot, so that an erasure can see that it is under way
+    try:
+        with export.dataset.open().snapshot() as view:
+            _write_files(export, view, plan(export, view), progress)
+        _finish(export)
+    except BaseException as error:
+        _give_up(export, error)
+        raise
+    return export
+
+
+def draw(export: Export, most: int = mc.limits.SAMPLE_SIZE) -> pl.Series:
+    """The IDs of a sample that goes straight to its caller, with no file kept."""
+    with export.dataset.open().snapshot() as view:
+        (portion,) = plan(export, view)
+        limits.enforce(portion.rows, most, "IDs in one reply (make an export instead)")
+        ids = pl.concat(view.rows(portion.people, (), export.k, int(export.seed)))["id"]
+    export.finished = timezone.now()
+    with transaction.atomic():
+        export.save()
+        _audit(export)
+    return ids
+
+
+def _write_files(export: Export, view: mc.Snapshot, portions: list[Portion], progress: Progress) -> None:
+    home.private(export.folder)
+    done = 0
+
+    def on_rows(rows: pl.DataFrame) -> None:
+        nonlocal done
+        progress(done, export.rows)
+        files.note_members(export, rows["id"], view.spec)
+        done += rows.height
+
+    export.files = [_write_file(export, view, *each, on_rows) for each in enumerate(portions)]
+
+
+def _write_file(
+    export: Export, view: mc.Snapshot, number: int, portion: Portion, on_rows: Callable[[pl.DataFrame], None]
+) -> dict[str, Any]:
+    seed = int(export.seed) if export.seed else None
+    with files.create(export.folder / str(number)) as file:
+        written = mc.export(
+            view,
+            portion.people,
+            file,
+            format=export.format,
+            fields=export.fields,
+            k=export.k,
+            seed=seed,
+            on_rows=on_rows,
+        )
+    if written.rows != portion.rows:
+        raise mc.DataDamaged(f"{portion.rows:,} people were counted, but {written.rows:,} were read.")
+    export.escaped += written.escaped
+    name, size = (
+        files.name_for(export, portion.group, view.today),
+        (export.folder / str(number)).stat().st_size,
+    )
+    return {"name": name, "group": portion.group, "rows": written.rows, "bytes": size}
+
+
+@transaction.atomic
+def _finish(export: Export) -> None:
+    export.finished = timezone.now()
+    outcome = {name: getattr(export, name) for name in OUTCOME}
+    if not Export.objects.filter(pk=export.pk, failure="").update(**outcome):
+        raise mc.BadInput(files.OVERTAKEN)
+    _audit(export)
+
+
+def _give_up(export: Export, error: BaseException) -> None:
+    log.warning("Export %s failed: %s", export.pk, type(error).__name__)
+    files.remove(export)
+    reason = (
+        str(error) if isinstance(error, mc.MeeseeksError | OSError) else "It was stopped before it finished."
+    )
+    Export.objects.filter(pk=export.pk, failure="").update(failure=reason)
+
+
+def _audit(export: Export) -> None:
+    audit.record(
+        export.user,
+        "exported" if export.k is None else "sampled",
+        export,
+        dataset=export.dataset.name,
+        export=export.pk,
+        format=export.format,
+        fields=export.fields,
+        rows=export.rows,
+        seed=export.seed,
+        holdout="included" if export.with_holdout else None,
+        via=export.via,
+    )

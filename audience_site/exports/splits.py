@@ -1,0 +1,124 @@
+"""Experiments: an audience divided at random into named groups, for as long as it is kept."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.accounts import audit
+from audience_site.accounts.models import User
+from audience_site.audiences import resolve
+from audience_site.audiences.models import Audience
+from audience_site.exports.models import Split
+from audience_site.lists import changes
+
+NAME_CHARACTERS = 60  # these two and the audience's name make up the name of a list
+GROUP_CHARACTERS = 40
+FIELDS_COMPARED = 5
+VALUES_COMPARED = 3
+
+
+def create(
+    user: User, audience: Audience, name: str, shares: Sequence[dict[str, Any]], seed: int | None
+) -> Split:
+    _check(shares)
+    if mc.fold(name) in {mc.fold(each.name) for each in audience.splits.all()}:
+        raise mc.BadInput(f'This audience already has a split called "{name}". Choose another name.')
+    split = Split(user=user, audience=audience, name=name, shares=shares)
+    split.seed = mc.draw_seed() if seed is None else seed
+    keep_as_lists(user, split)
+    audit.record(user, "split audience", audience, dataset=audience.dataset.name, split=name, seed=split.seed)
+    return split
+
+
+def keep_as_lists(user: User, split: Split) -> None:
+    """Freezes each group as it is today, so that results can be measured after the audience has moved on."""
+    audience = split.audience
+    with audience.dataset.open().snapshot() as view:
+        today, taken = view.today, {mc.fold(each.name) for each in view.lists}
+    for group in split.groups:
+        name = _unused(f"{audience.name[:70]}: {split.name}, {group.name} ({today})", taken)
+        kept = changes.freeze(user, audience.dataset, name, audience.reference & group.people)
+        split.list_ids.append(kept.id)
+    split.save()
+
+
+@transaction.atomic
+def end(user: User, split: Split) -> None:
+    audit.record(user, "ended split", split.audience, dataset=split.audience.dataset.name, split=split.name)
+    split.delete()
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    names = [name, *(f"{name} {number}" for number in range(2, len(taken) + 2))]
+    return next(each for each in names if mc.fold(each) not in taken)
+
+
+def _check(shares: Sequence[dict[str, Any]]) -> None:
+    limits.enforce(len(shares), limits.SPLIT_GROUPS, "groups")
+    if len(shares) < 2:
+        raise mc.BadInput("A split needs at least two groups.")
+    if len({mc.fold(share["name"]) for share in shares}) < len(shares):
+        raise mc.BadInput("Give each group its own name.")
+    if not math.isclose(total := sum(share["percent"] for share in shares), 100):
+        raise mc.BadInput(f"The groups add up to {total:g}%. Make them add up to 100%.")
+    if all(share["holdout"] for share in shares):
+        raise mc.BadInput("Every group is held out, so nobody would be reached.")
+
+
+@dataclass(frozen=True)
+class Trait:
+    """Something that people have or lack, and the share of each group that has it."""
+
+    field: str
+    value: str
+    shares: list[float | None]  # None for an empty group
+
+    @property
+    def gap(self) -> float:
+        """In percentage points."""
+        known = [share for share in self.shares if share is not None]
+        return 100 * (max(known, default=0) - min(known, default=0))
+
+
+@dataclass(frozen=True)
+class Balance:
+    sizes: list[int]
+    traits: list[Trait]
+
+    @property
+    def widest_gap(self) -> float:
+        return max((trait.gap for trait in self.traits), default=0)
+
+
+def balance(view: mc.Snapshot, split: Split) -> Balance:
+    """How alike the groups are today."""
+    members = resolve.expand(split.audience.dataset, split.audience.reference)
+    traits = _main_traits(view, members)
+    counts = [
+        view.count_many([mc.everyone(), *traits.values()], within=members & each.people)
+        for each in split.groups
+    ]
+    return Balance(
+        [group[0] for group in counts],
+        [
+            Trait(*label, [group[at] / group[0] if group[0] else None for group in counts])
+            for at, label in enumerate(traits, start=1)
+        ],
+    )
+
+
+def _main_traits(view: mc.Snapshot, members: mc.Query) -> dict[tuple[str, str], mc.Query]:
+    fields = [field for field in view.spec.fields if not field.personal]
+    traits: dict[tuple[str, str], mc.Query] = {}
+    for field in [each for each in fields if each.kind == "category"][:FIELDS_COMPARED]:
+        for value, _ in view.breakdown(members, field.id, top=VALUES_COMPARED):
+            traits[field.name, value] = mc.field(field.id) == value
+    for field in [each for each in fields if each.kind == "number"][:FIELDS_COMPARED]:
+        for cut in view.quantiles(field.id, [0.5, 0.9]):
+            traits[field.name, f"over {mc.as_text(cut)}"] = mc.field(field.id) > cut
+    return traits

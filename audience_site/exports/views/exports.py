@@ -1,0 +1,161 @@
+"""The Sample panel, the export form, and the record of exports."""
+
+import json
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import FileResponse, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_GET, require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+import meeseeks_core as mc
+from audience_site.accounts.roles import MARKETER, require
+from audience_site.audiences import resolve, sentence
+from audience_site.audiences.form import query_from_post
+from audience_site.audiences.models import Audience
+from audience_site.datasets.models import Dataset
+from audience_site.exports import files, planning, running
+from audience_site.exports.forms import SampleForm, cleaned
+from audience_site.exports.models import Export
+from audience_site.web import Request
+
+PAGE = 50
+
+
+@require(MARKETER)
+@require_GET
+def index(request: Request, dataset: Dataset) -> HttpResponse:
+    return render(request, "exports/index.html", _page(request, dataset.exports.all()))
+
+
+@require(MARKETER)
+@require_GET
+def of_audience(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    audience = get_object_or_404(dataset.audiences, pk=pk)
+    return render(
+        request, "exports/audience.html", {"audience": audience} | _page(request, audience.exports.all())
+    )
+
+
+@require(MARKETER)
+@require_GET
+def detail(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    export = get_object_or_404(dataset.exports, pk=pk)
+    return render(request, "exports/detail.html", {"export": export, "job": export.job})
+
+
+@require(MARKETER)
+@require_GET
+def download(request: Request, dataset: Dataset, pk: int, number: int) -> FileResponse:
+    return files.download(request.user, get_object_or_404(dataset.exports, pk=pk), number)
+
+
+@require(MARKETER)
+@require_POST
+def sample(request: Request, dataset: Dataset) -> HttpResponse:
+    """Takes the builder's own form, so that it samples what is on the screen, saved or not."""
+    try:
+        export = planning.order(
+            request.user,
+            dataset,
+            query_from_post(dataset, request.POST),
+            via=Export.Via.SITE,
+            audience=chosen_audience(dataset, request.GET),
+            split=planning.NO_SPLIT,
+            **cleaned(SampleForm(request.POST)),
+        )
+        return render(request, "exports/_panel.html#outcome", {"export": running.start(export)})
+    except mc.MeeseeksError as error:
+        return render(request, "exports/_panel.html#outcome", {"problem": error})
+
+
+@require(MARKETER)
+@require_GET
+def new(request: Request, dataset: Dataset) -> HttpResponse:
+    audience = chosen_audience(dataset, request.GET)
+    query = audience.reference if audience else mc.as_query(request.GET.get("q") or None)
+    return _form(request, dataset, query, audience)
+
+
+@require(MARKETER)
+@require_POST
+def from_builder(request: Request, dataset: Dataset) -> HttpResponse:
+    return _form(
+        request, dataset, query_from_post(dataset, request.POST), chosen_audience(dataset, request.GET)
+    )
+
+
+@require(MARKETER)
+@require_POST
+def preview(request: Request, dataset: Dataset) -> HttpResponse:
+    return render(request, "exports/new.html#figures", _figures(request, dataset, request.POST))
+
+
+@require(MARKETER)
+@require_POST
+def create(request: Request, dataset: Dataset) -> HttpResponse:
+    try:
+        export = running.start(_order(request, dataset, request.POST))
+    except mc.MeeseeksError as error:
+        return render(request, "exports/new.html#figures", {"problem": error})
+    return HttpResponseClientRedirect(f"{export.get_absolute_url()}?download")
+
+
+def chosen_audience(dataset: Dataset, data: QueryDict) -> Audience | None:
+    number = data.get("audience", "")
+    return resolve.find(dataset, f"#{number}") if number not in ("", "None") else None
+
+
+def _page(request: Request, exports: QuerySet[Export]) -> dict[str, Any]:
+    rows = exports.select_related("user", "job", "dataset", "split").defer("definition", "wording")
+    return {"page": Paginator(rows, PAGE).get_page(request.GET.get("page"))}
+
+
+def _form(request: Request, dataset: Dataset, query: mc.Query, audience: Audience | None) -> HttpResponse:
+    export = planning.order(request.user, dataset, query, via=Export.Via.SITE, audience=audience)
+    with dataset.open().snapshot() as view:
+        shown = (
+            export.audience.query
+            if export.audience and export.query == export.audience.reference
+            else export.query
+        )
+        context = {
+            "portions": planning.plan(export, view),
+            "sentence": sentence.describe(dataset, view, shown),
+            "fields": view.spec.fields,
+            "has_holdouts": bool(planning.holdouts(export, resolve.Catalog(dataset))),
+        }
+    return render(
+        request,
+        "exports/new.html",
+        context
+        | {"export": export, "definition": json.dumps(export.definition), "formats": mc.FORMATS.values()},
+    )
+
+
+def _figures(request: Request, dataset: Dataset, data: QueryDict) -> dict[str, Any]:
+    try:
+        export = _order(request, dataset, data)
+        with dataset.open().snapshot() as view:
+            return {"export": export, "portions": planning.plan(export, view)}
+    except mc.MeeseeksError as error:
+        return {"problem": error}
+
+
+def _order(request: Request, dataset: Dataset, data: QueryDict) -> Export:
+    """The form also sends the inputs that its other choices have hidden. They are ignored."""
+    form = mc.find_format(data.get("format", "csv"))
+    return planning.order(
+        request.user,
+        dataset,
+        mc.Query.from_json(data.get("definition", "")),
+        via=Export.Via.SITE,
+        audience=chosen_audience(dataset, data),
+        format=form.name,
+        fields=[] if form.for_ads else data.getlist("fields"),
+        split=data.get("split"),
+        with_holdout=form.for_ads and "with_holdout" in data,
+        **(cleaned(SampleForm(data)) if data.get("who") == "sample" else {}),
+    )

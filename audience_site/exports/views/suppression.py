@@ -1,0 +1,94 @@
+"""The admin's "Never export" page."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST
+
+import meeseeks_core as mc
+from audience_site.accounts.roles import ADMIN, require
+from audience_site.audiences import resolve
+from audience_site.audiences.models import Audience
+from audience_site.datasets.models import Dataset
+from audience_site.exports import planning, running, suppression
+from audience_site.exports.models import Export, NeverExport
+from audience_site.lists import changes
+from audience_site.web import Request
+
+
+@require(ADMIN)
+@require_http_methods(["GET", "POST"])
+def index(request: Request, dataset: Dataset) -> HttpResponse:
+    if request.method == "GET":
+        return _page(request, dataset)
+    kind, _, name = request.POST.get("subject", "").partition(":")
+    thing: mc.ListInfo | Audience = (
+        resolve.find(dataset, name) if kind == "audience" else changes.find(dataset, name)
+    )
+    try:
+        suppression.mark(request.user, dataset, thing, confirmed="confirmed" in request.POST)
+    except suppression.MatchesNobody as doubt:
+        return _page(request, dataset, doubt=doubt)
+    messages.success(request, f'People in "{thing.name}" are now left out of every sample and export.')
+    return redirect("exports:suppression", dataset)
+
+
+@require(ADMIN)
+@require_POST
+def lift(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    rule = get_object_or_404(dataset.never_export, pk=pk)
+    with dataset.open().snapshot() as view:
+        name = _name(view, rule)
+    suppression.lift(request.user, rule, name)
+    messages.success(request, f'"{name}" no longer keeps anyone out of exports.')
+    return redirect("exports:suppression", dataset)
+
+
+@require(ADMIN)
+@require_POST
+def exclusion(request: Request, dataset: Dataset) -> HttpResponse:
+    export = planning.order_exclusion(
+        request.user, dataset, request.POST.get("format", ""), via=Export.Via.SITE
+    )
+    return redirect(f"{running.start(export).get_absolute_url()}?download")
+
+
+def _page(request: Request, dataset: Dataset, doubt: Exception | None = None) -> HttpResponse:
+    rules = list(dataset.never_export.select_related("audience", "user"))
+    people = suppression.suppressed(dataset)
+    with dataset.open().snapshot() as view:
+        rows = [_row(view, rule) for rule in rules]
+        is_broken = any("problem" in row for row in rows)
+        context = {
+            "rows": rows,
+            "total": None if people is None or is_broken else view.count(people),
+            "everyone": view.count(None),
+            "lists": [each for each in view.lists if each.id not in {rule.list_id for rule in rules}],
+            "audiences": dataset.audiences.filter(never_export=None, archived=False),
+            "formats": [each for each in mc.FORMATS.values() if each.for_ads],
+            "doubt": doubt,
+        }
+    return render(request, "exports/suppression.html", context)
+
+
+def _row(view: mc.Snapshot, rule: NeverExport) -> dict[str, Any]:
+    """A rule can be broken from outside, by a program that drops its list. It must still show, to be lifted."""
+    url = (
+        rule.audience.get_absolute_url()
+        if rule.audience
+        else reverse("lists:detail", args=[rule.dataset, rule.list_id])
+    )
+    row = {"rule": rule, "name": _name(view, rule), "url": url}
+    try:
+        return row | {"people": view.count(resolve.expand(rule.dataset, rule.query))}
+    except mc.QueryError as error:
+        return row | {"problem": error}
+
+
+def _name(view: mc.Snapshot, rule: NeverExport) -> str:
+    if rule.audience:
+        return rule.audience.name
+    return next((each.name for each in view.lists if each.id == rule.list_id), "A deleted list")

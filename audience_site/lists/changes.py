@@ -1,0 +1,160 @@
+"""Every change to a list, with its checks and its line in the audit log. No user means the command line."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+import meeseeks_core as mc
+from audience_site.accounts import audit
+from audience_site.accounts.models import User
+from audience_site.audiences import resolve
+from audience_site.datasets.models import Dataset
+from audience_site.errors import Forbidden
+from audience_site.exports import suppression
+
+ENTRIES_TRIED = 1_000
+
+
+class NeedsConfirmation(mc.BadInput):
+    def __init__(self, name: str, count: int) -> None:
+        super().__init__(f'"{name}" is a never-export list. Entries that this would take off it: {count:,}.')
+        self.count = count
+
+
+@dataclass(frozen=True)
+class Outcome:
+    action: str  # "created", "replaced", "added to" or "removed from"
+    list: mc.ListInfo
+    report: mc.ListReport
+
+
+def lists_of(dataset: Dataset) -> tuple[mc.ListInfo, ...]:
+    with dataset.open().snapshot() as view:
+        return view.lists
+
+
+def look_up(dataset: Dataset, name: str) -> mc.ListInfo | None:
+    """By name, in any letter case, or by permanent ID."""
+    return next((each for each in lists_of(dataset) if mc.fold(name) in (each.id, mc.fold(each.name))), None)
+
+
+def find(dataset: Dataset, name: str) -> mc.ListInfo:
+    if found := look_up(dataset, name):
+        return found
+    raise mc.UnknownList(name, (each.name for each in lists_of(dataset)))
+
+
+def refuse_if_taken(dataset: Dataset, name: str) -> None:
+    if taken := look_up(dataset, name):
+        raise mc.BadInput(f'There is already a list called "{taken.name}". Choose another name.')
+
+
+def replace(
+    user: User | None, dataset: Dataset, name: str, entries: pl.Series, match_on: str | None = None
+) -> Outcome:
+    """Creates the list if it is new. A never-export list is added to instead: an upload never shrinks one."""
+    stored = look_up(dataset, name)
+    if stored and stored.id in suppression.never_export_lists(dataset):
+        return add(user, dataset, name, entries, match_on)
+    _guard_growth(user, dataset, stored)
+    name, field = stored.name if stored else name, _field_for(dataset, stored, entries, match_on)
+    report = dataset.open().save_list(name, entries, match_on=field)
+    return _record(user, dataset, "replaced" if stored else "created", name, report)
+
+
+def add(
+    user: User | None, dataset: Dataset, name: str, entries: pl.Series, match_on: str | None = None
+) -> Outcome:
+    stored = look_up(dataset, name)
+    _guard_growth(user, dataset, stored)
+    name, field = stored.name if stored else name, _field_for(dataset, stored, entries, match_on)
+    if stored and field != stored.match_on:
+        raise mc.BadInput(
+            f'"{name}" matches on {stored.match_on or "the ID"}, so what is added to it must too.'
+        )
+    report = dataset.open().add_to_list(name, entries, match_on=field)
+    return _record(user, dataset, "added to" if stored else "created", name, report)
+
+
+def remove(
+    user: User | None, dataset: Dataset, name: str, entries: pl.Series, confirmed: int | None = None
+) -> Outcome:
+    """From a never-export list, only if `confirmed` is the number that it takes off."""
+    stored, db = find(dataset, name), dataset.open()
+    if stored.id in suppression.never_export_lists(dataset):
+        _require_admin(
+            user, f'"{stored.name}" is a never-export list, so only an admin can take anyone off it.'
+        )
+        count = db.remove_from_list(stored.name, entries, dry_run=True).changed
+        if count and count != confirmed:
+            raise NeedsConfirmation(stored.name, count)
+    return _record(user, dataset, "removed from", stored.name, db.remove_from_list(stored.name, entries))
+
+
+def freeze(user: User | None, dataset: Dataset, name: str, query: mc.Query) -> mc.ListInfo:
+    """A new list of the people who match now."""
+    refuse_if_taken(dataset, name)
+    dataset.open().freeze_list(name, resolve.expand(dataset, query))
+    frozen = find(dataset, name)
+    audit.record(user, "froze list", frozen.name, dataset=dataset.name, size=frozen.size)
+    return frozen
+
+
+def rename(user: User | None, dataset: Dataset, name: str, new_name: str) -> None:
+    stored = find(dataset, name)
+    if stored.id in suppression.never_export_lists(dataset):
+        # Programs send opt-outs to it by name, and would start a new list that keeps nobody out.
+        _require_admin(user, f'"{stored.name}" is a never-export list, so only an admin can rename it.')
+    dataset.open().rename_list(stored.name, new_name)
+    audit.record(user, "renamed list", stored.name, dataset=dataset.name, to=new_name)
+
+
+def delete(user: User | None, dataset: Dataset, name: str) -> None:
+    stored = find(dataset, name)
+    resolve.refuse_if_used(dataset, stored)
+    dataset.open().drop_list(stored.name)
+    audit.record(user, "deleted list", stored.name, dataset=dataset.name, size=stored.size)
+
+
+def matchable(spec: mc.Spec) -> list[mc.Field]:
+    return [field for field in spec.fields if field.kind in ("email", "phone")]
+
+
+def _field_for(
+    dataset: Dataset, stored: mc.ListInfo | None, entries: pl.Series, chosen: str | None
+) -> str | None:
+    """The name of the field to match on, or `None` for the ID."""
+    if stored and not chosen:
+        return stored.match_on
+    with dataset.open().snapshot() as view:
+        name = view.spec.field(chosen).name if chosen else _best_match(view, entries.head(ENTRIES_TRIED))
+    return None if name == "id" else name
+
+
+def _best_match(view: mc.Snapshot, entries: pl.Series) -> str:
+    """What finds the most people. If nothing finds any, addresses wait for an email and the rest for an ID."""
+    are_addresses = view.spec.id_kind != "email" and 2 * entries.str.contains("@").sum() > len(entries)
+    scores = {"id": (view.match("id", entries)["index"].n_unique(), False)}
+    for field in matchable(view.spec):
+        scores[field.name] = (
+            view.match(field.name, entries)["index"].n_unique(),
+            are_addresses and field.kind == "email",
+        )
+    return max(scores, key=scores.__getitem__)
+
+
+def _guard_growth(user: User | None, dataset: Dataset, stored: mc.ListInfo | None) -> None:
+    if stored and stored.id in suppression.consent_lists(dataset):
+        _require_admin(
+            user, f'Only people on "{stored.name}" may be exported, so only an admin can add to it.'
+        )
+
+
+def _require_admin(user: User | None, reason: str) -> None:
+    if user and not user.is_admin:
+        raise Forbidden(reason)
+
+
+def _record(user: User | None, dataset: Dataset, action: str, name: str, report: mc.ListReport) -> Outcome:
+    audit.record(user, f"{action} list", name, dataset=dataset.name, changed=report.changed, size=report.size)
+    return Outcome(action, find(dataset, name), report)

@@ -1,0 +1,176 @@
+from dataclasses import asdict
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.accounts.roles import MARKETER, require
+from audience_site.audiences import resolve
+from audience_site.datasets.models import Dataset
+from audience_site.exports import suppression
+from audience_site.exports.views.exports import chosen_audience
+from audience_site.lists import changes
+from audience_site.web import Request
+from meeseeks_core import files
+
+REJECTIONS_SHOWN = 50
+
+
+@require(MARKETER)
+@require_GET
+def index(request: Request, dataset: Dataset) -> HttpResponse:
+    uses, protected = resolve.all_uses(dataset), suppression.never_export_lists(dataset)
+    with dataset.open().snapshot() as view:
+        lists = sorted(view.lists, key=lambda each: mc.fold(each.name))
+        sizes = view.count_many([mc.in_list(each.id) for each in lists])
+    rows = [
+        {
+            "list": each,
+            "people": size,
+            "uses": resolve.users_of(dataset, each, uses),
+            "protected": each.id in protected,
+        }
+        for each, size in zip(lists, sizes, strict=True)
+    ]
+    return render(request, "lists/index.html", {"rows": rows})
+
+
+@require(MARKETER)
+@require_GET
+def detail(request: Request, dataset: Dataset, list_id: str) -> HttpResponse:
+    stored = changes.find(dataset, list_id)
+    context = {
+        "list": stored,
+        "query": str(mc.in_list(stored.name)),
+        "people": dataset.open().count(mc.in_list(stored.id)),
+        "uses": resolve.users_of(dataset, stored),
+        "protected": stored.id in suppression.never_export_lists(dataset),
+        "report": request.session.pop("list_report", None),
+    }
+    return render(request, "lists/detail.html", context)
+
+
+@require(MARKETER)
+@require_http_methods(["GET", "POST"])
+def new(request: Request, dataset: Dataset) -> HttpResponse:
+    if request.method == "POST":
+        return _upload(request, dataset, request.POST.get("name", ""), "create")
+    with dataset.open().snapshot() as view:
+        return render(request, "lists/new.html", {"fields": changes.matchable(view.spec)})
+
+
+@require(MARKETER)
+@require_POST
+def change(request: Request, dataset: Dataset, list_id: str) -> HttpResponse:
+    return _upload(request, dataset, changes.find(dataset, list_id).id, request.POST.get("action", "add"))
+
+
+@require(MARKETER)
+@require_http_methods(["GET", "POST"])
+def freeze(request: Request, dataset: Dataset) -> HttpResponse:
+    context: dict[str, Any] = {"audience": chosen_audience(dataset, request.POST or request.GET)}
+    if request.method == "POST":
+        try:
+            if context["audience"] is None:
+                raise mc.BadInput("Choose the audience to freeze.")
+            frozen = changes.freeze(
+                request.user, dataset, request.POST.get("name", ""), context["audience"].reference
+            )
+            return redirect("lists:detail", dataset, frozen.id)
+        except mc.BadInput as error:
+            context["problem"] = error
+    context["audiences"] = dataset.audiences.all()
+    return render(request, "lists/freeze.html", context, status=422 if "problem" in context else 200)
+
+
+@require(MARKETER)
+@require_POST
+def rename(request: Request, dataset: Dataset, list_id: str) -> HttpResponse:
+    stored = changes.find(dataset, list_id)
+    try:
+        changes.rename(request.user, dataset, stored.id, request.POST.get("name", ""))
+    except mc.BadInput as error:
+        messages.error(request, str(error))
+    return redirect("lists:detail", dataset, stored.id)
+
+
+@require(MARKETER)
+@require_POST
+def delete(request: Request, dataset: Dataset, list_id: str) -> HttpResponse:
+    stored = changes.find(dataset, list_id)
+    try:
+        changes.delete(request.user, dataset, stored.id)
+    except resolve.InUse as error:
+        messages.error(request, str(error))
+        return redirect("lists:detail", dataset, stored.id)
+    messages.success(request, f'The list "{stored.name}" is deleted.')
+    return redirect("lists:index", dataset)
+
+
+def _upload(request: Request, dataset: Dataset, name: str, action: str) -> HttpResponse:
+    """Anything short of success is answered inside the form, which keeps the chosen file."""
+    try:
+        entries = _entries(request, changes.look_up(dataset, name) if action != "create" else None)
+        outcome = _apply(request, dataset, name, action, entries)
+    except files.Question as question:
+        return render(request, "lists/_upload.html#outcome", {"question": question})
+    except changes.NeedsConfirmation as doubt:
+        return render(request, "lists/_upload.html#outcome", {"doubt": doubt})
+    except mc.MeeseeksError as error:
+        return render(request, "lists/_upload.html#outcome", {"problem": error})
+    request.session["list_report"] = _report(outcome, entries)
+    return HttpResponseClientRedirect(reverse("lists:detail", args=[dataset, outcome.list.id]))
+
+
+def _entries(request: Request, stored: mc.ListInfo | None) -> files.Entries:
+    upload, pasted = request.FILES.get("file"), request.POST.get("pasted", "")
+    if bool(upload) == bool(pasted.strip()):
+        raise mc.BadInput(
+            "Choose a file or paste the entries, but not both."
+            if upload
+            else "Choose a file, or paste the entries."
+        )
+    limits.enforce(upload.size or 0 if upload else 0, limits.LIST_UPLOAD_BYTES, "bytes in a list's file")
+    return files.read_entries(
+        upload.read() if upload else pasted.encode(),
+        column=request.POST.get("column") or None,
+        match_on=(stored.match_on or "id") if stored else request.POST.get("match_on") or None,
+    )
+
+
+def _apply(
+    request: Request, dataset: Dataset, name: str, action: str, entries: files.Entries
+) -> changes.Outcome:
+    if action == "create":
+        changes.refuse_if_taken(dataset, name)
+        return changes.add(request.user, dataset, name, entries.values, request.POST.get("match_on"))
+    if action == "remove":
+        confirmed = request.POST.get("confirmed", "")
+        return changes.remove(
+            request.user,
+            dataset,
+            name,
+            entries.values,
+            int(confirmed[:18]) if confirmed.isdecimal() else None,
+        )
+    return (changes.replace if action == "replace" else changes.add)(
+        request.user, dataset, name, entries.values
+    )
+
+
+def _report(outcome: changes.Outcome, entries: files.Entries) -> dict[str, Any]:
+    return asdict(outcome.report) | {
+        "action": outcome.action,
+        "read": outcome.report.read + entries.blank + len(entries.rejected),
+        "blank": entries.blank,
+        "rejected": len(entries.rejected),
+        "rejections": entries.rejected[:REJECTIONS_SHOWN],
+        "column": entries.column,
+        "notes": entries.notes,
+    }

@@ -1,0 +1,104 @@
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+from ninja import Router, Schema, Status
+from pydantic import Field
+
+from audience_site.accounts.roles import MARKETER, VIEWER
+from audience_site.api.base import Call, Input, QueryForm, dataset_named, in_the_path, needs, query_of
+from audience_site.datasets.models import Dataset
+from audience_site.exports import suppression
+from audience_site.lists import changes
+
+router = Router(tags=["Lists"])
+
+
+class Entries(Input):
+    entries: list[str | int] = Field(description="IDs, emails or phones.", examples=[["u1", "u2"]])
+
+    def series(self) -> pl.Series:
+        return pl.Series(list(map(str, self.entries)), dtype=pl.String)
+
+
+class EntriesIn(Entries):
+    match_on: str | None = Field(
+        None,
+        description='"id", or an email or phone field. For a new list, the default is what finds the most people.',
+    )
+
+
+class RemovalIn(Entries):
+    confirm: int | None = Field(None, description="For a never-export list: how many entries this takes off.")
+
+
+class FreezeIn(Input):
+    query: QueryForm
+
+
+class ListOut(Schema):
+    name: str
+    match_on: str | None = Field(description="null is the ID.")
+    size: int = Field(description="Its entries, including those that match nobody yet.")
+    never_export: bool
+
+
+class ChangeOut(Schema):
+    action: str = Field(description='"created", "replaced", "added to" or "removed from".')
+    match_on: str | None
+    read: int = Field(description="The sum of matched, unknown and duplicates.")
+    matched: int
+    unknown: int
+    duplicates: int
+    changed: int
+    size: int
+
+
+@router.get("/{dataset}/lists", **needs(VIEWER, list[ListOut]))
+def list_lists(request: Call, dataset: str) -> Any:
+    chosen = dataset_named(dataset)
+    protected = suppression.never_export_lists(chosen)
+    return [asdict(each) | {"never_export": each.id in protected} for each in changes.lists_of(chosen)]
+
+
+@router.post("/{dataset}/lists/{path:name}/add", **needs(MARKETER, ChangeOut))
+def add_to_a_list(request: Call, dataset: str, name: str, body: EntriesIn) -> Any:
+    """Creates the list if it is new."""
+    return _out(changes.add(request.auth, dataset_named(dataset), name, body.series(), body.match_on))
+
+
+@router.post("/{dataset}/lists/{path:name}/remove", **needs(MARKETER, ChangeOut))
+def remove_from_a_list(request: Call, dataset: str, name: str, body: RemovalIn) -> Any:
+    """A never-export list takes an admin, and answers 409 with the number until `confirm` gives it back."""
+    return _out(changes.remove(request.auth, _holding(dataset, name), name, body.series(), body.confirm))
+
+
+@router.post("/{dataset}/lists/{path:name}/freeze", **needs(MARKETER, {201: ListOut}))
+def freeze_a_query(request: Call, dataset: str, name: str, body: FreezeIn) -> Any:
+    """Makes a new list of the people who match now."""
+    frozen = changes.freeze(request.auth, dataset_named(dataset), name, query_of(body.query))
+    return Status(201, asdict(frozen) | {"never_export": False})
+
+
+@router.put("/{dataset}/lists/{path:name}", **needs(MARKETER, ChangeOut))
+def save_a_list(request: Call, dataset: str, name: str, body: EntriesIn) -> Any:
+    """Creates or replaces it. A never-export list is added to instead."""
+    return _out(changes.replace(request.auth, dataset_named(dataset), name, body.series(), body.match_on))
+
+
+@router.delete("/{dataset}/lists/{path:name}", **needs(MARKETER, {204: None}))
+def delete_a_list(request: Call, dataset: str, name: str) -> Any:
+    """Answers 409 while an audience or a "never export" rule uses it."""
+    changes.delete(request.auth, _holding(dataset, name), name)
+    return Status(204, None)
+
+
+def _holding(dataset: str, name: str) -> Dataset:
+    chosen = dataset_named(dataset)
+    with in_the_path():
+        changes.find(chosen, name)
+    return chosen
+
+
+def _out(outcome: changes.Outcome) -> dict[str, Any]:
+    return asdict(outcome.report) | {"action": outcome.action, "match_on": outcome.list.match_on}

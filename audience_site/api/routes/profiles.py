@@ -1,0 +1,94 @@
+from typing import Any
+
+from ninja import Router, Schema
+from ninja.errors import HttpError
+from pydantic import Field
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.accounts import audit
+from audience_site.accounts.roles import ADMIN, MARKETER
+from audience_site.api.base import Call, Input, dataset_named, in_the_path, needs
+from audience_site.audiences.resolve import Catalog
+from audience_site.insights.people import memberships
+
+router = Router(tags=["Profiles"])
+
+
+class ProfilesIn(Input):
+    profiles: list[dict[str, Any]] = Field(
+        max_length=limits.PROFILES_IN_A_REQUEST,
+        description="Each has an id and fields. An event is [value, time] or [value, time, amount].",
+        examples=[[{"id": "u1", "plan": "gold"}]],
+    )
+
+
+class IdsIn(Input):
+    ids: list[str | int] = Field(max_length=limits.PROFILES_IN_A_REQUEST, examples=[["u1", "u2"]])
+
+
+class WrittenOut(Schema):
+    written: int
+
+
+class DeletedOut(Schema):
+    deleted: int
+
+
+class Membership(Schema):
+    id: int
+    name: str
+
+
+@router.patch("/{dataset}/profiles", **needs(ADMIN, WrittenOut))
+def update_profiles(request: Call, dataset: str, body: ProfilesIn) -> Any:
+    """Sets only the fields given (null clears one), adds events, and creates new people. All or nothing."""
+    chosen = dataset_named(dataset)
+    chosen.open().update_many(body.profiles)
+    audit.record(request.auth, "updated profiles", chosen, profiles=len(body.profiles))
+    return {"written": len(body.profiles)}
+
+
+@router.put("/{dataset}/profiles", **needs(ADMIN, WrittenOut))
+def replace_profiles(request: Call, dataset: str, body: ProfilesIn) -> Any:
+    """Adds or replaces each of these people whole. Everyone else stays as they are. All or nothing."""
+    chosen = dataset_named(dataset)
+    chosen.open().index_many(body.profiles)
+    audit.record(request.auth, "replaced profiles", chosen, profiles=len(body.profiles))
+    return {"written": len(body.profiles)}
+
+
+@router.post("/{dataset}/delete-profiles", **needs(ADMIN, DeletedOut))
+def delete_profiles(request: Call, dataset: str, body: IdsIn) -> Any:
+    """They stay on any list, so an opt-out holds if they come back. Unknown IDs are ignored."""
+    chosen = dataset_named(dataset)
+    with chosen.open().transaction() as transaction:
+        deleted = transaction.delete(body.ids)
+    audit.record(request.auth, "deleted profiles", chosen, profiles=deleted)
+    return {"deleted": deleted}
+
+
+@router.get("/{dataset}/profiles/{path:id}/audiences", **needs(MARKETER, list[Membership]))
+def audiences_of_a_person(request: Call, dataset: str, id: str) -> Any:
+    """The audiences that this person is in now, archived ones aside."""
+    catalog = Catalog(dataset_named(dataset))
+    with catalog.dataset.open().snapshot() as view, in_the_path():
+        found = memberships(view, catalog, id)
+    if found.broken:
+        raise mc.QueryError(
+            f'The audience "{found.broken[0]}" uses something that is gone. Mend or archive it.'
+        )
+    return found.inside
+
+
+@router.get("/{dataset}/profiles/{path:id}", **needs(MARKETER, dict[str, Any]))
+def get_a_profile(request: Call, dataset: str, id: str) -> Any:
+    profile = dataset_named(dataset).open().fetch(id)
+    if profile is None:
+        raise HttpError(404, "Nobody in this dataset has that ID.")
+    return profile
+
+
+@router.delete("/{dataset}/profiles/{path:id}", **needs(ADMIN, DeletedOut))
+def delete_a_profile(request: Call, dataset: str, id: str) -> Any:
+    return delete_profiles(request, dataset, IdsIn(ids=[id]))

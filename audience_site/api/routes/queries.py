@@ -1,0 +1,92 @@
+from typing import Any
+
+from ninja import Router, Schema
+from pydantic import BaseModel, Field
+
+from audience_site import limits
+from audience_site.accounts import privacy
+from audience_site.accounts.roles import MARKETER, VIEWER
+from audience_site.api.base import Call, Input, QueryForm, Seed, Size, dataset_named, needs, query_of
+from audience_site.audiences import resolve
+from audience_site.datasets.models import Dataset
+from audience_site.exports import planning, running
+from audience_site.exports.models import Export
+
+router = Router(tags=["Counts and samples"])
+
+
+class FieldOut(Schema):
+    name: str
+    kind: str
+    personal: bool
+
+
+class DatasetName(Schema):
+    name: str
+
+
+class DatasetOut(DatasetName):
+    size: int
+    fields: list[FieldOut]
+
+
+class CountIn(Input):
+    query: QueryForm
+
+
+class CountOut(Schema):
+    count: int
+
+
+class SampleIn(CountIn):
+    k: Size = Field(
+        description="How many people. Fewer come back if there are not that many.", examples=[1000]
+    )
+    seed: Seed | None = Field(
+        None, description="The same seed gives the same people. By default one is drawn."
+    )
+
+
+class SampleOut(BaseModel):
+    ids: list[str]
+    seed: int
+    size: int = Field(description='How many match, before "never export" rules.')
+    suppressed: int = Field(description="How many of them those rules leave out.")
+
+
+@router.get("", **needs(VIEWER, list[DatasetName]))
+def list_datasets(request: Call) -> Any:
+    return Dataset.objects.live()
+
+
+@router.post("/{dataset}/count", **needs(VIEWER, CountOut))
+def count(request: Call, dataset: str, body: CountIn) -> Any:
+    """Exact and current, before "never export" rules. A viewer cannot use personal fields."""
+    chosen, query = dataset_named(dataset), query_of(body.query)
+    with chosen.open().snapshot() as view:
+        privacy.check_query(request.auth, view.spec, query)
+        return {"count": view.count(resolve.expand(chosen, query))}
+
+
+@router.post("/{dataset}/sample", **needs(MARKETER, SampleOut))
+def sample(request: Call, dataset: str, body: SampleIn) -> Any:
+    """K people at random, in random order. Those under a "never export" rule are left out first."""
+    export = planning.order(
+        request.auth,
+        dataset_named(dataset),
+        query_of(body.query),
+        via=Export.Via.API,
+        k=body.k,
+        seed=body.seed,
+        split=planning.NO_SPLIT,
+    )
+    ids = running.draw(export, most=limits.SAMPLE_IN_A_REPLY).to_list()
+    return {"ids": ids, "seed": int(export.seed), "size": export.size, "suppressed": export.suppressed}
+
+
+@router.get("/{dataset}", **needs(VIEWER, DatasetOut))
+def describe_a_dataset(request: Call, dataset: str) -> Any:
+    chosen = dataset_named(dataset)
+    with chosen.open().snapshot() as view:
+        fields = privacy.visible_fields(request.auth, view.spec)
+        return {"name": chosen.name, "size": view.count(None), "fields": fields}

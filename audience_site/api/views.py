@@ -1,0 +1,55 @@
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+import meeseeks_core as mc
+from audience_site.accounts.roles import VIEWER, Role, public, require
+from audience_site.api import reference, tokens
+from audience_site.api.api import api
+from audience_site.api.models import Token
+from audience_site.web import Request
+
+
+@public
+@require_GET
+def documentation(request: Request) -> HttpResponse:
+    origin = request.build_absolute_uri("/").rstrip("/")
+    return render(
+        request, "api/docs.html", {"sections": reference.sections(api.get_openapi_schema(), origin)}
+    )
+
+
+@require(VIEWER)
+@require_http_methods(["GET", "POST"])
+def index(request: Request) -> HttpResponse:
+    context = {
+        "tokens": _manageable(request),
+        "roles": [role for role in Role if request.user.has_role(role)],
+    }
+    if request.method == "GET":
+        return render(request, "api/tokens.html", context)
+    try:
+        secret = tokens.issue(
+            request.user, request.user, request.POST.get("name", ""), request.POST.get("role", "")
+        )
+    except mc.BadInput as error:
+        return render(request, "api/tokens.html", context | {"problem": error}, status=422)
+    return render(
+        request, "api/tokens.html", context | {"secret": secret}
+    )  # a redirect would have to store it
+
+
+@require(VIEWER)
+@require_POST
+def revoke(request: Request, pk: int) -> HttpResponse:
+    token = get_object_or_404(_manageable(request), pk=pk)
+    tokens.revoke(request.user, token)
+    messages.success(request, f'The token "{token}" no longer works.')
+    return redirect("api_tokens:index")
+
+
+def _manageable(request: Request) -> QuerySet[Token]:
+    everyone = Token.objects.select_related("user")
+    return everyone if request.user.is_admin else everyone.filter(user=request.user)

@@ -14,7 +14,7 @@ from audience_site.imports.models import Import
 from meeseeks_core import files
 
 
-def receive(file: UploadedFile[bytes], user: User, dataset: Dataset | None, name: str) -> Import:
+def receive(file: "UploadedFile[bytes]", user: User, dataset: Dataset | None, name: str) -> Import:
     record = Import(filename=(file.name or "upload")[-255:], user=user, dataset=dataset, dataset_name=name)
     if isinstance(file, TemporaryUploadedFile):
         file_move_safe(file.temporary_file_path(), str(record.upload))

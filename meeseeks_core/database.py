@@ -118,6 +118,8 @@ class Database:
     explain = on_snapshot(Snapshot.explain)
     breakdown = on_snapshot(Snapshot.breakdown)
     quantiles = on_snapshot(Snapshot.quantiles)
+    histogram = on_snapshot(Snapshot.histogram)
+    distinctive = on_snapshot(Snapshot.distinctive)
     validate = on_snapshot(Snapshot.validate)
     with_ids = on_snapshot(Snapshot.with_ids)
     with_names = on_snapshot(Snapshot.with_names)

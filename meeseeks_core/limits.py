@@ -15,6 +15,7 @@ FILE_BYTES = 1_000_000_000_000
 WORKBOOK_BYTES = 1_000_000_000
 FEED_MESSAGE_BYTES = 5_000_000
 SAMPLE_SIZE = 1_000_000_000
+HISTOGRAM_BINS = 1_000
 
 
 def enforce(amount: int, limit: int, what: str) -> None:

@@ -1,4 +1,6 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from audience_site.demo import views
 
 app_name = "demo"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("demo/", views.load, name="load")]

@@ -11,8 +11,8 @@ from itertools import count, pairwise
 from typing import TYPE_CHECKING, Any
 
 from meeseeks_core import limits
-from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import KINDS
+from meeseeks_core.fields.worded import Worded
 from meeseeks_core.query import QueryLike
 from meeseeks_core.query.objects import Subject
 from meeseeks_core.query.tree import Query
@@ -58,7 +58,6 @@ class Lift:
 
 def histogram(view: Snapshot, query: QueryLike, name: str, bins: int) -> list[Bin]:
     """The edges come from everyone, so all queries share them. Each person with a value is in one bin."""
-    _check_count(bins, "bins")
     limits.enforce(bins, limits.HISTOGRAM_BINS, "bins in a histogram")
     field = view.spec.field(name)
     subject = Subject(field.name, "last" if field.kind == "events" else None)
@@ -124,10 +123,9 @@ def _multiples(first: int, last: int, step: int) -> range:
 
 
 def distinctive(
-    view: Snapshot, query: QueryLike, names: Iterable[str] | None, against: QueryLike, top: int
+    view: Snapshot, query: QueryLike, names: Iterable[str] | None, against: QueryLike
 ) -> list[Lift]:
-    """The values most over-represented in `query`, highest lift first."""
-    _check_count(top, "top")
+    """Highest lift first."""
     size, others = view.count_many([query, against])
     held = _common_values(view, query, names, max(SUPPORTERS, math.ceil(SUPPORT * size)))
     baselines = view.count_many([Subject(name).any_of(value) for name, value, _ in held], within=against)
@@ -136,14 +134,14 @@ def distinctive(
         for (name, value, people), baseline in zip(held, baselines, strict=True)
         if others and _beyond_chance(people, size, baseline, others)
     ]
-    return sorted(lifts, key=lambda each: (-each.lift, -each.count))[:top]
+    return sorted(lifts, key=lambda each: (-each.lift, -each.count))
 
 
 def _common_values(
     view: Snapshot, query: QueryLike, names: Iterable[str] | None, floor: int
 ) -> list[tuple[str, str, int]]:
     if names is None:
-        names = [field.name for field in view.spec.fields if KINDS[field.kind].counts_values]
+        names = [field.name for field in view.spec.fields if isinstance(KINDS[field.kind], Worded)]
     fields = [view.spec.field(name) for name in ([names] if isinstance(names, str) else names)]
     return [
         (field.name, value, people)
@@ -157,8 +155,3 @@ def _beyond_chance(people: int, size: int, baseline: int, others: int) -> bool:
     pooled = (people + baseline) / (size + others)
     error = math.sqrt(pooled * (1 - pooled) * (1 / size + 1 / others))
     return people / size - baseline / others > STANDARD_ERRORS * error
-
-
-def _check_count(number: object, name: str) -> None:
-    if not isinstance(number, int) or number < 1:
-        raise BadInput(f"`{name}` must be a whole number above 0.")

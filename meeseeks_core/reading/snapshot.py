@@ -20,7 +20,7 @@ from meeseeks_core.folding import fold
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import split_groups
 from meeseeks_core.query.tree import Condition, InList, Query
-from meeseeks_core.reading import breakdown, lists, quantiles, ranking, rows
+from meeseeks_core.reading import breakdown, insights, lists, quantiles, ranking, rows
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.scalars import as_seed, as_text
 from meeseeks_core.spec import ID, Field
@@ -210,6 +210,21 @@ class Snapshot:
             raise BadInput(f'"{chosen.name}" is of the kind {chosen.kind}, whose values have no order.')
         points = view.run(quantiles.quantiles(view.parts, chosen, kind.index, shares))
         return [kind.point(point, view.context(chosen)) for point in points]
+
+    def histogram(self, query: QueryLike, field: str, *, bins: int = 10) -> list[insights.Bin]:
+        """About `bins` ranges with round edges. Of events, it is the last time that counts."""
+        return insights.histogram(self, query, field, _positive(bins, "bins"))
+
+    def distinctive(
+        self,
+        query: QueryLike,
+        fields: Sequence[str] | None = None,
+        *,
+        against: QueryLike = None,
+        top: int = 10,
+    ) -> list[insights.Lift]:
+        """The values most over-represented in `query`, compared with everyone or with `against`."""
+        return insights.distinctive(self, query, fields, against)[: _positive(top, "top")]
 
     def list_entries(self, name: str) -> Iterator[pl.Series]:
         """A list's entries, but for those of erased people."""

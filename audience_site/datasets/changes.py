@@ -1,0 +1,186 @@
+"""Changes to a dataset's spec. Each is a draft to review, and is applied only if it harms nothing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar
+
+import meeseeks_core as mc
+from audience_site.accounts import audit
+from audience_site.accounts.models import User
+from audience_site.datasets import effects
+from audience_site.datasets.models import Dataset
+from audience_site.datasets.wording import describe_setting
+from audience_site.jobs.models import Job
+from audience_site.jobs.running import start
+from audience_site.ui.templatetags.ui import people
+
+Progress = Callable[[int, int], None]
+
+
+class Refused(mc.BadInput):
+    """The change would break an audience or a rule, or alter it unnoticed."""
+
+
+@dataclass(frozen=True)
+class Review:
+    steps: list[str]
+    uses: list[effects.Dependant] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    preview: mc.RetypePreview | None = None
+
+    @property
+    def losses(self) -> int:
+        return self.preview.unconvertible if self.preview else 0
+
+    @property
+    def refusal(self) -> str:
+        return effects.refusal(self.uses)
+
+
+@dataclass(frozen=True)
+class Change(ABC):
+    name: str = ""  # of the field, or its permanent ID
+    settings: dict[str, Any] = field(default_factory=dict)
+    losses: int = 0  # how many unconvertible values the admin has agreed to lose
+
+    action: ClassVar[str]
+
+    @abstractmethod
+    def review(self, dataset: Dataset, db: mc.Database) -> Review: ...
+
+    @abstractmethod
+    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None: ...
+
+
+class AddField(Change):
+    action = "added field"
+
+    def review(self, dataset: Dataset, db: mc.Database) -> Review:
+        if existing := db.spec.find(self.name):
+            raise mc.BadInput(f'There is already a field called "{existing.name}".')
+        settings = [describe_setting(*each) for each in self.settings.items()]
+        return Review([f'Add the field "{self.name}". Nobody has a value in it yet.', *settings])
+
+    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None:
+        db.add_fields({self.name: self.settings})
+
+
+class DropField(Change):
+    action = "dropped field"
+
+    def review(self, dataset: Dataset, db: mc.Database) -> Review:
+        with db.snapshot() as view:
+            old = stored_field(view.spec, self.name)
+            holders = view.count(mc.field(old.id).is_set())
+            uses = effects.of_field(dataset, view, old, None)
+        warning = f"The values of {people(holders)} will be deleted for good."
+        return Review([f'Delete the field "{old.name}".'], uses, [warning] if holders else [])
+
+    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None:
+        db.drop_field(self.name)
+
+
+class EditField(Change):
+    action = "changed field"
+
+    def review(self, dataset: Dataset, db: mc.Database) -> Review:
+        old, changed = self._differences(db.spec)
+        new = replace(old, **changed)
+        preview = db.preview_retype(old.id, new.kind, new.separator) if "kind" in changed else None
+        with db.snapshot() as view:
+            uses = effects.of_field(dataset, view, old, new, loses=bool(preview and preview.unconvertible))
+            warnings = effects.warnings(view, old, new)
+        return Review([describe_setting(*each) for each in changed.items()], uses, warnings, preview)
+
+    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None:
+        old, changed = self._differences(db.spec)
+
+        def watch(done: int, total: int) -> None:
+            """A rebuild takes long enough for someone to save an audience that it would alter."""
+            progress(done, total)
+            with db.snapshot() as view:
+                _refuse(effects.of_field(dataset, view, old, replace(old, **changed), bool(self.losses)))
+
+        db.change_field(old.id, drop_unconvertible=bool(self.losses), progress=watch, **changed)
+
+    def _differences(self, spec: mc.Spec) -> tuple[mc.Field, dict[str, Any]]:
+        old = stored_field(spec, self.name)
+        changed = _differing(self.settings, old)
+        if (namesake := spec.find(changed.get("name", old.id))) and namesake != old:
+            raise mc.BadInput(f'There is already a field called "{namesake.name}".')
+        return old, changed
+
+
+class EditSettings(Change):
+    action = "changed dataset settings"
+
+    def review(self, dataset: Dataset, db: mc.Database) -> Review:
+        with db.snapshot() as view:
+            changed = _differing(self.settings, view.spec)
+            uses = effects.of_settings(dataset, view, set(changed))
+        return Review([describe_setting(*each) for each in changed.items()], uses)
+
+    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None:
+        changed = {name: value or "" for name, value in _differing(self.settings, db.spec).items()}
+        db.change_settings(**changed, progress=progress)
+
+
+CHANGES: dict[str, type[Change]] = {
+    each.action: each for each in (AddField, DropField, EditField, EditSettings)
+}
+
+
+def stored_field(spec: mc.Spec, name: str) -> mc.Field:
+    found = spec.field(name)
+    if found not in spec.fields:
+        raise mc.BadInput("The ID is not a field that can be changed.")
+    return found
+
+
+def _differing(settings: dict[str, Any], present: mc.Field | mc.Spec) -> dict[str, Any]:
+    changed = {name: value for name, value in settings.items() if getattr(present, name) != value}
+    if not changed:
+        raise mc.BadInput("That changes nothing.")
+    return changed
+
+
+def _refuse(uses: list[effects.Dependant]) -> None:
+    if reason := effects.refusal(uses):
+        raise Refused(reason)
+
+
+def apply(dataset: Dataset, change: Change, user: User | None, progress: Progress) -> None:
+    """Reviews it again: the data and the audiences may have moved on since the admin looked."""
+    db = dataset.open()
+    review = change.review(dataset, db)
+    _refuse(review.uses)
+    if review.losses > change.losses:
+        raise Refused(f"The values of {people(review.losses)} would not convert. Review the change again.")
+    known = db.spec.find(change.name)
+    subject = known.name if known else change.name or dataset.name
+    replace(change, losses=review.losses).write(dataset, db, progress)
+    audit.record(user, change.action, subject, dataset=dataset.name, change=" ".join(review.steps))
+
+
+def start_applying(dataset: Dataset, change: Change, user: User) -> Job:
+    title = f"The change to {dataset}"[:200]
+    return start(apply_job, title, user, key=dataset.key, action=change.action, **asdict(change))
+
+
+def apply_job(job: Job, key: str, action: str, **draft: Any) -> None:
+    dataset = Dataset.objects.filter(key=key).first()
+    if dataset is None:
+        raise mc.BadInput("The dataset has been deleted.")
+    apply(
+        dataset,
+        CHANGES[action](**draft),
+        job.user,
+        lambda done, total: job.progress(done, total, "Rebuilding"),
+    )
+
+
+def latest_job(dataset: Dataset) -> Job | None:
+    return (
+        Job.objects.filter(function=f"{__name__}.apply_job", arguments__key=dataset.key).order_by("pk").last()
+    )

@@ -1,0 +1,114 @@
+"""What a change to the spec would do to the audiences, rules and lists that depend on it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.urls import reverse
+
+import meeseeks_core as mc
+from audience_site.audiences import resolve
+from audience_site.datasets.models import Dataset
+from audience_site.exports.suppression import suppressed
+from audience_site.ui.templatetags.ui import people
+
+
+@dataclass(frozen=True)
+class Dependant:
+    use: resolve.Use
+    harm: str = ""  # why the change is refused on its account
+    shift: str = ""  # how it changes, where that is the very purpose of the change
+
+
+def refusal(dependants: list[Dependant]) -> str:
+    harms = "; ".join(f"{each.use} {each.harm}" for each in dependants if each.harm)
+    return harms and f"This cannot be applied: {harms}."
+
+
+def of_field(
+    dataset: Dataset, view: mc.Snapshot, old: mc.Field, new: mc.Field | None, loses: bool = False
+) -> list[Dependant]:
+    """`new` is None for a drop. Switched-off clauses count too: someone will switch them on."""
+    users = [Dependant(use, _harm(use, old, new, loses)) for use in resolve.users_of(dataset, old)]
+    unmatched = "finds its people by this field" if new is None or new.kind != old.kind else ""
+    return users + [Dependant(use, unmatched) for use in lists_matching(dataset, view, old)]
+
+
+def lists_matching(dataset: Dataset, view: mc.Snapshot, field: mc.Field) -> list[resolve.Use]:
+    return [
+        resolve.Use("list", each.name, reverse("lists:detail", args=[dataset, each.id]), mc.in_list(each.id))
+        for each in view.lists
+        if each.match_on == field.name
+    ]
+
+
+def _harm(use: resolve.Use, old: mc.Field, new: mc.Field | None, loses: bool) -> str:
+    if new is None:
+        return "uses this field"
+    clauses = [clause for clause in _conditions(use.query) if clause.field == old.id]
+    plain = mc.field(old.id).is_set()
+    if new.kind != old.kind and (loses or any(clause != plain for clause in clauses)):
+        return "has a condition whose meaning would change with the kind"
+    days = _shortened_retention(old, new)
+    if days and not all(_looks_back_at_most(clause, days) for clause in clauses):
+        return f"can look back further than {days:,} days"
+    return ""
+
+
+def _conditions(query: mc.Query) -> Iterator[mc.Condition]:
+    return (clause for clause in query.walk() if isinstance(clause, mc.Condition))
+
+
+def _shortened_retention(old: mc.Field, new: mc.Field) -> int | None:
+    before, after = old.retention_days, new.retention_days
+    return after if after is not None and (before is None or after < before) else None
+
+
+def _looks_back_at_most(clause: mc.Condition, days: int) -> bool:
+    window = clause.test if clause.moment == "last" else clause.window
+    if window is None or window.op != "within":
+        return False
+    return window.values[0].isdecimal() and int(window.values[0]) <= days
+
+
+def warnings(view: mc.Snapshot, old: mc.Field, new: mc.Field) -> list[str]:
+    found = []
+    if new.name != old.name:
+        found.append(
+            "Audiences follow the new name. Files and programs that write to this field must use it too."
+        )
+    if old.personal and not new.personal:
+        found.append("Viewers will be able to see this field's values and write conditions on it.")
+    if old.kind == "events" and new.kind == "tags":
+        found.append("The times and amounts of its events will be deleted for good.")
+    elif old.kind == "events" and (days := _shortened_retention(old, new)):
+        losers = view.count(mc.field(old.id).first().older_than(days))
+        found.append(f"Events older than that will be deleted for good. Today {people(losers)} have some.")
+    return found
+
+
+def of_settings(dataset: Dataset, view: mc.Snapshot, changed: set[str]) -> list[Dependant]:
+    """Audiences are meant to follow these settings, and are listed. "Never export" must not move at all."""
+    shifts = {}
+    if "time_zone" in changed:
+        shifts |= dict.fromkeys(("date", "events"), "will count its days in the new time zone")
+    if "country" in changed:
+        shifts["phone"] = "will read phone numbers without a country code as from the new country"
+    dependants = [
+        Dependant(use, shift=shifts[min(kinds)])
+        for use in resolve.all_uses(dataset)
+        if (kinds := _kinds_read(view, use.query) & shifts.keys())
+    ]
+    never = suppressed(dataset)
+    if never is not None and "phone" in _kinds_read(view, never) & shifts.keys():
+        rule = resolve.Use("rule", "Never export", reverse("exports:suppression", args=[dataset]), never)
+        dependants = [each for each in dependants if each.use.kind != rule.kind]
+        dependants.append(Dependant(rule, "finds people by phone number, and could lose some of them"))
+    return dependants
+
+
+def _kinds_read(view: mc.Snapshot, query: mc.Query) -> set[str]:
+    """The kinds of the fields whose values it reads, through a list too."""
+    lists = {clause.name for clause in query.walk() if isinstance(clause, mc.InList)}
+    names = [each.match_on for each in view.lists if each.id in lists and each.match_on]
+    names += [clause.field for clause in _conditions(query) if clause.window or clause.test.op != "set"]
+    return {field.kind for name in names if (field := view.spec.find(name))}

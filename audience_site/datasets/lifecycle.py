@@ -1,0 +1,23 @@
+"""Renaming and deleting a dataset."""
+
+from audience_site.accounts import audit
+from audience_site.accounts.models import User
+from audience_site.datasets.engine import store
+from audience_site.datasets.models import Dataset
+from audience_site.exports.files import remove
+
+
+def rename(dataset: Dataset, name: str, user: User | None) -> Dataset:
+    if name != dataset.name:
+        store().rename_dataset(dataset.name, name)
+        audit.record(user, "renamed dataset", name, was=dataset.name)
+    return Dataset.objects.live().get(key=dataset.key)
+
+
+def delete(dataset: Dataset, user: User | None) -> None:
+    """With its lists, its audiences and its stored exports."""
+    store().drop_dataset(dataset.name)
+    for export in dataset.exports.all():
+        remove(export)
+    audit.record(user, "deleted dataset", dataset.name, audiences=dataset.audiences.count())
+    dataset.delete()

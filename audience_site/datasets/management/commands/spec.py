@@ -1,0 +1,105 @@
+from argparse import SUPPRESS, BooleanOptionalAction
+from dataclasses import replace
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+import meeseeks_core as mc
+from audience_site.commands import Command as Base
+from audience_site.datasets import changes
+from audience_site.datasets.models import Dataset
+from audience_site.datasets.wording import ROLES
+from audience_site.terminal import progress_bar
+from audience_site.ui.templatetags.ui import people, percent
+
+FIELD_SETTINGS = ("kind", "separator", "personal", "role", "retention_days")
+ACTIONS: dict[str, tuple[type[changes.Change], tuple[str, ...]]] = {
+    "add": (changes.AddField, FIELD_SETTINGS),
+    "change": (changes.EditField, ("name", *FIELD_SETTINGS)),
+    "drop": (changes.DropField, ()),
+    "set": (changes.EditSettings, ("time_zone", "country")),
+}
+
+
+def days(text: str) -> int | None:
+    return None if text == "none" else int(text)
+
+
+def role(text: str) -> str | None:
+    return None if text == "none" else text
+
+
+class Command(Base):
+    help = "Shows a dataset's fields, or reviews a change to them. Nothing changes without --apply."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("action", nargs="?", choices=ACTIONS, help="on a field; `set` is for the dataset")
+        parser.add_argument("field", nargs="?", default="")
+        parser.add_argument("--dataset")
+        parser.add_argument("--apply", action="store_true", help="make the change")
+        parser.add_argument(
+            "--drop-unconvertible", action="store_true", help="clear values that do not convert"
+        )
+        settings = parser.add_argument_group("settings", argument_default=SUPPRESS)
+        settings.add_argument("--name", help="a new name for the field")
+        settings.add_argument("--kind", choices=mc.KINDS)
+        settings.add_argument("--separator", help="between tags in one cell")
+        settings.add_argument("--personal", action=BooleanOptionalAction, help="hidden from viewers")
+        settings.add_argument("--role", type=role, choices=[*ROLES, None], help="in ad files, or `none`")
+        settings.add_argument("--retention-days", type=days, help="how long events are kept, or `none`")
+        settings.add_argument("--time-zone")
+        settings.add_argument("--country", type=str.upper, help="of phone numbers without a country code")
+
+    def handle(self, *, action: str | None, dataset: str | None, **options: Any) -> None:
+        change = draft(action, options)
+        chosen = Dataset.objects.chosen(dataset)
+        if change is None:
+            self.show(chosen)
+            return
+        review = change.review(chosen, chosen.open())
+        self.report(review)
+        if review.refusal:
+            raise changes.Refused(review.refusal)
+        if not options["apply"]:
+            self.say("Nothing has changed. Add --apply to make this change.")
+            return
+        if review.losses and not options["drop_unconvertible"]:
+            raise CommandError("Nothing has changed. Add --drop-unconvertible to clear those values.")
+        with progress_bar("Rebuilding") as progress:
+            changes.apply(chosen, replace(change, losses=review.losses), None, progress)
+        self.say("The change is applied.")
+
+    def show(self, dataset: Dataset) -> None:
+        with dataset.open().snapshot() as view:
+            fields = view.spec.fields
+            size, *filled = view.count_many([None, *(mc.field(each.id).is_set() for each in fields)])
+        self.say(f"{dataset}: {people(size)}, time zone {view.spec.time_zone}, country {view.spec.country}")
+        width = max((len(each.name) for each in fields), default=0)
+        for each, count in zip(fields, filled, strict=True):
+            kept = each.retention_days and f"kept {each.retention_days} days"
+            notes = ", ".join(str(note) for note in (each.personal and "personal", each.role, kept) if note)
+            self.stdout.write(
+                f"{each.name:{width}}  {each.kind:8}  {percent(count, size):>6}  {notes}".rstrip()
+            )
+
+    def report(self, review: changes.Review) -> None:
+        lines = review.steps + review.warnings
+        if review.preview and review.losses:
+            examples = ", ".join(f'"{value}" ({count:,})' for value, count in review.preview.examples)
+            lines.append(f"The values of {people(review.losses)} would not convert: {examples}.")
+        lines += [f"Used by {each.use}{each.shift and f', which {each.shift}'}." for each in review.uses]
+        self.stdout.write("\n".join(lines))
+
+
+def draft(action: str | None, options: dict[str, Any]) -> changes.Change | None:
+    change, allowed = ACTIONS[action] if action else (None, ())
+    settings = {name: options[name] for _, names in ACTIONS.values() for name in names if name in options}
+    if stray := sorted(settings.keys() - set(allowed)):
+        raise CommandError(f"--{stray[0].replace('_', '-')} does not go with `spec {action or ''}`.")
+    if action and (action == "set") == bool(options["field"]):
+        raise CommandError(
+            "`spec set` takes no field." if action == "set" else f"Name the field to {action}."
+        )
+    if action == "add" and "kind" not in settings:
+        raise CommandError("Say what the new field holds, with --kind.")
+    return change(options["field"], settings) if change else None

@@ -1,0 +1,76 @@
+"""The first page, and the admin's list of datasets."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+import meeseeks_core as mc
+from audience_site.accounts.roles import ADMIN, VIEWER, require
+from audience_site.datasets import lifecycle
+from audience_site.datasets.forms import DatasetForm
+from audience_site.datasets.models import Dataset
+from audience_site.demo import loader
+from audience_site.web import Request
+
+
+@require(VIEWER)
+@require_safe
+def home(request: Request) -> HttpResponse:
+    """A welcome until there is data of one's own; from then on, straight to the audiences."""
+    datasets = list(Dataset.objects.live())
+    if own := [each for each in datasets if each.name != loader.NAME]:
+        last = [each for each in datasets if each.key == request.session.get("dataset")]
+        return redirect("audiences:list", (last or own)[0])
+    context = {"demo": datasets[0], "size": datasets[0].open().count()} if datasets else {}
+    return render(request, "datasets/home.html", context)
+
+
+@require(ADMIN)
+@require_safe
+def index(request: Request) -> HttpResponse:
+    rows = [_row(each) for each in Dataset.objects.live()]
+    has_demo = any(row["dataset"].name == loader.NAME for row in rows)
+    return render(request, "datasets/index.html", {"rows": rows, "has_demo": has_demo})
+
+
+def _row(dataset: Dataset) -> dict[str, Any]:
+    """A damaged dataset is listed too, or it could never be deleted."""
+    row = {"dataset": dataset, "audiences": dataset.audiences.count()}
+    try:
+        with dataset.open().snapshot() as view:
+            return row | {"size": view.count(None), "spec": view.spec, "lists": len(view.lists)}
+    except mc.MeeseeksError as error:
+        return row | {"problem": str(error)}
+
+
+@require(ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
+def rename(request: Request, dataset: Dataset) -> HttpResponse:
+    form = DatasetForm(request.POST or None, initial={"name": dataset.name})
+    if form.is_valid():
+        try:
+            renamed = lifecycle.rename(dataset, form.cleaned_data["name"], request.user)
+        except mc.BadInput as error:
+            form.add_error("name", str(error))
+        else:
+            messages.success(request, f"The dataset is now called “{renamed}”.")
+            return redirect("datasets:list")
+    return render(request, "datasets/rename.html", {"form": form}, status=422 if form.errors else 200)
+
+
+@require(ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
+def delete(request: Request, dataset: Dataset) -> HttpResponse:
+    form = DatasetForm(request.POST or None)
+    form.fields["name"].label = "Type its name to confirm"
+    if form.is_valid():
+        if form.cleaned_data["name"] == dataset.name.strip():
+            lifecycle.delete(dataset, request.user)
+            messages.success(request, f"The dataset “{dataset}” is deleted.")
+            return redirect("datasets:list")
+        form.add_error("name", f"That is not “{dataset}”. Nothing was deleted.")
+    context = {"form": form, "row": _row(dataset)}
+    return render(request, "datasets/delete.html", context, status=422 if form.errors else 200)

@@ -1,0 +1,124 @@
+"""A dataset's fields and settings. Each form is a draft: it is reviewed, and only then applied."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_safe
+
+import meeseeks_core as mc
+from audience_site.accounts.roles import ADMIN, require
+from audience_site.audiences import resolve
+from audience_site.datasets import changes, effects
+from audience_site.datasets.forms import FieldForm, SettingsForm
+from audience_site.datasets.models import Dataset
+from audience_site.datasets.summary import summarise
+from audience_site.datasets.wording import ROLES
+from audience_site.web import Request
+
+FIELDS_A_PAGE = 50
+VALUES_IN_A_ROW = 3
+VALUES_ON_A_PAGE = 15
+
+form_methods = require_http_methods(["GET", "HEAD", "POST"])
+
+
+@require(ADMIN)
+@require_safe
+def overview(request: Request, dataset: Dataset) -> HttpResponse:
+    uses = resolve.all_uses(dataset)
+    with dataset.open().snapshot() as view:
+        page = Paginator(view.spec.fields, FIELDS_A_PAGE).get_page(request.GET.get("page"))
+        rows = [
+            (
+                summarise(view, each, VALUES_IN_A_ROW),
+                ROLES.get(each.role or ""),
+                _users(dataset, view, each, uses),
+            )
+            for each in page
+        ]
+        context = {"spec": view.spec, "size": view.count(None), "page": page, "rows": rows}
+    job = changes.latest_job(dataset)
+    if job and (not job.is_over or request.GET.get("job") == str(job.pk)):
+        context["job"] = job
+    return render(request, "datasets/spec.html", context)
+
+
+def _users(
+    dataset: Dataset, view: mc.Snapshot, field: mc.Field, uses: list[resolve.Use]
+) -> list[resolve.Use]:
+    return resolve.users_of(dataset, field, uses) + effects.lists_matching(dataset, view, field)
+
+
+@require(ADMIN)
+@form_methods
+def add_field(request: Request, dataset: Dataset) -> HttpResponse:
+    def draft(name: str, **settings: Any) -> changes.Change:
+        return changes.AddField(name, {key: value for key, value in settings.items() if value})
+
+    return _edit(request, dataset, FieldForm(request.POST or None), draft, {"heading": "Add a field"})
+
+
+@require(ADMIN)
+@form_methods
+def edit_field(request: Request, dataset: Dataset, key: str) -> HttpResponse:
+    with dataset.open().snapshot() as view:
+        field = changes.stored_field(view.spec, key)
+        context = {
+            "heading": field.name,
+            "summary": summarise(view, field, VALUES_ON_A_PAGE),
+            "size": view.count(None),
+            "users": _users(dataset, view, field, resolve.all_uses(dataset)),
+        }
+    form = FieldForm(request.POST or None, initial=asdict(field))
+    return _edit(request, dataset, form, lambda **settings: changes.EditField(field.id, settings), context)
+
+
+@require(ADMIN)
+@form_methods
+def drop_field(request: Request, dataset: Dataset, key: str) -> HttpResponse:
+    field = changes.stored_field(dataset.open().spec, key)
+    return _review(request, dataset, changes.DropField(field.id), {"heading": field.name})
+
+
+@require(ADMIN)
+@form_methods
+def edit_settings(request: Request, dataset: Dataset) -> HttpResponse:
+    spec = dataset.open().spec
+    form = SettingsForm(request.POST or None, initial={"time_zone": spec.time_zone, "country": spec.country})
+    context = {"heading": "Time zone and country"}
+    return _edit(request, dataset, form, lambda **settings: changes.EditSettings(settings=settings), context)
+
+
+def _edit(
+    request: Request,
+    dataset: Dataset,
+    form: forms.Form,
+    draft: Callable[..., changes.Change],
+    context: dict[str, Any],
+) -> HttpResponse:
+    context |= {"form": form}
+    if form.is_valid() and request.POST.get("do") != "edit":
+        try:
+            return _review(request, dataset, draft(**form.cleaned_data), context)
+        except mc.BadInput as error:
+            form.add_error(None, str(error))
+    return render(request, "datasets/edit.html", context, status=422 if form.errors else 200)
+
+
+def _review(
+    request: Request, dataset: Dataset, change: changes.Change, context: dict[str, Any]
+) -> HttpResponse:
+    if request.POST.get("do") == "apply":
+        agreed = request.POST.get("losses", "")[:15]
+        agreed_change = replace(change, losses=int(agreed) if agreed.isdecimal() else 0)
+        job = changes.start_applying(dataset, agreed_change, request.user)
+        return redirect(f"{reverse('datasets:spec', args=[dataset])}?job={job.pk}")
+    return render(
+        request, "datasets/review.html", context | {"review": change.review(dataset, dataset.open())}
+    )

@@ -1,0 +1,112 @@
+"""Makes the demo dataset, and keeps its events recent as the days pass."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+
+import polars as pl
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.accounts import audit
+from audience_site.datasets.engine import store
+from audience_site.datasets.models import Dataset
+from audience_site.demo import examples, people
+from audience_site.jobs.models import Job
+
+NAME = "demo"
+PROFILES = 200_000
+MARK = "demo"
+RENEWAL_SECONDS = 6 * 3600
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Kept with the dataset, in the same write as its people: enough to invent them again."""
+
+    profiles: int
+    born: int
+    renewed: int
+    events: dict[str, str]  # the permanent IDs of the events fields, which the admin may rename
+    version: int = 1
+
+    @staticmethod
+    def of(view: mc.Snapshot) -> "Origin | None":
+        return Origin(**json.loads(view.marks[MARK])) if MARK in view.marks else None
+
+    def __str__(self) -> str:
+        return json.dumps(asdict(self))
+
+
+def now() -> int:
+    return int(time.time())
+
+
+def load_demo(profiles: int = PROFILES, progress: Progress | None = None, name: str = NAME) -> Dataset:
+    """Replaces the people of an earlier demo, and keeps its audiences."""
+    if profiles < 1:
+        raise mc.BadInput("The demo needs at least one profile.")
+    limits.enforce(profiles, limits.DEMO_PROFILES, "profiles in the demo")
+    with store().open(name).transaction() as tx:
+        if not tx.is_new and Origin.of(tx.before) is None:
+            raise mc.BadInput(
+                f'The dataset "{name}" is not a demo, so it is left as it is. Choose another name.'
+            )
+        _write_people(tx, profiles, progress or (lambda done, total: None))
+    dataset = Dataset.objects.named(name)
+    examples.furnish(dataset)
+    return dataset
+
+
+def load_demo_job(job: Job) -> None:
+    load_demo(PROFILES, lambda done, total: job.progress(done, total, "Inventing people"))
+    audit.record(job.user, "loaded demo", NAME, profiles=PROFILES)
+
+
+def _write_people(tx: mc.Transaction, profiles: int, progress: Progress) -> None:
+    born = now()
+    if tx.is_new:
+        tx.configure(country="US")
+    tx.add_fields({name: kind for name, kind in people.SPEC.items() if not tx.spec.find(name)})
+    for batch in people.batches(profiles, born):
+        progress(batch.number * people.BATCH, profiles)
+        tx.replace(batch.profiles())
+    tx.delete_others()
+    events = {name: tx.spec.field(name).id for name in ("keywords", "orders")}
+    tx.mark(MARK, str(Origin(profiles, born, born, events)))
+
+
+def renew(dataset: Dataset, until: int) -> None:
+    """Adds a demo's searches and orders since last time. Other datasets are left alone."""
+    db = dataset.open()
+    with db.snapshot() as view:
+        if not _due(view, until):
+            return
+    with db.transaction() as tx:
+        if origin := _due(tx.before, until):
+            for batch in people.batches(origin.profiles, origin.born):
+                _add_events(tx, batch, origin, until)
+            tx.mark(MARK, str(replace(origin, renewed=until)))
+
+
+def _due(view: mc.Snapshot, until: int) -> Origin | None:
+    origin = Origin.of(view)
+    return origin if origin and until - origin.renewed >= RENEWAL_SECONDS else None
+
+
+def _add_events(tx: mc.Transaction, batch: people.Batch, origin: Origin, until: int) -> None:
+    inventors = {"keywords": batch.keywords, "orders": batch.orders}
+    fields = {name: tx.spec.find(key) for name, key in origin.events.items()}
+    events = {
+        field.name: inventors[name](origin.renewed, until)
+        for name, field in fields.items()
+        if field and field.kind == "events"
+    }
+    if events:
+        active = pl.any_horizontal(pl.exclude("id").list.len() > 0)
+        rows = pl.DataFrame({"id": batch.ids, **events}).filter(active)
+        # An update creates whoever it does not find, which would bring back the deleted.
+        tx.update(rows[tx.before.match("id", rows["id"])["index"]])

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from audience_site.accounts import audit
+from audience_site.commands import Command as Base
+from audience_site.demo import loader
+from audience_site.terminal import progress_bar
+
+
+class Command(Base):
+    help = "Makes a dataset of invented people with example audiences, or replaces an earlier demo's people."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--profiles", type=int, default=loader.PROFILES, help="default: %(default)s")
+        parser.add_argument("--dataset", default=loader.NAME, help="default: %(default)s")
+
+    def handle(self, *, profiles: int, dataset: str, **options: Any) -> None:
+        with progress_bar("Inventing people") as progress:
+            loader.load_demo(profiles, progress, dataset)
+        audit.record(None, "loaded demo", dataset, profiles=profiles)
+        self.say(f'The dataset "{dataset}" holds {profiles:,} invented people.')

@@ -1,0 +1,153 @@
+"""An audience beside everyone, field by field, laid out for drawing."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import meeseeks_core as mc
+from audience_site.insights.cells import day_text, number_text
+from audience_site.ui.templatetags.ui import people, percent
+
+VALUES = 6
+BINS = 10
+DISTINCTIVE = 6
+LEAST_LIFT = 1.2
+PERSONAL_SUPPORT = 0.02
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    clause: mc.Query
+    count: int
+    share: float
+    baseline: float
+    tick: str = ""  # in a histogram, what to write under the bar's left edge
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{self.label}: {people(self.count)}, {percent(self.share)} (everyone: {percent(self.baseline)})"
+        )
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    shape: str  # "values" or "histogram"
+    bars: Sequence[Bar]
+
+    @property
+    def scale(self) -> float:
+        """The share that a bar of full length stands for."""
+        return max(max(bar.share, bar.baseline) for bar in self.bars)
+
+
+def has_choices(field: mc.Field) -> bool:
+    """Whether people share its values, as they do a plan or an interest, and not a number or an address."""
+    return "starts" in mc.KINDS[field.kind].ops
+
+
+def is_charted(field: mc.Field) -> bool:
+    return has_choices(field) or mc.KINDS[field.kind].ordered
+
+
+class Portrait:
+    """Of one audience, on one snapshot. `query` is expanded."""
+
+    def __init__(self, view: mc.Snapshot, query: mc.Query) -> None:
+        self.view, self.query = view, query
+        self.size, self.everyone = view.count_many([query, mc.everyone()])
+
+    def charts(self, fields: Iterable[mc.Field]) -> list[Chart]:
+        drawn = (chart for field in fields for chart in self._charts_of(field))
+        return [chart for chart in drawn if any(bar.count for bar in chart.bars)]
+
+    def _charts_of(self, field: mc.Field) -> Iterable[Chart]:
+        if has_choices(field):
+            yield Chart(field.name, "values", self._values(field))
+        if mc.KINDS[field.kind].ordered:
+            title = f"{field.name}: last time" if has_choices(field) else field.name
+            yield Chart(title, "histogram", self._histogram(field))
+
+    def _values(self, field: mc.Field) -> list[Bar]:
+        # A personal field is often nearly unique, and its commonest values then say nothing.
+        floor = max(2, math.ceil(PERSONAL_SUPPORT * self.size)) if field.personal else 1
+        found = in_reading_order(self.view.breakdown(self.query, field.name, top=VALUES, at_least=floor))
+        return self._bars([(value, mc.field(field.name).any_of(value), count, "") for value, count in found])
+
+    def _histogram(self, field: mc.Field) -> list[Bar]:
+        bins = self.view.histogram(self.query, field.name, bins=BINS)
+        ticks = _ticks([each.low for each in bins])
+        return self._bars(
+            [(_span(each), each.clause, each.count, tick) for each, tick in zip(bins, ticks, strict=True)]
+        )
+
+    def _bars(self, found: list[tuple[str, mc.Query, int, str]]) -> list[Bar]:
+        totals = self.view.count_many([clause for _, clause, _, _ in found])
+        return [
+            Bar(label, clause, count, count / self.size, total / self.everyone, tick)
+            for (label, clause, count, tick), total in zip(found, totals, strict=True)
+        ]
+
+
+def distinctive(
+    view: mc.Snapshot, query: mc.Query, fields: Iterable[mc.Field], against: mc.Query | None = None
+) -> list[mc.Lift]:
+    """Apart from the fields that define either side, which could only repeat the definitions."""
+    defining = _fields_in(view.spec, query) | _fields_in(view.spec, against)
+    names = [each.name for each in fields if each not in defining and has_choices(each)]
+    found = view.distinctive(query, names, against=against, top=DISTINCTIVE * len(names) or 1)
+    return _varied([each for each in found if each.lift >= LEAST_LIFT])
+
+
+def _fields_in(spec: mc.Spec, query: mc.Query | None) -> set[mc.Field]:
+    active = None if query is None else query.active()
+    clauses = () if active is None else active.walk()
+    return {spec.field(clause.field) for clause in clauses if isinstance(clause, mc.Condition)}
+
+
+def _varied(lifts: list[mc.Lift]) -> list[mc.Lift]:
+    """Each field's best comes before any field's second best, so that one field cannot fill the list."""
+    fields = [each.field for each in lifts]
+    turns = sorted(range(len(lifts)), key=lambda place: fields[:place].count(fields[place]))
+    return [lifts[place] for place in sorted(turns[:DISTINCTIVE])]
+
+
+def in_reading_order(values: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    """Bands such as 18-24 go from low to high. Anything else stays commonest first."""
+    starts = {value: re.match(r"[0-9]{1,15}", value) for value, _ in values}
+    numbers = {value: int(start[0]) for value, start in starts.items() if start}
+    return sorted(values, key=lambda pair: numbers[pair[0]]) if len(numbers) == len(values) else values
+
+
+def _span(span: mc.Bin) -> str:
+    low, high = span.low, span.high
+    if isinstance(low, date):
+        if not isinstance(high, date):
+            return f"{day_text(low)} or later"
+        last = date.fromordinal(high.toordinal() - 1)
+        return day_text(low) if low == last else f"{day_text(low)} to {day_text(last)}"
+    if isinstance(high, date):
+        return f"before {day_text(high)}"
+    if high is None:
+        return f"{number_text(low or 0)} or more"
+    return f"under {number_text(high)}" if low is None else f"{number_text(low)} to under {number_text(high)}"
+
+
+def _ticks(edges: list[float | date | None]) -> list[str]:
+    """About four labels, as short as the edges allow."""
+    known = [edge for edge in edges if edge is not None]
+    days = [edge for edge in known if isinstance(edge, date)]
+    shown = set(known[:: math.ceil(len(known) / 4) or 1])
+    monthly = all(day.day == 1 for day in days)
+    yearly = monthly and all(day.month == 1 for day in days if day in shown)
+
+    def short(edge: float | date) -> str:
+        if not isinstance(edge, date):
+            return number_text(edge)
+        return str(edge.year) if yearly else f"{edge:%b %Y}" if monthly else f"{edge.day} {edge:%b}"
+
+    return [short(edge) if edge is not None and edge in shown else "" for edge in edges]

@@ -1,0 +1,141 @@
+"""One person: finding them, what is known of them, and why they are in an audience or out of it."""
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import polars as pl
+
+import meeseeks_core as mc
+from audience_site.audiences.models import Audience
+from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.sentence import Wording
+from audience_site.insights.cells import cell_text, latest_first
+
+EVENTS_SHOWN = 50
+
+
+def find(view: mc.Snapshot, text: str) -> list[str]:
+    """The person with this ID, or else everyone with this email address or phone number."""
+    wanted = pl.Series([text])
+    if ids := view.match("id", wanted)["id"].to_list():
+        return ids
+    contacts = [field for field in view.spec.fields if field.kind in ("email", "phone")]
+    return sorted({each for field in contacts for each in view.match(field.name, wanted)["id"]})
+
+
+@dataclass(frozen=True)
+class Memberships:
+    inside: list[Audience]
+    broken: list[Audience]  # these use something that has gone, so they say neither yes nor no
+
+
+def memberships(view: mc.Snapshot, catalog: Catalog, person_id: str) -> Memberships:
+    """Among the audiences that are not archived."""
+    queries, broken = {}, []
+    for audience in (each for each in catalog.audiences if not each.archived):
+        try:
+            view.validate(query := catalog.expand(audience.query))
+            queries[audience] = query
+        except mc.QueryError:
+            broken.append(audience)
+    return Memberships(list(compress(queries, view.holds(list(queries.values()), person_id))), broken)
+
+
+@dataclass(frozen=True)
+class Reason:
+    words: str
+    holds: bool | None  # None: switched off
+    known: str = ""  # what the person has in the field that the clause tests
+    inside: tuple["Reason", ...] = ()
+
+
+@dataclass(frozen=True)
+class Timeline:
+    name: str
+    total: int
+    latest: list[dict[str, Any]]
+
+    @property
+    def has_amounts(self) -> bool:
+        return any(event["amount"] is not None for event in self.latest)
+
+
+class Person:
+    def __init__(self, view: mc.Snapshot, wording: Wording, person_id: str) -> None:
+        self.view, self.wording, self.id = view, wording, person_id
+        names = [field.name for field in view.spec.fields]
+        self.profile = view.page(mc.field("id").any_of(person_id), names, size=1).row(0, named=True)
+
+    @property
+    def name(self) -> str:
+        by_role = {field.role: self.profile[field.name] for field in self.view.spec.fields}
+        return " ".join(filter(None, map(cell_text, (by_role.get("first_name"), by_role.get("last_name")))))
+
+    def facts(self) -> list[tuple[str, str]]:
+        cells = [
+            (each.name, self.profile[each.name]) for each in self.view.spec.fields if each.kind != "events"
+        ]
+        return [
+            (name, ", ".join(cell) if isinstance(cell, list) else cell_text(cell)) for name, cell in cells
+        ]
+
+    def timelines(self) -> list[Timeline]:
+        cells = [
+            (each.name, self.profile[each.name] or [])
+            for each in self.view.spec.fields
+            if each.kind == "events"
+        ]
+        return [Timeline(name, len(events), latest_first(events)[:EVENTS_SHOWN]) for name, events in cells]
+
+    def lists(self) -> list[mc.ListInfo]:
+        held = self.view.holds([mc.in_list(each.id) for each in self.view.lists], self.id)
+        return list(compress(self.view.lists, held))
+
+    def why(self, audience: Audience) -> Reason:
+        verdict = self.view.explain(self.wording.catalog.expand(audience.query), self.id)
+        return self._reason(audience.query, verdict)
+
+    def _reason(self, clause: mc.Query, verdict: mc.Verdict) -> Reason:
+        """Follows the query as it was written: in `verdict`, its audiences have lost their names."""
+        if isinstance(clause, mc.Off):
+            return Reason(self.wording.clause(clause.clause), None)
+        core, inner = (
+            (clause.clause, verdict.children[0]) if isinstance(clause, mc.Not) else (clause, verdict)
+        )
+        if isinstance(core, mc.Group | mc.Wrapper):
+            inside = tuple(map(self._reason, core.children, inner.children))
+            return Reason(_heading(core, negated=core is not clause), verdict.holds, inside=inside)
+        words = self.wording.clause(clause)
+        if isinstance(core, mc.InAudience):
+            definition = self._reason(self.wording.catalog.find(core.name).query, inner)
+            return Reason(words, verdict.holds, inside=(definition,))
+        return Reason(words, verdict.holds, self._known(core))
+
+    def _known(self, clause: mc.Query) -> str:
+        if not isinstance(clause, mc.Condition):
+            return ""
+        field = self.view.spec.field(clause.field)
+        cell = self.profile[field.name]
+        if field.kind == "events" and cell:
+            return _relevant_events(clause, cell)
+        return cell_text(cell) or "not set"
+
+
+def _heading(group: mc.Query, negated: bool) -> str:
+    if isinstance(group, mc.And):
+        return "not all of" if negated else "all of"
+    if isinstance(group, mc.Or):
+        return "none of" if negated else "any of"
+    return "all of" if isinstance(group, mc.Not) else "none of"
+
+
+def _relevant_events(clause: mc.Condition, events: list[dict[str, Any]]) -> str:
+    if not clause.moment and clause.test.op in ("in", "all"):
+        chosen = set(map(mc.fold, clause.test.values))
+        events = [event for event in events if mc.fold(event["value"]) in chosen]
+    if not events:
+        return "never"
+    ordered = latest_first(events)
+    which, event = ("first", ordered[-1]) if clause.moment == "first" else ("last", ordered[0])
+    return f"{len(events):,} in all, {which} on {cell_text(event['time'])}"

@@ -1,0 +1,45 @@
+import json
+import math
+from typing import Any
+from urllib.parse import urlencode
+
+from django import template
+from django.urls import reverse
+from django.utils.html import format_html
+
+import meeseeks_core as mc
+from audience_site.insights.cells import cell_text
+
+register = template.Library()
+register.filter("cell", cell_text)
+
+
+@register.simple_tag
+def panel_request(query: mc.Query, editable: bool) -> str:
+    return json.dumps({"query": json.dumps(query.to_json())} | ({"editable": "yes"} if editable else {}))
+
+
+@register.simple_tag(takes_context=True)
+def builder_url(context: Any, query: mc.Query) -> str:
+    return f"{reverse('audiences:new', args=[context['dataset']])}?{urlencode({'q': str(query)})}"
+
+
+@register.simple_block_tag(takes_context=True)
+def narrowing(context: Any, content: str, clause: mc.Query, style: str, title: str) -> str:
+    """Beside the builder, a button that adds the clause. With a `scope`, a link to the builder on both."""
+    if context.get("scope") is None:
+        button = '<button type="button" class="{}" title="{}" data-add-clause="{}">{}</button>'
+        return format_html(button, style, title, str(clause), content)
+    url = builder_url(context, context["scope"] & clause)
+    return format_html('<a class="{}" title="{}" href="{}">{}</a>', style, title, url, content)
+
+
+@register.filter
+def length_in(share: float, scale: float) -> str:
+    """A bar's length. Anybody at all gets a sliver."""
+    return f"{max(100 * share / scale, 1.5) if share else 0:.1f}%"
+
+
+@register.filter
+def times(lift: float) -> str:
+    return "only here" if math.isinf(lift) else f"{lift:.1f}×" if lift < 10 else f"{lift:,.0f}×"

@@ -1,0 +1,147 @@
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST, require_safe
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.accounts import privacy
+from audience_site.accounts.roles import MARKETER, VIEWER, require
+from audience_site.audiences.models import Audience
+from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.sentence import Wording
+from audience_site.datasets.models import Dataset
+from audience_site.exports.suppression import suppressed
+from audience_site.insights import charts, people
+from audience_site.insights.cells import cell_text
+from audience_site.insights.overlap import LETTERS, any_of, overlap
+from audience_site.web import Request
+
+MEMBERS_A_PAGE = 50
+DEFAULT_COLUMNS = 7
+CHARTS_BESIDE_THE_BUILDER = 16
+MATCHES_SHOWN = 50
+
+
+@require(VIEWER)
+@require_POST
+def panel(request: Request, dataset: Dataset) -> HttpResponse:
+    query, editable = mc.Query.from_json(request.POST.get("query", "")), "editable" in request.POST
+    catalog = Catalog(dataset)
+    with dataset.open().snapshot() as view:
+        privacy.check_query(request.user, view.spec, query)
+        fields = _charted_fields(request, view.spec)
+        shown = fields[: CHARTS_BESIDE_THE_BUILDER if editable else limits.CHARTED_FIELDS]
+        portrait = charts.Portrait(view, catalog.expand(query))
+        context: dict[str, Any] = {"portrait": portrait, "left_out": len(fields) - len(shown)}
+        if portrait.size:
+            context["charts"] = portrait.charts(shown)
+            context["lifts"] = charts.distinctive(view, portrait.query, fields[: limits.CHARTED_FIELDS])
+        context["scope"] = None if editable else catalog.with_names(view, query)
+    return render(request, "insights/panel.html", context)
+
+
+def _charted_fields(request: Request, spec: mc.Spec) -> list[mc.Field]:
+    return list(filter(charts.is_charted, privacy.visible_fields(request.user, spec)))
+
+
+@require(MARKETER)
+@require_safe
+def members(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    audience = get_object_or_404(dataset.audiences, pk=pk)
+    query = Catalog(dataset).expand(audience.query)
+    with dataset.open().snapshot() as view:
+        columns = _columns(request, dataset, view.spec)
+        page = Paginator(range(view.count(query)), MEMBERS_A_PAGE).get_page(request.GET.get("page"))
+        start = (page.number - 1) * MEMBERS_A_PAGE
+        frame = view.page(query, [field.name for field in columns], start=start, size=MEMBERS_A_PAGE)
+    rows = [(row[0], list(zip(columns, map(cell_text, row[1:]), strict=True))) for row in frame.iter_rows()]
+    context = {
+        "audience": audience,
+        "page": page,
+        "rows": rows,
+        "columns": columns,
+        "fields": view.spec.fields,
+    }
+    return render(request, "insights/members.html", context)
+
+
+def _columns(request: Request, dataset: Dataset, spec: mc.Spec) -> list[mc.Field]:
+    """The user's last choice for this dataset, or else who the people are and the first few fields."""
+    key = f"columns of {dataset.key}"
+    if "choose" in request.GET:
+        chosen = request.GET.getlist("column")
+        limits.enforce(len(chosen), limits.MEMBER_COLUMNS, "columns")
+        request.session[key] = [field.id for field in spec.fields if field.id in chosen]
+    names = {"first_name", "last_name"}
+    ordered = sorted(spec.fields, key=lambda field: (field.role not in names, field.kind != "email"))
+    if key in request.session:
+        return [field for field in ordered if field.id in request.session[key]]
+    return ordered[:DEFAULT_COLUMNS]
+
+
+@require(MARKETER)
+@require_safe
+def person(request: Request, dataset: Dataset) -> HttpResponse:
+    wanted = request.GET.get("id", "").strip()
+    with dataset.open().snapshot() as view:
+        found = people.find(view, wanted) if wanted else []
+        context = {"wanted": wanted, "found": len(found), "matches": found[:MATCHES_SHOWN]}
+        if len(found) == 1:
+            return render(
+                request, "insights/person.html", context | _dossier(request, dataset, view, found[0])
+            )
+        examples = [] if wanted else view.page(None, size=3)["id"].to_list()
+    return render(request, "insights/search.html", context | {"examples": examples})
+
+
+def _dossier(request: Request, dataset: Dataset, view: mc.Snapshot, person_id: str) -> dict[str, Any]:
+    wording = Wording(dataset, view)
+    someone = people.Person(view, wording, person_id)
+    asked = _audience(wording.catalog, request.GET.get("audience", ""))
+    never = suppressed(dataset)
+    return {
+        "person": someone,
+        "memberships": people.memberships(view, wording.catalog, person_id),
+        "never_exported": never is not None and view.holds([never], person_id)[0],
+        "asked": asked,
+        "reason": asked and someone.why(asked),
+        "audiences": [each for each in wording.catalog.audiences if not each.archived or each == asked],
+    }
+
+
+def _audience(catalog: Catalog, pk: str) -> Audience | None:
+    return catalog.find(f"#{pk}") if pk else None
+
+
+@require(VIEWER)
+@require_safe
+def compare(request: Request, dataset: Dataset) -> HttpResponse:
+    catalog = Catalog(dataset)
+    keys = list(dict.fromkeys(filter(None, request.GET.getlist("a"))))
+    limits.enforce(len(keys), len(LETTERS), "audiences to compare")
+    chosen = [catalog.find(f"#{key}") for key in keys]
+    context: dict[str, Any] = {
+        "choices": [each for each in catalog.audiences if not each.archived or each in chosen],
+        "slots": list(zip(LETTERS, [*chosen, None, None, None], strict=False)),
+    }
+    if len(chosen) > 1:
+        with dataset.open().snapshot() as view:
+            context |= _comparison(view, catalog, chosen, _charted_fields(request, view.spec))
+    return render(request, "insights/compare.html", context)
+
+
+def _comparison(
+    view: mc.Snapshot, catalog: Catalog, chosen: list[Audience], fields: list[mc.Field]
+) -> dict[str, Any]:
+    picture = overlap(view, catalog, chosen)
+    differences = []
+    for circle in picture.circles:
+        others = [each for each in picture.circles if each is not circle]
+        own = catalog.expand(circle.audience.query)
+        rest = catalog.expand(any_of([each.audience for each in others]))
+        lifts = charts.distinctive(view, own, fields[: limits.CHARTED_FIELDS], against=rest)
+        differences.append((circle, " or ".join(each.letter for each in others), lifts))
+    return {"overlap": picture, "differences": differences}

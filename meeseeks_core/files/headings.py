@@ -22,6 +22,7 @@ _PATTERNS = {
     "name": rf"^((full|middle|display|nick|maiden|billing|shipping|{_PERSON}) ?)?name$",
     "address": r"\b(address|street|addr)( ?line)?( ?\d)?$",
     "note": r"\b(notes?|comments?|remarks?|message|feedback|bio)$",
+    "date": r"(?<!to )\b(date|timestamp|joined|created|updated|dob|birthday|birthdate|seen| at| on)$|^date\b",
     "tags": r"\btags$|^tag$",
     "code": r"\b(code|sku|upc|ean|isbn)$",
 }

@@ -63,6 +63,8 @@ def _as_number_or_date(heading: str, evidence: Evidence) -> tuple[str, str] | No
         return "date", "every value is a date"
     if not evidence.numbers.holds or says(heading, "tags"):
         return None
+    if says(heading, "date") and evidence.sample.could_be_dates:
+        return "date", "headed like a date, with numbers that stand for dates"
     if says(heading, "postcode", "id", "person id", "code"):
         return "category", "headed like a code"
     if evidence.code:

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput, UnknownName
 
-STANDARD_MISSING = ("NULL", "N/A", "#N/A", "null", "n/a")
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+STANDARD_MISSING = ("NULL", "null", "N/A", "n/a", "NaN", *_SPREADSHEET_ERRORS)
 IGNORE = "ignore"  # in place of a kind: leave the column out
 
 _CHOICES = {

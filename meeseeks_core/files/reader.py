@@ -33,4 +33,5 @@ def open_table(file: File, options: Options) -> Table:
     start = next(source.blocks(HEAD_BYTES), b"")
     if re.match(rb'\s*\[\s*\{\s*"', start):
         raise BadInput("The file is one JSON array. Save it as JSON Lines, with one object a line.")
-    return JsonLines(source) if re.match(rb'\s*\{\s*["}]', start) else Delimited(source)
+    starts_with_objects = re.match(rb'\s*(?:(?:#|//|```).*\s+)*\{\s*["}]', start)
+    return JsonLines(source) if starts_with_objects else Delimited(source)

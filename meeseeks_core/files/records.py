@@ -1,8 +1,8 @@
 """JSON Lines and Parquet: formats that name their columns themselves."""
 
+import json
 from collections.abc import Iterator
 
-import orjson
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as parquet
@@ -54,14 +54,12 @@ class JsonLines(Table):
             return pl.read_ndjson(text, schema=self._schema), {}
         except pl.exceptions.PolarsError:
             records = [record for record in text.splitlines() if record.decode().strip()]
-        broken = {
-            line: record for line, record in zip(lines, records, strict=True) if _object(record) is None
-        }
-        mended = b"\n".join(
-            b"{}" if line in broken else record for line, record in zip(lines, records, strict=True)
+        objects = [_object(record) for record in records]
+        broken = [line for line, each in zip(lines, objects, strict=True) if each is None]
+        mended = "".join(json.dumps(each or {}) + "\n" for each in objects).encode()
+        return pl.read_ndjson(mended, schema=self._schema), dict.fromkeys(
+            broken, "The line is not a JSON object."
         )
-        faults = dict.fromkeys(broken, "The line is not a JSON object.")
-        return pl.read_ndjson(mended + b"\n", schema=self._schema), faults
 
 
 class Parquet(Table):
@@ -94,9 +92,11 @@ class Parquet(Table):
 
 
 def _object(line: bytes) -> dict[str, object] | None:
+    """Forgives a comma after the object, and the NaN that Python writes."""
     try:
-        parsed = orjson.loads(line)
-    except orjson.JSONDecodeError:
+        parsed = json.loads(line.rstrip(b", "), parse_constant=lambda _: None)
+        json.dumps(parsed, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError):
         return None
     return parsed if isinstance(parsed, dict) else None
 

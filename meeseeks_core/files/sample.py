@@ -4,6 +4,8 @@ from functools import cached_property
 
 import polars as pl
 
+from meeseeks_core.files import dates
+
 SEPARATORS = ("|", ";", ",")
 EMAIL = r"^[^@\s,;|]+@[^@\s,;|]+\.[^@\s,;|]+$"
 PHONE = r"^\+?(?:[ ()./-]*[0-9]){6,15}(?: ?(?:x|ext\.?) ?[0-9]+)?$"
@@ -28,6 +30,10 @@ class Sample:
     @cached_property
     def is_near_unique(self) -> bool:
         return len(self.cells) >= 20 and len(self._distinct) > 0.9 * len(self.cells)
+
+    @cached_property
+    def could_be_dates(self) -> bool:
+        return not dates.from_numbers(self.cells).has_nulls()
 
     @cached_property
     def is_free_text(self) -> bool:

@@ -128,4 +128,5 @@ class Source:
         with closing(self._chunks(HEAD_BYTES)) as chunks:
             chunk = next((chunk for chunk in chunks if not chunk.isascii()), b"")
             chunk += next(chunks, b"").partition(b"\n")[0].partition(b"\r")[0]
-        return b"\n".join([line for line in chunk.splitlines() if not line.isascii()][:200])
+        pieces = re.split(rb"[\0-\x1f]", chunk)  # a control character would count against every encoding
+        return b"\n".join([piece for piece in pieces if not piece.isascii()][:200])

@@ -2,14 +2,17 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import Literal
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import polars as pl
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput, UnknownName
+from meeseeks_core.files import sheet_facts
 from meeseeks_core.files.header import HEAD_ROWS, Row, find_header
 from meeseeks_core.files.options import Question
 from meeseeks_core.files.source import Source
@@ -26,10 +29,8 @@ class Workbook(Table):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         try:
-            self._book = fastexcel.read_excel(self._checked_content())
-            self._sheet, cells = self._chosen_sheet()
-            self._cells = pl.DataFrame([self._exact(column, index) for index, column in enumerate(cells)])
-        except (fastexcel.FastExcelError, zipfile.BadZipFile):
+            self._cells = self._load_cells()
+        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, KeyError, ParseError):
             raise BadInput("The file is damaged, or is a zip archive that is not an xlsx workbook.") from None
         head = enumerate(self._cells.head(HEAD_ROWS).fill_null("").rows(), 1)
         header = find_header([Row(line, row) for line, row in head], self.options)
@@ -45,31 +46,39 @@ class Workbook(Table):
             cells = {name: column.str.strip_chars() for name, column in zip(self.columns, rows, strict=True)}
             yield Batch.of(pl.int_range(start + 1, end + 1, eager=True), cells)
 
-    def _checked_content(self) -> bytes:
+    def _load_cells(self) -> pl.DataFrame:
         whole = self.source.whole()
         with zipfile.ZipFile(io.BytesIO(whole) if isinstance(whole, bytes) else whole) as archive:
             self.source.check_size(sum(item.file_size for item in archive.infolist()), limits.WORKBOOK_BYTES)
-        return whole if isinstance(whole, bytes) else whole.read_bytes()
+            limits.enforce(sheet_facts.largest_area(archive), limits.SHEET_CELLS, "cells in a sheet")
+            self._book = fastexcel.read_excel(whole if isinstance(whole, bytes) else whole.read_bytes())
+            sheet = self._chosen_sheet()
+            self._sheet = sheet.name
+            schema = ["column", "row", "width"]
+            padded = pl.DataFrame(list(sheet_facts.padded_cells(archive, sheet.name)), schema, orient="row")
+        places = [column.absolute_index for column in sheet.selected_columns]
+        columns = [self._exact(text, index) for index, text in enumerate(sheet.to_polars())]
+        return pl.DataFrame([_padded(text, at, padded) for at, text in zip(places, columns, strict=True)])
 
-    def _chosen_sheet(self) -> tuple[str, pl.DataFrame]:
+    def _chosen_sheet(self) -> fastexcel.ExcelSheet:
         if name := self.options.sheet:
             if name not in self._book.sheet_names:
                 raise UnknownSheet(name, self._book.sheet_names)
-            return name, self._load(name, "string").to_polars()
+            return self._load(name, "string")
         loaded = [self._load(name, "string") for name in self._book.sheet_names]
         sheets = [each for each in loaded if each.visible == "visible" and each.height] or loaded[:1]
         tables = [each for each in sheets if each.width > 1 and each.height > 1] or sheets
         if len(tables) > 1:
             choices = {each.name: f"{each.name} ({each.height:,} rows)" for each in tables}
             raise Question("sheet", "The workbook has several sheets. Which one holds the people?", choices)
-        return tables[0].name, tables[0].to_polars()
+        return tables[0]
 
     def _load(self, sheet: str, dtype: Literal["string", "float", "boolean"]) -> fastexcel.ExcelSheet:
         return self._book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
 
     def _exact(self, text: pl.Series, index: int) -> pl.Series:
         """As text, a day gains a time, decimals are cut at nine, and a rounded long number looks whole."""
-        if text.str.ends_with(" 00:00:00").any() and not self._has_times(text):
+        if text.str.ends_with(" 00:00:00").any() and not _has_times(text):
             text = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
         doubtful = text.str.contains(r"^-?(\d{16,}|\d+\.\d{7,})$")
         if not doubtful.any():
@@ -79,6 +88,15 @@ class Workbook(Table):
         spelled = numbers.cast(pl.String).str.replace(r"^(-?\d)(\d{15})\.0$", "${1}.${2}e+15")
         return spelled.zip_with(doubtful & is_number, text).alias(text.name)
 
-    @staticmethod
-    def _has_times(text: pl.Series) -> bool:
-        return bool((text.str.contains(r"^\d{4}-\d\d-\d\d \d\d:") & ~text.str.ends_with(" 00:00:00")).any())
+
+def _has_times(text: pl.Series) -> bool:
+    return (text.str.contains(r"^\d{4}-\d\d-\d\d \d\d:") & ~text.str.ends_with(" 00:00:00")).any()
+
+
+def _padded(text: pl.Series, column: int, padded: pl.DataFrame) -> pl.Series:
+    """Excel's own postcode format stores 420 and shows 00420."""
+    if padded.is_empty():
+        return text
+    own = padded.filter(pl.col("column") == column, pl.col("row") < len(text))
+    widths = pl.zeros(len(text), pl.Int64, eager=True).scatter(own["row"], own["width"])
+    return pl.select(pl.lit(text).str.zfill(pl.lit(widths))).to_series().alias(text.name)

@@ -121,6 +121,30 @@ def test_a_workbook_keeps_days_digits_and_decimals():
     assert (text[0], number[0]) == ("12345678901234560", "1.234567890123457e+16")
 
 
+def test_a_workbook_keeps_the_zeros_that_its_formats_show():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(1, 2, ["id", "zip"])
+        sheet.write_row(2, 2, [7])
+        sheet.write(2, 3, 420, book.add_format({"num_format": "00000"}))
+    assert read(file.getvalue())[1] == [("7", "00420")]
+
+
+def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "id")
+        sheet.write("XFD100000", "x")
+    with pytest.raises(mc.LimitExceeded, match="cells in a sheet"):
+        read(file.getvalue())
+
+
+def test_control_characters_do_not_hide_the_encoding():
+    assert read("id,name\nu1,\x1b[1mZoë\n")[1] == [("u1", "\x1b[1mZoë")]
+
+
 def test_a_workbook_with_two_tables_asks():
     both = workbook(people=SHEET, staff=SHEET[:2])
     with pytest.raises(files.Question, match="sheet='people' or sheet='staff'"):
@@ -129,10 +153,10 @@ def test_a_workbook_with_two_tables_asks():
 
 
 def test_json_lines_can_differ_in_keys_and_types():
-    text = '{"id": 12345678901234567, "a": 1}\n\n{"id": \n[1]\n{"id": "u2", "a": "x", "b": true}\n'
+    text = '{"id": 12345678901234567, "a": 1}\n\n{"id": \n[1]\n{"id": "u2", "a": "x", "b": true, "c": NaN},\n'
     assert read(text) == (
-        ["id", "a", "b"],
-        [("12345678901234567", "1", None), ("u2", "x", "true")],
+        ["id", "a", "b", "c"],
+        [("12345678901234567", "1", None, None), ("u2", "x", "true", None)],
         dict.fromkeys([3, 4], "The line is not a JSON object."),
     )
 

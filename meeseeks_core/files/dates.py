@@ -1,5 +1,6 @@
 """Dates as people write them."""
 
+from collections.abc import Callable
 from datetime import date
 
 import polars as pl
@@ -18,7 +19,6 @@ _CLOCK = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<a>\d{1,4}|[a-z]{3,9})[-/., ]+(?P<b>\d\d?|[a-z]{3,9})[-/., ]+(?P<c>\d{4}|\d\d?)"
-_SPELLING = f"^{_WEEKDAY}{_DAY}{_CLOCK}$"
 _NOT_A_DATE = r"^(?:\d\.\d\d?\.\d\d?|\d\d\.\d\.\d\d?|\d+[ ,]+\d+[ ,]+\d+)$"  # a version, or a few numbers
 _SPREADSHEET_EPOCH = -25_569 * 86_400
 
@@ -27,8 +27,9 @@ def iso(cells: pl.Series, order: str) -> pl.Series:
     """Each cell in ISO 8601, or null if it is no date. `order` decides only what the cell leaves open."""
     if cells.str.contains(_ISO).all():
         return _only_real_days(cells)
-    spellings = cells.drop_nulls().unique()
-    return cells.replace_strict(spellings, _respelled(spellings, order), default=None, return_dtype=pl.String)
+    days = cells.str.replace(r"(?i)(?:t|,?\s+(?:at )?)\d\d?:.*", "")
+    clocks = cells.str.slice(days.str.len_chars())
+    return _once_each(days, lambda text: _days(text, order)) + _once_each(clocks, _clocks)
 
 
 def from_numbers(cells: pl.Series) -> pl.Series:
@@ -45,11 +46,22 @@ def from_numbers(cells: pl.Series) -> pl.Series:
     ).to_series()
 
 
-def _respelled(cells: pl.Series, order: str) -> pl.Series:
-    text = cells.str.normalize("NFKC").str.to_lowercase().str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
-    parts = text.str.replace(_NOT_A_DATE, "").str.extract_groups(_SPELLING).struct.unnest()
-    clock = pl.when(pl.col("hour").is_null()).then(pl.lit("")).otherwise(_clock())
-    return _only_real_days(parts.select(_day(order) + clock).to_series())
+def _once_each(cells: pl.Series, respell: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Days repeat, and so do times of day, even where no two instants are the same."""
+    distinct = cells.drop_nulls().unique()
+    respelled = respell(distinct.str.normalize("NFKC").str.to_lowercase())
+    return cells.replace_strict(distinct, respelled, default=None, return_dtype=pl.String)
+
+
+def _days(text: pl.Series, order: str) -> pl.Series:
+    text = text.str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1").str.replace(_NOT_A_DATE, "")
+    parts = text.str.extract_groups(f"^{_WEEKDAY}{_DAY}$").struct.unnest()
+    return _only_real_days(parts.select(_day(order)).to_series())
+
+
+def _clocks(text: pl.Series) -> pl.Series:
+    parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
+    return parts.select(_clock()).to_series().set(text == "", "")
 
 
 def _day(order: str) -> pl.Expr:

@@ -117,13 +117,26 @@ class Delimited(Table):
     def _batch(
         self, table: pa.Table, lines: NDArray[np.int64], odd_rows: dict[int, arrow_csv.InvalidRow]
     ) -> Batch:
-        rows = pl.DataFrame({name: _trimmed(table[name]) for name in table.column_names} | {"line": lines})
+        rows = pl.DataFrame(
+            {name: self._column(table[name]) for name in table.column_names} | {"line": lines}
+        )
         mended = {line: self._mended(row) for line, row in odd_rows.items()}
         if mended:
             added = [[*cells, line] for line, (cells, _) in mended.items()]
-            rows = pl.concat([rows, pl.DataFrame(added, rows.schema, orient="row")]).sort("line")
-        cells = dict(zip(self.columns, rows.drop("line"), strict=True))
-        return Batch.of(rows["line"], cells, {line: fault for line, (_, fault) in mended.items() if fault})
+            *cells, numbers = pl.DataFrame(added, rows.schema, orient="row")
+            more = pl.DataFrame(dict(zip(rows.columns, [*map(self._cleaned, cells), numbers], strict=True)))
+            rows = pl.concat([rows, more]).sort("line")
+        faults = {line: fault for line, (_, fault) in mended.items() if fault}
+        return Batch.of(rows["line"], dict(zip(self.columns, rows.drop("line"), strict=True)), faults)
+
+    def _column(self, column: pa.ChunkedArray) -> pl.Series:
+        """Cleaning costs more than parsing, so the cells' first and last bytes say whether it is needed."""
+        cells, edges = pl.Series(column), _edge_bytes(column)
+        if edges[: ord(" ") + 1].any() or edges[128:].any():  # a no-break space is not ASCII
+            return self._cleaned(cells.str.replace(r'(?s)^ +"(.*)"\s*$', "$1").str.strip_chars())
+        initials = [text.encode()[0] for text in ("'", *self.options.missing_markers) if text]
+        has_empty = not np.diff(_bytes_and_offsets(column)[1]).all()
+        return self._cleaned(cells) if has_empty or edges[initials].any() else cells
 
     def _mended(self, odd: arrow_csv.InvalidRow) -> tuple[list[str], str | None]:
         """A row may only seem odd: it has empty cells at its end, or a space before a quote."""
@@ -205,13 +218,12 @@ def _line_breaks(column: pa.ChunkedArray) -> NDArray[np.uint32] | int:
     return pl.Series(column).str.count_matches(_LINE_BREAK).to_numpy()
 
 
-def _trimmed(column: pa.ChunkedArray) -> pl.Series:
-    """Trimming costs more than parsing, so the first and last bytes say whether it is needed."""
-    cells = pl.Series(column)
+def _edge_bytes(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    """For each byte, whether a cell starts or ends with it."""
     data, offsets = _bytes_and_offsets(column)
-    signed = data.view(np.int8)  # what is not ASCII, such as a no-break space, is then below the space too
-    if signed.min(initial=127) > 32:
-        return cells
-    if min(signed.take(offsets, mode="clip").min(), signed.take(offsets - 1, mode="clip").min()) > 32:
-        return cells
-    return cells.str.replace(r'(?s)^ +"(.*)"\s*$', "$1").str.strip_chars()
+    edges = np.zeros(256, bool)
+    if len(data):
+        edges[data.take(offsets, mode="clip")] = True
+    if data.view(np.int8).min(initial=127) <= ord(" "):  # only a space matters at the end
+        edges[data.take(offsets - 1, mode="clip")] = True
+    return edges

@@ -89,6 +89,9 @@ class Evidence:
             self.dates.observe(cells, lines)
 
     def _look_for_codes(self, cells: pl.Series) -> None:
-        self.code = self.code or next(iter(cells.filter(numbers.codes(cells)).head(1)), None)
         self.only_flags = self.only_flags and cells.is_in(["0", "1"]).all()
-        self.currencies |= numbers.currencies(cells)
+        if len(unusual := cells.filter(cells.str.contains(f"{numbers.CODE}|{numbers.CURRENCY}"))):
+            self.code = self.code or next(
+                iter(unusual.filter(unusual.str.contains(numbers.CODE)).head(1)), None
+            )
+            self.currencies |= set(unusual.str.extract(f"({numbers.CURRENCY})").drop_nulls().unique())

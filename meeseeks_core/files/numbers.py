@@ -6,9 +6,9 @@ MARKS = (".", ",")
 
 _EXPONENT = r"(?:[eE][-+]?[0-9]{1,3})?"
 _ALREADY_PLAIN = {".": rf"^-?[0-9]+(?:\.[0-9]+)?{_EXPONENT}$", ",": r"^-?[0-9]+$"}
-_CURRENCY = r"[$€£¥₹]"
+CURRENCY = r"[$€£¥₹]"
 # Leading zeros, over 15 digits, a phone number, or letters and digits such as 12E3.
-_CODE = r"^(?:-?0[0-9]|-?[0-9]{16}|\+[0-9 ]{7,}$|[0-9]+[eE][0-9]+$|.*[eE]\+(?:1[5-9]|[2-9][0-9])$)"
+CODE = r"^(?:-?0[0-9]|-?[0-9]{16}|\+[0-9 ]{7,}$|[0-9]+[eE][0-9]+$|.*[eE]\+(?:1[5-9]|[2-9][0-9])$)"
 
 
 def plain(cells: pl.Series, mark: str) -> pl.Series:
@@ -27,16 +27,8 @@ def plain(cells: pl.Series, mark: str) -> pl.Series:
     return text.set(~fits.fill_null(False), None)
 
 
-def codes(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(_CODE)
-
-
-def currencies(cells: pl.Series) -> set[str]:
-    return set(cells.filter(cells.str.contains(_CURRENCY)).str.extract(f"({_CURRENCY})").unique())
-
-
 def _signed(cells: pl.Series) -> pl.Series:
     """Without a currency sign, and with any way of writing a negative as a leading minus."""
     text = cells.str.normalize("NFKC").str.replace("−", "-", literal=True)
     text = text.str.replace(r"^\((.+)\)$", "-$1").str.replace(r"^(.+)-$", "-$1").str.strip_prefix("+")
-    return text.str.replace(rf"^(-?){_CURRENCY} ?| ?{_CURRENCY}$", "$1")
+    return text.str.replace(rf"^(-?){CURRENCY} ?| ?{CURRENCY}$", "$1")

@@ -37,8 +37,7 @@ class JsonLines(Table):
             lines = (records != "").arg_true() + first_line
             first_line += len(records)
             rows, faults = self._rows(text, lines)
-            cells = {name: column.str.strip_chars() for name, column in zip(self.columns, rows, strict=True)}
-            yield Batch.of(lines, cells, faults)
+            yield Batch.of(lines, self._cells(rows), faults)
 
     def _keys(self, text: bytes) -> list[str]:
         try:
@@ -85,8 +84,7 @@ class Parquet(Table):
                 done, size = done + len(rows), size + rows.nbytes
                 self.source.check_size(size)
                 self.source.done = self.source.size * done // self._file.metadata.num_rows
-                cells = zip(self.columns, rows.columns, strict=True)
-                yield Batch.of(lines, {name: _as_cells(pl.Series(column)) for name, column in cells})
+                yield Batch.of(lines, self._cells(_as_cells(pl.Series(each)) for each in rows.columns))
         except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
             raise BadInput(f"The Parquet file cannot be read: {error}") from None
 
@@ -112,4 +110,4 @@ def _as_cells(column: pl.Series) -> pl.Series:
         return column.dt.to_string()
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String).str.strip_chars()
+    return column.cast(pl.String)

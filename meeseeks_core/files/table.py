@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -70,13 +70,10 @@ class Table(ABC):
 
     @abstractmethod
     def _read(self) -> Iterator[Batch]:
-        """Every row, from the start, with its cells trimmed."""
+        """Every row, from the start, with its cells cleaned."""
 
     def batches(self) -> Iterator[Batch]:
-        for batch in self._read():
-            cells = {name: self._cleaned(column) for name, column in batch.cells.items()}
-            if rows := _without_empty_rows(Batch(batch.lines, cells, batch.faults)):
-                yield rows
+        return filter(None, map(_without_empty_rows, self._read()))
 
     def column(self, name: str) -> str:
         """The heading as the file spells it."""
@@ -90,13 +87,17 @@ class Table(ABC):
         if text not in self.notes:
             self.notes.append(text)
 
-    def _cleaned(self, column: pl.Series) -> pl.Series:
-        if column.dtype != pl.String:
-            return column
-        if self.from_spreadsheet and column.str.starts_with("'").any():
-            column = self._unmarked(column)
-        missing = column.is_in(self.options.missing_markers)
-        return column.set(missing, None) if missing.any() else column
+    def _cells(self, columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
+        cleaned = (
+            self._cleaned(each.str.strip_chars()) if each.dtype == pl.String else each for each in columns
+        )
+        return dict(zip(self.columns, cleaned, strict=True))
+
+    def _cleaned(self, trimmed: pl.Series) -> pl.Series:
+        if self.from_spreadsheet and trimmed.str.starts_with("'").any():
+            trimmed = self._unmarked(trimmed)
+        missing = trimmed.is_in(self.options.missing_markers)
+        return trimmed.set(missing, None) if missing.any() else trimmed
 
     def _unmarked(self, column: pl.Series) -> pl.Series:
         if column.str.contains(_SPREADSHEET_MARK).any():

@@ -29,22 +29,21 @@ class Workbook(Table):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         try:
-            self._cells = self._load_cells()
+            self._grid = self._load_cells()
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, KeyError, ParseError):
             raise BadInput("The file is damaged, or is a zip archive that is not an xlsx workbook.") from None
-        head = enumerate(self._cells.head(HEAD_ROWS).fill_null("").rows(), 1)
+        head = enumerate(self._grid.head(HEAD_ROWS).fill_null("").rows(), 1)
         header = find_header([Row(line, row) for line, row in head], self.options)
         self.columns, self.notes, self._first_line = header.names, header.notes, header.first_data_line
         self.sheets = self._book.sheet_names
         self.form = f'the sheet "{self._sheet}" of a workbook'
 
     def _read(self) -> Iterator[Batch]:
-        for start in range(self._first_line - 1, self._cells.height, BATCH_ROWS):
-            rows = self._cells.slice(start, BATCH_ROWS)
+        for start in range(self._first_line - 1, self._grid.height, BATCH_ROWS):
+            rows = self._grid.slice(start, BATCH_ROWS)
             end = start + rows.height
-            self.source.done = self.source.size * end // self._cells.height
-            cells = {name: column.str.strip_chars() for name, column in zip(self.columns, rows, strict=True)}
-            yield Batch.of(pl.int_range(start + 1, end + 1, eager=True), cells)
+            self.source.done = self.source.size * end // self._grid.height
+            yield Batch.of(pl.int_range(start + 1, end + 1, eager=True), self._cells(rows))
 
     def _load_cells(self) -> pl.DataFrame:
         whole = self.source.whole()

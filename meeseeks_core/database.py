@@ -119,6 +119,7 @@ class Database:
     breakdown = on_snapshot(Snapshot.breakdown)
     quantiles = on_snapshot(Snapshot.quantiles)
     histogram = on_snapshot(Snapshot.histogram)
+    contrast = on_snapshot(Snapshot.contrast)
     distinctive = on_snapshot(Snapshot.distinctive)
     validate = on_snapshot(Snapshot.validate)
     with_ids = on_snapshot(Snapshot.with_ids)

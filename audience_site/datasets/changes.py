@@ -10,7 +10,7 @@ from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.datasets import effects
 from audience_site.datasets.models import Dataset
-from audience_site.datasets.wording import describe_setting
+from audience_site.datasets.wording import ROLES, describe_setting
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import start
 from audience_site.ui.templatetags.ui import people
@@ -57,8 +57,7 @@ class AddField(Change):
     action = "added field"
 
     def review(self, dataset: Dataset, db: mc.Database) -> Review:
-        if existing := db.spec.find(self.name):
-            raise mc.BadInput(f'There is already a field called "{existing.name}".')
+        _check_fit(db.spec, mc.Field("", self.name, **self.settings))
         settings = [describe_setting(*each) for each in self.settings.items()]
         return Review([f'Add the field "{self.name}". Nobody has a value in it yet.', *settings])
 
@@ -107,8 +106,7 @@ class EditField(Change):
     def _differences(self, spec: mc.Spec) -> tuple[mc.Field, dict[str, Any]]:
         old = stored_field(spec, self.name)
         changed = _differing(self.settings, old)
-        if (namesake := spec.find(changed.get("name", old.id))) and namesake != old:
-            raise mc.BadInput(f'There is already a field called "{namesake.name}".')
+        _check_fit(spec, replace(old, **changed))
         return old, changed
 
 
@@ -136,6 +134,19 @@ def stored_field(spec: mc.Spec, name: str) -> mc.Field:
     if found not in spec.fields:
         raise mc.BadInput("The ID is not a field that can be changed.")
     return found
+
+
+def _check_fit(spec: mc.Spec, new: mc.Field) -> None:
+    if (namesake := spec.find(new.name)) and namesake.id != new.id:
+        raise mc.BadInput(f'There is already a field called "{namesake.name}".')
+    if new.role is None:
+        return
+    role = ROLES[new.role].lower()
+    if rival := next((each for each in spec.fields if each.role == new.role and each.id != new.id), None):
+        raise mc.BadInput(f'"{rival.name}" is already the {role} in ad files. Take that role from it first.')
+    kinds = ("category",) if new.role == "country" else ("category", "text")
+    if new.kind not in kinds:
+        raise mc.BadInput(f"The {role} in ad files must be of the kind {' or '.join(kinds)}.")
 
 
 def _differing(settings: dict[str, Any], present: mc.Field | mc.Spec) -> dict[str, Any]:

@@ -88,7 +88,7 @@ def warnings(view: mc.Snapshot, old: mc.Field, new: mc.Field) -> list[str]:
 
 def of_settings(dataset: Dataset, view: mc.Snapshot, changed: set[str]) -> list[Dependant]:
     """Audiences are meant to follow these settings, and are listed. "Never export" must not move at all."""
-    shifts = {}
+    shifts: dict[str, str] = {}
     if "time_zone" in changed:
         shifts |= dict.fromkeys(("date", "events"), "will count its days in the new time zone")
     if "country" in changed:

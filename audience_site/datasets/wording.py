@@ -26,7 +26,7 @@ def describe_setting(name: str, value: Any) -> str:
         case "name":
             return f'Rename it to "{value}".'
         case "kind":
-            return f"Make its kind {value}."
+            return f"Set its kind to {value}."
         case "separator":
             return f'Split its cells at "{value}".' if value else "Do not split its cells."
         case "personal":

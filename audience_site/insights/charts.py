@@ -1,20 +1,22 @@
 """An audience beside everyone, field by field, laid out for drawing."""
 
+import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 import meeseeks_core as mc
+from audience_site import limits
 from audience_site.insights.cells import day_text, number_text
 from audience_site.ui.templatetags.ui import people, percent
 
 VALUES = 6
-BINS = 10
+BINS = 13
 DISTINCTIVE = 6
 LEAST_LIFT = 1.2
-PERSONAL_SUPPORT = 0.02
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,30 @@ def is_charted(field: mc.Field) -> bool:
 
 
 class Portrait:
-    """Of one audience, on one snapshot. `query` is expanded."""
+    """An audience beside everyone, or beside another audience. The queries are expanded."""
 
-    def __init__(self, view: mc.Snapshot, query: mc.Query) -> None:
-        self.view, self.query = view, query
-        self.size, self.everyone = view.count_many([query, mc.everyone()])
+    def __init__(
+        self, view: mc.Snapshot, fields: list[mc.Field], query: mc.Query, against: mc.Query | None = None
+    ) -> None:
+        self.view, self.query, self.against = view, query, against
+        self.fields = fields[: limits.CHARTED_FIELDS]
+        self.size, self.others = view.count_many([query, against])
+        self.defining = _fields_in(view.spec, query) | _fields_in(view.spec, against)
+        # Counting the common values is most of the work, so the charts and `distinctive` share it.
+        self.common = view.contrast(
+            query, [each.name for each in self.fields if has_choices(each)], against=against
+        )
 
-    def charts(self, fields: Iterable[mc.Field]) -> list[Chart]:
-        drawn = (chart for field in fields for chart in self._charts_of(field))
+    def distinctive(self) -> list[mc.Lift]:
+        """Apart from the defining fields, which could only repeat the definition."""
+        defining = {field.name for field in self.defining}
+        ahead = (each for each in self.common if each.beyond_chance and each.lift >= LEAST_LIFT)
+        return _varied([each for each in ahead if each.field not in defining])
+
+    def charts(self, fields: int) -> list[Chart]:
+        """The defining fields come last: they hold the fewest surprises."""
+        chosen = sorted(self.fields[:fields], key=self.defining.__contains__) if self.size else []
+        drawn = (chart for field in chosen for chart in self._charts_of(field))
         return [chart for chart in drawn if any(bar.count for bar in chart.bars)]
 
     def _charts_of(self, field: mc.Field) -> Iterable[Chart]:
@@ -73,10 +91,13 @@ class Portrait:
             yield Chart(title, "histogram", self._histogram(field))
 
     def _values(self, field: mc.Field) -> list[Bar]:
-        # A personal field is often nearly unique, and its commonest values then say nothing.
-        floor = max(2, math.ceil(PERSONAL_SUPPORT * self.size)) if field.personal else 1
-        found = in_reading_order(self.view.breakdown(self.query, field.name, top=VALUES, at_least=floor))
-        return self._bars([(value, mc.field(field.name).any_of(value), count, "") for value, count in found])
+        common = [(each.value, each.count) for each in self.common if each.field == field.name]
+        found = sorted(common, key=lambda pair: -pair[1])[:VALUES]
+        # A personal field is often nearly unique, and its rare values then say nothing.
+        if len(found) < VALUES and not field.personal:
+            found = self.view.breakdown(self.query, field.name, top=VALUES)
+        subject = mc.field(field.name)
+        return self._bars([(value, subject.any_of(value), n, "") for value, n in _in_reading_order(found)])
 
     def _histogram(self, field: mc.Field) -> list[Bar]:
         bins = self.view.histogram(self.query, field.name, bins=BINS)
@@ -86,21 +107,11 @@ class Portrait:
         )
 
     def _bars(self, found: list[tuple[str, mc.Query, int, str]]) -> list[Bar]:
-        totals = self.view.count_many([clause for _, clause, _, _ in found])
+        totals = self.view.count_many([clause for _, clause, _, _ in found], within=self.against)
         return [
-            Bar(label, clause, count, count / self.size, total / self.everyone, tick)
+            Bar(label, clause, count, count / self.size, total / self.others, tick)
             for (label, clause, count, tick), total in zip(found, totals, strict=True)
         ]
-
-
-def distinctive(
-    view: mc.Snapshot, query: mc.Query, fields: Iterable[mc.Field], against: mc.Query | None = None
-) -> list[mc.Lift]:
-    """Apart from the fields that define either side, which could only repeat the definitions."""
-    defining = _fields_in(view.spec, query) | _fields_in(view.spec, against)
-    names = [each.name for each in fields if each not in defining and has_choices(each)]
-    found = view.distinctive(query, names, against=against, top=DISTINCTIVE * len(names) or 1)
-    return _varied([each for each in found if each.lift >= LEAST_LIFT])
 
 
 def _fields_in(spec: mc.Spec, query: mc.Query | None) -> set[mc.Field]:
@@ -111,12 +122,12 @@ def _fields_in(spec: mc.Spec, query: mc.Query | None) -> set[mc.Field]:
 
 def _varied(lifts: list[mc.Lift]) -> list[mc.Lift]:
     """Each field's best comes before any field's second best, so that one field cannot fill the list."""
-    fields = [each.field for each in lifts]
-    turns = sorted(range(len(lifts)), key=lambda place: fields[:place].count(fields[place]))
+    ranks: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+    turns = sorted(range(len(lifts)), key=lambda place: next(ranks[lifts[place].field]))
     return [lifts[place] for place in sorted(turns[:DISTINCTIVE])]
 
 
-def in_reading_order(values: list[tuple[str, int]]) -> list[tuple[str, int]]:
+def _in_reading_order(values: list[tuple[str, int]]) -> list[tuple[str, int]]:
     """Bands such as 18-24 go from low to high. Anything else stays commonest first."""
     starts = {value: re.match(r"[0-9]{1,15}", value) for value, _ in values}
     numbers = {value: int(start[0]) for value, start in starts.items() if start}

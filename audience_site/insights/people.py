@@ -48,6 +48,7 @@ class Reason:
     holds: bool | None  # None: switched off
     known: str = ""  # what the person has in the field that the clause tests
     inside: tuple["Reason", ...] = ()
+    inverts: bool = False  # whether meeting the clauses inside counts against the person
 
 
 @dataclass(frozen=True)
@@ -103,13 +104,19 @@ class Person:
         core, inner = (
             (clause.clause, verdict.children[0]) if isinstance(clause, mc.Not) else (clause, verdict)
         )
+        negated = core is not clause
         if isinstance(core, mc.Group | mc.Wrapper):
             inside = tuple(map(self._reason, core.children, inner.children))
-            return Reason(_heading(core, negated=core is not clause), verdict.holds, inside=inside)
+            return Reason(
+                _heading(core, negated),
+                verdict.holds,
+                inside=inside,
+                inverts=negated != isinstance(core, mc.Not),
+            )
         words = self.wording.clause(clause)
         if isinstance(core, mc.InAudience):
             definition = self._reason(self.wording.catalog.find(core.name).query, inner)
-            return Reason(words, verdict.holds, inside=(definition,))
+            return Reason(words, verdict.holds, inside=(definition,), inverts=negated)
         return Reason(words, verdict.holds, self._known(core))
 
     def _known(self, clause: mc.Query) -> str:

@@ -33,13 +33,15 @@ def panel(request: Request, dataset: Dataset) -> HttpResponse:
     with dataset.open().snapshot() as view:
         privacy.check_query(request.user, view.spec, query)
         fields = _charted_fields(request, view.spec)
-        shown = fields[: CHARTS_BESIDE_THE_BUILDER if editable else limits.CHARTED_FIELDS]
-        portrait = charts.Portrait(view, catalog.expand(query))
-        context: dict[str, Any] = {"portrait": portrait, "left_out": len(fields) - len(shown)}
-        if portrait.size:
-            context["charts"] = portrait.charts(shown)
-            context["lifts"] = charts.distinctive(view, portrait.query, fields[: limits.CHARTED_FIELDS])
-        context["scope"] = None if editable else catalog.with_names(view, query)
+        room = CHARTS_BESIDE_THE_BUILDER if editable else limits.CHARTED_FIELDS
+        portrait = charts.Portrait(view, fields, catalog.expand(query))
+        context = {
+            "size": portrait.size,
+            "charts": portrait.charts(room),
+            "lifts": portrait.distinctive(),
+            "left_out": len(fields[room:]),
+            "scope": None if editable else catalog.with_names(view, query),
+        }
     return render(request, "insights/panel.html", context)
 
 
@@ -142,6 +144,6 @@ def _comparison(
         others = [each for each in picture.circles if each is not circle]
         own = catalog.expand(circle.audience.query)
         rest = catalog.expand(any_of([each.audience for each in others]))
-        lifts = charts.distinctive(view, own, fields[: limits.CHARTED_FIELDS], against=rest)
+        lifts = charts.Portrait(view, fields, own, against=rest).distinctive()
         differences.append((circle, " or ".join(each.letter for each in others), lifts))
     return {"overlap": picture, "differences": differences}

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from meeseeks_core.reading.snapshot import Snapshot
 
 OUTLIERS = 0.02  # the share at each end that may be left to an open bin
-SUPPORT = 0.02  # a distinctive value is held by this share of the audience,
-SUPPORTERS = 5  # and by this many people,
-STANDARD_ERRORS = 3.3  # and is so far ahead that chance would do it once in 2,000 tries
+SUPPORT = 0.02  # a common value is held by this share of the audience,
+SUPPORTERS = 5  # and by this many people
+STANDARD_ERRORS = 3.3  # chance gets this far ahead once in 2,000 tries
 CANDIDATES = 500  # of each field's values, commonest first
 
 Edge = float | date
@@ -46,6 +46,7 @@ class Lift:
     count: int
     share: float
     baseline: float  # the share among those compared with
+    beyond_chance: bool  # whether it is further above the baseline than luck explains
 
     @property
     def lift(self) -> float:
@@ -122,17 +123,14 @@ def _multiples(first: int, last: int, step: int) -> range:
     return range(first // step * step, last + step + 1, step)
 
 
-def distinctive(
-    view: Snapshot, query: QueryLike, names: Iterable[str] | None, against: QueryLike
-) -> list[Lift]:
-    """Highest lift first."""
+def contrast(view: Snapshot, query: QueryLike, names: Iterable[str] | None, against: QueryLike) -> list[Lift]:
     size, others = view.count_many([query, against])
     held = _common_values(view, query, names, max(SUPPORTERS, math.ceil(SUPPORT * size)))
     baselines = view.count_many([Subject(name).any_of(value) for name, value, _ in held], within=against)
     lifts = [
-        Lift(name, value, people, people / size, baseline / others)
-        for (name, value, people), baseline in zip(held, baselines, strict=True)
-        if others and _beyond_chance(people, size, baseline, others)
+        Lift(name, value, people, people / size, base / others, _beyond_chance(people, size, base, others))
+        for (name, value, people), base in zip(held, baselines, strict=True)
+        if others
     ]
     return sorted(lifts, key=lambda each: (-each.lift, -each.count))
 

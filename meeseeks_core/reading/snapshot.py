@@ -215,6 +215,12 @@ class Snapshot:
         """About `bins` ranges with round edges. Of events, it is the last time that counts."""
         return insights.histogram(self, query, field, _positive(bins, "bins"))
 
+    def contrast(
+        self, query: QueryLike, fields: Sequence[str] | None = None, *, against: QueryLike = None
+    ) -> list[insights.Lift]:
+        """Each value that is common in `query`, beside its share of `against`. Highest lift first."""
+        return insights.contrast(self, query, fields, against)
+
     def distinctive(
         self,
         query: QueryLike,
@@ -224,7 +230,8 @@ class Snapshot:
         top: int = 10,
     ) -> list[insights.Lift]:
         """The values most over-represented in `query`, compared with everyone or with `against`."""
-        return insights.distinctive(self, query, fields, against)[: _positive(top, "top")]
+        lifts = self.contrast(query, fields, against=against)
+        return [each for each in lifts if each.beyond_chance][: _positive(top, "top")]
 
     def list_entries(self, name: str) -> Iterator[pl.Series]:
         """A list's entries, but for those of erased people."""

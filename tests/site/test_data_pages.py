@@ -170,6 +170,9 @@ def test_adding_a_field_and_the_drafts_that_make_no_sense(people, as_admin, edit
         "already a field" in as_admin.post("/data/people/new-field/", {"name": "CITY", "kind": "tags"}).text
     )
     assert "already a field" in edit("tier", name="id")
+    assert "must be of the kind category" in edit("note", role="country")
+    assert edit("city", do="apply", role="postcode").status == "done"
+    assert "is already the postcode" in edit("note", role="postcode")
     assert "changes nothing" in edit("tier")
     assert as_admin.get("/data/people/fields/id/").status_code == 422
     as_admin.post("/data/people/new-field/", {"name": "<b>", "kind": "tags", "separator": ";", "do": "apply"})

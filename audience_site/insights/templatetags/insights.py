@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from django import template
 from django.urls import reverse
 from django.utils.html import format_html
+from xxhash import xxh3_64_hexdigest
 
 import meeseeks_core as mc
 from audience_site.insights.cells import cell_text
@@ -28,8 +29,13 @@ def builder_url(context: Any, query: mc.Query) -> str:
 def narrowing(context: Any, content: str, clause: mc.Query, style: str, title: str) -> str:
     """Beside the builder, a button that adds the clause. With a `scope`, a link to the builder on both."""
     if context.get("scope") is None:
-        button = '<button type="button" class="{}" title="{}" data-add-clause="{}">{}</button>'
-        return format_html(button, style, title, str(clause), content)
+        # By the ID, htmx gives the focus back to the same bar once the panel has been redrawn.
+        button = (
+            '<button type="button" id="{0}-{1}" class="{0}" title="{2}" data-add-clause="{3}">{4}</button>'
+        )
+        return format_html(
+            button, style, xxh3_64_hexdigest(str(clause).encode()), title, str(clause), content
+        )
     url = builder_url(context, context["scope"] & clause)
     return format_html('<a class="{}" title="{}" href="{}">{}</a>', style, title, url, content)
 

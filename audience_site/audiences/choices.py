@@ -58,7 +58,7 @@ def _fields(fields: tuple[mc.Field, ...], user: User) -> Iterator[Choice]:
 
 def _values_of_any_field(view: mc.Snapshot, fields: tuple[mc.Field, ...], search: str) -> list[Choice]:
     """So that typing "gold" finds "plan is gold", with no need to know the field."""
-    searchable = [field for field in fields if mc.KINDS[field.kind].counts_values and not field.personal]
+    searchable = [field for field in fields if _has_shared_values(field) and not field.personal]
     found = [
         Choice(value, "Values", f"field:{field.id}", value, field.name, count)
         for field in searchable[:FIELDS_SEARCHED]
@@ -69,15 +69,18 @@ def _values_of_any_field(view: mc.Snapshot, fields: tuple[mc.Field, ...], search
 
 def values(view: mc.Snapshot, user: User, name: str, search: str, from_data: bool) -> list[Choice]:
     """The commonest that contain `search`, then `search` itself: a value that nobody has is no error."""
-    found = []
-    if from_data and mc.fold(name) != "id":
-        field = privacy.check_field(user, view.spec, name)
-        if mc.KINDS[field.kind].counts_values:
-            counted = view.breakdown(None, field.id, top=SHOWN, containing=search)
-            found = [Choice(value, value=value, count=count) for value, count in counted]
+    field, found = privacy.check_field(user, view.spec, name), []
+    if from_data and _has_shared_values(field):
+        counted = view.breakdown(None, field.id, top=SHOWN, containing=search)
+        found = [Choice(value, value=value, count=count) for value, count in counted]
     if search and all(mc.fold(each.label) != mc.fold(search) for each in found):
         return [*found, Choice(f"Use “{search}”", value=search)]
     return _best_first(found, search)
+
+
+def _has_shared_values(field: mc.Field) -> bool:
+    """Words that many people share, unlike amounts, days, addresses and IDs."""
+    return field.kind in mc.KINDS and "starts" in mc.KINDS[field.kind].ops
 
 
 def _best_first(choices: list[Choice], search: str) -> list[Choice]:

@@ -47,10 +47,13 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-submits]")) target.form.requestSubmit();
 });
 
-function reasonFor(xhr) {
-  if (!xhr.status) return "Meeseeks did not answer. Check your connection.";
-  const isOurs = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
-  return isOurs ? xhr.responseText : `The request failed (error ${xhr.status}). Try again.`;
+function alertIn(html) {
+  return new DOMParser().parseFromString(html, "text/html").querySelector("[role=alert]:not([hidden])")?.textContent.trim();
+}
+
+function reasonFor({ status, responseText }) {
+  if (!status) return "Meeseeks did not answer. Check your connection.";
+  return alertIn(responseText) || `The request failed (error ${status}). Try again.`;
 }
 
 let fading;

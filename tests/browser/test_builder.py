@@ -135,7 +135,7 @@ def test_undo_redo_reload_and_leaving(page):
 def test_a_failure_shows_its_reason_and_a_retry_keeps_the_edit(page):
     page.expected_errors.append("503")
     open_builder(page, "city = Oslo and plan = gold")
-    down = {"status": 503, "content_type": "text/plain", "body": "Shard 2 does not answer."}
+    down = {"status": 503, "body": "<p role=alert>Shard 2 does not answer.</p>"}
     page.route(COUNTS, lambda route: route.fulfill(**down), times=1)
     page.locator("#c2").get_by_label("Remove clause").click()
     expect(page.locator("#audience-size")).to_have_text("Shard 2 does not answer.")

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
+from django.utils.html import escape
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
@@ -69,8 +70,9 @@ def test_a_loop_is_refused_and_spelled_out(save, as_marketer, dataset):
     save("X", "audience Y")
     builder = Builder(as_marketer, dataset, audience=z).do(["narrow", "not audience X"])
     loop = 'That would make a loop: "Z" uses "X", which uses "Y", which uses "Z".'
-    assert builder.size == builder.save().text == loop
-    assert builder.do(["switch", "c2"]).save().text == loop
+    assert builder.size == loop
+    assert escape(loop) in builder.save().text
+    assert escape(loop) in builder.do(["switch", "c2"]).save().text
     assert members(z) == "a"
 
 

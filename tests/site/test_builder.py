@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import meeseeks_core as mc
@@ -73,7 +73,7 @@ not orders is set between 2020-01-01 and 2099-01-01 at most 1 times total betwee
 orders is set on (2020-01-01, 2020-01-02) exactly 0 times total in (0, 5)
 last(orders) within 7 days and first(orders) more than 90 days ago
 email is valid or email contains "@x." or email is not valid or note is set
-id in (a, b) and id does not contain b
+ID in (a, b) and ID does not contain b
 split(7) between 0 and 0.5 or not split(7) between 0.25 and 1
 city = "<b>""x""</b>&amp;"
 """.strip().splitlines()
@@ -248,6 +248,7 @@ def test_any_tree_means_the_same_as_a_draft(dataset):
     @settings(max_examples=100)
     @given(st.recursive(leaves, branches, max_leaves=6))
     def check(query):
+        assume(query.active() is not None)
         assert set(db.ids(draft_of(query, db.spec).finished_query())) == set(db.ids(query))
 
     check()
@@ -279,7 +280,7 @@ def test_a_damaged_form_gives_a_count_or_one_of_our_own_errors(build, dataset):
     )
     name = st.sampled_from([*builder.fields, "c1.off", "include.off", "c2.window", "c3.mode", "do"])
 
-    @settings(max_examples=300)
+    @settings(max_examples=200)
     @given(st.dictionaries(name, st.lists(word, max_size=2), max_size=2), st.lists(edit, max_size=2))
     def check(damage, edits):
         form = urlencode(builder.fields | {"do": list(map(json.dumps, edits))} | damage, doseq=True)

@@ -71,7 +71,7 @@ def _figures(
         "tally": tally,
         "sheet": Sheet(tally, wording),
         "problem": tally.problem,
-        "query": query,
+        "query": mc.Everyone() if query.active() is None else query,
         "sentence": wording.sentence(query),
         "text": str(wording.named(query)) if draft.include.clauses or draft.exclude.clauses else "",
         "switched_off": sum(clause.off for clause in draft.walk()),

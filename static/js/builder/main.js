@@ -51,6 +51,6 @@ if ($("save")) {
 }
 
 // An export takes the draft with it, and Back brings it here again.
-document.addEventListener("submit", ({ target }) => target.method === "post" && target.closest(".builder") && allowLeaving());
+form.addEventListener("submit", allowLeaving);
 document.body.addEventListener("audience:counted", refresh);
 refresh();

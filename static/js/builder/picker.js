@@ -60,7 +60,7 @@ async function load(signal) {
   try {
     const reply = await fetch(url, { signal, headers: { "HX-Request": "true" } });
     const text = await reply.text();
-    if (!reply.ok) throw new Error(text);
+    if (!reply.ok) throw new Error(reasonFor({ status: reply.status, responseText: text }));
     list.innerHTML = text;
   } catch (error) {
     if (signal.aborted) return;

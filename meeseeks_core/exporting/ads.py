@@ -17,7 +17,6 @@ from meeseeks_core.exporting.countries import country_code, country_codes
 from meeseeks_core.exporting.formats import Format, Frames
 from meeseeks_core.exporting.spreadsheet import write_csv
 from meeseeks_core.fields.email import Email
-from meeseeks_core.fields.phone import international
 from meeseeks_core.query.objects import field
 from meeseeks_core.query.tree import And, Or, Query
 from meeseeks_core.spec import Role, Spec
@@ -58,9 +57,7 @@ class Address:
         """Each part is null for a person who lacks any of them."""
         parts = {role: frame[name].cast(pl.String).str.strip_chars() for role, name in fields.items()}
         country = country_codes(parts["country"]) if "country" in parts else pl.lit(default_country)
-        table = pl.DataFrame(list(each.alias(role) for role, each in parts.items())).with_columns(
-            country=country
-        )
+        table = pl.DataFrame([each.alias(role) for role, each in parts.items()]).with_columns(country=country)
         whole = pl.all_horizontal(pl.all().is_not_null())
         return cls(**table.select(pl.when(whole).then(pl.all()).name.keep()).to_dict())
 
@@ -88,8 +85,8 @@ class AdPlatform(Format):
         found = Contacts.of(spec)
         if not (found.emails or found.phones or found.address):
             raise BadInput(
-                f"A {self.label} file needs an email field, a phone field, or fields marked as the first name, "
-                "last name, postcode and country. This dataset has none. An admin can set them under Data."
+                f"A {self.label} file needs an email field, a phone field, or fields marked as the first "
+                "name, last name, postcode and country. An admin can set them under Data."
             )
         return Contacts(found.emails[: self.most_repeats], found.phones[: self.most_repeats], found.address)
 
@@ -119,7 +116,7 @@ class AdPlatform(Format):
         contacts = self.contacts(spec)
         return [
             *(self.email(_valid_emails(frame[name])) for name in contacts.emails),
-            *(self.phone(international(frame[name], spec.country)) for name in contacts.phones),
+            *(self.phone(frame[name]) for name in contacts.phones),
             *(self.address(Address.of(frame, contacts.address, spec.country)) if contacts.address else []),
         ]
 

@@ -52,11 +52,12 @@ def export(
     before it is written, and may raise to stop.
     """
     form, people, written = find_format(format), as_query(query), Written()
+    names = form.fields(view.spec, fields)
     if (usable := form.usable(view)) is not None:
         people &= usable
 
     def batches() -> Frames:
-        for rows in view.rows(people, form.fields(view.spec, fields), k, seed):
+        for rows in view.rows(people, names, k, seed, international_phones=form.for_ads):
             on_rows(rows)
             written.rows += rows.height
             yield rows

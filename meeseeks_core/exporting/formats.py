@@ -23,7 +23,7 @@ class Format(ABC):
     label: str
     description: str
     extension: str
-    for_ads = False  # hashed, with columns that the platform decides
+    for_ads = False  # hashed, with columns that the platform decides; it is given phones in E.164
 
     def fields(self, spec: Spec, chosen: Sequence[str]) -> list[str]:
         """The names of the fields to read, beside the ID."""

@@ -56,6 +56,10 @@ class Phone(Keyed):
     def show(self, cells: pl.Series, context: Context, sections: Sequence[Section]) -> pl.Series:
         return cells.struct["text"]
 
+    def as_international(self, cells: pl.Series) -> pl.Series:
+        keys = cells.struct["key"]
+        return _pair(without(keys, ~self.are_valid(keys).fill_null(False)), keys)
+
 
 def international(phones: pl.Series, country: str | None) -> pl.Series:
     """Each number in E.164, read with this default country; null where it is not a possible number."""

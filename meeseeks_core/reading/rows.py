@@ -10,6 +10,7 @@ from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps
 from meeseeks_core.fields import kind_of
+from meeseeks_core.fields.phone import Phone
 from meeseeks_core.reading import ranking
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.view import View
@@ -60,6 +61,11 @@ def show(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> pl.DataFra
     for field, own in zip(fields[1:], sections, strict=True):
         columns.append(kind_of(field).show(frame[field.id], view.context(field), own).alias(field.name))
     return pl.DataFrame(columns)
+
+
+def with_international_phones(frame: pl.DataFrame, fields: Sequence[Field]) -> pl.DataFrame:
+    phones = ((kind, field.id) for field in fields if isinstance(kind := kind_of(field), Phone))
+    return frame.with_columns(kind.as_international(frame[id]).alias(id) for kind, id in phones)
 
 
 def to_dicts(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> list[dict[str, Any]]:

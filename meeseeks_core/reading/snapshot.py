@@ -124,15 +124,23 @@ class Snapshot:
         fields: Sequence[str] = (),
         k: int | None = None,
         seed: int | None = None,
+        *,
+        international_phones: bool = False,
     ) -> Iterator[pl.DataFrame]:
-        """The ID and these fields of every member, or of the sample of `k`. Yields at least one frame."""
+        """The ID and these fields of every member, or of the sample of `k`. Yields at least one frame.
+
+        `international_phones` gives phones in E.164, and null for those that are not valid.
+        """
         view, chosen = self._view, self._fields(fields)
         if k is None:
             frames = rows.stored(view, view.members(query), chosen)
         else:
             seed = ranking.draw_seed() if seed is None else as_seed(seed)
             frames = rows.sampled(view, view.members(query), chosen, _sample_size(k), seed)
-        return (rows.show(view, frame, chosen) for frame in chain([next(frames, rows.empty(chosen))], frames))
+        frames = chain([next(frames, rows.empty(chosen))], frames)
+        if international_phones:
+            frames = (rows.with_international_phones(frame, chosen) for frame in frames)
+        return (rows.show(view, frame, chosen) for frame in frames)
 
     def page(
         self, query: QueryLike = None, fields: Sequence[str] = (), start: int = 0, size: int = 50

@@ -124,22 +124,34 @@ def test_a_sample_file_is_the_sample_in_its_order(connect):
     assert [json.loads(line)["id"] for line in lines] == db.sample(None, 10, seed=3)
 
 
-@pytest.mark.parametrize(
-    ("kind", "value", "format", "digest"),
-    [
-        ("email", " Ada.Lovelace+promo@Gmail.com ", "google", "cd98a25152ad884b29e524ea5d3d8d35615ed0afbbc5ea3a6d4215572b0b2bde"),
-        ("email", " Ada.Lovelace+promo@Gmail.com ", "meta", "5a84cf942288a16d8cc8f65e226f8770b101cc2c1a5467e300985e4b6dabc4cb"),
-        ("email", "Ada.Lovelace+promo@Example.com", "google", "69bc28fdc7328b7ac9ef6eeb6a56fbebb41eced5866de0ea271375731fee2504"),
-        ("email", "Ada.Lovelace+promo@Example.com", "meta", "69bc28fdc7328b7ac9ef6eeb6a56fbebb41eced5866de0ea271375731fee2504"),
-        ("phone", "+44 20 7946 0123", "google", "13745d12e37fafef7863b39f53fe5e43f3861156b0bac7bb322b71efb9414ea9"),
-        ("phone", "+44 20 7946 0123", "meta", "9b48e488a39eabd0e13d5893897b88695cec8e22d254304d278a7008a0b2a439"),
-    ],
-)  # fmt: skip
-def test_hash_vectors(connect, kind, value, format, digest):
+VECTORS = {
+    ("email", " Ada.Lovelace+promo@Gmail.com ", "google"): (
+        "cd98a25152ad884b29e524ea5d3d8d35615ed0afbbc5ea3a6d4215572b0b2bde"
+    ),
+    ("email", " Ada.Lovelace+promo@Gmail.com ", "meta"): (
+        "5a84cf942288a16d8cc8f65e226f8770b101cc2c1a5467e300985e4b6dabc4cb"
+    ),
+    ("email", "Ada.Lovelace+promo@Example.com", "google"): (
+        "69bc28fdc7328b7ac9ef6eeb6a56fbebb41eced5866de0ea271375731fee2504"
+    ),
+    ("email", "Ada.Lovelace+promo@Example.com", "meta"): (
+        "69bc28fdc7328b7ac9ef6eeb6a56fbebb41eced5866de0ea271375731fee2504"
+    ),
+    ("phone", "+44 20 7946 0123", "google"): (
+        "13745d12e37fafef7863b39f53fe5e43f3861156b0bac7bb322b71efb9414ea9"
+    ),
+    ("phone", "+44 20 7946 0123", "meta"): (
+        "9b48e488a39eabd0e13d5893897b88695cec8e22d254304d278a7008a0b2a439"
+    ),
+}
+
+
+@pytest.mark.parametrize(("kind", "value", "format"), VECTORS)
+def test_hash_vectors(connect, kind, value, format):
     db = connect({"contact": kind})
     db.index({"id": "u1", "contact": value})
     heading = kind.capitalize() if format == "google" else kind
-    assert export(db, format=format)[0] == f"{heading}\n{digest}\n".encode()
+    assert export(db, format=format)[0] == f"{heading}\n{VECTORS[kind, value, format]}\n".encode()
 
 
 def test_addresses_follow_each_platforms_rules(connect):

@@ -83,8 +83,8 @@ def make_dataset():
 def work_off_jobs():
     """Takes jobs off the real queue, but runs them here: polars does not survive the worker's fork."""
     jobs = queue()
-    while job_id := jobs.pop_job_id():
-        jobs.fetch_job(job_id).perform()
+    while not jobs.is_empty():
+        jobs.fetch_job(jobs.pop_job_id()).perform()
 
 
 @pytest.fixture

@@ -30,6 +30,11 @@ from meeseeks_core.fields.base import Kind
 from meeseeks_core.fields.email import is_email
 from meeseeks_core.fields.phone import international
 from meeseeks_core.folding import fold, fold_all
+from meeseeks_core.keeping.backup import WouldOverwrite
+from meeseeks_core.keeping.checking import CheckReport
+from meeseeks_core.keeping.erasure import ErasureReport
+from meeseeks_core.keeping.membership import ShardStatus, UnknownShard
+from meeseeks_core.keeping.persistence import rewrite_files_at
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import audience, everyone, field, in_list, split_groups
 from meeseeks_core.query.parsing import QuerySyntaxError
@@ -56,7 +61,7 @@ from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
 from meeseeks_core.scalars import as_seed, as_text
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.server import public_address
-from meeseeks_core.store import ShardStatus, Store, connect, probe_shard
+from meeseeks_core.store import Store, connect, probe_shard
 from meeseeks_core.writing.lists import ListReport
 from meeseeks_core.writing.merging import Tally
 from meeseeks_core.writing.reshaping import RetypePreview
@@ -68,11 +73,13 @@ __all__ = [
     "And",
     "BadInput",
     "Bin",
+    "CheckReport",
     "Condition",
     "DataDamaged",
     "DataMissing",
     "Database",
     "DurabilityWarning",
+    "ErasureReport",
     "Everyone",
     "Field",
     "Format",
@@ -115,7 +122,9 @@ __all__ = [
     "UnknownList",
     "UnknownName",
     "UnknownPerson",
+    "UnknownShard",
     "Verdict",
+    "WouldOverwrite",
     "Wrapper",
     "WriteFailed",
     "Written",
@@ -136,6 +145,7 @@ __all__ = [
     "is_email",
     "probe_shard",
     "public_address",
+    "rewrite_files_at",
     "split_groups",
     "write_csv",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import wraps
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 import polars as pl
 
 from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
+from meeseeks_core.keeping import erasure
 from meeseeks_core.query import QueryLike
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
 from meeseeks_core.reading.view import Source, View
@@ -159,6 +160,15 @@ class Database:
         with self.transaction() as transaction:
             self._existing(self._catalog.read(self.name))
             return transaction.delete(ids)
+
+    def traces(self, id: str | int) -> list[str]:
+        """The ID, and every email address and phone number in any stored version of the profile."""
+        with View(self.source, self._existing(self._catalog.read(self.name))).pinned() as view:
+            return erasure.traces(view, id)
+
+    def erase(self, id: str | int, *, traces: Iterable[str] = ()) -> erasure.ErasureReport:
+        """Deletes a person, and returns once no shard holds them in memory or on disk."""
+        return erasure.erase(self, id, traces)
 
     def import_file(self, path: str | PathLike[str], **options: Any) -> ImportReport:
         from meeseeks_core.files.importing import import_file  # here, as its libraries are slow to load

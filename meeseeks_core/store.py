@@ -1,34 +1,30 @@
 """A set of shards and the datasets on them."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from meeseeks_core.database import Database
-from meeseeks_core.errors import BadInput, StorageError, UnknownDataset
+from meeseeks_core.errors import BadInput, UnknownDataset
+from meeseeks_core.keeping import backup, checking, membership, moving
+from meeseeks_core.keeping.checking import CheckReport
+from meeseeks_core.keeping.membership import ShardStatus
+from meeseeks_core.keeping.moving import Progress
 from meeseeks_core.reading.view import Source
 from meeseeks_core.spec import IdKind
 from meeseeks_core.storage.cache import DEFAULT_BYTES
-from meeseeks_core.storage.catalog import Catalog, Version, manifests_on
-from meeseeks_core.storage.roster import Member, check_fitness, identify
-from meeseeks_core.storage.server import Server
+from meeseeks_core.storage.catalog import Catalog, Version
+from meeseeks_core.storage.cluster import open_server
+from meeseeks_core.storage.roster import check_fitness
 from meeseeks_core.translation import Translation
 from meeseeks_core.writing.objects import IndexFn
 from meeseeks_core.writing.specifying import Definitions, clean_name
 
 
-@dataclass(frozen=True)
-class ShardStatus:
-    id: str
-    address: str
-    home: bool
-    draining: bool
-    profiles: int
-    problem: str | None = None
-    memory: int = 0
-    max_memory: int = 0
-    durable: bool = False
+def _unwatched(done: int, total: int) -> None:
+    pass
 
 
 class Store:
@@ -94,18 +90,62 @@ class Store:
                 pass
         self.catalog.collector.keep_collecting()
 
-    def add_shard(self, url: str) -> None:
-        self.catalog.shards.add(url)
+    # Shards. A `shard` is its ID or its URL. `progress` is called with (done, total), and may raise to stop.
 
     def shards(self) -> list[ShardStatus]:
         """Every shard's health. One that is down has a `problem`, and does not hide the others."""
-        profiles: Counter[str] = Counter()
-        shards = self.catalog.shards.survey()
-        homes = [server for _, server, is_home in shards if is_home]
-        for manifest in manifests_on(homes[0]) if homes else ():
-            for part in manifest.parts:
-                profiles[part.shard] += part.live
-        return [_status(member, server, is_home, profiles[member.id]) for member, server, is_home in shards]
+        return membership.statuses(self.catalog.shards)
+
+    def add_shard(self, url: str) -> None:
+        membership.add(self.catalog.shards, url)
+
+    def rebalance(self, progress: Progress = _unwatched) -> int:
+        """Finishes any drain, and evens out the other shards. Returns how many moves that took."""
+        return moving.rebalance(self.catalog, progress)
+
+    def drain_shard(self, shard: str, progress: Progress = _unwatched) -> int:
+        """Moves its data to the other shards, and gives it no more."""
+        return moving.drain(self.catalog, shard, progress)
+
+    def undrain_shard(self, shard: str) -> None:
+        membership.set_draining(self.catalog.shards, shard, False)
+
+    def remove_shard(self, shard: str, progress: Progress = _unwatched) -> None:
+        """Drains it, and waits for the reads that still use it. It can then be shut down."""
+        moving.remove(self.catalog, shard, progress)
+
+    def change_shard_address(self, shard: str, url: str) -> None:
+        """The server at `url` must hold this shard's newest data, and no other copy may be running."""
+        membership.change_address(self.catalog.shards, shard, url)
+
+    def accept_loss(self) -> None:
+        """Goes on with shards that have come back from an older copy. `check` then says what is missing."""
+        membership.accept_loss(self.catalog.shards)
+
+    # Keeping data
+
+    def check(self, *, sweep: bool = False, progress: Progress = _unwatched) -> CheckReport:
+        """Verifies every checksum and setting. With `sweep`, a sound store loses its orphaned keys."""
+        return checking.check(self.catalog, sweep, progress)
+
+    def back_up(
+        self, path: str | PathLike[str], *, attach: backup.Attach = dict, progress: Progress = _unwatched
+    ) -> dict[str, int]:
+        """Writes every dataset as of one moment, with the files from `attach`. Returns their sizes."""
+        return backup.back_up(self.catalog, Path(path), attach, progress)
+
+    def restore(
+        self, path: str | PathLike[str], *, overwrite: bool = False, progress: Progress = _unwatched
+    ) -> None:
+        """Makes the store hold the backup's datasets and no others, all at once or not at all."""
+        with self.restoring(path, overwrite=overwrite, progress=progress):
+            pass
+
+    def restoring(
+        self, path: str | PathLike[str], *, overwrite: bool = False, progress: Progress = _unwatched
+    ) -> AbstractContextManager[Mapping[str, bytes]]:
+        """Loads the backup and gives its attachments. It comes into force if the block ends well."""
+        return backup.restoring(self.catalog, Path(path), overwrite, progress)
 
     def _existing(self, name: str) -> Version:
         version = self.catalog.read(name)
@@ -136,22 +176,8 @@ def connect(
 
 def probe_shard(url: str) -> None:
     """Raises unless the server answers and is fit to be a shard."""
-    server = Server(url)
+    server = open_server(url)
     try:
         check_fitness(server)
     finally:
         server.close()
-
-
-def _status(member: Member, server: Server, is_home: bool, profiles: int) -> ShardStatus:
-    known = (member.id, server.address, is_home, member.draining, profiles)
-    try:
-        check_fitness(server)
-        if identify(server)[0] != member.id:
-            return ShardStatus(*known, "It is blank, or is another shard.")
-        memory = server.info("memory")
-        return ShardStatus(
-            *known, None, int(memory["used_memory"]), int(memory["maxmemory"]), server.is_durable()
-        )
-    except StorageError as error:
-        return ShardStatus(*known, str(error))

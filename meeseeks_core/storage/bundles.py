@@ -7,11 +7,13 @@ Redis hash) and arrays that can be read in pieces (a Redis string each).
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from meeseeks_core.errors import DataDamaged, DataMissing
 from meeseeks_core.storage import keys
@@ -22,6 +24,7 @@ from meeseeks_core.storage.shards import Shards
 from meeseeks_core.storage.tasks import T, Task
 
 ARRAY_NAMES = "arrays"  # the blob that says which keys the bundle has
+CONTENTS = "contents"  # the blob that lets a check notice another that is absent or cut short
 UPLOAD_BYTES = 4 << 20  # a larger command would hold up the shard's readers
 
 
@@ -49,7 +52,13 @@ class BundleDraft:
         for section in sections:
             self.blobs[section.name] = seal(orjson.dumps([section.rows, section.facts]))
             self.blobs |= section.blobs
+        self.blobs[CONTENTS] = self.contents()
         self.size = sum(map(len, self.blobs.values())) + sum(map(len, self.arrays.values()))
+
+    def contents(self) -> bytes:
+        entries = chain(self.blobs.items(), self.arrays.items())
+        total = sum(xxh3_64_intdigest(name.encode(), len(data)) for name, data in entries if name != CONTENTS)
+        return seal(b"%x" % total)
 
     def commands(self, token: str) -> Iterator[tuple[Command, int]]:
         """What stores the bundle, with each command's size."""

@@ -2,14 +2,15 @@
 
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 import orjson
+import xxhash
 
-from meeseeks_core.errors import OutcomeUnknown, ShardUnavailable, StorageError, WriteFailed
+from meeseeks_core.errors import DataDamaged, OutcomeUnknown, ShardUnavailable, StorageError, WriteFailed
 from meeseeks_core.storage import keys
 from meeseeks_core.storage.bundles import Bundle
 from meeseeks_core.storage.cache import Cache
@@ -24,14 +25,19 @@ RESEND_SECONDS = 5.0  # how long a swap whose reply was lost is sent again
 _REMEMBER_SECONDS = 3600
 
 # KEYS: the shard, this write, pending, retired, then the leases.
-# ARGV: a JSON object (home, holders, added, retired), then each dataset's name, old head, new head, manifest.
+# ARGV: a JSON object (home, seen, holders, added, retired, uploads),
+# then each dataset's name, old head, new head and manifest.
 # Returns the commit's number, or why nothing was changed.
 _SWAP = f"""#!lua flags=allow-oom
 {NOW}
 local write = cjson.decode(ARGV[1])
 if redis.call('HGET', KEYS[1], 'id') ~= write.home then return 'stranger' end
+if (tonumber(redis.call('HGET', KEYS[1], 'commit')) or 0) < write.seen then return 'stranger' end
 local earlier = redis.call('GET', KEYS[2])
-if earlier then return tonumber(earlier) end
+if earlier then
+  redis.call('EXPIRE', KEYS[2], {_REMEMBER_SECONDS}) -- a write, so that a WAIT after it covers the first too
+  return tonumber(earlier)
+end
 for i, holder in ipairs(write.holders) do
   if redis.call('GET', KEYS[4 + i]) ~= holder then return 'lapsed' end
 end
@@ -51,13 +57,17 @@ for _, place in ipairs(write.added) do redis.call('ZREM', KEYS[3], place) end
 for _, place in ipairs(write.retired) do
   redis.call('ZADD', KEYS[4], now, string.format('%d:%s', commit, place))
 end
+for entry, count in pairs(write.uploads) do
+  local known = tonumber(redis.call('HGET', KEYS[1], entry)) or 0
+  if known < count then redis.call('HSET', KEYS[1], entry, count) end
+end
 redis.call('SET', KEYS[2], commit, 'EX', {_REMEMBER_SECONDS})
 return commit
 """
 
 # KEYS: the shard. ARGV: a commit's number.
 _STAMP = """#!lua flags=allow-oom
-if tonumber(redis.call('HGET', KEYS[1], 'commit') or 0) < tonumber(ARGV[1]) then
+if (tonumber(redis.call('HGET', KEYS[1], 'commit')) or 0) < tonumber(ARGV[1]) then
   redis.call('HSET', KEYS[1], 'commit', ARGV[1])
 end
 """
@@ -80,6 +90,7 @@ class Catalog:
         self.collector = Collector(self.shards)
         self._heartbeat = Heartbeat()
         self._versions: dict[str, Version] = {}
+        self._erasures: dict[str, int] = {}  # by dataset ID
         self._bundles: WeakValueDictionary[Place, Bundle] = WeakValueDictionary()
 
     def lease(self, name: str, wait: float = WAIT_SECONDS) -> Lease:
@@ -91,14 +102,22 @@ class Catalog:
     def pin(self, version: Version) -> Pin:
         return Pin(self.shards, self._heartbeat, version.commit)
 
+    @contextmanager
+    def pinning(self, versions: Iterable[Version]) -> Iterator[None]:
+        pin = Pin(self.shards, self._heartbeat, min((version.commit for version in versions), default=0))
+        try:
+            yield
+        finally:
+            pin.release()
+
     def bundle(self, shard: str, token: str) -> Bundle:
         return self._bundles.setdefault((shard, token), Bundle(token, shard, self.shards, self.cache))
 
     def datasets(self) -> dict[str, str]:
-        names = [name.decode() for name in self.shards.home.call("HKEYS", keys.SHARD)]
+        names = [name.decode(errors="replace") for name in self.shards.home.call("HKEYS", keys.SHARD)]
         entries = sorted(name for name in names if name.startswith("head:"))
         return {
-            entry.removeprefix("head:"): head.decode().partition(":")[0]
+            entry.removeprefix("head:"): head.decode(errors="replace").partition(":")[0]
             for entry, head in zip(entries, self.shards.look(*entries), strict=True)
             if head
         }
@@ -111,12 +130,21 @@ class Catalog:
         if head is None and sealed is None:
             self._versions.pop(name, None)
             return Version("", int(commit or 0), Manifest(secrets.token_hex(8)), {})
-        manifest = Manifest.unseal(sealed, name)
-        if known and known.manifest.erasures != manifest.erasures:
-            self.cache.clear()
-        bundles = {token: self.bundle(shard, token) for shard, token in manifest.places()}
-        self._versions[name] = version = Version(head.decode(), int(commit), manifest, bundles)
-        return version
+        return self._adopt(name, head, int(commit or 0), sealed)
+
+    def read_all(self) -> dict[str, Version]:
+        """Every dataset, as of one moment."""
+        self.shards.look()
+        state = state_of(self.shards.home)
+        self.shards.look()
+        names = sorted(
+            {entry.partition(":")[2] for entry in state if entry.startswith(("head:", "manifest:"))}
+        )
+        commit = int(state.get("commit", 0))
+        return {
+            name: self._adopt(name, state.get(f"head:{name}"), commit, state.get(f"manifest:{name}"))
+            for name in names
+        }
 
     def commit(self, name: str, change: Callable[[Version], Manifest], leases: Sequence[Lease] = ()) -> None:
         """Applies `change` to the newest manifest, again if a list changed in the meantime."""
@@ -136,7 +164,7 @@ class Catalog:
         if reply == b"lapsed":
             raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
         if reply == b"stranger":
-            raise OutcomeUnknown(f"The home shard {self.shards.home.address} was emptied during the write.")
+            raise OutcomeUnknown(f"The home shard {self.shards.home.address} lost data during the write.")
         self.shards.saw_commit(reply)
         self._stamp(reply)
         return True
@@ -146,6 +174,19 @@ class Catalog:
         self.shards.close()
         self.cache.clear()
 
+    def _adopt(self, name: str, head: bytes | None, commit: int, sealed: bytes | None) -> Version:
+        manifest = Manifest.unseal(sealed, name)
+        if not (head and sealed) or head != _head(name, manifest, head[-36:-16], sealed):
+            raise DataDamaged(
+                f'The description of the dataset "{name}" is damaged. Restore it from a backup.'
+            )
+        if self._erasures.setdefault(manifest.id, manifest.erasures) != manifest.erasures:
+            self._erasures[manifest.id] = manifest.erasures
+            self.cache.clear()
+        bundles = {token: self.bundle(shard, token) for shard, token in manifest.places()}
+        self._versions[name] = version = Version(head.decode(), commit, manifest, bundles)
+        return version
+
     def _swap_command(
         self, changes: Mapping[str, tuple[Version, Manifest | None]], leases: Sequence[Lease]
     ) -> Command:
@@ -154,13 +195,21 @@ class Catalog:
         after = {":".join(place) for _, new in changes.values() if new for place in new.places()}
         write = {
             "home": self.shards.membership.roster.home,
+            "seen": self.shards.newest_commit,
             "holders": [lease.holder for lease in leases],
             "added": list(after - before),
             "retired": list(before - after),
+            "uploads": {f"uploads:{shard}": count for shard, count in self.shards.uploads.copy().items()},
         }
         arguments: list[str | bytes] = [orjson.dumps(write)]
         for name, (version, new) in changes.items():
-            arguments += name, version.head, f"{new.id}:{write_id}" if new else "", new.seal() if new else ""
+            sealed = new.seal() if new else b""
+            arguments += (
+                name,
+                version.head,
+                _head(name, new, write_id.encode(), sealed) if new else "",
+                sealed,
+            )
         used = [keys.SHARD, keys.write(write_id), keys.PENDING, keys.RETIRED, *(each.key for each in leases)]
         return ("EVAL", _SWAP, len(used), *used, *arguments)
 
@@ -169,8 +218,8 @@ class Catalog:
         while True:
             try:
                 reply: int = self.shards.home.call(*swap)
-            except ShardUnavailable as error:
-                if time.monotonic() - began > RESEND_SECONDS:
+            except StorageError as error:  # even a refusal may follow an attempt whose reply was lost
+                if not isinstance(error, ShardUnavailable) or time.monotonic() - began > RESEND_SECONDS:
                     raise OutcomeUnknown(f"The write may or may not have been applied. {error}") from None
                 time.sleep(0.1)
                 continue
@@ -185,15 +234,12 @@ class Catalog:
             ask_all([(server, [("EVAL", _STAMP, 1, keys.SHARD, commit)]) for server in others])
 
 
-def manifests_on(home: Server) -> list[Manifest]:
-    """For reports that must work while other shards are down. Empty if the home is down too."""
-    try:
-        reply = home.call("HGETALL", keys.SHARD)
-        entries = zip(reply[::2], reply[1::2], strict=True)
-        return [
-            Manifest.unseal(sealed, name.decode())
-            for name, sealed in entries
-            if name.startswith(b"manifest:")
-        ]
-    except StorageError:
-        return []
+def state_of(server: Server) -> dict[str, bytes]:
+    reply = server.call("HGETALL", keys.SHARD)
+    return {name.decode(errors="replace"): value for name, value in zip(reply[::2], reply[1::2], strict=True)}
+
+
+def _head(name: str, manifest: Manifest, write_id: bytes, sealed: bytes) -> bytes:
+    """Changes with every write. It ends in a checksum that ties it to the name and to the manifest's own."""
+    checksum = xxhash.xxh3_64_hexdigest(name.encode() + write_id + sealed[-8:])
+    return b"%s:%s%s" % (manifest.id.encode(), write_id, checksum.encode())

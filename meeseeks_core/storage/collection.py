@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -14,6 +14,7 @@ from meeseeks_core.storage import keys
 from meeseeks_core.storage.bundles import ARRAY_NAMES, UPLOAD_BYTES, BundleDraft
 from meeseeks_core.storage.heartbeat import INTERVAL, Heartbeat
 from meeseeks_core.storage.manifest import Place
+from meeseeks_core.storage.roster import outdated
 from meeseeks_core.storage.sealing import unseal
 from meeseeks_core.storage.server import WRITE_TIMEOUT, Command
 from meeseeks_core.storage.shards import Shards
@@ -23,6 +24,26 @@ GRACE_SECONDS = 5.0  # how long a retired bundle stays for the reads that have n
 HOLD_SECONDS = 30.0  # how long a registration or a pin lasts unless renewed
 
 NOW = "local time = redis.call('TIME'); local now = time[1] * 1000 + math.floor(time[2] / 1000)"
+
+# KEYS: pending, the shard. ARGV: how long to hold in ms, the writer's roster version, the places.
+# Returns how many uploads each place's shard is known to have taken, or nothing if the roster has changed.
+_REGISTER = f"""#!lua flags=allow-oom
+{NOW}
+if redis.call('HGET', KEYS[2], 'roster_version') ~= ARGV[2] then return end
+local uploads = {{}}
+for i = 3, #ARGV do
+  redis.call('ZADD', KEYS[1], now + ARGV[1], ARGV[i])
+  uploads[i - 2] = tonumber(redis.call('HGET', KEYS[2], 'uploads:' .. string.match(ARGV[i], '^%x+'))) or 0
+end
+return uploads
+"""
+
+# KEYS: the shard. ARGV: how many uploads it is known to have taken.
+# Returns its new count, or nothing if it has come back from an older copy.
+_COUNT_UPLOAD = """#!lua flags=allow-oom
+if (tonumber(redis.call('HGET', KEYS[1], 'uploads')) or 0) < tonumber(ARGV[1]) then return end
+return redis.call('HINCRBY', KEYS[1], 'uploads', 1)
+"""
 
 # KEYS: a sorted set. ARGV: how long to hold in ms, 1 to add or 0 only to renew, the members.
 _HOLD = f"""#!lua flags=allow-oom
@@ -34,14 +55,16 @@ for i = 3, #ARGV do
 end
 """
 
-# KEYS: pending, retired, pins, doomed. ARGV: the grace period in ms.
+# KEYS: pending, retired, pins, doomed, the shard.
+# ARGV: the grace period in ms, the newest commit seen, 1 to disregard the pins.
 # Returns how many bundles must wait longer, and those to delete now.
 _DOOM = f"""#!lua flags=allow-oom
 {NOW}
+if (tonumber(redis.call('HGET', KEYS[5], 'commit')) or 0) < tonumber(ARGV[2]) then return {{0, {{}}}} end
 redis.call('ZREMRANGEBYSCORE', KEYS[3], '-inf', now)
 local pinned = math.huge
 for _, pin in ipairs(redis.call('ZRANGE', KEYS[3], 0, -1)) do
-  pinned = math.min(pinned, tonumber(string.match(pin, '^%d+')))
+  pinned = math.min(pinned, tonumber(string.match(pin, '^%d+')) or pinned)
 end
 for _, place in ipairs(redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now)) do
   redis.call('ZREM', KEYS[1], place)
@@ -49,7 +72,7 @@ for _, place in ipairs(redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now)) do
 end
 for _, entry in ipairs(redis.call('ZRANGEBYSCORE', KEYS[2], '-inf', now - ARGV[1], 'LIMIT', 0, 5000)) do
   local commit, place = string.match(entry, '^(%d+):(.*)')
-  if tonumber(commit) > pinned then break end
+  if tonumber(commit) > pinned and ARGV[3] ~= '1' then break end
   redis.call('ZREM', KEYS[2], entry)
   redis.call('SADD', KEYS[4], place)
 end
@@ -63,7 +86,7 @@ return redis.call('HSET', KEYS[1], unpack(ARGV))
 
 
 def _hold(shards: Shards, key: str, members: Iterable[str], *, seconds: float, add: bool) -> None:
-    shards.home.run(_HOLD, [key], int(seconds * 1000), int(add), *members)
+    shards.home.call("EVAL", _HOLD, 1, key, int(seconds * 1000), int(add), *members)
 
 
 class Uploads:
@@ -73,6 +96,7 @@ class Uploads:
         self._shards = shards
         self._heartbeat = heartbeat
         self._registered: list[str] = []
+        self._known_uploads: dict[str, int] = {}
 
     def __enter__(self) -> Self:
         self._heartbeat.add(self._renew)
@@ -81,18 +105,11 @@ class Uploads:
     def __exit__(self, *_: object) -> None:
         self._heartbeat.remove(self._renew)
         with suppress(StorageError):  # they lapse by themselves
-            self._renew(seconds=0)
+            self._hold_for(0)
 
-    def register(self, shards: Sequence[str]) -> list[Place]:
-        """A new token on each of these shards, safe from the collector while this write lasts."""
-        places = [(shard, secrets.token_hex(10)) for shard in shards]
-        members = list(map(":".join, places))
-        self._registered += members
-        _hold(self._shards, keys.PENDING, members, seconds=HOLD_SECONDS, add=True)
-        return places
-
-    def add(self, draft: BundleDraft) -> Place:
-        [(shard, token)] = self.register([self._shards.emptiest(draft.size)])
+    def add(self, draft: BundleDraft, shard: str | None = None) -> Place:
+        """Puts a bundle on this shard, or on the emptiest."""
+        [(shard, token)] = self._register(lambda: [shard or self._shards.emptiest(draft.size)])
         server = self._shards.server(shard)
         batch: list[Command] = []
         size = 0
@@ -102,21 +119,50 @@ class Uploads:
                 batch, size = [], 0
             batch.append(command)
             size += command_size
-        server.send(batch, WRITE_TIMEOUT)()
+        self._finish([(shard, command) for command in batch])
         return shard, token
 
     def add_small(self, drafts: Sequence[tuple[str, BundleDraft]]) -> list[Place]:
         """Puts bundles of a few blobs each on the given shards, even on full ones."""
-        places = self.register([shard for shard, _ in drafts]) if drafts else []
-        requests: list[Request] = [
-            (shard, ("EVAL", _HSET_EVEN_IF_FULL, 1, *command[1:]))
-            for (shard, token), (_, draft) in zip(places, drafts, strict=True)
-            for command, _ in draft.commands(token)
-        ]
-        self._shards.exchange(requests, WRITE_TIMEOUT)
+        places = self._register(lambda: [shard for shard, _ in drafts]) if drafts else []
+        self._finish(
+            [
+                (shard, ("EVAL", _HSET_EVEN_IF_FULL, 1, *command[1:]))
+                for (shard, token), (_, draft) in zip(places, drafts, strict=True)
+                for command, _ in draft.commands(token)
+            ]
+        )
         return places
 
-    def _renew(self, seconds: float = HOLD_SECONDS) -> None:
+    def _register(self, choose: Callable[[], Sequence[str]]) -> list[Place]:
+        """A new token on each chosen shard, safe from the collector while this write lasts."""
+        shards, hold = self._shards, int(HOLD_SECONDS * 1000)
+        while True:
+            version = shards.membership.roster.version
+            places = [(shard, secrets.token_hex(10)) for shard in choose()]
+            members = list(map(":".join, places))
+            self._registered += members
+            if counts := shards.home.run(_REGISTER, [keys.PENDING, keys.SHARD], hold, version, *members):
+                self._known_uploads |= {shard: n for (shard, _), n in zip(places, counts, strict=True)}
+                return places
+            shards.look()  # a long write learns here that a shard has begun to drain
+
+    def _finish(self, requests: list[Request]) -> None:
+        """Sends an upload's last commands. Counting it lets a later write notice a shard that has lost it."""
+        used = list({shard for shard, _ in requests})
+        counting = [
+            (each, ("EVAL", _COUNT_UPLOAD, 1, keys.SHARD, self._known_uploads[each])) for each in used
+        ]
+        counts = self._shards.exchange([*requests, *counting], WRITE_TIMEOUT)[len(requests) :]
+        for shard, count in zip(used, counts, strict=True):
+            if count is None:
+                raise outdated(self._shards.server(shard))
+            self._shards.uploads[shard] = count
+
+    def _renew(self) -> None:
+        self._hold_for(HOLD_SECONDS)
+
+    def _hold_for(self, seconds: float) -> None:
         if self._registered:
             _hold(self._shards, keys.PENDING, self._registered, seconds=seconds, add=False)
 
@@ -149,11 +195,12 @@ class Collector:
         self._shards = shards
         self._timer: threading.Timer | None = None
 
-    def collect(self) -> int:
+    def collect(self, *, despite_pins: bool = False) -> int:
         """Deletes the bundles that nothing can still need. Returns how many must wait longer."""
         self._shards.look()
-        sets = [keys.PENDING, keys.RETIRED, keys.PINS, keys.DOOMED]
-        waiting, doomed = self._shards.home.run(_DOOM, sets, int(GRACE_SECONDS * 1000))
+        used = [keys.PENDING, keys.RETIRED, keys.PINS, keys.DOOMED, keys.SHARD]
+        grace, seen = int(GRACE_SECONDS * 1000), self._shards.newest_commit
+        waiting, doomed = self._shards.home.run(_DOOM, used, grace, seen, int(despite_pins))
         if doomed:
             self.delete([member.decode().split(":") for member in doomed])
             self._shards.home.call("SREM", keys.DOOMED, *doomed, timeout=WRITE_TIMEOUT)
@@ -165,7 +212,8 @@ class Collector:
         requests: list[Request] = []
         for (shard, token), sealed in zip(places, listed, strict=True):
             arrays = [keys.array(token, name) for name in orjson.loads(unseal(sealed or b"") or b"[]")]
-            requests.append((shard, ("UNLINK", keys.blobs(token), *arrays)))
+            # One key a command, which a cluster runs even while their slot migrates.
+            requests += [(shard, ("UNLINK", key)) for key in (*arrays, keys.blobs(token))]
         self._shards.exchange(requests, WRITE_TIMEOUT)
 
     def keep_collecting(self) -> None:

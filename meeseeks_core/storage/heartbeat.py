@@ -1,6 +1,7 @@
 """One background thread that renews a process's leases, registrations and pins."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -17,11 +18,15 @@ class Heartbeat:
         self._renewals: set[Callable[[], object]] = set()
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
+        self._process = os.getpid()
 
     def add(self, renew: Callable[[], object]) -> None:
+        if self._process != os.getpid():  # a forked child must not keep its parent's leases alive
+            self._renewals, self._thread, self._lock = set(), None, threading.Lock()
+            self._process = os.getpid()
         with self._lock:
             self._renewals.add(renew)
-            if self._thread is None or not self._thread.is_alive():  # threads do not survive a fork
+            if self._thread is None or not self._thread.is_alive():
                 self._thread = threading.Thread(target=self._beat, name="meeseeks-heartbeat", daemon=True)
                 self._thread.start()
 

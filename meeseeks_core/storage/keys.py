@@ -1,6 +1,9 @@
 """The names of our keys. A hash tag keeps the keys that one script uses in one cluster slot."""
 
-# On every shard: id, roster, roster_version, commit. On the home also head:<dataset>, manifest:<dataset>.
+import re
+
+# On every shard: id, roster, roster_version, commit, uploads (how many it has taken).
+# On the home also: head:<dataset>, manifest:<dataset>, uploads:<shard> (how many it is known to have taken).
 SHARD = "meeseeks:{home}:shard"
 
 PENDING = "meeseeks:{home}:pending"  # bundles being written, by when their registration lapses
@@ -19,6 +22,12 @@ def next_in_line(name: str) -> str:
 
 def write(write_id: str) -> str:
     return f"meeseeks:{{home}}:write:{write_id}"
+
+
+def token_of(key: str) -> str | None:
+    """The bundle that a key belongs to, if any."""
+    found = re.match(r"meeseeks:\{([0-9a-f]{20})\}", key)
+    return found[1] if found else None
 
 
 def blobs(token: str) -> str:

@@ -66,4 +66,6 @@ class Lease:
             self._shards.home.call("EVAL", _EXTEND, 1, self.key, self.holder, 0)
 
     def renew(self) -> bool:
-        return bool(self._shards.home.run(_EXTEND, [self.key], self.holder, int(LEASE_SECONDS * 1000)))
+        # With the shorter timeout: waiting out one lost reply must not cost the lease.
+        length = int(LEASE_SECONDS * 1000)
+        return bool(self._shards.home.call("EVAL", _EXTEND, 1, self.key, self.holder, length))

@@ -75,7 +75,10 @@ class Manifest:
 
     @staticmethod
     def unseal(sealed: bytes | None, dataset: str) -> Manifest:
-        record = unseal_record(sealed, f'The description of the dataset "{dataset}"')
+        return Manifest.from_record(unseal_record(sealed, f'The description of the dataset "{dataset}"'))
+
+    @staticmethod
+    def from_record(record: dict[str, Any]) -> Manifest:
         spec = record["spec"]
         spec["fields"] = tuple(Field(**each) for each in spec["fields"])
         record["spec"] = Spec(**spec)

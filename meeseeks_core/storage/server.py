@@ -1,6 +1,9 @@
-"""One Redis server, and a way to ask several at once from one thread."""
+"""A shard's server, and a way to ask several at once from one thread."""
+
+from __future__ import annotations
 
 import os
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,15 +11,30 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import hiredis
 import redis
-from redis.connection import AbstractConnection
+from redis.connection import AbstractConnection, parse_url
 
-from meeseeks_core.errors import BadInput, DataDamaged, ShardUnavailable, StorageError, WriteFailed
+from meeseeks_core.errors import (
+    BadInput,
+    DataDamaged,
+    ShardRefused,
+    ShardUnavailable,
+    StorageError,
+    WriteFailed,
+)
 
 Command = tuple[str | bytes | int, ...]
 Replies = Callable[[], list[Any]]
 
 READ_TIMEOUT = 4.0
 WRITE_TIMEOUT = 30.0  # the reply to a write waits for the disk
+
+NOT_A_URL = (
+    "That is not a shard's URL. Write redis://host:port, rediss://host:port, unix:///path"
+    " or redis+cluster://host:port, with any / ? or # in a password percent-encoded."
+)
+IN_A_CLUSTER = "is a node of a Redis Cluster. Give it as redis+cluster://."
+_DEFAULTS = {"socket_timeout": READ_TIMEOUT, "socket_connect_timeout": READ_TIMEOUT}
+_FIXED = {"protocol": 2, "decode_responses": False, "socket_read_size": 1 << 18}
 
 
 def public_address(url: str) -> str:
@@ -26,26 +44,21 @@ def public_address(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}{'?' if query else ''}{query}"
 
 
-class Server:
-    """Every command sent through here must be safe to repeat."""
+class Server(ABC):
+    """One Redis server or a whole cluster. Every command sent through here must be safe to repeat."""
 
-    def __init__(self, url: str) -> None:
-        try:
-            self._pool = redis.ConnectionPool.from_url(
-                url,
-                protocol=2,
-                socket_timeout=READ_TIMEOUT,
-                socket_connect_timeout=READ_TIMEOUT,
-                socket_read_size=1 << 18,
-            )
-            self._new_connection()
-        except (ValueError, TypeError, redis.RedisError):
-            # The library's message may quote part of a password.
-            raise BadInput(
-                "That is not a shard's URL. Write redis://host:port, rediss://host:port or unix:///path."
-            ) from None
-        self.address = public_address(url)
-        self._idle: deque[AbstractConnection] = deque()
+    address: str
+
+    @abstractmethod
+    def send(self, commands: Sequence[Command], timeout: float = READ_TIMEOUT) -> Replies:
+        """Sends now; the result waits for the replies."""
+
+    @abstractmethod
+    def nodes(self, *, replicas: bool = False) -> Sequence[Node]:
+        """For the commands that concern a Redis process and not a key."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
     def call(self, *command: str | bytes | int, timeout: float = READ_TIMEOUT) -> Any:
         return self.send([command], timeout)()[0]
@@ -53,8 +66,27 @@ class Server:
     def run(self, script: str, keys: Sequence[str], *arguments: str | bytes | int) -> Any:
         return self.call("EVAL", script, len(keys), *keys, *arguments, timeout=WRITE_TIMEOUT)
 
+    def is_durable(self) -> bool:
+        wanted = {"appendonly": "yes", "appendfsync": "always", "no-appendfsync-on-rewrite": "no"}
+        return all(wanted.items() <= node.settings("*append*").items() for node in self.nodes(replicas=True))
+
+
+class Node(Server):
+    """One Redis process."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            options = parse_url(url)  # type: ignore[no-untyped-call]
+            self._pool = redis.ConnectionPool(**_DEFAULTS | options | _FIXED)
+            self._new_connection()
+        except (ValueError, TypeError, AttributeError, redis.RedisError):
+            raise BadInput(NOT_A_URL) from None  # the library's message may quote part of a password
+        if "path" not in options and "@" in url and "@" not in urlsplit(url).netloc:
+            raise BadInput(NOT_A_URL)
+        self.address = public_address(url)
+        self._idle: deque[AbstractConnection] = deque()
+
     def send(self, commands: Sequence[Command], timeout: float = READ_TIMEOUT) -> Replies:
-        """Sends now; the result waits for the replies."""
         packed = [b"".join(map(hiredis.pack_command, commands))]
         connection, reused = self._take_connection()
 
@@ -64,14 +96,11 @@ class Server:
             if reused and isinstance(error, redis.ConnectionError):
                 self.close()
                 return self.send(commands, timeout)
-            raise self._explain(error) from None
+            raise explain(error, self.address) from None
 
         def receive() -> list[Any]:
             try:
-                if timeout == READ_TIMEOUT:
-                    replies = [connection.read_response() for _ in commands]
-                else:
-                    replies = [connection.read_response(timeout=timeout) for _ in commands]
+                replies = self._read(connection, commands, timeout)
             except redis.RedisError as error:
                 return retry_or_raise(error)()
             self._idle.append(connection)
@@ -83,24 +112,32 @@ class Server:
             return retry_or_raise(error)
         return receive
 
+    def nodes(self, *, replicas: bool = False) -> Sequence[Node]:
+        return [self]
+
     def info(self, section: str) -> dict[str, str]:
         lines = self.call("INFO", section).decode(errors="replace").splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
-    def is_durable(self) -> bool:
+    def settings(self, pattern: str) -> dict[str, str]:
+        """Empty on a hosted server that hides them."""
         try:
-            reply = self.call("CONFIG", "GET", "append*")
+            reply = [each.decode(errors="replace") for each in self.call("CONFIG", "GET", pattern)]
         except ShardUnavailable:
             raise
-        except StorageError:  # hosted servers hide their settings
-            return False
-        settings = dict(zip(reply[::2], reply[1::2], strict=True))
-        return bool(settings[b"appendonly"] == b"yes" and settings[b"appendfsync"] == b"always")
+        except StorageError:
+            return {}
+        return dict(zip(reply[::2], reply[1::2], strict=True))
 
     def close(self) -> None:
         idle, self._idle = self._idle, deque()
         for connection in list(idle):
             connection.disconnect()
+
+    def _read(self, connection: AbstractConnection, commands: Sequence[Command], timeout: float) -> list[Any]:
+        if timeout == READ_TIMEOUT:  # another timeout costs two system calls for each read
+            return [connection.read_response() for _ in commands]
+        return [connection.read_response(timeout=timeout) for _ in commands]
 
     def _new_connection(self) -> AbstractConnection:
         connection: AbstractConnection = self._pool.connection_class(**self._pool.connection_kwargs)
@@ -114,17 +151,20 @@ class Server:
             return self._new_connection(), False
         return (connection, True) if connection.pid == os.getpid() else (self._new_connection(), False)
 
-    def _explain(self, error: redis.RedisError) -> StorageError:
-        shard = f"The shard {self.address}"
-        if isinstance(error, redis.AuthenticationError):
-            return ShardUnavailable(f"{shard} needs a password, or refused the one given.", self.address)
-        if isinstance(error, redis.OutOfMemoryError):
-            return WriteFailed(f"{shard} is full. Raise its maxmemory, add a shard or delete some data.")
-        if not isinstance(error, redis.ResponseError):
-            return ShardUnavailable(f"{shard} does not answer: {error}", self.address)
-        if "WRONGTYPE" in str(error):
-            return DataDamaged(f"{shard} holds a key that another program has overwritten.")
-        return StorageError(f"{shard} refused a command: {error}")
+
+def explain(error: redis.RedisError, address: str) -> StorageError:
+    shard = f"The shard {address}"
+    if isinstance(error, redis.AuthenticationError):
+        return ShardUnavailable(f"{shard} needs a password, or refused the one given.", address)
+    if isinstance(error, redis.OutOfMemoryError):
+        return WriteFailed(f"{shard} is full. Raise its maxmemory, add a shard or delete some data.")
+    if not isinstance(error, redis.ResponseError):
+        return ShardUnavailable(f"{shard} does not answer: {error}", address)
+    if isinstance(error, redis.exceptions.AskError):
+        return ShardRefused(f"{address} {IN_A_CLUSTER}", address)
+    if "WRONGTYPE" in str(error):
+        return DataDamaged(f"{shard} holds a key that another program has overwritten.")
+    return StorageError(f"{shard} refused a command: {error}")
 
 
 def ask_all(requests: Sequence[tuple[Server, Sequence[Command]]], timeout: float = READ_TIMEOUT) -> list[Any]:

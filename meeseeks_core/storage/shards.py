@@ -3,46 +3,47 @@
 import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from meeseeks_core.errors import (
     BadInput,
+    DataDamaged,
     DurabilityWarning,
     ShardProblem,
-    ShardRefused,
+    SnapshotExpired,
     StorageError,
     WriteFailed,
 )
 from meeseeks_core.storage import keys
+from meeseeks_core.storage.cluster import open_server
 from meeseeks_core.storage.roster import (
-    Member,
+    Membership,
     Roster,
     by_identity,
     check_fitness,
     found_store,
-    give_identity,
-    identify,
+    memory,
+    newest_roster,
+    outdated,
+    reach,
+    sight,
+    stranger,
 )
 from meeseeks_core.storage.server import READ_TIMEOUT, Command, Server, ask_all
 from meeseeks_core.storage.tasks import Request, T, Task
-
-
-@dataclass(frozen=True)
-class Membership:
-    roster: Roster
-    servers: dict[str, Server]  # by identity, the home first
 
 
 class Shards:
     def __init__(self, urls: Sequence[str]) -> None:
         if not urls:
             raise BadInput("Give the URL of at least one shard.")
-        self.given = [Server(url) for url in urls]
+        self.given = [open_server(url) for url in urls]
+        self.newest_commit = 0  # that this process has seen
+        self.uploads: dict[str, int] = {}  # each shard's count of uploads, after this process's last
         self._membership: Membership | None = None
-        self._newest_commit = 0
         self._joining = threading.Lock()
 
     @property
@@ -51,35 +52,43 @@ class Shards:
 
     @property
     def home(self) -> Server:
-        membership = self.membership
-        return membership.servers[membership.roster.home]
+        return self.membership.home
 
     def look(self, *names: str) -> list[Any]:
         """These entries of the home's state, once every shard has shown that it is there and itself."""
-        membership, seen = self.membership, self._newest_commit
+        membership, seen = self.membership, self.newest_commit
         commands = [("HMGET", keys.SHARD, "id", "roster_version", "commit", *names)]
         try:
             replies = ask_all([(server, commands) for server in membership.servers.values()])
             states = [state for [state] in replies]
             for (identity, server), state in zip(membership.servers.items(), states, strict=True):
                 if state[0] != identity.encode():
-                    raise _stranger(server, blank=state[0] is None)
+                    raise stranger(server, blank=state[0] is None)
         except ShardProblem as error:
-            # The shard may have been removed, or have moved. Only the home can say.
-            if error.address != self.home.address and self._follow_roster(membership):
+            # The shard may have been removed, or have moved.
+            others = [server for server in membership.servers.values() if server.address != error.address]
+            if self._follow_roster(membership, others):
                 return self.look(*names)
             raise
-        if int(states[0][1] or 0) != membership.roster.version and self._follow_roster(membership):
+        try:
+            version, commits = int(states[0][1] or 0), [int(state[2] or 0) for state in states]
+        except ValueError:
+            raise _garbled(membership, states) from None
+        if version != membership.roster.version:
+            if not self._follow_roster(membership, [membership.home]):
+                raise sight(membership.home).error or outdated(membership.home)
             return self.look(*names)
-        commits = [int(state[2] or 0) for state in states]
         if (newest := max(seen, *commits)) > commits[0]:
-            self._refuse_if_behind(newest)
+            # A write may have landed between the home's reply and another's, so look a second time.
+            if int(membership.home.call("HGET", keys.SHARD, "commit") or 0) < newest:
+                raise outdated(membership.home)
             return self.look(*names)
-        self._newest_commit = max(self._newest_commit, newest)
+        if newest > self.newest_commit:
+            self.newest_commit = newest
         return list(states[0][3:])
 
     def saw_commit(self, commit: int) -> None:
-        self._newest_commit = max(self._newest_commit, commit)
+        self.newest_commit = max(self.newest_commit, commit)
 
     def exchange(self, requests: Sequence[Request], timeout: float = READ_TIMEOUT) -> list[Any]:
         """The reply to each request, in one round trip. Equal requests are sent once."""
@@ -102,132 +111,99 @@ class Shards:
 
     def server(self, shard: str) -> Server:
         if shard not in self.membership.servers:
-            self._follow_roster(self.membership)
-        if shard not in self.membership.servers:
-            raise ShardRefused(f"The shard {shard} is no longer part of this store.")
-        return self.membership.servers[shard]
+            self.look()
+        try:
+            return self.membership.servers[shard]
+        except KeyError:
+            raise SnapshotExpired("The work stalled while a shard was removed. Start it again.") from None
 
     def emptiest(self, room: int) -> str:
         """The shard that should take `room` more bytes."""
-        choices = []
-        for member in self.membership.roster.members:
+        membership, choices = self.membership, []
+        for member in membership.roster.members:
             if not member.draining:
-                info = self.server(member.id).info("memory")
-                used, limit = int(info["used_memory"]), int(info["maxmemory"])
+                used, limit = memory(membership.servers[member.id])
                 choices.append((0 < limit < used + room, used, member.id))
         return min(choices)[2]
 
-    def add(self, url: str) -> None:
-        server = Server(url)
-        check_fitness(server)
-        self.look()
-        identity, roster = identify(server)
-        if identity in self.membership.servers:
-            raise ShardRefused(f"{server.address} is already a shard of this store.")
-        if roster is not None:
-            raise _stranger(server, blank=False)
-        member = Member(give_identity(server), server.address)
-        self.change_roster(lambda roster: replace(roster, members=(*roster.members, member)), server)
-        _warn_if_not_durable([server])
-
-    def change_roster(self, change: Callable[[Roster], Roster], *new_servers: Server) -> None:
-        self.look()
-        before = self.membership.roster
-        after = replace(change(before), version=before.version + 1)
-        if not after.store_on(self.home):
+    def change_roster(self, change: Callable[[Roster], Roster], before: Membership) -> None:
+        """`before` has a server for every shard that is to stay or to come. The home's copy decides."""
+        after = replace(change(before.roster), version=before.roster.version + 1)
+        if not after.store_on(before.home):
             raise WriteFailed("Someone else changed the shards at the same moment. Try again.")
-        self.given += new_servers
-        self._follow_roster(self.membership)
-        for server in self.membership.servers.values():
-            after.store_on(server)
+        self._membership = reach(after, before.servers, ())
+        for server in before.servers.values():
+            with suppress(StorageError):  # the next change brings its copy up to date
+                after.store_on(server)
 
-    def survey(self) -> list[tuple[Member, Server, bool]]:
-        """Each shard and whether it is the home, as far as can be learned while some are down."""
-        with suppress(StorageError):
-            self.look()
-        if self._membership:
-            roster, servers = self._membership.roster, self._membership.servers
-            return [(member, servers[member.id], member.id == roster.home) for member in roster.members]
-        found = []
-        for server in self.given:
-            identity, theirs = None, None
-            with suppress(StorageError):
-                identity, theirs = identify(server)
-            found.append(
-                (Member(identity or "?", server.address), server, bool(theirs and theirs.home == identity))
-            )
-        return found
+    def survey(self, *more: Server) -> Membership:
+        """The newest roster and a server for each shard, as far as can be learned while some are down."""
+        known = self._membership
+        given = [*more, *(known.servers.values() if known else self.given)]
+        sightings = list(map(sight, given))
+        roster = newest_roster(sightings) or (known and known.roster)
+        if not roster:
+            raise next((each.error for each in sightings if each.error), stranger(given[0], blank=True))
+        if known and (roster.home != known.roster.home or roster.version <= known.roster.version):
+            return known
+        servers = {str(each.identity): each.server for each in sightings if not each.has_left(roster)}
+        return reach(roster, servers, given)
 
     def close(self) -> None:
         for server in [*self.given, *(self._membership.servers.values() if self._membership else ())]:
             server.close()
 
     def _join(self) -> Membership:
-        found = [identify(server) for server in self.given]
-        for server in self.given:
+        sightings = list(map(sight, self.given))
+        if not any(each.error for each in sightings) and not all(each.roster for each in sightings):
+            if not any(each.roster for each in sightings):
+                found_store(self.given)
+            sightings = list(map(sight, self.given))  # again: another process may be founding it
+        roster = newest_roster(sightings)
+        present = [each for each in sightings if not (roster and each.has_left(roster))]
+        for each in sorted(present, key=lambda each: not each.error):
+            if each.error or not (roster and roster.has(each.identity)):
+                raise each.error or stranger(each.server, blank=each.roster is None)
+        assert roster
+        known = by_identity([each.server for each in present], [str(each.identity) for each in present])
+        for server in known.values():
             check_fitness(server)
-        if not any(roster for _, roster in found):
-            found_store(self.given)
-        found = [identify(server) for server in self.given]  # again: another process may be founding it
-        roster = max((roster for _, roster in found if roster), key=lambda roster: roster.version)
-        for server, (identity, theirs) in zip(self.given, found, strict=True):
-            if identity not in {member.id for member in roster.members}:
-                raise _stranger(server, blank=theirs is None)
-        known = by_identity(self.given, [str(identity) for identity, _ in found])
+        fragile = [server.address for server in known.values() if not server.is_durable()]
         with self._joining:
             if self._membership is None:
-                self._membership = _reach(roster, known)
-                _warn_if_not_durable(self.given)
+                self._membership = reach(roster, known, ())
+                warn_of_fragile(fragile)
             return self._membership
 
-    def _follow_roster(self, membership: Membership) -> bool:
-        """Adopts the home's roster if it is newer than this one."""
-        home = membership.servers[membership.roster.home]
-        identity, roster = identify(home)
-        if identity != membership.roster.home or not roster or roster.version <= membership.roster.version:
-            return False
-        given = {server.address: server for server in self.given}
-        unchanged = {(member.id, member.address) for member in membership.roster.members}
-        known = {
-            member.id: membership.servers[member.id]
-            if (member.id, member.address) in unchanged
-            else given.get(member.address) or Server(member.address)
-            for member in roster.members
-        }
-        self._membership = _reach(roster, known)
-        return True
-
-    def _refuse_if_behind(self, commit: int) -> None:
-        # A write may have landed between the home's reply and another's, so look a second time.
-        if int(self.home.call("HGET", keys.SHARD, "commit") or 0) < commit:
-            raise ShardRefused(
-                f"The home shard {self.home.address} has come back from an older copy and lacks recent"
-                " writes. Put its newest files back, or restore a backup."
-            )
+    def _follow_roster(self, membership: Membership, servers: Iterable[Server]) -> bool:
+        """Adopts a newer roster than this one, if one of these servers has it."""
+        old = membership.roster
+        for server in servers:
+            new = sight(server).roster
+            if new and new.home == old.home and new.version > old.version:
+                staying = {(each.id, each.address) for each in new.members}
+                known = {m.id: membership.servers[m.id] for m in old.members if (m.id, m.address) in staying}
+                with self._joining:
+                    if self.membership.roster.version < new.version:
+                        self._membership = reach(new, known, self.given)
+                return True
+        return self._membership is not membership
 
 
-def _reach(roster: Roster, known: dict[str, Server]) -> Membership:
-    members = sorted(roster.members, key=lambda member: member.id != roster.home)
-    return Membership(roster, {each.id: known.get(each.id) or Server(each.address) for each in members})
+def fragility(addresses: Sequence[str]) -> str:
+    listed = ", ".join(addresses)
+    return f"A crash can lose recent writes on {listed}. Set appendonly yes and appendfsync always."
 
 
-def _stranger(server: Server, *, blank: bool) -> ShardRefused:
-    if blank:
-        return ShardRefused(
-            f"The shard {server.address} is blank. If it held data, put its files back or restore a backup."
-            " If it is new, add it as a shard first.",
-            server.address,
-        )
-    return ShardRefused(
-        f"The server {server.address} is another shard, or belongs to another store.", server.address
-    )
+def warn_of_fragile(addresses: Sequence[str]) -> None:
+    if addresses:
+        warnings.warn(fragility(addresses), DurabilityWarning, stacklevel=1)
 
 
-def _warn_if_not_durable(servers: Sequence[Server]) -> None:
-    if addresses := [server.address for server in servers if not server.is_durable()]:
-        warnings.warn(
-            f"A crash can lose recent writes on {', '.join(addresses)}."
-            " Set appendonly yes and appendfsync always.",
-            DurabilityWarning,
-            stacklevel=1,
-        )
+def _garbled(membership: Membership, states: Sequence[Any]) -> DataDamaged:
+    addresses = [
+        server.address
+        for server, state in zip(membership.servers.values(), states, strict=True)
+        if not all((number or b"0").isdigit() for number in state[1:3])
+    ]
+    return DataDamaged(f"The key {keys.SHARD} on the shard {', '.join(addresses)} is damaged.")

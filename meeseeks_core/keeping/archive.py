@@ -1,0 +1,128 @@
+"""A backup's file: a zip of JSON and Parquet, which any tool can read.
+
+index.json                              the format, and each dataset's name, spec, lists and files
+datasets/1/profiles/00001.parquet ...   a column for the ID and one for each field
+datasets/1/lists/<list ID>.parquet      hash, check and text; the entry of an erased person has no text
+attachments/<name>                      whatever the caller keeps with the data
+"""
+
+import io
+import os
+import tempfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+import orjson
+import polars as pl
+
+from meeseeks_core.errors import BadInput
+from meeseeks_core.spec import OBJECT, Field, Spec
+from meeseeks_core.storage.manifest import Manifest
+
+FORMAT = 1
+
+_INDEX = "index.json"
+_ATTACHMENTS = "attachments/"
+# What zipfile raises depends on which byte is wrong.
+_DAMAGE = (BadZipFile, EOFError, zlib.error, KeyError, ValueError, TypeError, RuntimeError, OSError)
+
+
+@dataclass(frozen=True)
+class Saved:
+    """One dataset in an archive."""
+
+    name: str
+    manifest: Manifest  # with no parts, and no pieces in its lists
+    people: int
+    profiles: list[str]  # files
+    lists: dict[str, str]  # each list's file, by its ID
+
+
+def columns(spec: Spec) -> list[Field]:
+    """The stored fields. The objects of an `index_fn` get a name that no field has."""
+    name = OBJECT.name
+    while any(field.name == name for field in spec.fields):
+        name += "_"
+    return [replace(field, name=name) if field is OBJECT else field for field in spec.stored_fields]
+
+
+class Writer:
+    def __init__(self, archive: ZipFile) -> None:
+        self._zip = archive
+
+    def add_table(self, name: str, table: pl.DataFrame) -> str:
+        buffer = io.BytesIO()
+        table.write_parquet(buffer)
+        self._zip.writestr(name, buffer.getvalue())
+        return name
+
+    def finish(self, datasets: list[Saved], attachments: Mapping[str, bytes]) -> None:
+        for name, data in attachments.items():
+            self._zip.writestr(_ATTACHMENTS + name, data, ZIP_DEFLATED)
+        index = {
+            "format": FORMAT,
+            "created": datetime.now(UTC),
+            "datasets": list(map(asdict, datasets)),
+            "attachments": list(attachments),
+        }
+        self._zip.writestr(_INDEX, orjson.dumps(index, option=orjson.OPT_INDENT_2), ZIP_DEFLATED)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Writer]:
+    """The file appears whole and on disk, or not at all. Only its owner can read it."""
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise BadInput(f"{path} is not a place for a file. Give a file's name in a folder that exists.")
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".meeseeks-", suffix=".partial")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            with ZipFile(file, "w") as archive:
+                yield Writer(archive)
+            file.flush()
+            os.fsync(handle)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+class Reader:
+    def __init__(self, path: Path, archive: ZipFile) -> None:
+        self._path, self._zip = path, archive
+        with _blaming(path):
+            index = orjson.loads(archive.read(_INDEX))
+            if index["format"] != FORMAT:
+                raise BadInput(f"{path} has format {index['format']}, which needs a newer Meeseeks.")
+            self.datasets = list(map(_saved, index["datasets"]))
+            self.attachments = {name: archive.read(_ATTACHMENTS + name) for name in index["attachments"]}
+
+    def table(self, name: str) -> pl.DataFrame:
+        with _blaming(self._path):
+            return pl.read_parquet(self._zip.read(name))  # which verifies the file's CRC
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Reader]:
+    if not path.is_file():
+        raise BadInput(f"There is no file {path}.")
+    with path.open("rb") as file:
+        with _blaming(path):
+            archive = ZipFile(file)
+        yield Reader(path, archive)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, pl.exceptions.PolarsError):
+        raise BadInput(f"{path} is not a Meeseeks backup, or is damaged. Nothing was changed.") from None
+
+
+def _saved(record: dict[str, Any]) -> Saved:
+    return Saved(**record | {"manifest": Manifest.from_record(record["manifest"])})

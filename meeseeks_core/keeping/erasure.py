@@ -1,0 +1,136 @@
+"""Erasing a person from a dataset: live and dead rows, lists, replaced bundles, caches and Redis's files."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from meeseeks_core.columns import fingerprints
+from meeseeks_core.errors import BadInput
+from meeseeks_core.fields import kind_of
+from meeseeks_core.fields.base import text_series
+from meeseeks_core.fields.identity import IDENTITY
+from meeseeks_core.fields.keyed import Keyed
+from meeseeks_core.keeping import inventory
+from meeseeks_core.keeping.inventory import Accounts
+from meeseeks_core.keeping.persistence import rewrite_files
+from meeseeks_core.reading import lists
+from meeseeks_core.reading.parts import PartReader
+from meeseeks_core.reading.view import View
+from meeseeks_core.spec import ID, Spec
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.catalog import Catalog
+from meeseeks_core.storage.manifest import Manifest, StoredList
+from meeseeks_core.writing.draft import Draft
+from meeseeks_core.writing.lists import ListWriter, hashed_entries
+
+if TYPE_CHECKING:
+    from meeseeks_core.database import Database
+
+PATIENCE_SECONDS = 60.0  # for long reads of the old data; after it they fail with SnapshotExpired
+
+
+@dataclass(frozen=True)
+class ErasureReport:
+    rows: int  # that held the person, earlier versions included
+    lists: tuple[str, ...]  # that still match the person, but no longer spell them out
+    unreached: tuple[str, ...]  # servers whose files could not be rewritten, and why
+
+
+def traces(view: View, person: str | int) -> list[str]:
+    """The ID, and every email address and phone number in any stored version of the profile."""
+    found = _id(view, person).to_list()
+    keyed = [field for field in view.spec.stored_fields if isinstance(kind_of(field), Keyed)]
+    for part, rows in _rows_of(view, person):
+        for cells in view.run(part.frame(keyed, rows)):
+            for column in cells.struct.unnest() if cells.dtype == pl.Struct else [cells]:
+                found += [text.strip() for text in column.drop_nulls() if not text.startswith("?")]
+    return list(dict.fromkeys(found))
+
+
+def erase(db: Database, person: str | int, known_traces: Iterable[str]) -> ErasureReport:
+    # The lists go with the delete: once the rows are gone, a second try could not learn the addresses.
+    blanked: dict[str, str] = {}
+    with db.drafting(must_exist=True) as draft:
+        texts = text_series([*traces(draft.before, person), *known_traces])
+        held = list(_rows_of(draft.before, person))
+        for part, rows in held:
+            draft.kill(part, rows)
+        draft.steps.append(lambda manifest: _blank_lists(manifest, draft, texts, blanked))
+    with db.drafting(must_exist=True) as draft:
+        draft.rewrite([part for part, _ in _rows_of(draft.before, person)])
+    catalog = db.source.catalog
+    _outwait_old_bundles(catalog)
+    inventory.sweep(catalog)
+    with db.drafting(must_exist=True) as draft:  # last, when no reader can fill a cache with old data again
+        draft.steps.append(lambda manifest: replace(manifest, erasures=manifest.erasures + 1))
+    catalog.read(db.name)
+    unreached = rewrite_files(catalog.shards.membership.servers.values())
+    return ErasureReport(sum(len(rows) for _, rows in held), tuple(blanked.values()), tuple(unreached))
+
+
+def _id(view: View, person: str | int) -> pl.Series:
+    ids = view.entries(ID, [person])
+    if ids.has_nulls():
+        raise BadInput("Give the ID of the person to erase.")
+    return ids
+
+
+def _rows_of(view: View, person: str | int) -> Iterator[tuple[PartReader, Positions]]:
+    """Dead ones too."""
+    wanted = fingerprints.of(IDENTITY.keys(_id(view, person), view.spec))
+    for part in view.parts:
+        _, rows = view.run(fingerprints.find(view.run(part.ids()), wanted))
+        if len(rows):
+            yield part, np.sort(rows)
+
+
+def _blank_lists(manifest: Manifest, draft: Draft, texts: pl.Series, blanked: dict[str, str]) -> Manifest:
+    def blank(stored: StoredList) -> StoredList:
+        theirs = _fingerprints(stored, manifest.spec, texts)
+        if not _mentions(draft, stored, theirs):
+            return stored
+        changed = _without_text(draft.lists, stored, theirs)
+        if draft.lists.holds(stored, theirs).any():
+            blanked[stored.id] = stored.name
+        return changed
+
+    return replace(manifest, lists=tuple(map(blank, manifest.lists)))
+
+
+def _fingerprints(stored: StoredList, spec: Spec, texts: pl.Series) -> pl.DataFrame:
+    return hashed_entries(texts, spec.field(stored.match_on), spec, present=True).select("hash", "check")
+
+
+def _mentions(draft: Draft, stored: StoredList, theirs: pl.DataFrame) -> bool:
+    """An entry that was taken off a list is still spelled out in its pieces."""
+    run, wanted = draft.before.run, fingerprints.sort(theirs)
+    sections = (run(piece.section(lists.ENTRIES)) for piece in draft.lists.bundles(stored.pieces))
+    return any(len(run(fingerprints.find(section, wanted))[0]) for section in sections)
+
+
+def _without_text(writer: ListWriter, stored: StoredList, theirs: pl.DataFrame) -> StoredList:
+    marked = writer.entries(stored.pieces).join(
+        theirs.unique().with_columns(is_theirs=True), on=["hash", "check"], how="left"
+    )
+    text = pl.when(pl.col("is_theirs").is_null()).then("text")
+    return writer.replaced(stored, marked.with_columns(text=text).drop("is_theirs"))
+
+
+def _outwait_old_bundles(catalog: Catalog) -> None:
+    """Until every bundle that was replaced by now is deleted, and every upload that a dead writer left."""
+    first, deadline = Accounts.of(catalog), time.monotonic() + PATIENCE_SECONDS
+    old = first.leaving | first.pending.keys()
+
+    def are_gone(now: Accounts) -> bool:
+        if time.monotonic() > deadline:
+            catalog.collector.collect(despite_pins=True)
+        unrenewed = first.pending.items() & now.pending.items()
+        return not unrenewed and not old & now.leaving
+
+    inventory.collect_until(catalog, are_gone)

@@ -1,0 +1,219 @@
+"""A whole Redis Cluster as one shard.
+
+redis-py's cluster client does not fit: its pipelines take no scripts, and WAIT covers only the writes of
+the connection that sends it.
+"""
+
+from __future__ import annotations
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.connection import AbstractConnection
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
+from redis.exceptions import AskError, ClusterDownError, MovedError, ReadOnlyError, TryAgainError
+
+from meeseeks_core.errors import BadInput, ShardRefused, ShardUnavailable
+from meeseeks_core.storage.server import (
+    NOT_A_URL,
+    READ_TIMEOUT,
+    Command,
+    Node,
+    Replies,
+    Server,
+    explain,
+    public_address,
+)
+
+_SCHEMES = {"redis+cluster": "redis", "rediss+cluster": "rediss"}
+_READS = {
+    "GET",
+    "GETRANGE",
+    "STRLEN",
+    "EXISTS",
+    "HGET",
+    "HMGET",
+    "HKEYS",
+    "HGETALL",
+    "HSCAN",
+    "ZRANGE",
+    "SMEMBERS",
+}
+_PASSING = (ShardUnavailable, AskError, TryAgainError, ClusterDownError, ReadOnlyError)
+_PAUSE_SECONDS = 0.05
+
+
+def open_server(url: str) -> Server:
+    return Cluster(url) if isinstance(url, str) and url.partition("://")[0] in _SCHEMES else Node(url)
+
+
+class Primary(Node):
+    """Gives an error as its command's reply, since in a cluster most only say where to ask instead."""
+
+    def start(self, commands: list[Command], timeout: float) -> Replies:
+        try:
+            copies = self._count_replicas() if any(map(_writes, commands)) else 0
+            wait: list[Command] = [("WAIT", copies, int(timeout * 500))] if copies else []
+            receive = self.send(commands + wait, timeout)
+        except ShardUnavailable as error:
+            failed = [error] * len(commands)
+            return lambda: failed
+
+        def finish() -> list[Any]:
+            try:
+                replies = receive()
+            except ShardUnavailable as error:
+                return [error] * len(commands)
+            if wait and not (isinstance(confirmed := replies.pop(), int) and confirmed >= copies):
+                return [ShardUnavailable(f"A replica of {self.address} did not confirm.")] * len(commands)
+            return replies
+
+        return finish
+
+    def _count_replicas(self) -> int:
+        return len(re.findall(rb"state=online", self.call("INFO", "replication")))
+
+    def _read(self, connection: AbstractConnection, commands: Sequence[Command], timeout: float) -> list[Any]:
+        replies = []
+        for command in commands:
+            try:
+                replies += super()._read(connection, [command], timeout)
+            except redis.ResponseError as error:
+                replies.append(error)
+        return replies
+
+
+class Cluster(Server):
+    """Its URL names any of its nodes, with commas between them."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            raise BadInput(NOT_A_URL) from None
+        if parts.path not in ("", "/", "/0") or parts.fragment or "@" in parts.query:
+            raise BadInput(NOT_A_URL)
+        credentials, at, hosts = parts.netloc.rpartition("@")
+        self._url_parts = f"{_SCHEMES[parts.scheme]}://{credentials}{at}", parts.query and f"?{parts.query}"
+        self.address = public_address(url)
+        self._known: dict[str, tuple[Node, Primary]] = {}
+        self._owners: list[str] = []  # each slot's primary, as host:port
+        self._replicas: set[str] = set()
+        for host in hosts.split(","):
+            self._node(host)
+
+    def send(self, commands: Sequence[Command], timeout: float = READ_TIMEOUT) -> Replies:
+        began = time.monotonic()
+        if not self._owners:
+            self._learn_layout()
+        first = self._route(commands, [None] * len(commands), timeout)
+
+        def receive() -> list[Any]:
+            replies, tries = first(), 0
+            while again := [index for index, reply in enumerate(replies) if isinstance(reply, Exception)]:
+                errors = [replies[index] for index in again]
+                self._give_up_or_wait(errors, time.monotonic() - began, timeout, tries)
+                repeated = self._route([commands[index] for index in again], errors, timeout)()
+                for index, reply in zip(again, repeated, strict=True):
+                    replies[index] = reply
+                tries += 1
+            return replies
+
+        return receive
+
+    def nodes(self, *, replicas: bool = False) -> Sequence[Node]:
+        self._learn_layout()
+        hosts = set(self._owners) | (self._replicas if replicas else set())
+        return [self._node(host)[0] for host in sorted(hosts)]
+
+    def close(self) -> None:
+        for plain, primary in list(self._known.values()):
+            plain.close()
+            primary.close()
+
+    def _route(self, commands: Sequence[Command], errors: Sequence[Any], timeout: float) -> Replies:
+        """Sends each command to its slot's primary, or to where its last error said that its key has gone."""
+        batches: dict[str, list[Command]] = defaultdict(list)
+        places = []
+        for command, error in zip(commands, errors, strict=True):
+            host = self._owners[_slot(command)]
+            if isinstance(error, AskError) and not isinstance(error, MovedError):
+                host = _join(error.host, error.port, host)
+                batches[host].append(("ASKING",))
+            places.append((host, len(batches[host])))
+            batches[host].append(command)
+        waiting = {host: self._node(host)[1].start(batch, timeout) for host, batch in batches.items()}
+
+        def receive() -> list[Any]:
+            replies = {host: finish() for host, finish in waiting.items()}
+            return [replies[host][index] for host, index in places]
+
+        return receive
+
+    def _give_up_or_wait(self, errors: list[Any], waited: float, timeout: float, tries: int) -> None:
+        for error in errors:
+            if not isinstance(error, _PASSING):
+                raise explain(error, self.address)
+        if tries:
+            time.sleep(_PAUSE_SECONDS)
+        with suppress(ShardUnavailable):
+            self._learn_layout(avoid={error.address for error in errors if type(error) is ShardUnavailable})
+        # A write outwaits a slot's migration. A node that is down is an error within seconds.
+        is_migrating = all(isinstance(error, AskError | TryAgainError) for error in errors)
+        if waited > (timeout if is_migrating else READ_TIMEOUT):
+            raise ShardUnavailable(f"The cluster {self.address} is not ready: {errors[0]}", self.address)
+
+    def _learn_layout(self, avoid: Collection[str] = ()) -> None:
+        problem = "No node knows a primary for every slot."
+        for host in [host for host, (node, _) in list(self._known.items()) if node.address not in avoid]:
+            try:
+                if self._adopt(host):
+                    return
+            except ShardUnavailable as error:
+                problem = str(error)
+                self._known[host] = self._known.pop(host, None) or self._node(host)  # ask it last next time
+        raise ShardUnavailable(f"The cluster {self.address} is not ready: {problem}", self.address)
+
+    def _adopt(self, asked: str) -> bool:
+        node = self._node(asked)[0]
+        if not self._owners and node.info("cluster").get("cluster_enabled") != "1":
+            raise ShardRefused(f"{self.address} is not a Redis Cluster. Give it as redis://.", self.address)
+        owners, replicas = [""] * REDIS_CLUSTER_HASH_SLOTS, set()
+        for first, last, *copies in node.call("CLUSTER", "SLOTS"):
+            primary, *others = (_join((host or b"").decode(), port, asked) for host, port, *_ in copies)
+            owners[first : last + 1] = [primary] * (last + 1 - first)
+            replicas.update(others)
+        if "" in owners:
+            return False
+        for host in {*owners, *replicas}:
+            self._node(host)
+        self._owners, self._replicas = owners, replicas
+        return True
+
+    def _node(self, host: str) -> tuple[Node, Primary]:
+        if (pair := self._known.get(host)) is None:
+            url = host.join(self._url_parts)
+            pair = self._known.setdefault(host, (Node(url), Primary(url)))
+        return pair
+
+
+def _join(host: str, port: int, asked: str) -> str:
+    """A node that is given with no host is on the host of the node that was asked."""
+    host = f"[{host}]" if ":" in host else host
+    return f"{host or asked.rpartition(':')[0]}:{port}"
+
+
+def _slot(command: Command) -> int:
+    return key_slot(str(command[3 if command[0] == "EVAL" else 1]).encode())
+
+
+def _writes(command: Command) -> bool:
+    if command[0] == "EVAL":
+        return not str(command[1]).startswith("#!lua flags=no-writes")
+    return command[0] not in _READS and command[0] != "ASKING"

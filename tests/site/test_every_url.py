@@ -18,7 +18,7 @@ PUBLIC_IN_API = {"api/openapi.json"}
 FOR_VIEWERS = {
     "accounts": "logout password",
     "api_tokens": "index revoke",
-    "audiences": "list new count search span detail edit insights versions",
+    "audiences": "list new count search span detail insights versions",
     "datasets": "home",
     "insights": "panel compare",
 }

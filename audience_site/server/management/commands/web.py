@@ -1,3 +1,4 @@
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +12,7 @@ OPTIONS = {
     # pyroaring holds the GIL, so processes give the speed. Threads keep uploads from blocking counts.
     "worker_class": "gthread",
     "threads": 8,
+    "chdir": "/",  # gunicorn puts this folder on the import path
     "timeout": 120,
     "graceful_timeout": 3,
     "preload_app": True,
@@ -43,4 +45,6 @@ class Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> object:
         import_module(settings.ROOT_URLCONF)  # or each process's first request would wait for it
-        return import_module("audience_site.wsgi").application
+        application = import_module("audience_site.wsgi").application
+        gc.freeze()  # or some requests would wait while the collector walks every loaded module
+        return application

@@ -38,7 +38,8 @@ class UploadForm(forms.Form):
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
         self.fields["dataset"].queryset = Dataset.objects.live()  # type: ignore[attr-defined]
 
     def clean(self) -> None:
@@ -106,11 +107,13 @@ class ChoicesForm(forms.Form):
     country = _text("Country of phone numbers", "Two letters, for numbers without a country code.", "GB")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
 
     @classmethod
     def showing(cls, options: Mapping[str, Any], preview: files.Preview, spec: mc.Spec) -> "ChoicesForm":
-        name, events = next(iter(options.get("events", {}).items()), ("", {}))
+        name = next(iter(options.get("events", {})), "")
+        events = options["events"][name] if name else {}
         amount, factor, *_ = *events.get("amount", ()), "", ""
         form = cls(
             initial={

@@ -18,7 +18,7 @@ class Reader:
     def __init__(self, survey: Survey, plan: Plan) -> None:
         self._filter, self._plan = survey.filter, plan
 
-    def read(self, batch: Batch, first_number: int, spec: Spec) -> tuple[Batch, pl.DataFrame]:
+    def read(self, batch: Batch, first_number: int, spec: Spec) -> tuple[Batch, dict[str, pl.Series]]:
         """The rows that pass the filter, each with its fault if it has one, and their cells by field."""
         numbers = pl.int_range(first_number, first_number + len(batch), eager=True)
         if self._filter:
@@ -31,7 +31,7 @@ class Reader:
         cells = {"id": ids.str.strip_suffix(".0") if self._plan.drops_point_zero else ids}
         cells |= {each.name: converter.field(each, spec) for each in self._plan.columns}
         cells |= {each.name: converter.event(each) for each in self._plan.events}
-        return converter.batch, pl.DataFrame(cells)
+        return converter.batch, cells
 
 
 class _Converter:
@@ -81,6 +81,10 @@ class _Converter:
         return converted
 
 
+def negative_amounts(events: pl.Series) -> int:
+    return int((events.struct["amount"] < 0).sum())
+
+
 def _dates(cells: pl.Series, order: str) -> pl.Series:
     spelled = dates.iso(cells, order)
     return (
@@ -89,13 +93,14 @@ def _dates(cells: pl.Series, order: str) -> pl.Series:
 
 
 def _tags(cells: pl.Series, separator: str | None, engines_separator: str | None) -> pl.Series:
-    has_json = cells.str.starts_with("[").any()
+    has_json = cells.str.contains(r'^["\[]').any()
     if separator and separator == engines_separator and not has_json:
         return cells
     tag = pl.element().str.strip_chars()
     split = cells.str.split(separator or "|").list.eval(tag.filter(tag != ""))
     if not has_json:
         return split
+    cells = cells.str.replace(r'^(".*")$', "[$1]")  # some email tools quote each tag
     is_json = cells.str.contains(JSON_VALUES).fill_null(False)
     return (
         cells.set(~is_json, None)

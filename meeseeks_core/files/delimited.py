@@ -18,7 +18,7 @@ from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
 from meeseeks_core.files.header import HEAD_ROWS, Row, find_header
 from meeseeks_core.files.source import HEAD_BYTES, Source
-from meeseeks_core.files.table import Batch, Table
+from meeseeks_core.files.table import MARK_INITIALS, Batch, Table
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes"}
 _LINE_BREAK = r"\r\n|\r|\n"
@@ -134,7 +134,7 @@ class Delimited(Table):
         cells, edges = pl.Series(column), _edge_bytes(column)
         if edges[: ord(" ") + 1].any() or edges[128:].any():  # a no-break space is not ASCII
             return self._cleaned(cells.str.replace(r'(?s)^ +"(.*)"\s*$', "$1").str.strip_chars())
-        initials = [text.encode()[0] for text in ("'", *self.options.missing_markers) if text]
+        initials = [text.encode()[0] for text in (*MARK_INITIALS, *self.options.missing_markers) if text]
         has_empty = not np.diff(_bytes_and_offsets(column)[1]).all()
         return self._cleaned(cells) if has_empty or edges[initials].any() else cells
 

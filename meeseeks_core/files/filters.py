@@ -51,7 +51,7 @@ class RowFilter:
         if op == "set":
             return cells.is_not_null()
         if op == "between":
-            return (cells >= values[0]) & (cells <= values[1])
+            return cells.is_between(pl.lit(values[0]), pl.lit(values[1]))
         if op in _COMPARISONS:
             return _COMPARISONS[op](cells, values[0])
         if op == "in":

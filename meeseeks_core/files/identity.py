@@ -65,12 +65,11 @@ def without_bad_ids(batch: Batch, column: str) -> Batch:
         raise BadInput(f'The column "{column}" holds lists, so it cannot identify people.')
     batch = batch.faulting(ids.is_null(), f'The row has no ID: "{column}" is empty.')
     if ids.str.contains("+", literal=True).any():
-        reason = (
-            "A spreadsheet has rounded the ID to "
-            + quoted(ids)
-            + ". Format the column as text and export it again."
+        rounded = "A spreadsheet has rounded the ID to " + quoted(ids)
+        batch = batch.faulting(
+            ids.str.contains(_MANGLED), rounded + ". Format the column as text and export it again."
         )
-        batch = batch.faulting(ids.str.contains(_MANGLED), reason)
+    batch = batch.faulting(ids == column, "This row repeats the header.")
     if len(batch) > 1 and (ids[-1] or "").casefold() in _TOTALS:
         batch = batch.faulting(batch.lines == batch.lines[-1], "This is a row of totals, not a person.")
     return batch

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ import polars as pl
 
 from meeseeks_core.errors import BadInput
 from meeseeks_core.files import identity
-from meeseeks_core.files.cells import Reader
+from meeseeks_core.files.cells import Reader, negative_amounts
 from meeseeks_core.files.grouping import Piles
 from meeseeks_core.files.options import Question
 from meeseeks_core.files.plan import Plan
@@ -20,7 +19,9 @@ from meeseeks_core.files.survey import Survey
 from meeseeks_core.files.table import Batch, quoted
 
 if TYPE_CHECKING:
-    from meeseeks_core.writing.transaction import Tally, Transaction
+    from meeseeks_core.spec import IdKind
+    from meeseeks_core.writing.merging import Tally
+    from meeseeks_core.writing.transaction import Transaction
 
 
 class Load:
@@ -29,15 +30,15 @@ class Load:
         self._options, self._reader = survey.options, Reader(survey, plan)
         self._people_before = tx.before.count()
         self._read = self._skipped = self._negative = 0
-        self._rejected_ids: list[pl.Series] = []
+        self._rejected_ids: list[str] = []
         self._prepare_dataset()
 
     def write(self, batches: Iterator[Batch]) -> None:
         if self._plan.events:
             self._write_events(batches)
         else:
-            for batch, rows in map(self._accepted, batches):
-                self._update(rows, batch)
+            for batch, rows in map(self._filtered, batches):
+                self._write_profiles(batch, rows)
 
     def finish(self, dry_run: bool) -> ImportReport:
         tally = self._tx.tally()
@@ -64,42 +65,36 @@ class Load:
     def _prepare_dataset(self) -> None:
         options, who = self._options, self._plan.identity
         keyed_by_email = who.column and identity.hold_addresses(self._survey.first.cells[who.column])
-        usual = "email" if keyed_by_email and not self._people_before else None
+        usual: IdKind | None = "email" if keyed_by_email and not self._people_before else None
         self._tx.configure(
             id_kind=options.id_kind or usual, time_zone=options.time_zone, country=options.country
         )
         self._tx.add_fields({each.name: each.definition for each in self._plan.fields if each.is_new})
 
-    def _accepted(self, batch: Batch) -> tuple[Batch, pl.DataFrame]:
-        """The rows that are neither skipped nor rejected, and the same rows as the engine takes them."""
-        size = len(batch)
-        batch, rows = self._reader.read(batch, first_number=self._read + 1, spec=self._tx.spec)
+    def _filtered(self, batch: Batch) -> tuple[Batch, pl.DataFrame]:
+        """The rows that are not skipped, and the same rows as the engine takes them."""
+        size, spec = len(batch), self._tx.spec
+        batch, cells = self._reader.read(batch, first_number=self._read + 1, spec=spec)
         self._read, self._skipped = self._read + size, self._skipped + size - len(batch)
-        if self._plan.identity.match_on:
-            batch, rows = self._matched(batch, rows, self._plan.identity.match_on)
-        sound = batch.faults.is_null()
-        if not sound.all():
-            self._reject(batch.faulty, rows["id"].filter(~sound))
-            batch, rows = batch.sound, rows.filter(sound)
-        return batch, rows
+        rows = pl.DataFrame({spec.field(name).id: column for name, column in cells.items()})
+        match_on = self._plan.identity.match_on
+        return self._matched(batch, rows, match_on) if match_on else (batch, rows)
 
     def _matched(self, batch: Batch, rows: pl.DataFrame, field: str) -> tuple[Batch, pl.DataFrame]:
         given = rows["id"]
-        matches = (
-            self._tx.before.match(field, given.fill_null("")).group_by("index").agg(pl.first("id"), pl.len())
-        )
-        found = pl.DataFrame({"index": pl.int_range(len(given), dtype=matches["index"].dtype, eager=True)})
-        found = found.join(matches, "index", "left", maintain_order="left")
+        matches = self._tx.before.match(field, given.fill_null("")).cast({"index": pl.UInt32})
+        people = matches.group_by("index").agg(pl.first("id"), pl.len())
+        found = rows.with_row_index().select("index").join(people, "index", "left", maintain_order="left")
         batch = batch.faulting(found["len"].is_null(), f"Nobody has the {field} " + quoted(given) + ".")
         batch = batch.faulting(found["len"] > 1, f"Several people have the {field} " + quoted(given) + ".")
         return batch, rows.with_columns(found["id"])
 
-    def _update(self, rows: pl.DataFrame, batch: Batch) -> None:
-        if refused := self._hand_over(rows):
-            bad = pl.int_range(len(rows), eager=True).replace_strict(
-                refused, default=None, return_dtype=pl.String
-            )
-            self._reject(replace(batch, faults=bad).faulty, rows["id"].filter(bad.is_not_null()))
+    def _write_profiles(self, batch: Batch, rows: pl.DataFrame) -> None:
+        if refused := self._hand_over(_sound(batch, rows)):
+            by_line = dict(zip(batch.sound.lines.gather(list(refused)), refused.values(), strict=True))
+            reasons = batch.lines.replace_strict(by_line, default=None, return_dtype=pl.String)
+            batch = batch.faulting(reasons.is_not_null(), reasons)
+        self._reject_faulty(batch, rows["id"])
 
     def _hand_over(self, rows: pl.DataFrame) -> dict[int, str]:
         keep_blanks = self._options.blanks == "keep"
@@ -109,37 +104,36 @@ class Load:
         """Repeats add their amounts only within one cell, so each person must be handed over as one row."""
         key = pl.col("id").str.to_lowercase() if self._tx.spec.id_kind == "email" else pl.col("id")
         with Piles(self._survey.expected_rows) as piles:
-            for batch, rows in map(self._accepted, batches):
-                events = rows.drop("id").iter_columns()
-                self._negative += sum(int((each.struct["amount"] < 0).sum()) for each in events)
-                piles.add(pl.select(id=rows["id"], line=batch.lines, row=rows.drop("id").to_struct()), key)
+            for batch, rows in map(self._filtered, batches):
+                self._reject_faulty(batch, rows["id"])
+                rows = _sound(batch, rows.with_columns(line=batch.lines))
+                self._negative += sum(map(negative_amounts, rows.drop("id", "line")))
+                piles.add(rows, key)
             for pile in piles:
-                self._update_events(pile.group_by(key.alias("key")).agg(pl.first("id"), "line", "row"))
+                self._write_people(pile.group_by(key=key).agg(pl.first("id"), pl.exclude("id")).drop("key"))
 
-    def _update_events(self, people: pl.DataFrame) -> None:
-        lists = {
-            each.name: pl.col("row").list.eval(pl.element().struct[n])
-            for n, each in enumerate(self._plan.events)
-        }
-        if refused := self._hand_over(people.select("id", **lists)):
-            rows = (
-                people[list(refused)]
-                .select("id", "line", reason=pl.Series(list(refused.values())))
-                .explode("line")
-            )
-            cells = dict.fromkeys(self._survey.table.columns, rows["id"].clear(len(rows)))
-            cells |= {self._plan.identity.column: rows["id"]} if self._plan.identity.column else {}
-            self._reject(Batch(rows["line"], cells, rows["reason"]), rows["id"])
+    def _write_people(self, people: pl.DataFrame) -> None:
+        if refused := self._hand_over(people.drop("line")):
+            reasons = pl.Series(list(refused.values()))
+            rows = people[list(refused)].select("id", "line", reason=reasons).explode("line")
+            ids, blank = rows["id"], rows["id"].clear(len(rows))  # their other cells are gone by now
+            cells = {
+                each: ids if each == self._plan.identity.column else blank
+                for each in self._survey.table.columns
+            }
+            self._reject_faulty(Batch(rows["line"], cells, rows["reason"]), ids)
 
-    def _reject(self, batch: Batch, ids: pl.Series) -> None:
-        self._rejections.add(batch)
+    def _reject_faulty(self, batch: Batch, ids: pl.Series) -> None:
+        if not batch.faults.count():
+            return
+        self._rejections.add(batch.faulty)
         if self._options.replace:
-            self._rejected_ids.append(pl.Series(ids.drop_nulls().to_list(), dtype=pl.String))
+            self._rejected_ids += ids.filter(batch.faults.is_not_null()).drop_nulls().to_list()
 
     def _remove_absent_people(self) -> int:
         """Someone whose row was rejected is not absent from the file."""
         if self._rejected_ids:
-            self._hand_over(self._tx.before.match("id", pl.concat(self._rejected_ids)).select("id"))
+            self._hand_over(self._tx.before.match("id", pl.Series(self._rejected_ids)).select("id"))
         removed, most = self._tx.delete_others(), self._options.remove_at_most
         if most is not None and removed > most:
             raise BadInput(f"This would remove {removed:,} people, which is more than the {most:,} agreed.")
@@ -185,3 +179,7 @@ class Load:
                 f"Rows with a negative amount: {self._negative:,}. If they are returns, "
                 "a row filter keeps them from counting as purchases."
             )
+
+
+def _sound(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(batch.faults.is_null()) if batch.faults.count() else rows

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from types import UnionType
 from typing import Any, Literal, Self
 
 from meeseeks_core import limits
@@ -11,6 +12,12 @@ _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!",
 STANDARD_MISSING = ("NULL", "null", "N/A", "n/a", "NaN", *_SPREADSHEET_ERRORS)
 IGNORE = "ignore"  # in place of a kind: leave the column out
 
+_TYPES: dict[str, tuple[type | UnionType, str]] = {
+    **dict.fromkeys(["kinds", "events"], (Mapping, "a dict")),
+    **dict.fromkeys(["missing", "column_names"], (list | tuple, "a list")),
+    **dict.fromkeys(["header_line", "remove_at_most", "max_bytes"], (int | None, "a whole number")),
+    **dict.fromkeys(["match_on", "where", "encoding", "delimiter"], (str | None, "text")),
+}
 _CHOICES = {
     "blanks": ("keep", "clear"),
     "date_order": ("dmy", "mdy"),
@@ -79,6 +86,9 @@ class Options:
         return cls(**{name: value for name, value in given.items() if value is not None})
 
     def __post_init__(self) -> None:
+        for name, (types, noun) in _TYPES.items():
+            if not isinstance(value := getattr(self, name), types):
+                raise BadInput(f"{name} must be {noun}, not {value!r}.")
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise BadInput(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}.")
@@ -93,8 +103,8 @@ class Options:
 
     @property
     def missing_markers(self) -> list[str]:
-        own = [self.missing] if isinstance(self.missing, str) else self.missing
-        return ["", *(marker.strip() for marker in own), *(STANDARD_MISSING if self.standard_missing else ())]
+        own = [str(marker).strip() for marker in self.missing]
+        return ["", *own, *(STANDARD_MISSING if self.standard_missing else ())]
 
 
 def _can_delimit(text: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from meeseeks_core.errors import BadInput
-from meeseeks_core.files.cells import Reader
+from meeseeks_core.files.cells import Reader, negative_amounts
 from meeseeks_core.files.options import Options
 from meeseeks_core.files.plan import Column
 from meeseeks_core.files.reader import File, open_table
@@ -67,7 +67,7 @@ def _fill(seen: Preview, table: Table, spec: Spec) -> None:
     seen.rows = _first_rows(first, kept, {} if plan.questions else understood)
     seen.problems += plan.questions
     for events in plan.events:
-        if negative := int((rows[events.name].struct["amount"] < 0).sum()):
+        if negative := negative_amounts(rows[events.name]):
             seen.negatives[" × ".join(events.amount)] = negative
 
 

@@ -20,7 +20,7 @@ class Rejection(NamedTuple):
 
 
 class Rejections(Sequence[Rejection]):
-    """Each rejected row's line and reason, in the file's order. There can be millions."""
+    """Each rejected row's line and reason. There can be millions."""
 
     def __init__(self, file: IO[bytes] | None = None) -> None:
         self._file = file
@@ -30,8 +30,6 @@ class Rejections(Sequence[Rejection]):
             file.truncate()
 
     def add(self, batch: Batch) -> None:
-        if not batch:
-            return
         rows = pl.DataFrame({"line": batch.lines, "reason": batch.faults})
         if self._file:
             cells = rows.hstack([as_text(each).alias(str(n)) for n, each in enumerate(batch.cells.values())])

@@ -24,7 +24,7 @@ class Sample:
 
     def share(self, pattern: str) -> float:
         if pattern not in self._shares:
-            self._shares[pattern] = self.cells.str.contains(pattern).sum() / max(len(self.cells), 1)
+            self._shares[pattern] = int(self.cells.str.contains(pattern).sum()) / max(len(self.cells), 1)
         return self._shares[pattern]
 
     @cached_property

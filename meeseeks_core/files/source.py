@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -90,7 +90,7 @@ class Source:
     def _open(self) -> BinaryIO:
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
 
-    def _chunks(self, size: int, limit: int | None = None) -> Iterator[bytes]:
+    def _chunks(self, size: int, limit: int | None = None) -> Generator[bytes, None, None]:
         with self._open() as file:
             stream = gzip.GzipFile(fileobj=file) if self.is_gzip else file
             try:

@@ -117,7 +117,7 @@ class Survey:
         column = _stored_column(heading, stored, given) if stored else self._new_column(heading, given)
         if column.kind != "tags":
             return column
-        fallback = stored and (stored.separator or "|")  # which is what an export joins them with
+        fallback = (stored.separator or "|") if stored else None  # what an export joins them with
         return replace(
             column, separator=given.get("separator") or inference.infer_separator(evidence, fallback)
         )

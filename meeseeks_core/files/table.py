@@ -13,7 +13,9 @@ from meeseeks_core.files.source import Source
 
 BATCH_ROWS = 100_000
 
-_SPREADSHEET_MARK = r"^'('*[-+=@\d])"
+MARK_INITIALS = "'="
+_KEPT_AS_TEXT = r'^="([0-9]+)"$'
+_SPREADSHEET_MARK = r"^'([-+=@\d])"
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Table(ABC):
         return dict(zip(self.columns, cleaned, strict=True))
 
     def _cleaned(self, trimmed: pl.Series) -> pl.Series:
-        if self.from_spreadsheet and trimmed.str.starts_with("'").any():
+        if self.from_spreadsheet and trimmed.str.contains(f"^[{MARK_INITIALS}]").any():
             trimmed = self._unmarked(trimmed)
         missing = trimmed.is_in(self.options.missing_markers)
         return trimmed.set(missing, None) if missing.any() else trimmed
@@ -102,7 +104,7 @@ class Table(ABC):
     def _unmarked(self, column: pl.Series) -> pl.Series:
         if column.str.contains(_SPREADSHEET_MARK).any():
             self.note("Dropped the apostrophe that a spreadsheet puts before a digit, +, -, = or @.")
-        return column.str.replace(_SPREADSHEET_MARK, "$1")
+        return column.str.replace(_KEPT_AS_TEXT, "$1").str.replace(_SPREADSHEET_MARK, "$1")
 
 
 def _without_empty_rows(batch: Batch) -> Batch:

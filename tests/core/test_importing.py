@@ -252,6 +252,11 @@ def test_point_zero_stays_unless_every_id_has_it(db, small_batches):
     assert db.fetch("1.0")
 
 
+def test_other_tools_habits_and_odd_headings_are_understood(db):
+    load(db, 'id,Tags,*,^a$\nu1,"""VIP"",""a, b""",="00420",x\n')
+    assert db.fetch("u1") == {"id": "u1", "Tags": ["VIP", "a, b"], "*": "00420", "^a$": "x"}
+
+
 def test_missing_markers(db):
     load(db, column("x", ["none", "NA", "N/A", "?", "NULL"]), missing=["?"])
     assert members(db, "x is set") == {"u0", "u1"}
@@ -260,14 +265,14 @@ def test_missing_markers(db):
 
 
 def test_rejected_rows_are_accounted_for_and_safe_in_a_spreadsheet(db):
-    text = f"id,city\nu1,Oslo\n,=2+3\n9.0072E+15,Rome\nu4\n{'x' * 600},Bonn\nTotal,5\n"
+    text = f"id,city\nu1,Oslo\n,=2+3\n9.0072E+15,Rome\nu4\n{'x' * 600},Bonn\nid,city\nTotal,5\n"
     rejected = io.BytesIO()
     report = load(db, text, rejected_to=rejected)
     reasons = dict(report.rejections)
-    for line, cause in {3: "no ID", 4: "has rounded", 5: "has 1", 6: "512", 7: "totals"}.items():
+    for line, cause in {3: "no ID", 4: "has rounded", 5: "has 1", 6: "512", 7: "header", 8: "totals"}.items():
         assert cause in reasons.pop(line)
     rows = list(csv.reader(io.StringIO(rejected.getvalue().decode("utf-8-sig"))))
-    assert (rows[0], rows[1][::3], len(rows)) == (["Line", "Reason", "id", "city"], ["3", "'=2+3"], 6)
+    assert (rows[0], rows[1][::3], len(rows)) == (["Line", "Reason", "id", "city"], ["3", "'=2+3"], 7)
     assert (reasons, members(db)) == ({}, {"u1"})
 
 

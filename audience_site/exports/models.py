@@ -17,6 +17,7 @@ from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job
 
 LONGEST_WITHOUT_A_JOB = timedelta(hours=1)
+STOPPED = "It was stopped before it finished."
 
 
 class Made(models.Model):
@@ -137,7 +138,7 @@ class Export(Made):
         if self.failure or self.finished:
             return self.failure
         is_over = self.job.is_over if self.job else timezone.now() > self.created + LONGEST_WITHOUT_A_JOB
-        return ((self.job and self.job.error) or "It was stopped before it finished.") if is_over else ""
+        return ((self.job and self.job.error) or STOPPED) if is_over else ""
 
     @property
     def status(self) -> str:

@@ -12,7 +12,7 @@ import meeseeks_core as mc
 from audience_site import home, limits
 from audience_site.accounts import audit
 from audience_site.exports import files
-from audience_site.exports.models import Export
+from audience_site.exports.models import STOPPED, Export
 from audience_site.exports.planning import Portion, plan
 from audience_site.jobs import running as jobs
 from audience_site.jobs.models import Job
@@ -61,6 +61,8 @@ def write(export: Export, progress: Progress = lambda done, total: None) -> Expo
         with export.dataset.open().snapshot() as view:
             _write_files(export, view, plan(export, view), progress)
         _finish(export)
+    except OSError as error:  # a full disk, or an erasure that took the folder away
+        raise mc.WriteFailed(_give_up(export, error)) from error
     except BaseException as error:
         _give_up(export, error)
         raise
@@ -123,17 +125,20 @@ def _finish(export: Export) -> None:
     export.finished = timezone.now()
     outcome = {name: getattr(export, name) for name in OUTCOME}
     if not Export.objects.filter(pk=export.pk, failure="").update(**outcome):
-        raise mc.BadInput(files.OVERTAKEN)
+        raise mc.WriteFailed(files.OVERTAKEN)
     _audit(export)
 
 
-def _give_up(export: Export, error: BaseException) -> None:
+def _give_up(export: Export, error: BaseException) -> str:
+    """Returns the reason on record, which is the first one given."""
     log.warning("Export %s failed: %s", export.pk, type(error).__name__)
     files.remove(export)
-    reason = (
-        str(error) if isinstance(error, mc.MeeseeksError | OSError) else "It was stopped before it finished."
-    )
+    reason = str(error) if isinstance(error, mc.MeeseeksError) else STOPPED
+    if isinstance(error, OSError):
+        reason = f"The file could not be written: {error.strerror or error}."
     Export.objects.filter(pk=export.pk, failure="").update(failure=reason)
+    export.refresh_from_db(fields=["failure"])
+    return export.failure
 
 
 def _audit(export: Export) -> None:

@@ -113,12 +113,14 @@ def balance(view: mc.Snapshot, split: Split) -> Balance:
 
 
 def _main_traits(view: mc.Snapshot, members: mc.Query) -> dict[tuple[str, str], mc.Query]:
+    """Without those that all the members share, or none: on those, any split is even."""
     fields = [field for field in view.spec.fields if not field.personal]
     traits: dict[tuple[str, str], mc.Query] = {}
     for field in [each for each in fields if each.kind == "category"][:FIELDS_COMPARED]:
         for value, _ in view.breakdown(members, field.id, top=VALUES_COMPARED):
             traits[field.name, value] = mc.field(field.id) == value
     for field in [each for each in fields if each.kind == "number"][:FIELDS_COMPARED]:
-        for cut in view.quantiles(field.id, [0.5, 0.9]):
+        for cut in view.quantiles(field.id, [0.5, 0.9, 0.99]):
             traits[field.name, f"over {mc.as_text(cut)}"] = mc.field(field.id) > cut
-    return traits
+    size, *holders = view.count_many([mc.everyone(), *traits.values()], within=members)
+    return {label: traits[label] for label, count in zip(traits, holders, strict=True) if 0 < count < size}

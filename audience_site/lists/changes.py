@@ -1,5 +1,6 @@
 """Every change to a list, with its checks and its line in the audit log. No user means the command line."""
 
+import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -44,7 +45,8 @@ def find(dataset: Dataset, name: str) -> mc.ListInfo:
     raise mc.UnknownList(name, (each.name for each in lists_of(dataset)))
 
 
-def refuse_if_taken(dataset: Dataset, name: str) -> None:
+def check_new_name(dataset: Dataset, name: str) -> None:
+    _check_name(name)
     if taken := look_up(dataset, name):
         raise mc.BadInput(f'There is already a list called "{taken.name}". Choose another name.')
 
@@ -56,7 +58,7 @@ def replace(
     stored = look_up(dataset, name)
     if stored and stored.id in suppression.never_export_lists(dataset):
         return add(user, dataset, name, entries, match_on)
-    _guard_growth(user, dataset, stored)
+    _guard_growth(user, dataset, name, stored)
     name, field = stored.name if stored else name, _field_for(dataset, stored, entries, match_on)
     report = dataset.open().save_list(name, entries, match_on=field)
     return _record(user, dataset, "replaced" if stored else "created", name, report)
@@ -66,7 +68,7 @@ def add(
     user: User | None, dataset: Dataset, name: str, entries: pl.Series, match_on: str | None = None
 ) -> Outcome:
     stored = look_up(dataset, name)
-    _guard_growth(user, dataset, stored)
+    _guard_growth(user, dataset, name, stored)
     name, field = stored.name if stored else name, _field_for(dataset, stored, entries, match_on)
     if stored and field != stored.match_on:
         raise mc.BadInput(
@@ -93,7 +95,7 @@ def remove(
 
 def freeze(user: User | None, dataset: Dataset, name: str, query: mc.Query) -> mc.ListInfo:
     """A new list of the people who match now."""
-    refuse_if_taken(dataset, name)
+    check_new_name(dataset, name)
     dataset.open().freeze_list(name, resolve.expand(dataset, query))
     frozen = find(dataset, name)
     audit.record(user, "froze list", frozen.name, dataset=dataset.name, size=frozen.size)
@@ -105,6 +107,7 @@ def rename(user: User | None, dataset: Dataset, name: str, new_name: str) -> Non
     if stored.id in suppression.never_export_lists(dataset):
         # Programs send opt-outs to it by name, and would start a new list that keeps nobody out.
         _require_admin(user, f'"{stored.name}" is a never-export list, so only an admin can rename it.')
+    _check_name(new_name)
     dataset.open().rename_list(stored.name, new_name)
     audit.record(user, "renamed list", stored.name, dataset=dataset.name, to=new_name)
 
@@ -132,7 +135,7 @@ def _field_for(
 
 
 def _best_match(view: mc.Snapshot, entries: pl.Series) -> str:
-    """What finds the most people. If nothing finds any, addresses wait for an email and the rest for an ID."""
+    """What finds the most people. If none does, addresses wait for an email and the rest for an ID."""
     are_addresses = view.spec.id_kind != "email" and 2 * entries.str.contains("@").sum() > len(entries)
     scores = {"id": (view.match("id", entries)["index"].n_unique(), False)}
     for field in matchable(view.spec):
@@ -143,8 +146,15 @@ def _best_match(view: mc.Snapshot, entries: pl.Series) -> str:
     return max(scores, key=scores.__getitem__)
 
 
-def _guard_growth(user: User | None, dataset: Dataset, stored: mc.ListInfo | None) -> None:
-    if stored and stored.id in suppression.consent_lists(dataset):
+def _check_name(name: str) -> None:
+    if re.search(r"[\x00-\x1f]", name.strip()):
+        raise mc.BadInput("A list's name must be one line of plain text.")
+
+
+def _guard_growth(user: User | None, dataset: Dataset, name: str, stored: mc.ListInfo | None) -> None:
+    if stored is None:
+        _check_name(name)
+    elif stored.id in suppression.consent_lists(dataset):
         _require_admin(
             user, f'Only people on "{stored.name}" may be exported, so only an admin can add to it.'
         )

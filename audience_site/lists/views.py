@@ -148,7 +148,7 @@ def _apply(
     request: Request, dataset: Dataset, name: str, action: str, entries: files.Entries
 ) -> changes.Outcome:
     if action == "create":
-        changes.refuse_if_taken(dataset, name)
+        changes.check_new_name(dataset, name)
         return changes.add(request.user, dataset, name, entries.values, request.POST.get("match_on"))
     if action == "remove":
         confirmed = request.POST.get("confirmed", "")

@@ -67,7 +67,7 @@ class JsonLines(Format):
 
     def write(self, frames: Frames, spec: Spec, file: IO[bytes]) -> int:
         for frame in frames:
-            frame.write_ndjson(file)  # type: ignore[call-overload]
+            frame.write_ndjson(file)
         return 0
 
 

@@ -85,7 +85,7 @@ def _out(request: Call, audience: Audience) -> dict[str, Any]:
         size, query = view.count(catalog.expand(audience.query)), catalog.with_names(view, audience.query)
         try:
             privacy.check_query(request.auth, view.spec, query)
-            definition = {"query": query.to_json(), "text": str(query)}
+            definition: dict[str, Any] = {"query": query.to_json(), "text": str(query)}
         except privacy.Forbidden:
             definition = {"query": None, "text": None}
     summary = AudienceSummary.from_orm(audience).dict()

@@ -27,7 +27,7 @@ class ExportIn(Input):
     seed: Seed | None = Field(None, description="With k: the same seed gives the same people.")
     split: str | None = Field(
         None,
-        description='When the query is one saved audience: the split to use. By default its newest; "" for none.',
+        description='For a query that is one audience: its split to use (default: the newest), or "".',
     )
     with_holdout: bool = Field(False, description="Lets holdouts into an ad platform's file.")
 

@@ -24,7 +24,7 @@ class Entries(Input):
 class EntriesIn(Entries):
     match_on: str | None = Field(
         None,
-        description='"id", or an email or phone field. For a new list, the default is what finds the most people.',
+        description='"id", or an email or phone field. Default for a new list: what finds the most people.',
     )
 
 

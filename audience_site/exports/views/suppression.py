@@ -75,7 +75,7 @@ def _page(request: Request, dataset: Dataset, doubt: Exception | None = None) ->
 
 
 def _row(view: mc.Snapshot, rule: NeverExport) -> dict[str, Any]:
-    """A rule can be broken from outside, by a program that drops its list. It must still show, to be lifted."""
+    """A program can break a rule by dropping its list. It must still show, so that it can be lifted."""
     url = (
         rule.audience.get_absolute_url()
         if rule.audience

@@ -77,9 +77,9 @@ class Command(Base):
             raise mc.BadInput(f"{doubt} To go ahead, add --confirm {doubt.count}.") from None
 
     def report(self, outcome: changes.Outcome, entries: files.Entries) -> None:
-        figures = outcome.report
+        figures, match_on = outcome.report, outcome.list.match_on or "id"
         self.stdout.write(
-            f'{outcome.action.capitalize()} "{outcome.list.name}", which matches on {outcome.list.match_on or "id"}.\n'
+            f'{outcome.action.capitalize()} "{outcome.list.name}", which matches on {match_on}.\n'
             f"Read {figures.read + entries.blank + len(entries.rejected):,}: {figures.matched:,} matched, "
             f"{figures.unknown:,} unknown, {figures.duplicates:,} duplicates, {entries.blank:,} blank, "
             f"{len(entries.rejected):,} rejected.\nEntries now: {figures.size:,}."

@@ -1,0 +1,140 @@
+import re
+
+import polars as pl
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError
+
+from audience_site.errors import Forbidden
+from audience_site.exports import suppression
+from audience_site.lists import changes
+from tests.site.exporting import OPTED_OUT, OSLO, save
+from tests.site.exporting import shop as shop
+
+
+def members(dataset, name):
+    return set(dataset.open().ids(f'list "{name}"'))
+
+
+def page_of(dataset, name):
+    return f"/d/people/lists/{changes.find(dataset, name).id}/"
+
+
+def upload(content):
+    return SimpleUploadedFile("list.csv", content)
+
+
+def test_every_row_of_an_upload_is_accounted_for(shop, as_marketer):
+    content = b"\xef\xbb\xbfID,Name\r\nu1,A\r\nu1,A\r\nnew,B\r\n,C\r\n9.0072E+15,D\r\nu2,E\r\n"
+    reply = as_marketer.post("/d/people/lists/new/", {"name": "Staff", "file": upload(content)})
+    report = as_marketer.get(reply["HX-Redirect"]).context["report"]
+    figures = [report[name] for name in ("read", "matched", "unknown", "duplicates", "blank", "rejected")]
+    assert figures == [6, 2, 1, 1, 1, 1]
+    assert report["rejections"][0][0] == 6
+    assert members(shop, "Staff") == {"u1", "u2"}
+
+
+def test_the_first_entry_of_a_file_with_no_header_is_kept(shop, as_marketer):
+    as_marketer.post("/d/people/lists/new/", {"name": "Staff", "file": upload(b"\xef\xbb\xbfu1\r\nu2\r\n")})
+    assert members(shop, "Staff") == {"u1", "u2"}
+
+
+def test_addresses_that_match_nobody_yet_wait_on_the_email_field(shop, as_marketer):
+    as_marketer.post("/d/people/lists/new/", {"name": "Early", "pasted": "Later@Example.com"})
+    shop.open().index({"id": "late", "email": "later@example.com"})
+    assert members(shop, "Early") == {"late"}
+
+
+def test_an_unclear_column_is_asked_for(shop, as_marketer):
+    form = {"name": "Pairs", "pasted": "u1,u2\nu3,u4\n"}
+    columns = re.findall('<option value="(.+?)"', as_marketer.post("/d/people/lists/new/", form).text)
+    as_marketer.post("/d/people/lists/new/", form | {"column": columns[1]})
+    assert members(shop, "Pairs") == {"u2", "u4"}
+
+
+@pytest.mark.parametrize(
+    ("form", "reason"),
+    [
+        ({"name": "Staff"}, "Choose a file, or paste"),
+        ({"name": " opted OUT", "pasted": "u1"}, "already a list"),
+        ({"name": "a\0b", "pasted": "u1"}, "one line"),
+        ({"name": " ", "pasted": "u1"}, "needs a name"),
+        ({"name": "Staff", "pasted": "u1", "match_on": "city"}, "city"),
+    ],
+)
+def test_a_bad_upload_says_why_and_makes_nothing(shop, as_marketer, form, reason):
+    assert reason in as_marketer.post("/d/people/lists/new/", form).text
+    assert [each.size for each in changes.lists_of(shop)] == [10]
+
+
+def test_entries_are_added_removed_and_replaced(shop, as_marketer):
+    as_marketer.post("/d/people/lists/new/", {"name": "Staff", "pasted": "u1\nu2"})
+    for action, pasted, after in [
+        ("add", "u3", "u1 u2 u3"),
+        ("remove", "u1", "u2 u3"),
+        ("replace", "u9", "u9"),
+    ]:
+        as_marketer.post(page_of(shop, "Staff") + "change/", {"action": action, "pasted": pasted})
+        assert members(shop, "Staff") == set(after.split())
+
+
+def test_a_frozen_audience_stays_as_it_was(shop, as_marketer):
+    as_marketer.post(
+        "/d/people/lists/freeze/", {"audience": save(shop, "Oslo", "city = Oslo").pk, "name": "Then"}
+    )
+    shop.open().update({"id": "u1", "city": "Rome"})
+    assert members(shop, "Then") == OSLO
+
+
+def test_a_list_shows_what_uses_it_and_cannot_be_deleted_until_nothing_does(shop, as_marketer):
+    changes.add(None, shop, "Staff", pl.Series(["u1"]))
+    promo, page = save(shop, "Promo", 'not list "Staff"'), page_of(shop, "Staff")
+    as_marketer.post(page + "rename/", {"name": "Team"})
+    assert "used by the audience &quot;Promo&quot;" in as_marketer.post(page + "delete/", follow=True).text
+    promo.delete()
+    as_marketer.post(page + "delete/")
+    assert changes.look_up(shop, "Team") is None
+
+
+@pytest.mark.parametrize("name", ["Opted out", " OPTED OUT", " {id} "])
+def test_an_upload_to_a_never_export_list_adds_to_it(shop, admin, name):
+    name = name.format(id=changes.find(shop, "Opted out").id)
+    assert changes.replace(admin, shop, name, pl.Series(["u20@example.com"])).action == "added to"
+    assert members(shop, "Opted out") == OPTED_OUT | {"u20"}
+
+
+def test_only_an_admin_takes_anyone_off_it_and_after_seeing_how_many(shop, as_marketer, as_admin):
+    url, form = (
+        page_of(shop, "Opted out") + "change/",
+        {"action": "remove", "pasted": "u1@example.com\nx@example.com"},
+    )
+    assert "only an admin" in as_marketer.post(url, form | {"confirmed": "1"}).text
+    assert "take 1 off" in as_admin.post(url, form).text
+    assert "take 1 off" in as_admin.post(url, form | {"confirmed": "2"}).text
+    assert members(shop, "Opted out") == OPTED_OUT
+    as_admin.post(url, form | {"confirmed": "1"})
+    assert members(shop, "Opted out") == OPTED_OUT - {"u1"}
+
+
+def test_lists_inside_a_never_export_audience_are_guarded_the_way_that_matters(shop, marketer):
+    for name in ("Complained", "Consented"):
+        changes.add(None, shop, name, pl.Series(["u1"]))
+    suppression.mark(None, shop, save(shop, "No", 'list "Complained" or not list "Consented"'))
+    with pytest.raises(Forbidden):
+        changes.remove(marketer, shop, "Complained", pl.Series(["u1"]))
+    with pytest.raises(Forbidden):
+        changes.add(marketer, shop, "Consented", pl.Series(["u2"]))
+    assert changes.add(marketer, shop, "Complained", pl.Series(["u2"])).report.size == 2
+    assert changes.remove(marketer, shop, "Consented", pl.Series(["u1"])).report.size == 0
+
+
+def test_the_list_command(shop, command, tmp_path):
+    path = tmp_path / "entries.txt"
+    path.write_text("u1@example.com\nnew@example.com\n")
+    assert "Read 2: 1 matched, 1 unknown" in command("list", "save", "Staff", path)
+    command("list", "freeze", "Romans", "city = Rome")
+    with pytest.raises(CommandError, match="add --confirm 1"):
+        command("list", "remove", "Opted out", path)
+    command("list", "remove", "Opted out", path, "--confirm", 1)
+    command("list", "delete", "Staff")
+    assert command("list") == "Opted out\temail\t9\nRomans\tid\t20\n"

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from difflib import get_close_matches
 from importlib.metadata import version
 
@@ -32,6 +33,7 @@ def manage() -> None:
 
 def set_up() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "audience_site.settings"
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         django.setup()
     except (ImproperlyConfigured, OSError) as error:

@@ -38,9 +38,8 @@ def browser():
 
 
 @pytest.fixture
-def live_site(site, settings):
+def live_site(site):
     """Its address. Requests and jobs have all ended before the test's database is emptied."""
-    settings.ALLOWED_HOSTS = ["127.0.0.1"]
     server = ThreadedWSGIServer(("127.0.0.1", 0), QuietWSGIRequestHandler)
     server.daemon_threads = False
     server.set_app(WSGIHandler())

@@ -22,9 +22,8 @@ FOR_VIEWERS = {
     "datasets": "home",
     "insights": "panel compare",
 }
-ONLY_FOR_ADMINS = re.compile(
-    r"(accounts|datasets|demo|feed|imports|keeping|shards):|exports:(lift|exclusion)"
-)
+ADMIN_APPS = ("accounts:", "datasets:", "demo:", "feed:", "imports:", "keeping:", "shards:")
+ADMIN_PAGES = ("exports:lift", "exports:exclusion")
 
 
 def routes(resolver=None, prefix="", namespace=""):
@@ -56,9 +55,8 @@ def test_each_page_asks_for_the_role_that_it_should():
     assert {name for name, role in needs.items() if role is None} == PUBLIC
     open_to_viewers = {f"{app}:{name}" for app, names in FOR_VIEWERS.items() for name in names.split()}
     assert {name for name, role in needs.items() if role == Role.VIEWER} == open_to_viewers
-    assert [
-        name for name, role in needs.items() if role == Role.MARKETER and ONLY_FOR_ADMINS.match(name)
-    ] == []
+    for_marketers = [name for name, role in needs.items() if role == Role.MARKETER]
+    assert [name for name in for_marketers if name.startswith(ADMIN_APPS + ADMIN_PAGES)] == []
 
 
 def test_strangers_reach_nothing(make_dataset, client, as_admin):

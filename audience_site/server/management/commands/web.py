@@ -1,4 +1,5 @@
 import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -12,7 +13,6 @@ OPTIONS = {
     # pyroaring holds the GIL, so processes give the speed. Threads keep uploads from blocking counts.
     "worker_class": "gthread",
     "threads": 8,
-    "chdir": "/",  # gunicorn puts this folder on the import path
     "timeout": 120,
     "graceful_timeout": 3,
     "preload_app": True,
@@ -31,6 +31,7 @@ class Command(commands.Command):
         parser.add_argument("--bind", default="127.0.0.1:8000", help="default: 127.0.0.1:8000")
 
     def handle(self, *, bind: str, **options: Any) -> None:
+        os.chdir("/")  # gunicorn puts the current folder on the import path
         Gunicorn(OPTIONS | {"bind": bind, "workers": settings.WEB_PROCESSES}).run()
 
 

@@ -1,4 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from audience_site.keeping import views
 
 app_name = "keeping"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("d/<dataset:dataset>/erase/", views.erase, name="erase"),
+    path("d/<dataset:dataset>/erase/<int:pk>/resume/", views.resume, name="resume"),
+]

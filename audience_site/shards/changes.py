@@ -1,12 +1,35 @@
 """Changes to the set of shards, for the page and the commands."""
 
+from collections.abc import Callable
+
+from django.db import transaction
+from django.db.models import QuerySet
+
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.datasets.engine import store
+from audience_site.jobs.models import Job
+from audience_site.jobs.running import start
 from audience_site.shards.models import Shard
 
 SCHEMES = ("redis://", "rediss://", "unix://", "redis+cluster://", "rediss+cluster://")
+TITLES = {"rebalance": "Rebalancing", "drain": "Draining a shard", "remove": "Removing a shard"}
+
+
+def statuses() -> list[tuple[mc.ShardStatus, Shard | None]]:
+    """A shard that was added through the library has no row."""
+    rows = {mc.public_address(row.url): row for row in Shard.objects.all()}
+    return [(status, rows.get(status.address)) for status in store().shards()]
+
+
+def find(shard: str) -> tuple[mc.ShardStatus, Shard | None]:
+    """By its ID, its URL or its built-in name."""
+    known, wanted = statuses(), mc.public_address(shard) if shard.startswith(SCHEMES) else shard
+    for status, row in known:
+        if wanted in (status.id, status.address, row and row.is_private and row.location):
+            return status, row
+    raise mc.UnknownShard(wanted, (status.address for status, _ in known))
 
 
 def probe(url: str) -> None:
@@ -20,3 +43,59 @@ def add(user: User | None, url: str) -> None:
     store().add_shard(url)
     Shard.objects.get_or_create(location=url)
     audit.record(user, "added shard", mc.public_address(url))
+
+
+def undrain(user: User | None, shard: str) -> None:
+    status, _ = find(shard)
+    store().undrain_shard(status.id)
+    audit.record(user, "put shard back in use", status.address)
+
+
+def change_address(user: User | None, shard: str, url: str) -> None:
+    probe(url)
+    status, row = find(shard)
+    store().change_shard_address(status.address, url)
+    with transaction.atomic():
+        if row:
+            row.delete()
+        Shard.objects.get_or_create(location=url)
+    audit.record(user, "changed address of shard", mc.public_address(url), was=status.address)
+
+
+def accept_loss(user: User | None) -> None:
+    outdated = [status.address for status, _ in statuses() if status.outdated]
+    store().accept_loss()
+    audit.record(user, "accepted loss of recent writes", ", ".join(outdated) or "all shards")
+
+
+def move_data(user: User | None, action: str, shard: str, progress: Callable[[int, int], None]) -> str:
+    """One of TITLES. Returns what came of it, in words."""
+    if action == "rebalance":
+        moves = store().rebalance(progress)
+        audit.record(user, "rebalanced", "all shards", moves=moves)
+        return "The shards have been evened out." if moves else "No move would make the shards more even."
+    status, row = find(shard)
+    if action == "drain":
+        store().drain_shard(status.id, progress)
+        audit.record(user, "drained shard", status.address)
+        return f"{status.address} holds no profiles, and takes no new ones."
+    store().remove_shard(status.id, progress)
+    if row:
+        row.delete()
+    audit.record(user, "removed shard", status.address)
+    return f"{status.address} has been removed. It can be shut down."
+
+
+def jobs() -> QuerySet[Job]:
+    """The newest first."""
+    return Job.objects.filter(function=f"{__name__}.{run_job.__name__}")
+
+
+def start_job(user: User | None, action: str, shard: str) -> None:
+    if (latest := jobs().first()) and not latest.is_over:
+        raise mc.BadInput(f"{latest} is still under way. Wait for it, or cancel it.")
+    start(run_job, TITLES[action], user, action=action, shard=shard)
+
+
+def run_job(job: Job, action: str, shard: str) -> str:
+    return move_data(job.user, action, shard, lambda done, total: job.progress(done, total, "Moving data"))

@@ -1,25 +1,31 @@
+from datetime import timedelta
+
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 import meeseeks_core as mc
 from audience_site.accounts.roles import ADMIN, require
-from audience_site.datasets.engine import store
 from audience_site.shards import changes
-from audience_site.shards.models import Shard
 from audience_site.web import Request
+
+NEWS = timedelta(minutes=10)  # how long the outcome of a move stays on the page
 
 
 @require(ADMIN)
 @require_safe
 def index(request: Request) -> HttpResponse:
-    names = {
-        mc.public_address(shard.url): shard.location for shard in Shard.objects.all() if shard.is_private
+    shards, job = changes.statuses(), changes.jobs().first()
+    context = {
+        "shards": [(status, row and row.is_private and row.location) for status, row in shards],
+        "job": job if job and (not job.finished or timezone.now() - job.finished < NEWS) else None,
+        "can_move": not (job and not job.is_over) and not any(status.problem for status, _ in shards),
+        "has_outdated": any(status.outdated for status, _ in shards),
     }
-    shards = [(status, names.get(status.address)) for status in store().shards()]
-    return render(request, "shards/index.html", {"shards": shards})
+    return render(request, "shards/index.html", context)
 
 
 @require(ADMIN)
@@ -35,4 +41,31 @@ def add(request: Request) -> HttpResponse:
     except mc.MeeseeksError as error:
         return render(request, "shards/index.html#verdict", {"problem": str(error)})
     messages.success(request, f"{mc.public_address(url)} is added. New data goes to the emptiest shard.")
+    return HttpResponseClientRefresh()
+
+
+@require(ADMIN)
+@require_POST
+def change(request: Request) -> HttpResponse:
+    action, shard = request.POST.get("action"), request.POST.get("shard", "")
+    if action in changes.TITLES:
+        changes.start_job(request.user, action, "" if action == "rebalance" else changes.find(shard)[0].id)
+    elif action == "undrain":
+        changes.undrain(request.user, shard)
+    elif action == "accept-loss":
+        changes.accept_loss(request.user)
+    else:
+        raise mc.BadInput("Choose what to do with the shard.")
+    return redirect("shards:index")
+
+
+@require(ADMIN)
+@require_POST
+def move(request: Request) -> HttpResponse:
+    url = request.POST.get("url", "").strip()
+    try:
+        changes.change_address(request.user, request.POST.get("shard", ""), url)
+    except mc.MeeseeksError as error:
+        return render(request, "shards/index.html#verdict", {"problem": str(error)})
+    messages.success(request, f"The shard is now at {mc.public_address(url)}.")
     return HttpResponseClientRefresh()

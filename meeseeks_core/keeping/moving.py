@@ -11,7 +11,8 @@ from itertools import permutations
 
 from meeseeks_core.errors import DataMissing, WriteFailed
 from meeseeks_core.keeping import membership
-from meeseeks_core.keeping.inventory import Accounts, StoredBundle, collect_until
+from meeseeks_core.keeping.inventory import Accounts, StoredBundle, collect_until, sweep
+from meeseeks_core.keeping.persistence import rewrite_files
 from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.collection import Uploads
 from meeseeks_core.storage.manifest import Manifest, Part, Piece, Place
@@ -50,6 +51,8 @@ def remove(catalog: Catalog, shard: str, progress: Progress) -> None:
         return all(holder != member.id for holder, _ in accounts.places)
 
     collect_until(catalog, is_unused)
+    sweep(catalog)
+    rewrite_files([before.servers[member.id]])  # a later erasure will not reach this server
     membership.strike_off(catalog.shards, member, before)
 
 

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+import meeseeks_core as mc
+from audience_site import commands
+from audience_site.datasets.engine import store
+from audience_site.keeping import backup
+from audience_site.keeping.standalone import prepare_home, servers_running
+from audience_site.terminal import progress_bar
+
+
+class Command(commands.Command):
+    help = "Load a backup onto this home's shards. It replaces the users too."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("--replace", action="store_true", help="delete the datasets that are here")
+
+    def handle(self, *, file: Path, replace: bool, **options: Any) -> None:
+        prepare_home()
+        with servers_running(self.say), progress_bar("Restoring") as progress:
+            try:
+                backup.restore(file, replace, progress)
+            except mc.WouldOverwrite as error:
+                raise CommandError(f"{error} To go ahead, add --replace.") from None
+            names = ", ".join(store().datasets()) or "no datasets"
+        self.say(f"Restored {names}. Everyone must sign in again, and API tokens must be made again.")

@@ -1,0 +1,36 @@
+"""Lets a command use the built-in servers while `meeseeks up` is not running."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+
+from audience_site.accounts.models import User
+from audience_site.server.preparing import prepare
+from audience_site.server.processes import lock, try_lock
+from audience_site.server.supervisor import Supervisor
+from audience_site.shards.models import Shard
+
+
+def prepare_home() -> None:
+    """As a first start would, but with no admin: nobody would have seen the password."""
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    if not Shard.objects.exists() and not User.objects.exists():
+        prepare()
+        User.objects.all().delete()
+
+
+@contextmanager
+def servers_running(say: Callable[[str], None]) -> Iterator[None]:
+    with (settings.HOME / "up.lock").open("ab") as up:
+        if not any(shard.is_private for shard in Shard.objects.all()) or not try_lock(up):
+            yield
+            return
+        supervisor = Supervisor(say)
+        supervisor.family = lock(settings.HOME / "children.lock", 30, "Meeseeks is still stopping.")
+        try:
+            supervisor.start_servers()
+            yield
+        finally:
+            supervisor.stop()

@@ -1,0 +1,19 @@
+from datetime import timedelta
+
+from audience_site.jobs.models import WORKER_DIED
+from audience_site.jobs.periodic import every
+from audience_site.keeping import erasing
+from audience_site.keeping.models import Erasure
+from audience_site.shards import changes
+
+ATTEMPTS = 3  # work that kills its own worker must not be started for ever
+
+
+@every(timedelta(seconds=10))
+def resume_interrupted_work() -> None:
+    for erasure in Erasure.objects.filter(finished=None, job__error=WORKER_DIED, attempts__lt=ATTEMPTS):
+        erasing.start_job(erasure)
+    errors = list(changes.jobs().values_list("error", flat=True)[:ATTEMPTS])
+    if errors[:1] == [WORKER_DIED] and errors.count(WORKER_DIED) < ATTEMPTS:
+        killed = changes.jobs()[0]
+        changes.start_job(killed.user, **killed.arguments)

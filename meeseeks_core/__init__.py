@@ -25,6 +25,7 @@ from meeseeks_core.errors import (
 from meeseeks_core.exporting.exporter import FORMATS, Written, export, find_format
 from meeseeks_core.exporting.formats import Format
 from meeseeks_core.exporting.spreadsheet import write_csv
+from meeseeks_core.feed import DeadLetter, Feed, FeedStatus
 from meeseeks_core.fields import KINDS
 from meeseeks_core.fields.base import Kind
 from meeseeks_core.fields.email import is_email
@@ -78,9 +79,12 @@ __all__ = [
     "DataDamaged",
     "DataMissing",
     "Database",
+    "DeadLetter",
     "DurabilityWarning",
     "ErasureReport",
     "Everyone",
+    "Feed",
+    "FeedStatus",
     "Field",
     "Format",
     "Group",

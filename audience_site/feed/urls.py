@@ -1,4 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from audience_site.feed import views
 
 app_name = "feed"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("d/<dataset:dataset>/feed/", views.index, name="index"),
+    path("d/<dataset:dataset>/feed/status/", views.status, name="status"),
+    path("d/<dataset:dataset>/feed/retry/", views.retry, name="retry"),
+    path("d/<dataset:dataset>/feed/discard/", views.discard, name="discard"),
+]

@@ -1,0 +1,109 @@
+"""The JSON that producers push, and the dead letters that some of it becomes."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NoReturn
+
+import orjson
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput
+from meeseeks_core.folding import fold
+
+FORMS = {
+    "update": '"profile", an object with an "id"',
+    "delete": '"id"',
+    "add_to_list": '"list", a name, and "entries", an array',
+    "remove_from_list": '"list", a name, and "entries", an array',
+}
+
+
+@dataclass(slots=True)
+class Update:
+    profile: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Delete:
+    id: str
+
+
+@dataclass(slots=True)
+class ListChange:
+    name: str
+    entries: list[str]
+    adds: bool
+
+
+Change = Update | Delete | ListChange
+
+
+def read_change(message: bytes) -> Change:
+    limits.enforce(len(message), limits.FEED_MESSAGE_BYTES, "bytes in a message")
+    try:
+        record = _DECODER.decode(message.decode())
+        if b"\\u" in message:  # an escape may be half of a surrogate pair, which is not text
+            json.dumps(record, ensure_ascii=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"The message is not JSON in UTF-8: {error}.") from None
+    match record:
+        case {"op": "update", "profile": {"id": person} as profile} if len(record) == 2:
+            profile["id"] = _identifier(person)
+            return Update(profile)
+        case {"op": "delete", "id": person} if len(record) == 2:
+            return Delete(_identifier(person))
+        case {"op": "add_to_list" | "remove_from_list" as op, "list": str(name), "entries": list(entries)}:
+            if len(record) == 3:
+                return ListChange(name, list(map(_identifier, entries)), op == "add_to_list")
+    op = record.get("op") if isinstance(record, dict) else None
+    if isinstance(op, str) and op in FORMS:
+        raise BadInput(f'A message with the op "{op}" has {FORMS[op]}, and nothing else.')
+    raise BadInput(f'A message is an object whose "op" is one of: {", ".join(FORMS)}.')
+
+
+def _identifier(value: object) -> str:
+    if type(value) not in (str, int) or not (text := str(value)).strip():
+        raise BadInput("An ID or a list's entry is a whole number, or text that is not blank.")
+    limits.enforce(len(text.encode()), limits.ID_BYTES, "bytes in an ID or a list's entry")
+    return text
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a number")
+
+
+# Not orjson, which rounds whole numbers of over 64 bits.
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+
+
+@dataclass(frozen=True)
+class DeadLetter:
+    message: str
+    reason: str
+    time: datetime
+
+    @staticmethod
+    def encode(message: bytes, reason: str) -> bytes:
+        # Cut short or escaped, a message is still not JSON, so a retry cannot apply an altered one.
+        text = message[: limits.FEED_MESSAGE_BYTES + 1].decode(errors="backslashreplace")
+        reason = reason.encode(errors="backslashreplace").decode()
+        return orjson.dumps({"message": text, "reason": reason, "time": datetime.now(UTC)})
+
+    @staticmethod
+    def decode(letter: bytes) -> "DeadLetter":
+        record = orjson.loads(letter)
+        return DeadLetter(record["message"], record["reason"], datetime.fromisoformat(record["time"]))
+
+
+def mentions(traces: Iterable[str]) -> Callable[[DeadLetter], bool]:
+    """Whether a letter holds one of these texts as a whole word, however its JSON spells it."""
+    words = "|".join(re.escape(word) for word in map(fold, traces) if word)
+    pattern = re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])" if words else "(?!)")
+    return lambda letter: bool(pattern.search(fold(f"{_unescaped(letter.message)} {letter.reason}")))
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+', lambda run: json.loads(f'"{run[0]}"'), text)

@@ -1,0 +1,195 @@
+"""What the engine should answer, in plain Python. It shares only the query tree with the engine."""
+
+import operator
+import re
+import unicodedata
+from collections import Counter
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import meeseeks_core as mc
+
+COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def fold(text):
+    return unicodedata.normalize("NFC", str(text).strip()).casefold()
+
+
+def phone_key(text):
+    """For the international spellings that the tests use."""
+    return re.sub(r"[^+\d]", "", text)
+
+
+def key_for(kind):
+    return {"phone": phone_key, "id": lambda text: str(text).strip()}.get(kind, fold)
+
+
+def compares(value, op, bounds):
+    if op == "in":
+        return value in bounds
+    if op == "between":
+        return bounds[0] <= value <= bounds[1]
+    return COMPARISONS[op](value, bounds[0])
+
+
+def number_passes(number, test):
+    return compares(number, test.op, [float(text) for text in test.values])
+
+
+def text_passes(text, test, key=fold):
+    matches = {"in": operator.eq, "contains": operator.contains, "starts": str.startswith}
+    return test.op == "set" or any(matches[test.op](key(text), key(value)) for value in test.values)
+
+
+class Model:
+    def __init__(self, spec, time_zone="UTC"):
+        self.kinds = dict(spec)
+        self.zone = ZoneInfo(time_zone)
+        self.people = {}
+        self.lists = {}
+
+    def index_many(self, profiles):
+        for profile in profiles:
+            self.unindex_many([profile["id"]])
+            self.update_many([profile])
+
+    def update_many(self, profiles):
+        for profile in profiles:
+            person = self.people.setdefault(str(profile["id"]).strip(), {})
+            for name in profile.keys() - {"id"}:
+                value = profile[name]
+                if value is not None and self.kinds[name] == "events":
+                    value = person.get(name, {}) | self.merged(value)
+                person[name] = value
+                if value in (None, [], {}):
+                    del person[name]
+
+    def merged(self, events):
+        amounts = Counter()
+        for value, when, *amount in events:
+            amounts[fold(value), self.instant(when)] += sum(amount)
+        return dict(amounts)
+
+    def unindex_many(self, ids):
+        for each in ids:
+            self.people.pop(str(each).strip(), None)
+
+    def save_list(self, name, entries, match_on=None):
+        self.lists[name] = (match_on, set())
+        self.add_to_list(name, entries)
+
+    def add_to_list(self, name, entries):
+        match_on, kept = self.lists[name]
+        kept.update(map(key_for(self.kinds.get(match_on, "id")), entries))
+
+    def remove_from_list(self, name, entries):
+        match_on, kept = self.lists[name]
+        kept.difference_update(map(key_for(self.kinds.get(match_on, "id")), entries))
+
+    def freeze_list(self, name, query):
+        self.save_list(name, self.ids(query))
+
+    def add_fields(self, kinds):
+        self.kinds |= kinds
+
+    def drop_field(self, name):
+        del self.kinds[name]
+        for person in self.people.values():
+            person.pop(name, None)
+
+    def rename_field(self, old, new):
+        self.kinds[new] = self.kinds[old]
+        for person in self.people.values():
+            if old in person:
+                person[new] = person[old]
+        self.drop_field(old)
+        self.lists = {name: (new if on == old else on, kept) for name, (on, kept) in self.lists.items()}
+
+    def retype_field(self, name, kind, convert):
+        self.kinds[name] = kind
+        for person in self.people.values():
+            if name in person:
+                person[name] = convert(person[name])
+
+    def ids(self, query=None):
+        query = mc.as_query(query).active()
+        return {each for each in self.people if query is None or self.holds(query, each)}
+
+    def breakdown(self, query, name):
+        """How many of the query's people have each folded value."""
+        held = [self.people[each].get(name) for each in self.ids(query)]
+        return Counter(value for cell in held if cell for value in self.values_in(cell))
+
+    @staticmethod
+    def values_in(cell):
+        if isinstance(cell, dict):
+            return {value for value, _ in cell}
+        return set(map(fold, cell if isinstance(cell, list) else [cell]))
+
+    def holds(self, query, person_id):
+        person = self.people[person_id]
+        match query:
+            case mc.And(clauses):
+                return all(self.holds(clause, person_id) for clause in clauses)
+            case mc.Or(clauses):
+                return any(self.holds(clause, person_id) for clause in clauses)
+            case mc.Not(clause):
+                return not self.holds(clause, person_id)
+            case mc.Everyone():
+                return True
+            case mc.InList(name):
+                match_on, entries = self.lists[name]
+                value = person.get(match_on) if match_on else person_id
+                return value is not None and key_for(self.kinds.get(match_on, "id"))(value) in entries
+        if query.field == "id":
+            return person_id in query.test.values
+        return self.meets(query, self.kinds[query.field], person.get(query.field))
+
+    def meets(self, condition, kind, value):
+        test = condition.test
+        if kind == "events":
+            return self.events_meet(condition, value or {})
+        if value is None or test.op == "set":
+            return value is not None
+        if kind == "number":
+            return number_passes(value, test)
+        if kind == "date":
+            return self.day_passes(value, test)
+        if kind == "tags" and test.op == "all":
+            return bool(test.values) and set(map(fold, test.values)) <= set(map(fold, value))
+        return any(text_passes(text, test, key_for(kind)) for text in (value if kind == "tags" else [value]))
+
+    def events_meet(self, condition, events):
+        test, window = condition.test, condition.window
+        if condition.moment:
+            pick = min if condition.moment == "first" else max
+            return bool(events) and self.day_passes(pick(when for _, when in events), test)
+        if test.op != "set" and not test.values:
+            return False
+        recent = [event for event in events if window is None or self.day_passes(event[1], window)]
+        choices = [mc.Test("in", (value,)) for value in test.values] if test.op == "all" else [test]
+        groups = [[event for event in recent if text_passes(event[0], choice)] for choice in choices]
+        times = condition.times or mc.Test(">=", ("1",))
+        if not all(number_passes(len({when for _, when in group}), times) for group in groups):
+            return False
+        totals = [round(sum(events[event] for event in group), 6) for group in groups]
+        return condition.total is None or all(number_passes(total, condition.total) for total in totals)
+
+    def instant(self, when):
+        if not isinstance(when, datetime):
+            when = datetime.combine(when, time())
+        return int((when if when.tzinfo else when.replace(tzinfo=self.zone)).timestamp())
+
+    def day(self, when):
+        if type(when) is date:
+            return when
+        return datetime.fromtimestamp(when if isinstance(when, int) else self.instant(when), self.zone).date()
+
+    def day_passes(self, when, test):
+        day, today = self.day(when), datetime.now(self.zone).date()
+        if test.op in ("within", "ago", "next"):
+            reach = timedelta(days=int(test.values[0]) - 1)
+            spans = {"within": (today - reach, today), "next": (today, today + reach)}
+            return day < today - reach if test.op == "ago" else compares(day, "between", spans[test.op])
+        return test.op == "set" or compares(day, test.op, [date.fromisoformat(text) for text in test.values])

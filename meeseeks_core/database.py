@@ -83,6 +83,7 @@ class Database:
         self.on_close: Callable[[], None] = lambda: None
         self._catalog = source.catalog
         self._index_fn = index_fn
+        self._declared_id_kind: IdKind | None = None  # it overrides what an import would infer
 
     def __enter__(self) -> Self:
         return self
@@ -173,7 +174,7 @@ class Database:
     def import_file(self, path: str | PathLike[str], **options: Any) -> ImportReport:
         from meeseeks_core.files.importing import import_file  # here, as its libraries are slow to load
 
-        return import_file(self, path, **options)
+        return import_file(self, path, **{"id_kind": self._declared_id_kind} | options)
 
     # Lists
 
@@ -206,7 +207,7 @@ class Database:
     ) -> None:
         """Makes the dataset exist with these fields and settings. If it does, nothing is written."""
         version = self._catalog.read(self.name)
-        stored = version.manifest.spec
+        stored, self._declared_id_kind = version.manifest.spec, id_kind or self._declared_id_kind
         wanted = specifying.with_settings(
             specifying.with_fields(stored, fields or {}), id_kind, time_zone, country
         )

@@ -60,25 +60,25 @@ def read(section: Section) -> Task[Fingerprints]:
 
 def find(section: Section, wanted: Fingerprints) -> Task[tuple[Positions, Positions]]:
     """Each match, as the row that the wanted key came from and the section's row that has it."""
-    stored = Array(section, "hashes")
-    if len(wanted) * _STRIDE * 4 >= stored.length:
-        hashes = yield from stored.whole()
-        indexes, places = _equal_pairs(wanted.hashes, hashes)
+    stored = Array(section, "hashes", keep=True)
+    if stored.is_best_whole(len(wanted)) or len(wanted) * _STRIDE >= stored.length:
+        indexes, places = _equal_pairs(wanted.hashes, (yield from stored.whole()))
     else:
         fences = yield from Array(section, "fences").whole()
-        first = np.maximum(np.searchsorted(fences, wanted.hashes, "left") - 1, 0)
-        blocks = np.unique(spread(first, np.searchsorted(fences, wanted.hashes, "right")))
-        nearby = spread(blocks * _STRIDE, np.minimum((blocks + 1) * _STRIDE, stored.length))
-        hashes = yield from stored.take_ranges(
-            blocks * _STRIDE, np.minimum((blocks + 1) * _STRIDE, stored.length)
+        first = np.maximum(fences.searchsorted(wanted.hashes, "left") - 1, 0)
+        starts = np.unique(spread(first, fences.searchsorted(wanted.hashes, "right"))) * _STRIDE
+        lengths = np.minimum(_STRIDE, stored.length - starts)
+        indexes, places = _equal_pairs(
+            wanted.hashes, (yield from Array(section, "hashes").take_ranges(starts, lengths))
         )
-        indexes, places = _equal_pairs(wanted.hashes, hashes)
-        places = nearby[places]
+        places = starts[places // _STRIDE] + places % _STRIDE
     if not len(places):
         return indexes, places
     order = np.argsort(places, kind="stable")
     indexes, places = indexes[order], places[order]
-    checks, rows = yield from together(Array(section, name).take(places) for name in ("checks", "places"))
+    checks, rows = yield from together(
+        Array(section, name, keep=True).take(places) for name in ("checks", "places")
+    )
     confirmed = checks == wanted.checks[indexes]
     return wanted.rows[indexes[confirmed]], rows[confirmed].astype(np.int64)
 

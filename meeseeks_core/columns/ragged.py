@@ -1,5 +1,8 @@
 """Where each row's items lie, in a column that has any number of items for a row."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -7,9 +10,9 @@ from numpy.typing import NDArray
 
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
-from meeseeks_core.storage.tasks import Task
+from meeseeks_core.storage.tasks import Task, together
 
-Bounds = tuple[NDArray[np.int64], NDArray[np.int64]]
+Items = tuple[NDArray[Any], Positions]  # end to end, and how many each row has
 
 
 def write(draft: SectionDraft, name: str, lengths: Positions) -> None:
@@ -19,13 +22,22 @@ def write(draft: SectionDraft, name: str, lengths: Positions) -> None:
         draft.add_array(name, narrow(offsets_of(lengths)))
 
 
-def bounds(section: Section, name: str, rows: Positions, *, keep: bool = False) -> Task[Bounds]:
-    """The start and the end of each of these rows, which ascend."""
-    wide = rows.astype(np.int64)
-    if isinstance(length := section.facts[name], int):
-        return wide * length, (wide + 1) * length
-    offsets = yield from Array(section, name).take(np.column_stack([wide, wide + 1]).ravel(), keep=keep)
-    return offsets[::2].astype(np.int64), offsets[1::2].astype(np.int64)
+def take(section: Section, name: str, ends: str, rows: Positions, *, keep: bool = False) -> Task[Items]:
+    """These rows' items in one array. The rows ascend."""
+    [items], lengths = yield from take_many(section, [name], ends, rows, keep=keep)
+    return items, lengths
+
+
+def take_many(
+    section: Section, names: Sequence[str], ends: str, rows: Positions, *, keep: bool = False
+) -> Task[tuple[list[NDArray[Any]], Positions]]:
+    arrays = [Array(section, name, keep=keep) for name in names]
+    if isinstance(length := section.facts[ends], int):
+        items = yield from together(array.take(rows, length) for array in arrays)
+        return items, np.broadcast_to(length, len(rows))
+    bounds = (yield from Array(section, ends, keep=keep).take(rows, 2, stride=1)).astype(np.int64)
+    starts, lengths = bounds[::2], bounds[1::2] - bounds[::2]
+    return (yield from together(array.take_ranges(starts, lengths) for array in arrays)), lengths
 
 
 def offsets_of(lengths: Positions) -> NDArray[np.int64]:

@@ -91,11 +91,10 @@ def write_items(draft: SectionDraft, coded: Coded, *, one_each: bool) -> None:
 def take_codes(section: Section, rows: Positions, *, keep: bool = False) -> Task[tuple[Positions, Positions]]:
     """These rows' codes end to end, and how many each row has."""
     if "code" in section.facts:
-        codes = yield from Array(section, "code").take(rows, keep=keep)
+        codes = yield from Array(section, "code", keep=keep).take(rows)
         present = codes < Array(section, "counts").length
         return codes[present], present.view(np.uint8)
-    starts, ends = yield from ragged.bounds(section, "ends", rows, keep=keep)
-    return (yield from Array(section, "codes").take_ranges(starts, ends)), ends - starts
+    return (yield from ragged.take(section, "codes", "ends", rows, keep=keep))
 
 
 def spell(section: Section, codes: Positions) -> Task[pl.Series]:

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from meeseeks_core.columns import ragged, ranges, terms, timeline
 from meeseeks_core.fields import moments
-from meeseeks_core.storage.arrays import Array, Positions
+from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
-from meeseeks_core.storage.tasks import Task, together
+from meeseeks_core.storage.tasks import Task
 
 _ROW_BITS = 24  # a part has fewer rows than this allows, and 10,000 years fit in the other 40 bits
 
@@ -62,11 +62,8 @@ def take(
     section: Section, rows: Positions
 ) -> Task[tuple[Positions, Positions, NDArray[np.int64], NDArray[np.float64]]]:
     """These rows' events end to end: the codes, how many each row has, the moments and the amounts or NaN."""
-    starts, ends = yield from ragged.bounds(section, "ends", rows)
     names = [name for name in ("codes", "times", "amounts") if name in section.facts]
-    codes, times, *amounts = yield from together(
-        Array(section, name).take_ranges(starts, ends) for name in names
-    )
+    (codes, times, *amounts), lengths = yield from ragged.take_many(section, names, "ends", rows)
     times = times.astype(np.int64)
     times = ((times >> 1) + section.facts["origin"]) * moments.SECOND + (times & 1)
-    return codes, ends - starts, times, amounts[0] if amounts else np.full(len(codes), np.nan)
+    return codes, lengths, times, amounts[0] if amounts else np.full(len(codes), np.nan)

@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meeseeks_core import limits
+from meeseeks_core.columns import texts
 from meeseeks_core.fields.base import Context, Problems, read_texts
 from meeseeks_core.fields.email import Email
 from meeseeks_core.scalars import LARGEST_EXACT
@@ -35,9 +36,12 @@ class Identity(Email):
         hashed = self.write_keys(draft, cells, self.keys(cells, context.spec))
         draft.add_array("hash", hashed["hash"].to_numpy())
 
+    def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
+        return texts.take(section, "text", rows, keep=True)
+
     def hashes(self, section: Section, rows: Positions) -> Task[NDArray[np.uint64]]:
         """Of each row's ID. Samples and splits depend on nothing else."""
-        return Array(section, "hash").take(rows, keep=True)
+        return Array(section, "hash", keep=True).take(rows)
 
 
 IDENTITY = Identity()

@@ -68,13 +68,9 @@ def _split(texts: pl.Series, separator: str | None) -> pl.Series:
         return ragged.nest(texts.drop_nulls(), texts.is_not_null().to_numpy().astype(np.int64))
     mark = pl.escape_regex(separator)
     # Searching the cells for a stray space or separator is far quicker than trimming every tag.
-    if not texts.str.contains(rf"{mark}(\s|{mark})|\s{mark}").any() and not _has_loose_end(texts, separator):
+    loose = [rf"{mark}(\s|{mark})|\s{mark}", rf"^(\s|{mark})", rf"(\s|{mark})$"]
+    if not any(texts.str.contains(pattern).any() for pattern in loose):
         return texts.str.split(separator)
     tag = pl.element().str.strip_chars()
     tags = texts.str.split(separator).list.eval(tag.filter(tag != ""))
     return without(tags, tags.list.len() == 0)
-
-
-def _has_loose_end(texts: pl.Series, separator: str) -> bool:
-    trimmed = texts.str.strip_chars().str.strip_prefix(separator).str.strip_suffix(separator)
-    return (trimmed.str.len_bytes() != texts.str.len_bytes()).any()

@@ -17,6 +17,7 @@ from meeseeks_core.errors import BadInput, DataMissing, SnapshotExpired
 from meeseeks_core.fields import keyed_kind_of
 from meeseeks_core.fields.base import Context, cell_text, read_texts, text_series
 from meeseeks_core.query import QueryLike, as_query
+from meeseeks_core.query.tree import Query
 from meeseeks_core.reading.evaluate import Evaluation, evaluate
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.plan import Node, Plan
@@ -51,6 +52,7 @@ class View:
         self.version = version
         self.manifest = version.manifest
         self.spec = version.manifest.spec
+        self._last_members: tuple[Query, list[tuple[PartReader, BitMap]]] | None = None
         bundles = version.bundles
         self.parts = [
             PartReader(part, bundles[part.token], bundles.get(part.dead or ""))
@@ -97,8 +99,15 @@ class View:
             )
 
     def members(self, query: QueryLike) -> list[tuple[PartReader, BitMap]]:
-        plan, [node] = self.plan([query])
-        return [(each.part, each.members(node)) for each in self.evaluate(plan)]
+        """The last answer is kept, since a snapshot is often asked many things about one audience."""
+        tree, last = as_query(query), self._last_members
+        if last is None or last[0] != tree:
+            plan, [node] = self.plan([tree])
+            last = self._last_members = (
+                tree,
+                [(each.part, each.members(node)) for each in self.evaluate(plan)],
+            )
+        return last[1]
 
     def sections(self, field: Field) -> Task[list[Section]]:
         return [each for each in (yield from together(part.section(field) for part in self.parts)) if each]

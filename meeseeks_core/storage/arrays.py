@@ -17,7 +17,8 @@ Positions = NDArray[np.integer]
 
 _SMALL_BYTES = 1 << 16  # an array up to this size is always read whole, and cached
 _RANGE_COST_BYTES = 1500  # fetching one range takes as long as this many more bytes of a whole read
-_REUSES = 32  # how many reads are expected to repay fetching and caching a whole array
+_REQUEST_COST_BYTES = 100_000
+_EXPECTED_USES = 4
 
 # KEYS: the array. ARGV: the first and last byte of each range. As text, since Lua is slow to print numbers.
 _GATHER = """#!lua flags=no-writes
@@ -39,12 +40,14 @@ def spread(starts: Positions, ends: Positions) -> NDArray[np.int64]:
 
 
 class Array:
-    def __init__(self, section: Section, name: str) -> None:
+    def __init__(self, section: Section, name: str, *, keep: bool = False) -> None:
+        """`keep` says that it is likely to be read again, so that it may be worth caching."""
         dtype, self.length = section.facts[name]
         self.dtype = np.dtype(dtype)
         self._bundle = section.bundle
         self._key = keys.array(section.bundle.token, f"{section.name}:{name}")
         self._size = self.length * self.dtype.itemsize
+        self._keep = keep
 
     def whole(self) -> Task[NDArray[Any]]:
         cache = self._bundle.cache
@@ -58,25 +61,37 @@ class Array:
                 cache.put(self._key, array, self._size)
         return array  # type: ignore[no-any-return]
 
-    def take(self, positions: Positions, *, keep: bool = False) -> Task[NDArray[Any]]:
-        """The items at these positions, which ascend. `keep` says that the array will be used again."""
-        worth_keeping = keep and len(positions) * _RANGE_COST_BYTES * _REUSES >= self._size
-        if self._is_at_hand() or (worth_keeping and self._bundle.cache.has_room_for(self._size)):
-            return (yield from self.whole()).take(positions)
-        items, starts = yield from self._gather(positions, positions + 1)
-        return items.take(starts)
+    def take(self, rows: Positions, length: int = 1, stride: int | None = None) -> Task[NDArray[Any]]:
+        """For each of these rows, which ascend, the `length` items from `row * stride` on."""
+        stride = length if stride is None else stride
+        if not (length and len(rows)):
+            return np.empty(0, self.dtype)
+        if self.is_best_whole(len(rows)):
+            return _runs((yield from self.whole()), length, stride, rows)
+        starts = rows.astype(np.int64) * stride
+        items, starts = yield from self._gather(starts, starts + length)
+        return _runs(items, length, 1, starts)
 
-    def take_ranges(self, starts: Positions, ends: Positions) -> Task[NDArray[Any]]:
+    def take_ranges(self, starts: Positions, lengths: Positions) -> Task[NDArray[Any]]:
         """The items of these ranges, which ascend and do not overlap, end to end."""
-        filled = ends > starts
-        if not filled.all():
-            starts, ends = starts[filled], ends[filled]
-        if self._is_at_hand():
-            return _join_ranges((yield from self.whole()), starts, ends - starts)
-        return _join_ranges(*(yield from self._gather(starts, ends)), ends - starts)
+        if not lengths.all():
+            starts, lengths = starts[lengths > 0], lengths[lengths > 0]
+        if self.is_best_whole(len(starts)):
+            return _join_ranges((yield from self.whole()), starts, lengths)
+        return _join_ranges(*(yield from self._gather(starts, starts + lengths)), lengths)
 
-    def _is_at_hand(self) -> bool:
-        return self._size <= _SMALL_BYTES or self._bundle.cache.get(self._key) is not None
+    def is_best_whole(self, ranges: int) -> bool:
+        """Rent or buy: it is fetched and cached once reading it in pieces has cost a fair share of that."""
+        bundle = self._bundle
+        if self._size <= _SMALL_BYTES or bundle.cache.get(self._key) is not None:
+            return True
+        if not (self._keep and bundle.cache.has_room_for(self._size)):
+            return False
+        paid, price = bundle.rents.get(self._key, (0, self._size // _EXPECTED_USES))
+        paid += min(self._size, ranges * _RANGE_COST_BYTES + _REQUEST_COST_BYTES)
+        # If it has to be bought again, the cache is too small to keep it: be slower to buy each time.
+        bundle.rents[self._key] = (0, price * 4) if paid >= price else (paid, price)
+        return bool(paid >= price)
 
     def _gather(self, starts: Positions, ends: Positions) -> Task[tuple[NDArray[Any], Positions]]:
         """Pages that cover these ranges, and where each range starts in them."""
@@ -105,6 +120,15 @@ class Array:
         if data is None:
             raise self._bundle.damage(self._key, missing=not reply)
         return data.view(self.dtype)
+
+
+def _runs(items: NDArray[Any], length: int, stride: int, rows: Positions) -> NDArray[Any]:
+    if length == stride:
+        return items.reshape(-1, length).take(rows, axis=0).ravel()
+    # Each run as one item of an array whose items overlap.
+    run = np.dtype((np.void, length * items.itemsize))
+    runs = np.ndarray((len(items) - length) // stride + 1, run, items, strides=stride * items.itemsize)
+    return runs[rows].view(items.dtype)
 
 
 def _join_ranges(items: NDArray[Any], starts: Positions, lengths: Positions) -> NDArray[Any]:

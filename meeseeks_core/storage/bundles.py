@@ -83,6 +83,7 @@ class Bundle:
         self.token = token
         self.shard = shard
         self.cache = cache
+        self.rents: dict[str, tuple[int, int]] = {}  # see `Array.is_best_whole`
         self._shards = shards
         self._sections: dict[str, Section] = {}
 

@@ -20,7 +20,9 @@ _THREADED_ROWS = 10_000
 
 def weigh(cells: pl.DataFrame) -> int:
     """About how many bytes these rows take in memory. polars leaves out 16 bytes for each text."""
-    items = sum(int(column.list.len().sum()) for column in cells if column.dtype == pl.List)
+    lists = [(column, column.dtype.inner) for column in cells if isinstance(column.dtype, pl.List)]
+    # Events are sorted three ways, which takes several times their size.
+    items = sum(int(column.list.len().sum()) * (4 if inner == pl.Struct else 1) for column, inner in lists)
     return int(cells.estimated_size()) + 16 * (items + cells.width * cells.height)
 
 

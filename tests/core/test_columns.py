@@ -1,0 +1,99 @@
+"""The stored structures at sizes where they page, pack, bin and bucket, against plain Python."""
+
+import random
+import uuid
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from meeseeks_core.columns import bitmaps
+
+PEOPLE = 70_000
+START = datetime(2026, 1, 1, tzinfo=UTC)
+
+ID_SHAPES = {
+    "hex": lambda rng, n: f"{rng.getrandbits(128):032x}",
+    "uuid": lambda rng, n: str(uuid.UUID(int=rng.getrandbits(128), version=4)).upper(),
+    "numbered": lambda rng, n: f"Kø-{n:07}",
+    "one stranger": lambda rng, n: "zzzzzzzzz" if n == 7777 else f"{n * 7919:09}",
+    "ragged": lambda rng, n: f"user {n}",
+}
+
+
+@pytest.mark.parametrize("share", [0, 0.0001, 0.062, 0.063, 0.5, 1])
+def test_a_mask_becomes_the_bitmap_of_its_rows(share):
+    mask = np.random.default_rng(1).random(200_001) < share
+    assert list(bitmaps.from_mask(mask)) == np.flatnonzero(mask).tolist()
+
+
+@pytest.mark.parametrize("shape", ID_SHAPES)
+def test_ids_come_back_exactly(connect, shape):
+    rng = random.Random(1)
+    ids = [ID_SHAPES[shape](rng, n) for n in range(30_000)]
+    connect({}).index_many({"id": each} for each in ids)
+    for db in connect(), connect(cache_bytes=0):
+        assert [db.fetch(each) for each in ids[::2999]] == [{"id": each} for each in ids[::2999]]
+        assert set(db.sample(None, 20, seed=1)) <= set(ids)
+        assert list(db.ids()) == ids
+
+
+def person(rng, number):
+    def word(most):
+        return f"w{int(most ** rng.random())}"
+
+    def event():
+        return word(3000), START + timedelta(hours=rng.randrange(2000)), rng.randrange(-5, 50)
+
+    return {
+        "id": str(number),
+        "city": word(9000) if number % 7 else None,
+        "tags": {word(20_000) for _ in range(rng.randrange(6))},
+        "spend": rng.choice([None, 0, round(rng.lognormvariate(4, 1), 2)]),
+        "orders": list({each[:2]: each for each in (event() for _ in range(rng.randrange(4)))}.values()),
+    }
+
+
+def test_a_large_part_agrees_with_python(connect):
+    rng = random.Random(2)
+    people = [person(rng, number) for number in range(PEOPLE)]
+    writer = connect({"city": "category", "tags": "tags", "spend": "number", "orders": "events"})
+    writer.index_many(people)
+    writer.unindex_many(range(0, PEOPLE, 11))
+    people = [each for each in people if int(each["id"]) % 11]
+
+    def january(each):
+        return [event for event in each["orders"] if event[1].month == 1]
+
+    conditions = {
+        "city in (w1, w40, w8000, nobody)": lambda p: p["city"] in ("w1", "w40", "w8000"),
+        "tags contains 1": lambda p: any("1" in tag for tag in p["tags"]),
+        "tags starts with w199": lambda p: any(tag.startswith("w199") for tag in p["tags"]),
+        "tags has all (w1, w2)": lambda p: {"w1", "w2"} <= p["tags"],
+        "spend between 20.5 and 90.31": lambda p: 20.5 <= (p["spend"] or 0) <= 90.31,
+        "spend in (0, 54.6, 7.5)": lambda p: p["spend"] in (0, 54.6, 7.5),
+        "spend > 0": lambda p: (p["spend"] or 0) > 0,
+        "orders is set < 2026-02-01 at most 1 times": lambda p: len({e[1] for e in january(p)}) <= 1,
+        "orders = w900 at most 0 times": lambda p: all(e[0] != "w900" for e in p["orders"]),
+        "orders contains 1 < 2026-02-01 total > 30": lambda p: (
+            sum(e[2] for e in january(p) if "1" in e[0]) > 30
+        ),
+        "orders in (w1, w2) at least 2 times": lambda p: (
+            len({e[1] for e in p["orders"] if e[0] in ("w1", "w2")}) > 1
+        ),
+        "last(orders) < 2026-02-01": lambda p: p["orders"] and len(january(p)) == len(p["orders"]),
+    }
+    for db in connect(), connect(cache_bytes=0):
+        for query, holds in conditions.items():
+            members = list(filter(holds, people))
+            assert list(db.ids(query)) == [each["id"] for each in members], query
+            counts = Counter(tag for each in members for tag in each["tags"])
+            commonest = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:5]
+            assert db.breakdown(query, "tags", top=5) == commonest, query
+        spends = [each["spend"] for each in people if each["spend"] is not None]
+        assert db.quantiles("spend", [0, 1]) == [min(spends), max(spends)]
+        for expected in people[::9973]:
+            found = db.fetch(expected["id"])
+            assert set(found.get("tags", ())) == expected["tags"]
+            assert set(found.get("orders", ())) == set(expected["orders"])

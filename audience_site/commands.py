@@ -11,6 +11,8 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
+from audience_site import home
+from audience_site.server.processes import is_held
 from meeseeks_core import MeeseeksError
 
 DJANGO_OPTIONS = {"version", "verbosity", "settings", "pythonpath", "traceback", "no_color", "force_color"}
@@ -60,6 +62,8 @@ class Command(BaseCommand):
 def describe(error: Exception) -> str:
     if isinstance(error, DatabaseError):
         return f"The site's database cannot be used ({error}). Has `meeseeks up` run on {settings.HOME}?"
+    if str(home.socket_folder(settings.HOME)) in str(error) and not is_held(settings.HOME / "up.lock"):
+        return f"Meeseeks is not running on {settings.HOME}. Start it with `meeseeks up`."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return str(error)

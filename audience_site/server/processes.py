@@ -87,6 +87,11 @@ def lock(path: Path, patience: float, refusal: str) -> IO[bytes]:
     return file
 
 
+def is_held(path: Path) -> bool:
+    with path.open("ab") as file:
+        return not try_lock(file)
+
+
 def try_lock(file: IO[bytes]) -> bool:
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

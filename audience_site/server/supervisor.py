@@ -5,7 +5,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from http.client import HTTPConnection
 from typing import NoReturn
 
@@ -15,7 +15,7 @@ from audience_site import home
 from audience_site.datasets.engine import store
 from audience_site.server import private_redis
 from audience_site.server.preparing import prepare
-from audience_site.server.processes import Child, StartFailed, lock, stop, wait_until
+from audience_site.server.processes import Child, StartFailed, is_held, lock, stop, wait_until
 from audience_site.shards.models import Shard
 from meeseeks_core import StorageError
 
@@ -33,7 +33,7 @@ class Supervisor:
         private_redis.program()
         with ExitStack() as stack:
             refusal = f"Meeseeks is already running on {settings.HOME}."
-            stack.enter_context(lock(settings.HOME / "up.lock", 0, refusal))
+            stack.enter_context(lock(settings.HOME / "up.lock", 0.2, refusal))
             listener = stack.enter_context(reserve(host, port))
             # Children inherit this lock, so it is free only when the last of an earlier run's has gone.
             self.family = lock(settings.HOME / "children.lock", 30, refusal)
@@ -105,8 +105,8 @@ class Supervisor:
         stop(self.services, patience=4)
         stop(self.servers, patience=4)
         self.family.close()
-        with suppress(StartFailed):  # a job's own process follows its worker within a second
-            lock(settings.HOME / "children.lock", 3, "").close()
+        # A job's own process follows its worker within a second.
+        wait_until(lambda: not is_held(settings.HOME / "children.lock"), 3)
 
 
 def reserve(host: str, port: int) -> socket.socket:
@@ -122,7 +122,8 @@ def reserve(host: str, port: int) -> socket.socket:
 
 
 def answers(listener: socket.socket) -> bool:
-    connection = HTTPConnection(*listener.getsockname()[:2], timeout=10)
+    host, port = listener.getsockname()[:2]
+    connection = HTTPConnection(host, port, timeout=10)
     try:
         connection.request("GET", "/healthz", headers={"Host": "localhost"})
         return bool(connection.getresponse())

@@ -124,6 +124,7 @@ class Visitor:
         return self
 
     def size(self, dataset, query):
-        page = self.get(f"/d/{dataset}/audiences/new/?{urlencode({'q': query})}")[1]
+        status, page = self.get(f"/d/{dataset}/audiences/new/?{urlencode({'q': query})}")
+        assert status == 200, page
         text = re.sub("<[^>]*>", " ", "<" + page.partition('id="audience-size"')[2])
         return int(re.search(r"\d[\d,]*", text)[0].replace(",", ""))

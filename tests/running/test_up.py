@@ -18,7 +18,7 @@ from tests.running.installation import PEOPLE, ROOT, Installation, Visitor, even
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """One first start, on a home too long for a socket's path, with a small dataset."""
-    folder = tmp_path_factory.mktemp("up") / ("a long name " * 8)
+    folder = tmp_path_factory.mktemp("up") / ("a long name" * 8)
     folder.mkdir()
     site = Installation(folder, PYTHONPATH=str(ROOT))
     try:

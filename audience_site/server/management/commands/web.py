@@ -1,5 +1,4 @@
 import gc
-import os
 from importlib import import_module
 from typing import Any
 
@@ -31,7 +30,6 @@ class Command(commands.Command):
         parser.add_argument("--bind", default="127.0.0.1:8000", help="default: 127.0.0.1:8000")
 
     def handle(self, *, bind: str, **options: Any) -> None:
-        os.chdir("/")  # gunicorn puts the current folder on the import path
         Gunicorn(OPTIONS | {"bind": bind, "workers": settings.WEB_PROCESSES}).run()
 
 

@@ -46,15 +46,13 @@ def running_site() -> Iterator[str]:
 
 
 def shoot(page: Page, name: str, height: int) -> None:
-    """With a palette, the file is a third of the size."""
+    """Saves it with a palette, which keeps the file small."""
     page.set_viewport_size({"width": WIDTH, "height": height})
     page.mouse.move(0, 0)
     page.evaluate("document.activeElement.blur(), scrollTo(0, 0)")
     page.wait_for_load_state("networkidle")
     picture = Image.open(io.BytesIO(page.screenshot(animations="disabled"))).convert("RGB")
-    picture.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        IMAGES / f"{name}.png", optimize=True
-    )
+    picture.quantize(256, dither=Image.Dither.NONE).save(IMAGES / f"{name}.png", optimize=True)
 
 
 def sign_in(page: Page) -> None:
@@ -74,6 +72,9 @@ def open_tab(page: Page, tab: str) -> None:
 def builder(page: Page) -> None:
     page.goto(f"/d/demo/audiences/new/?q={HEADLINE}")
     page.get_by_label("Name", exact=True).fill("Young gadget buyers")
+    page.get_by_label("Description", exact=True).fill(
+        "Men aged 18-24 who are into phones or games, and have bought before."
+    )
     expect(page.get_by_role("heading", name="Most distinctive")).to_be_visible()
     shoot(page, "builder", 860)
 
@@ -87,7 +88,7 @@ def insights(page: Page) -> None:
 def person(page: Page) -> None:
     open_tab(page, "Members")
     page.locator(".members a").first.click()
-    shoot(page, "person", 720)
+    shoot(page, "person", 800)
 
 
 def compare(page: Page) -> None:

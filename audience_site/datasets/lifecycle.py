@@ -1,5 +1,8 @@
 """Renaming and deleting a dataset."""
 
+from django.conf import settings
+
+import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.datasets.engine import store
@@ -15,9 +18,12 @@ def rename(dataset: Dataset, name: str, user: User | None) -> Dataset:
 
 
 def delete(dataset: Dataset, user: User | None) -> None:
-    """With its lists, its audiences and its stored exports."""
+    """With all that is kept about its people: exports, uploads and the feed's dead letters too."""
     store().drop_dataset(dataset.name)
     for export in dataset.exports.all():
         remove(export)
+    for record in dataset.imports.all():
+        record.discard()
     audit.record(user, "deleted dataset", dataset.name, audiences=dataset.audiences.count())
     dataset.delete()
+    mc.Feed.forget(settings.JOBS_URL, dataset.key)

@@ -42,11 +42,16 @@ def test_insights_never_hold_up_the_size_and_a_failure_replaces_them(page, demo)
         bar.click()
     expect_size(page, db.count("plan = gold and age = 25-34"))
 
-    held[0].fulfill(status=503, content_type="text/plain", body="A shard is down.")
+    # A newer edit gives up on the older request, so a late reply cannot be drawn.
+    with page.expect_event("requestfailed"), page.expect_request("**/insights/"):
+        page.locator("#insights .values").get_by_role("button", name="female").click()
+    expect_size(page, db.count("plan = gold and age = 25-34 and gender = female"))
+
+    held[1].fulfill(status=503, body='<p role="alert">A shard is down.</p>')
     expect(page.locator("#insights-trouble")).to_contain_text("A shard is down.")
     expect(bar).to_have_count(0)
     page.unroute("**/insights/")
-    page.locator("#insights-trouble").get_by_role("button", name="Try again").click()
+    page.locator("#insights-trouble").get_by_role("button", name="Reload the insights").click()
     expect(bar).to_contain_text("100%")
     expect(page.locator("#insights-trouble")).to_be_hidden()
 
@@ -84,12 +89,14 @@ def test_a_viewer_compares_and_opens_a_region_of_the_picture(open_page, viewer, 
     check_accessibility(page)
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     expect(page.locator("#audience-size .figure")).to_have_text(shown)
-    expect(page.locator("#sentence")).to_contain_text(re.compile("High spenders.*Gadget lovers.*Winter sports"))
+    expect(page.locator("#sentence")).to_contain_text(
+        re.compile("High spenders.*Gadget lovers.*Winter sports")
+    )
 
 
 def test_an_admin_reviews_and_applies_a_retype(page, demo, check_accessibility):
     page.goto("/")
-    check_accessibility(page)
+    expect(page.get_by_role("link", name="Explore the demo")).to_be_visible()
     page.get_by_role("link", name="Data", exact=True).click()
     page.get_by_role("link", name="Fields of demo").click()
     check_accessibility(page)
@@ -110,3 +117,10 @@ def test_an_admin_reviews_and_applies_a_retype(page, demo, check_accessibility):
     expect(page.get_by_text("The change is applied.")).to_be_visible()
     postcode = demo.open().spec.field("postcode")
     assert (postcode.kind, postcode.personal, postcode.role) == ("number", True, None)
+
+
+def test_the_small_pages_are_accessible(page, make_dataset, check_accessibility):
+    make_dataset({"plan": "category"}, [{"id": "a", "plan": "gold"}], name="demo")
+    for url in ("/", "/data/", "/data/demo/delete/", "/d/demo/people/", "/d/demo/compare/"):
+        page.goto(url)
+        check_accessibility(page)

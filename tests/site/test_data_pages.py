@@ -13,6 +13,7 @@ from audience_site.audiences.models import Audience
 from audience_site.datasets import changes
 from audience_site.datasets.models import Dataset
 from audience_site.exports import suppression
+from audience_site.imports.models import Import
 from audience_site.jobs.models import Job
 
 
@@ -210,7 +211,9 @@ def test_a_renamed_dataset_keeps_its_audiences_and_cannot_take_a_name(people, ma
 
 def test_deleting_a_dataset_needs_its_name_and_takes_its_audiences_and_rules(people, as_admin):
     suppression.mark(None, people, save(people, "Oslo", "city = Oslo"))
+    upload = Import.objects.create(filename="people.csv", dataset=people).upload
+    upload.write_text("id\na\n")
     assert as_admin.post("/data/people/delete/", {"name": "peopl"}).status_code == 422
     assert people.open().count() == 3
     as_admin.post("/data/people/delete/", {"name": "people"})
-    assert not Dataset.objects.live().exists() and not Audience.objects.exists()
+    assert not Dataset.objects.live().exists() and not Audience.objects.exists() and not upload.exists()

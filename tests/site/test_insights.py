@@ -32,7 +32,7 @@ def people(make_dataset):
             "orders": [("hat", datetime(2026, 1, n % 28 + 1, tzinfo=UTC), 9.5)],
             "email": f"u{min(n, 118)}@example.com",
             "phone": f"020 7946 0{n:03}",
-            "illness": "gout" if n < 30 else "flu",
+            "illness": "asthma" if n < 30 else "flu",
         }
         for n in range(120)
     ]
@@ -64,7 +64,7 @@ def test_each_field_is_set_against_everyone(people, as_marketer):
 def test_what_defines_an_audience_is_not_called_distinctive(people, as_marketer):
     save(people, "Gold", "plan = gold")
     lifts = panel(as_marketer, 'audience "Gold"').context["lifts"]
-    assert {each.value for each in lifts} == {"gout", "golf", MARKUP}
+    assert {each.value for each in lifts} == {"asthma", "golf", MARKUP}
 
 
 def test_every_bar_adds_a_clause_that_finds_just_its_people(people, as_marketer):
@@ -90,8 +90,8 @@ def test_a_viewer_never_meets_a_personal_field_or_a_person(people, as_viewer):
         panel(as_viewer, "plan = gold"),
         as_viewer.get("/d/people/compare/", {"a": [gold.pk, free.pk]}),
     ):
-        assert "golf" in page.text and "gout" not in page.text and "illness" not in page.text
-    assert panel(as_viewer, "illness = gout").status_code == 403
+        assert "golf" in page.text and "asthma" not in page.text and "illness" not in page.text
+    assert panel(as_viewer, "illness = asthma").status_code == 403
     assert panel(as_viewer, "id = u1").status_code == 403
     assert as_viewer.get("/d/people/people/?id=u1").status_code == 403
     assert as_viewer.get(f"/d/people/audiences/{gold.pk}/members/").status_code == 403
@@ -166,3 +166,38 @@ def test_compare_takes_two_or_three_known_audiences(people, as_marketer):
     assert as_marketer.get("/d/people/compare/", {"a": keys[:2]}).context["overlap"].union == 0
     assert as_marketer.get("/d/people/compare/", {"a": keys}).status_code == 422
     assert as_marketer.get("/d/people/compare/", {"a": [keys[0], "x"]}).status_code == 422
+
+
+def test_why_copes_with_the_deepest_audience_allowed(people, as_marketer):
+    query = mc.as_query("plan = gold")
+    for level in range(98):
+        query = (mc.And, mc.Or)[level % 2]((query, mc.as_query(f"spend >= {level}")))
+    deep = save(people, "Deep", query)
+    response = as_marketer.get("/d/people/people/", {"id": "u7", "audience": deep.pk})
+    assert response.text.count("Spend is at least") == 98
+
+
+AWKWARD = {"{a} `b`": "tags", "^.*$": "number", "not": "date", "seen": "events"}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [],
+        [{}],
+        [{"^.*$": -1.5e-7, "not": "0001-01-02"}, {"^.*$": 2**53 - 1, "not": "9999-12-31"}],
+        [{"not": "2026-01-01"}, {"not": "2026-01-01T10:00:00Z", "{a} `b`": ['"', "a\nb", "٣"]}],
+        [{"seen": [("a", "2026-01-01"), ("a", "2026-01-02T10:00:00Z", -0.5)]}],
+    ],
+)
+def test_every_page_takes_awkward_data(make_dataset, as_admin, cells):
+    profiles = [{"id": f"U{n}@example.com", **each} for n, each in enumerate(cells)]
+    dataset = make_dataset(AWKWARD, profiles, id_kind="email")
+    everyone, seen = save(dataset, "All", "everyone"), save(dataset, "Seen", "first(seen) within 9 days")
+    urls = ["/data/", "/data/people/", f"/d/people/audiences/{everyone.pk}/members/", "/d/people/people/"]
+    urls += [f"/d/people/compare/?a={everyone.pk}&a={seen.pk}"]
+    urls += [f"/d/people/people/?id=u{n}@example.com&audience={seen.pk}" for n in range(len(cells))]
+    assert [as_admin.get(url).status_code for url in urls] == [200] * len(urls)
+    response = panel(as_admin, "everyone")
+    counts = [bar.count for chart in response.context["charts"] for bar in chart.bars]
+    assert [count_behind(dataset, link) for link in re.findall(r'href="([^"]*)"', response.text)] == counts

@@ -4,12 +4,15 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import template
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
 from xxhash import xxh3_64_hexdigest
 
 import meeseeks_core as mc
 from audience_site.insights.cells import cell_text
+from audience_site.insights.people import Reason
+from audience_site.ui.templatetags.ui import people
 
 register = template.Library()
 register.filter("cell", cell_text)
@@ -40,10 +43,22 @@ def narrowing(context: Any, content: str, clause: mc.Query, style: str, title: s
     return format_html('<a class="{}" title="{}" href="{}">{}</a>', style, title, url, content)
 
 
+@register.simple_tag
+def reason_tree(reason: Reason) -> str:
+    """From the leaves up: a template that included itself would run out of stack on a deep audience."""
+    inside = [reason_tree(each) for each in reason.inside]
+    return render_to_string("insights/reason.html", {"reason": reason, "inside": inside})
+
+
 @register.filter
 def length_in(share: float, scale: float) -> str:
     """A bar's length. Anybody at all gets a sliver."""
     return f"{max(100 * share / scale, 1.5) if share else 0:.1f}%"
+
+
+@register.filter
+def summary(lift: mc.Lift) -> str:
+    return f"{lift.field} {lift.value}: {people(lift.count)}"
 
 
 @register.filter

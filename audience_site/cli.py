@@ -1,5 +1,6 @@
 """The `meeseeks` program: the site's management commands, with their failures put in one line."""
 
+import gc
 import os
 import signal
 import sys
@@ -34,12 +35,15 @@ def manage() -> None:
 def set_up() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "audience_site.settings"
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    gc.disable()  # what is imported lives on, and collecting over it took a third of a command's time
     try:
         django.setup()
     except (ImproperlyConfigured, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    gc.freeze()
+    gc.enable()
 
 
 def commands() -> dict[str, str]:

@@ -17,6 +17,9 @@ OPTIONS = {
     "appendfsync": "always",
     "save": "",
     "maxmemory-policy": "noeviction",
+    # Rewriting the file in the middle of an import would take a core from it.
+    "auto-aof-rewrite-min-size": "256mb",
+    "rdbcompression": "no",
     "loglevel": "warning",
 }
 

@@ -26,9 +26,9 @@ def git_url(folder):
 
 @pytest.mark.parametrize(("source", "options"), [(wheel, []), (git_url, ["--no-demo"])])
 def test_it_runs_from_a_package(tmp_path, install, source, options):
-    venv = tmp_path / "venv"
+    venv, pins = tmp_path / "venv", ["--constraints", ROOT / "constraints.txt"]
     uv("venv", "--python", sys.executable, venv)
-    uv("pip", "install", "--python", venv, "--constraints", ROOT / "constraints.txt", source(tmp_path))
+    uv("pip", "install", "--python", venv, "--compile-bytecode", *pins, source(tmp_path))
     site = install(program=venv / "bin/meeseeks", MEESEEKS_ADMIN_PASSWORD="a first password")
     site.up(*options)
 

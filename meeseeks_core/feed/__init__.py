@@ -7,8 +7,9 @@ batch's ID, so a batch that is still held after a crash is recognised and not ap
 import logging
 import secrets
 import time
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Event
 from typing import Self
 
@@ -18,6 +19,7 @@ from meeseeks_core.feed.batch import Batch
 from meeseeks_core.feed.ledger import PAGE, FeedStatus, Ledger, waiting_key
 from meeseeks_core.feed.messages import DeadLetter, mentions
 from meeseeks_core.queue_server import QueueServer
+from meeseeks_core.storage.heartbeat import Heartbeat
 
 __all__ = ["DeadLetter", "Feed", "FeedStatus"]
 
@@ -45,6 +47,7 @@ class Feed:
         self._server = QueueServer(url)
         self._protected_lists = protected_lists
         self._consumer = secrets.token_hex(8)
+        self._heartbeat = Heartbeat()
         with db.snapshot() as view:
             self._ledger = Ledger(self._server, db.name, view.dataset_id)
 
@@ -128,7 +131,7 @@ class Feed:
 
     def _apply(self, batch_id: str) -> int:
         batch = Batch(self._ledger.held())
-        with suppress(_Overtaken):
+        with self._keeping_the_lease(), suppress(_Overtaken):
             try:
                 attempt = self._write(batch_id, batch)
             except (StorageError, UnknownDataset, _Overtaken):
@@ -140,6 +143,15 @@ class Feed:
             self._ledger.finish(batch_id, attempt)
             return len(batch.messages)
         return 0
+
+    @contextmanager
+    def _keeping_the_lease(self) -> Iterator[None]:
+        renew = partial(self._ledger.renew, self._consumer)
+        self._heartbeat.add(renew)
+        try:
+            yield
+        finally:
+            self._heartbeat.remove(renew)
 
     def _write(self, batch_id: str, batch: Batch) -> str:
         """Commits the batch unless that has been done. Returns the attempt that did it."""

@@ -9,7 +9,7 @@ from meeseeks_core.queue_server import QueueServer
 
 BATCH_MESSAGES = 50_000
 BATCH_BYTES = 32 << 20
-LEASE_SECONDS = 3.0
+LEASE_SECONDS = 3.0  # it only spares a second consumer the work: exactly once does not depend on it
 PAGE = 1_000
 
 _OWN_KEYS = ("held", "dead", "staged", "seen", "state", "lease")
@@ -88,8 +88,8 @@ redis.call('LTRIM', dead, #letters, -1)
 return #letters
 """
 
-# ARGV: the consumer.
-_RELEASE = "if redis.call('GET', lease) == ARGV[1] then redis.call('DEL', lease) end"
+# ARGV: the consumer, its lease's new length in ms (0 ends it).
+_EXTEND = "if redis.call('GET', lease) == ARGV[1] then redis.call('PEXPIRE', lease, ARGV[2]) end"
 
 
 @dataclass(frozen=True)
@@ -131,8 +131,11 @@ class Ledger:
     def finish(self, batch: str, attempt: str) -> None:
         self._run(_FINISH, batch, attempt)
 
+    def renew(self, consumer: str) -> None:
+        self._run(_EXTEND, consumer, int(LEASE_SECONDS * 1000))
+
     def release(self, consumer: str) -> None:
-        self._run(_RELEASE, consumer)
+        self._run(_EXTEND, consumer, 0)
 
     def report(self, problem: str) -> None:
         self._server.call("HSET", self._state, "problem", problem)

@@ -22,7 +22,7 @@ from meeseeks_core.query.objects import split_groups
 from meeseeks_core.query.tree import Condition, InList, Query
 from meeseeks_core.reading import breakdown, insights, lists, quantiles, ranking, rows
 from meeseeks_core.reading.view import Source, View
-from meeseeks_core.scalars import as_seed, as_text
+from meeseeks_core.scalars import as_seed, as_text, as_texts
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.tasks import together
@@ -93,7 +93,7 @@ class Snapshot:
         return sum(part.count(node) for part in self._view.evaluate(plan))
 
     def count_many(self, queries: Iterable[QueryLike], within: QueryLike = None) -> list[int]:
-        if isinstance(queries, str | Mapping | Query):
+        if isinstance(queries, str | Mapping) or not isinstance(queries, Iterable):
             raise BadInput("count_many takes a list of queries. For one query, use count.")
         plan, [scope, *nodes] = self._view.plan([within, *queries])
         counts = [0] * len(nodes)
@@ -249,7 +249,7 @@ class Snapshot:
         yield view.source.translation.outward(texts) if stored.match_on == ID.id else texts
 
     def _fields(self, names: Sequence[str]) -> list[Field]:
-        return list(dict.fromkeys([ID, *map(self.spec.field, [names] if isinstance(names, str) else names)]))
+        return list(dict.fromkeys([ID, *map(self.spec.field, as_texts(names))]))
 
     def _refer_by(self, attribute: str, query: QueryLike) -> Query:
         def refer(leaf: Query) -> Query:

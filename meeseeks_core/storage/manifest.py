@@ -54,13 +54,13 @@ class Manifest:
     erasures: int = 0  # a process that sees this grow empties its cache
 
     def find_list(self, reference: str) -> StoredList | None:
-        key = fold(reference)
+        key = fold(str(reference))
         return next((each for each in self.lists if each.id == reference or fold(each.name) == key), None)
 
     def list(self, reference: str) -> StoredList:
         found = self.find_list(reference)
         if found is None:
-            raise UnknownList(reference, (each.name for each in self.lists))
+            raise UnknownList(str(reference), (each.name for each in self.lists))
         return found
 
     def places(self) -> set[Place]:

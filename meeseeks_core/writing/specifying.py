@@ -28,6 +28,8 @@ def clean_name(name: object, noun: str) -> str:
 
 def with_fields(spec: Spec, definitions: Definitions) -> Spec:
     """Adds the new fields, and sets the options of the others. It never changes a kind."""
+    if not isinstance(definitions, Mapping):
+        raise BadInput('A spec maps each field to its kind, as in {"plan": "category"}.')
     limits.enforce(len(definitions), limits.FIELDS, "fields")
     for name, definition in definitions.items():
         options = dict(definition) if isinstance(definition, Mapping) else {"kind": definition}

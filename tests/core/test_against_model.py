@@ -1,0 +1,165 @@
+"""The engine and a plain model take the same random writes, and must give the same answers."""
+
+import os
+from collections import Counter
+
+import pytest
+
+import meeseeks_core as mc
+from meeseeks_core.writing import building
+from tests.core.model import Model, fold
+from tests.core.randomness import SPEC, ZONES, Draw
+
+ROUNDS = int(os.environ.get("MODEL_ROUNDS", 4))  # raise it to search for longer
+
+
+class Twins:
+    def __init__(self, connect, seed, population):
+        zone = ZONES[seed % len(ZONES)]
+        self.db = connect(SPEC, shards=1 + seed % 4, time_zone=zone)
+        self.model = Model(SPEC, zone)
+        self.draw = Draw(seed, population)
+        self.steps = []
+
+    def both(self, method, *arguments, **options):
+        self.steps.append(method)
+        getattr(self.db, method)(*arguments, **options)
+        getattr(self.model, method)(*arguments, **options)
+
+    def profiles(self, most, share):
+        return self.draw.some(lambda: self.draw.profile(self.model.kinds, share), most, least=most // 2)
+
+    def entries(self, match_on):
+        return self.draw.some(lambda: self.draw.value(self.model.kinds.get(match_on, "id")), 12)
+
+    def fields(self, *kinds):
+        return sorted(name for name, kind in self.model.kinds.items() if kind in kinds)
+
+    def index(self):
+        self.both("index_many", self.profiles(self.draw.population // 2, 0.8))
+
+    def update(self):
+        self.both("update_many", self.profiles(self.draw.choice([2, self.draw.population // 2]), 0.3))
+
+    def unindex(self):
+        self.both("unindex_many", self.draw.some(self.draw.id, self.draw.population // 4))
+
+    def compact(self):
+        self.steps.append("compact")
+        self.db.compact()
+
+    def save_list(self):
+        match_on = self.draw.choice([None, *self.fields("email", "phone")])
+        self.both(
+            "save_list", f"by {self.model.kinds.get(match_on)}", self.entries(match_on), match_on=match_on
+        )
+
+    def change_list(self):
+        for name, (match_on, _) in self.model.lists.items():
+            self.both(self.draw.choice(["add_to_list", "remove_from_list"]), name, self.entries(match_on))
+
+    def freeze(self):
+        self.both("freeze_list", "frozen", self.draw.query(self.model))
+
+    def add_field(self):
+        kind = self.draw.choice(["category", "tags", "number", "date", "events"])
+        self.both("add_fields", {f"added {len(self.steps)}": kind})
+
+    def replace_field(self):
+        """A field that is dropped and added again starts empty."""
+        name = self.draw.choice(self.fields("category", "tags", "number", "date", "events", "text"))
+        kind = self.model.kinds[name]
+        self.both("drop_field", name)
+        self.both("add_fields", {name: kind})
+
+    def rename_field(self):
+        self.steps.append("rename_field")
+        old, new = self.draw.choice(sorted(self.model.kinds)), f"renamed {len(self.steps)}"
+        self.db.change_field(old, name=new)
+        self.model.rename_field(old, new)
+
+    def retype_field(self):
+        self.steps.append("retype_field")
+        name = self.draw.choice(self.fields("category", "text"))
+        kind = "text" if self.model.kinds[name] == "category" else "category"
+        self.db.change_field(name, kind=kind)
+        self.model.retype_field(name, kind, str)
+
+    def write_rows_back(self):
+        self.steps.append("write_rows_back")
+        for rows in list(self.db.rows(self.draw.query(self.model), fields=list(self.model.kinds))):
+            self.draw.choice([self.db.index_many, self.db.update_many])(rows)
+
+    def compare_query(self):
+        query = self.draw.query(self.model)
+        expected, story = self.model.ids(query), f"{query} after {self.steps}"
+        given = self.draw.choice([query, str(query), mc.Query.from_json(query.to_json())])
+        assert Counter(self.db.ids(given)) == Counter(expected), story
+        assert self.db.count(given) == len(expected), story
+        return query, expected
+
+    def compare_every_read(self):
+        query, expected = self.compare_query()
+        sample = self.db.sample(query, 7, seed=1)
+        assert len(sample) == len(set(sample) & expected) == min(7, len(expected))
+
+        others = [self.draw.query(self.model) for _ in range(3)]
+        counts = [len(expected & self.model.ids(other)) for other in others]
+        assert self.db.count_many(others, within=query) == counts, [str(each) for each in others]
+
+        groups = self.db.split(query, {"a": 1, "b": 2}, seed=1)
+        assert Counter([*groups["a"], *groups["b"]]) == Counter(expected)
+
+        self.compare_breakdown(query, self.draw.choice(self.fields("category", "tags", "events")))
+        self.compare_person(str(self.draw.id()).strip(), query, expected)
+
+    def compare_breakdown(self, query, name):
+        expected = self.model.breakdown(query, name)
+        top = self.db.breakdown(query, name, top=self.draw.choice([3, 1000]))
+        assert {fold(value): count for value, count in top}.items() <= expected.items()
+        assert len(top) in (3, len(expected))
+        assert [count for _, count in top] == sorted(expected.values(), reverse=True)[: len(top)]
+
+    def compare_person(self, person_id, query, members):
+        fetched = self.db.fetch(person_id)
+        assert (fetched is None) == (person_id not in self.model.people)
+        if fetched is not None:
+            assert self.db.explain(query, person_id).holds == (person_id in members)
+            again = Model(self.model.kinds, self.model.zone.key)
+            again.index_many([fetched])
+            assert comparable(again, person_id) == comparable(self.model, person_id)
+
+
+def comparable(model, person_id):
+    forms = {
+        "tags": Model.values_in,
+        "events": lambda events: {event: round(amount, 6) for event, amount in events.items()},
+        "date": model.instant,
+        "number": float,
+    }
+    person = model.people[person_id]
+    return {name: forms.get(model.kinds[name], str.strip)(value) for name, value in person.items()}
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_nested_queries_agree_with_the_model(connect, seed):
+    twins = Twins(connect, seed, population=(40, 80, 160, 3000)[seed % 4])
+    for step in (Twins.index, Twins.index, Twins.update, Twins.unindex, Twins.save_list, Twins.save_list):
+        step(twins)
+    found = [twins.compare_query()[1] for _ in range(60)]
+    assert sum(0 < len(members) < len(twins.model.people) for members in found) > 12
+
+
+STEPS = [Twins.index, Twins.update, Twins.update, Twins.unindex, Twins.compact, Twins.write_rows_back]
+STEPS += [Twins.save_list, Twins.change_list, Twins.freeze]
+STEPS += [Twins.add_field, Twins.replace_field, Twins.rename_field, Twins.retype_field]
+
+
+@pytest.mark.parametrize("seed", range(1, 1 + ROUNDS))
+def test_every_read_agrees_after_every_change(connect, monkeypatch, seed):
+    monkeypatch.setattr(building, "PART_ROWS", (1000, 16)[seed % 2])
+    twins = Twins(connect, seed, population=40)
+    twins.compare_every_read()
+    for step in twins.draw.sample(STEPS, len(STEPS)):
+        step(twins)
+        twins.compare_every_read()

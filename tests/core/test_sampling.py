@@ -1,0 +1,124 @@
+"""Samples and splits. Seeds are fixed, and a fair draw would pass each bound 999 times in 1,000."""
+
+from collections import Counter
+from contextlib import closing
+
+import polars as pl
+import pytest
+
+import meeseeks_core as mc
+
+SPEC = {"n": "number"}
+CHI_SQUARE_BOUND = {1: 10.83, 2: 13.82, 9: 27.88, 99: 148.2}
+
+
+def people(numbers):
+    return pl.DataFrame({"id": [f"u{n}" for n in numbers], "n": list(numbers)})
+
+
+def assert_fits(observed, expected):
+    assert observed.keys() <= expected.keys()
+    statistic = sum((observed[cell] - count) ** 2 / count for cell, count in expected.items())
+    assert statistic < CHI_SQUARE_BOUND[len(expected) - 1]
+
+
+def assert_independent(one, other, everyone):
+    shares = len(one) / len(everyone), len(other) / len(everyone)
+    expected = len(everyone) * shares[0] * shares[1]
+    variance = expected * (1 - shares[0]) * (1 - shares[1])
+    assert (len(one & other) - expected) ** 2 / variance < CHI_SQUARE_BOUND[1]
+
+
+@pytest.fixture
+def db(connect):
+    db = connect(SPEC)
+    db.index_many(people(range(10_000)))
+    return db
+
+
+def test_samples_are_uniform_over_very_unequal_shards(connect, urls):
+    db = connect(SPEC, shards=4)
+    for numbers in (range(1), range(1, 3), range(3, 10), range(10, 5_000)):
+        db.index_many(people(numbers))
+    with closing(mc.Store(urls)) as store:
+        sizes = sorted(shard.profiles for shard in store.shards())
+    assert 0 < sizes[-2] < 10 < sizes[-1]
+    samples = [db.sample("n < 100", 10, seed=seed) for seed in range(300)]
+    assert all(len(set(sample)) == 10 for sample in samples)
+    assert_fits(Counter(each for sample in samples for each in sample), {f"u{n}": 30 for n in range(100)})
+    firsts = Counter(int(sample[0][1:]) // 10 for sample in samples)
+    assert_fits(firsts, dict.fromkeys(range(10), 30))
+
+
+def test_a_seed_gives_the_same_people_whatever_the_layout(urls, start_server):
+    with mc.connect(start_server().url, spec=SPEC) as one, mc.connect(urls, "other", spec=SPEC) as four:
+        one.index_many(people(range(3_000)))
+        for start in (3_000, 2_000, 1_000, 0):
+            four.index_many(people(range(start + 1_199, start - 1, -1)))
+        four.unindex_many(f"u{n}" for n in range(3_000, 4_200))
+
+        def draws(db):
+            groups = db.split("n >= 500", {"a": 1, "b": 1}, seed=5)
+            return list(db.sample("n >= 500", 200, seed=5)), set(groups["a"])
+
+        assert draws(four) == draws(one)
+        four.compact()
+        assert draws(four) == draws(one)
+
+
+def test_a_sample_depends_on_the_members_not_on_the_query(db):
+    assert list(db.sample("n < 500", 50, seed=1)) == list(db.sample("not n >= 500", 50, seed=1))
+
+
+def test_a_smaller_sample_is_the_start_of_a_larger_one(db):
+    whole = list(db.sample(None, 20_000, seed=3))
+    assert len(set(whole)) == len(whole) == 10_000
+    for k in (1, 7, 1_000, 9_999):
+        assert list(db.sample(None, k, seed=3)) == whole[:k]
+
+
+def test_a_seed_is_drawn_and_reported(db):
+    first, second = db.sample(None, 20), db.sample(None, 20)
+    assert first.seed != second.seed
+    assert 0 <= first.seed < 2**53
+    assert list(db.sample(None, 20, seed=first.seed)) == list(first)
+    assert db.sample(None, 1, seed=0).seed == 0
+
+
+def test_a_sample_with_fields_is_the_same_people(db):
+    ids = db.sample(None, 30, seed=2)
+    assert list(db.sample(None, 30, seed=2, fields=["n"])) == [
+        {"id": each, "n": int(each[1:])} for each in ids
+    ]
+
+
+@pytest.mark.parametrize("k", [0, -1, 1.5, "3", True, None])
+def test_k_is_a_positive_whole_number(db, k):
+    with pytest.raises(mc.BadInput):
+        db.sample(None, k)
+
+
+def test_a_split_covers_the_audience_in_about_its_weights(db):
+    groups = db.split(None, {"a": 45, "b": 45, "holdout": 10}, seed=1)
+    assert Counter(each for ids in groups.values() for each in ids) == Counter(db.ids(None))
+    assert_fits({name: len(ids) for name, ids in groups.items()}, {"a": 4_500, "b": 4_500, "holdout": 1_000})
+
+
+def test_a_person_keeps_their_group_as_the_audience_changes(db):
+    weights = {"a": 90, "holdout": 10}
+    before = set(db.split("n < 6000", weights, seed=1)["holdout"])
+    db.index_many(people(range(9_000, 12_000)))
+    after = set(db.split("n >= 4000", weights, seed=1)["holdout"])
+    in_both = set(db.ids("n between 4000 and 5999"))
+    assert before & in_both == after & in_both != set()
+    assert after == set(db.ids(f"n >= 4000 and {mc.split_groups(weights, 1)['holdout']}"))
+
+
+def test_splits_and_samples_are_independent(db):
+    everyone = set(db.ids(None))
+    halves = [set(db.split(None, {"a": 1, "b": 1}, seed=seed)["a"]) for seed in range(4)]
+    samples = [set(db.sample(None, 2_000, seed=seed)) for seed in range(4)]
+    draws = halves + samples
+    for at, one in enumerate(draws):
+        for other in draws[:at]:
+            assert_independent(one, other, everyone)

@@ -1,0 +1,79 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import meeseeks_core as mc
+from audience_site.accounts.models import AuditEntry
+from audience_site.datasets.engine import store
+from audience_site.exports import suppression
+from audience_site.feed import feeds
+from tests.core.test_feed import add, drain, remove, update, wait_until
+
+
+@pytest.fixture
+def dataset(make_dataset):
+    return make_dataset({"plan": "category"}, [{"id": "a"}, {"id": "b"}])
+
+
+@pytest.fixture
+def push(command):
+    with mc.Queues(command("feed-url").strip()) as queues:
+        yield lambda name, *messages: queues.push(f"meeseeks:feed:{name}", *map(json.dumps, messages))
+
+
+def consume(dataset):
+    with feeds.open_feed(dataset) as feed:
+        drain(feed)
+
+
+def test_the_consumer_follows_datasets_as_they_come_and_are_renamed(dataset, make_dataset, push, monkeypatch):
+    monkeypatch.setattr(feeds, "LOOK_SECONDS", 0.05)
+    stop = threading.Event()
+    push("later", update("z"))
+    with ThreadPoolExecutor() as pool:
+        consuming = pool.submit(feeds.consume_all, stop)
+        try:
+            push("people", update("c"))
+            wait_until(lambda: dataset.open().count() == 3)
+            later = make_dataset({"plan": "category"}, name="later")
+            wait_until(lambda: later.open().count() == 1)
+            store().rename_dataset("people", "customers")
+            push("customers", update("d"))
+            wait_until(lambda: store().open("customers").count() == 4)
+        finally:
+            stop.set()
+        consuming.result()
+
+
+def test_the_feed_takes_nobody_off_a_never_export_list(dataset, push):
+    db = dataset.open()
+    db.save_list("opted out", ["a"])
+    suppression.mark(None, dataset, db.lists[0])
+    db.save_list("staff", ["a"])
+    push("people", add("opted out", "b"), remove("opted out", "a"), remove("staff", "a"))
+    consume(dataset)
+    assert db.count_many(['list "opted out"', "list staff"]) == [2, 0]
+
+
+def test_the_page_shows_the_backlog_and_dead_letters_as_text(dataset, push, as_admin):
+    push("people", update("a", **{"<b>": "<i>"}))
+    consume(dataset)
+    push("people", update("a"), update("b"))
+    page = as_admin.get("/d/people/feed/").text
+    assert '<dd id="backlog">2</dd>' in page
+    assert "There is no field &quot;&lt;b&gt;&quot;" in page
+    assert "<i>" not in page
+    assert "Nothing is reading this feed" in page
+
+
+def test_an_admin_retries_and_discards_dead_letters(dataset, push, as_admin):
+    push("people", update("a", city="Oslo"), update("a", colour="red"))
+    consume(dataset)
+    dataset.open().add_fields({"city": "category"})
+    assert "Retried 2 dead letters." in as_admin.post("/d/people/feed/retry/", follow=True).text
+    consume(dataset)
+    assert dataset.open().count("city = Oslo") == 1
+    assert "Discarded 1 dead letter." in as_admin.post("/d/people/feed/discard/", follow=True).text
+    assert AuditEntry.objects.filter(action__endswith="dead letters").count() == 2

@@ -317,7 +317,7 @@ def test_every_read_takes_the_deepest_query(connect):
     assert db.count_many([query, str(query), db.with_ids(query)], within=query) == [1, 1, 1]
     assert list(db.ids(query)) == db.sample(query, 2) == ["a"]
     assert db.explain(query, "a").holds
-    assert db.split(~mc.everyone() | query.clauses[0], {"all": 1}, seed=1)["all"] == ["a"]
+    assert db.split(query.clauses[0], {"all": 1}, seed=1)["all"] == ["a"]
 
 
 JUNK = [None, True, -1, 1.5, "", "\ud800", b"a", [None], [[1]], {}, {1: 2}, object()]

@@ -150,9 +150,8 @@ class Uploads:
     def _finish(self, requests: list[Request]) -> None:
         """Sends an upload's last commands. Counting it lets a later write notice a shard that has lost it."""
         used = list({shard for shard, _ in requests})
-        counting = [
-            (each, ("EVAL", _COUNT_UPLOAD, 1, keys.SHARD, self._known_uploads[each])) for each in used
-        ]
+        known = {each: max(self._known_uploads[each], self._shards.uploads.get(each, 0)) for each in used}
+        counting = [(each, ("EVAL", _COUNT_UPLOAD, 1, keys.SHARD, known[each])) for each in used]
         counts = self._shards.exchange([*requests, *counting], WRITE_TIMEOUT)[len(requests) :]
         for shard, count in zip(used, counts, strict=True):
             if count is None:

@@ -11,9 +11,10 @@ from meeseeks_core.storage.cluster import open_server
 from meeseeks_core.storage.sealing import seal_record, unseal_record
 from meeseeks_core.storage.server import IN_A_CLUSTER, WRITE_TIMEOUT, Node, Server
 
-# KEYS: the shard. ARGV: the roster's version, the roster.
-# Returns 1 if the shard now holds this roster, and 0 if it holds another that is as new.
+# KEYS: the shard. ARGV: the roster's version, the roster, a commit that the shard must have seen.
+# Returns 1 if the shard now holds this roster, and 0 if it holds another that is as new or lacks the commit.
 _STORE_ROSTER = """#!lua flags=allow-oom
+if (tonumber(redis.call('HGET', KEYS[1], 'commit')) or 0) < tonumber(ARGV[3]) then return 0 end
 if (tonumber(redis.call('HGET', KEYS[1], 'roster_version')) or 0) < tonumber(ARGV[1]) then
   redis.call('HSET', KEYS[1], 'roster_version', ARGV[1], 'roster', ARGV[2])
 end
@@ -35,8 +36,8 @@ class Roster:
     members: tuple[Member, ...]
     former: tuple[Member, ...] = ()  # removed shards, and the addresses that shards have moved from
 
-    def store_on(self, server: Server) -> bool:
-        return bool(server.run(_STORE_ROSTER, [keys.SHARD], self.version, seal_record(self)))
+    def store_on(self, server: Server, commit: int = 0) -> bool:
+        return bool(server.run(_STORE_ROSTER, [keys.SHARD], self.version, seal_record(self), commit))
 
     def has(self, identity: str | None) -> bool:
         return any(member.id == identity for member in self.members)

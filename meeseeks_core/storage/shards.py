@@ -129,7 +129,8 @@ class Shards:
     def change_roster(self, change: Callable[[Roster], Roster], before: Membership) -> None:
         """`before` has a server for every shard that is to stay or to come. The home's copy decides."""
         after = replace(change(before.roster), version=before.roster.version + 1)
-        if not after.store_on(before.home):
+        if not after.store_on(before.home, self.newest_commit):
+            self.look()
             raise WriteFailed("Someone else changed the shards at the same moment. Try again.")
         self._membership = reach(after, before.servers, ())
         for server in before.servers.values():

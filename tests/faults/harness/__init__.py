@@ -1,0 +1,1 @@
+"""Runs work on real servers while faults strike, and judges every answer against a model."""

@@ -14,7 +14,7 @@ from audience_site.datasets.models import Dataset
 SHOWN = 50
 FIELDS_SEARCHED = 30
 VALUES_SUGGESTED = 6
-KIND_HINTS = {"category": "one value", "tags": "several values"}
+KIND_HINTS = {"category": ""}
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def span(view: mc.Snapshot, user: User, name: str) -> str:
     field = privacy.check_field(user, view.spec, name)
     match [_spoken(each) for each in view.quantiles(field.id, [0, 1])]:
         case [lowest, highest]:
-            return f"{lowest} to {highest}"
+            return f"range {lowest} to {highest}"
     return "nobody has a value"
 
 

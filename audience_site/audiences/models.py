@@ -1,9 +1,13 @@
+import re
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
 import meeseeks_core as mc
 from audience_site.datasets.models import Dataset
+
+PERMANENT_ID = re.compile(r"#[0-9]{1,18}")
 
 
 class Defined(models.Model):

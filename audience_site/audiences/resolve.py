@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
+from django.db.models import Q
+
 import meeseeks_core as mc
 from audience_site import limits
-from audience_site.audiences.models import Audience
+from audience_site.audiences.models import PERMANENT_ID, Audience
 from audience_site.datasets.models import Dataset
 from meeseeks_core import limits as engine_limits
 
@@ -28,24 +30,31 @@ class Expansion:
 
 
 class Catalog:
-    """A dataset's audiences, read once and only if a query refers to one."""
+    """A dataset's audiences, each read at most once."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
+        self._found: dict[str, Audience] = {}
         self._expanded: dict[int, Expansion] = {}
 
     @cached_property
     def audiences(self) -> list[Audience]:
-        return list(self.dataset.audiences.all())
-
-    @cached_property
-    def _by_key(self) -> dict[str, Audience]:
-        return {key: each for each in self.audiences for key in (each.folded_name, each.permanent_id)}
+        return self._read(self.dataset.audiences.all())
 
     def find(self, name: str) -> Audience:
-        if audience := self._by_key.get(mc.fold(name)):
-            return audience
-        raise mc.UnknownAudience(name, (each.name for each in self.audiences))
+        """By its name in any letter case, or by its permanent ID."""
+        key = mc.fold(name)
+        if key not in self._found and "\0" not in key:
+            lookup = Q(pk=key[1:]) if PERMANENT_ID.fullmatch(key) else Q(folded_name=key)
+            self._read(self.dataset.audiences.filter(lookup))
+        if key not in self._found:
+            raise mc.UnknownAudience(name, self.dataset.audiences.values_list("name", flat=True))
+        return self._found[key]
+
+    def _read(self, rows: Iterable[Audience]) -> list[Audience]:
+        audiences = list(rows)
+        self._found |= {key: each for each in audiences for key in (each.folded_name, each.permanent_id)}
+        return audiences
 
     def expand(self, query: mc.Query, inside: Audience | None = None) -> mc.Query:
         """With each audience replaced by its current definition. `query` must not lead back to `inside`."""

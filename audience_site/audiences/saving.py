@@ -1,6 +1,5 @@
 """Every change to a saved audience, with its checks, its version and its line in the audit log."""
 
-import re
 from itertools import count
 
 from django.db import transaction
@@ -11,7 +10,7 @@ from audience_site import limits
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences import resolve
-from audience_site.audiences.models import Audience, DailySize, Version
+from audience_site.audiences.models import PERMANENT_ID, Audience, DailySize, Version
 from audience_site.datasets.models import Dataset
 from audience_site.errors import Forbidden
 from audience_site.exports.suppression import protects
@@ -105,7 +104,7 @@ def _check_name(audience: Audience) -> None:
         raise mc.BadInput("Give the audience a name.")
     if "\0" in audience.name + audience.description:
         raise mc.BadInput("A name or a description cannot hold a null character.")
-    if re.fullmatch(r"#\d+", audience.name):
+    if PERMANENT_ID.fullmatch(audience.name):
         raise mc.BadInput(f'"{audience.name}" reads as the number of an audience. Add a word to it.')
     if audience.dataset.audiences.filter(folded_name=audience.folded_name).exclude(pk=audience.pk).exists():
         raise mc.BadInput(f'There is already an audience called "{audience.name}". Choose another name.')

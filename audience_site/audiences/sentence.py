@@ -22,7 +22,8 @@ from audience_site.audiences.resolve import Catalog
 from audience_site.datasets.models import Dataset
 from audience_site.ui.templatetags.ui import percent
 
-VALUES_SPELLED_OUT = 6
+VALUES_IN_A_SENTENCE = 6
+VALUES_IN_A_LINE = 100
 GROUP_HEADINGS = {"all": "all of", "any": "any of", "none": "none of"}
 PLURAL_VERBS = {"is ": "are ", "has ": "have ", "does ": "do ", "meets ": "meet "}
 
@@ -53,7 +54,7 @@ class Wording:
         if isinstance(clause, Group):
             return GROUP_HEADINGS[clause.mode]
         assert isinstance(clause, Leaf)
-        return " ".join(filter(None, self._words(clause)))
+        return " ".join(filter(None, self._words(clause, VALUES_IN_A_LINE)))
 
     def name(self, subject: str) -> str:
         sort, _, name = subject.partition(":")
@@ -103,11 +104,11 @@ class Wording:
                 return f"who are not among those ({joined})"
             return f"({joined})" if len(clause.clauses) > 1 else joined
         assert isinstance(clause, Leaf)
-        field, words = self._words(clause)
+        field, words = self._words(clause, VALUES_IN_A_SENTENCE)
         verb = words[: words.index(" ") + 1]
         return f"whose {field} {words}" if field else f"who {PLURAL_VERBS[verb]}{words.removeprefix(verb)}"
 
-    def _words(self, leaf: Leaf) -> tuple[str, str]:
+    def _words(self, leaf: Leaf, most: int) -> tuple[str, str]:
         """What the clause is about ("" for the person), and what it says of it."""
         if self.hides(leaf.subject):
             return "", "meets a condition on a personal field"
@@ -117,11 +118,11 @@ class Wording:
         if kind in ("everyone", "split"):
             return "", "is anyone" if kind == "everyone" else f"is in {name}"
         if moment := test.operator.moment:
-            return f"{moment} {name} date", _rule(test).removeprefix(f"{moment} time ")
+            return f"{moment} {name} date", _rule(test, most).removeprefix(f"{moment} time ")
         if kind in ("tags", "events"):
-            narrowings = [_rule(rule) for slot, rule in leaf.rules.items() if slot != "test"]
-            return "", " ".join([_holding(name, test), *narrowings])
-        return name, _rule(test)
+            narrowings = [_rule(rule, most) for slot, rule in leaf.rules.items() if slot != "test"]
+            return "", " ".join([_holding(name, test, most), *narrowings])
+        return f"{name} date" if kind == "date" and name.endswith("ed") else name, _rule(test, most)
 
 
 def describe(
@@ -130,22 +131,22 @@ def describe(
     return Wording(dataset, view, user).sentence(query)
 
 
-def _holding(name: str, test: Rule) -> str:
+def _holding(name: str, test: Rule, most: int) -> str:
     operator = test.operator
     verb = "does not have" if operator.negated else "has"
     if operator.op == "set":
         return f"{verb} {name}"
-    values = _values(test.values or [], "and" if operator.op == "all" else "or")
+    values = _values(test.values or [], "and" if operator.op == "all" else "or", most)
     lead = {"contains": "something containing ", "starts": "something starting with "}.get(operator.op, "")
     if operator.op == "all" and len(test.values or []) > 1:
         lead = "all of "
     return f"{verb} {lead}{values} in {name}"
 
 
-def _rule(rule: Rule) -> str:
+def _rule(rule: Rule, most: int) -> str:
     operator = rule.operator
     if operator.shape == "many":
-        return f"{operator.label} {_values(rule.values or [], 'or')}"
+        return f"{operator.label} {_values(rule.values or [], 'or', most)}"
     values = [spoken_day(value) if operator.shape == "day" else value for value in rule.typed]
     unit = operator.unit.replace("s", "", 1) if values == ["1"] else operator.unit
     return " ".join(filter(None, [operator.label, " and ".join(values), unit]))
@@ -159,10 +160,10 @@ def spoken_day(text: str) -> str:
     return f"{day.day} {day:%b %Y}"
 
 
-def _values(values: Sequence[str], conjunction: str) -> str:
-    shown = [value if len(value.split()) == 1 else f"“{value}”" for value in values[:VALUES_SPELLED_OUT]]
-    if len(values) > VALUES_SPELLED_OUT:
-        shown[-1] = f"{len(values) - VALUES_SPELLED_OUT + 1:,} others"
+def _values(values: Sequence[str], conjunction: str, most: int) -> str:
+    shown = [value if len(value.split()) == 1 else f"“{value}”" for value in values[:most]]
+    if len(values) > most:
+        shown[-1] = f"{len(values) - most + 1:,} others"
     return _listed(shown, conjunction) if shown else "(an empty choice)"
 
 

@@ -26,9 +26,18 @@ class Tally:
         include = self._gather(draft.include, lambda query: query)
         included = mc.Everyone() if include is None else include
         exclude = self._gather(draft.exclude, lambda query: mc.And((included, query)))
-        self._count(
-            view, included if exclude is None else mc.And((included, exclude)), suppressed(catalog.dataset)
-        )
+        query = included if exclude is None else mc.And((included, exclude))
+        self._count(view, query, self._never_export(view, catalog))
+
+    def _never_export(self, view: mc.Snapshot, catalog: Catalog) -> mc.Query | None:
+        """A broken rule stops exports, but is no reason to stop counting."""
+        self.rules_problem = ""
+        try:
+            if (rules := suppressed(catalog.dataset)) is not None:
+                view.validate(rules)
+        except mc.BadInput as error:
+            rules, self.rules_problem = None, str(error)
+        return rules
 
     def _read_leaves(self, view: mc.Snapshot, catalog: Catalog, audience: Audience | None) -> None:
         leaves = [clause for clause in self.draft.walk() if isinstance(clause, Leaf)]

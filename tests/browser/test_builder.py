@@ -15,6 +15,7 @@ PEOPLE = [
     {"id": "c", "city": "Rome", "plan": "gold", "spend": 100},
     {"id": "d", "city": "Bonn"},
 ]
+CANCELLED = ["htmx:sendAbort", "htmx:afterRequest"]  # what htmx logs when a newer request replaces one
 COUNTS = "**/count/"
 
 
@@ -26,6 +27,7 @@ def dataset(make_dataset):
 
 
 def open_builder(page, text=""):
+    page.expected_errors += CANCELLED
     page.goto(f"/d/people/audiences/new/?q={quote(text)}")
 
 
@@ -68,7 +70,7 @@ def test_building_and_saving_by_keyboard_alone(page):
     page.keyboard.press("Enter")
     search_and_choose(page, "spend")
     expect(page.locator("#c2-test-value")).to_be_focused()
-    expect(page.locator("#c2 .span")).to_have_text("9 to 100")
+    expect(page.locator("#c2 .span")).to_have_text("range 9 to 100")
     expect(page.locator("#save")).to_be_disabled()
     page.keyboard.type("100")
     expect_size(page, 1)
@@ -193,7 +195,7 @@ def test_accessibility(page, dataset, admin, check_accessibility):
     audience = saving.save(Audience(dataset=dataset, name="Cities"), mc.Query.parse("city = Rome"), admin)
     saving.save(audience, mc.Query.parse(text), admin)
     for path in ("../", "", "versions/", "edit/"):
-        page.goto(audience.get_absolute_url() + path)
+        page.goto(audience.get_absolute_url() + path, wait_until="networkidle")
         check_accessibility(page)
     page.locator("#c5-menu").click()
     check_accessibility(page)
@@ -201,4 +203,7 @@ def test_accessibility(page, dataset, admin, check_accessibility):
     page.locator("#exclude-add").click()
     search_and_choose(page, "plan")
     expect(page.get_by_role("option", name="gold")).to_be_visible()
+    with page.expect_response("**/insights/**"):
+        page.get_by_role("option", name="gold").click()
+    expect(page.locator(".htmx-request, .counting")).to_have_count(0)
     check_accessibility(page)

@@ -152,6 +152,9 @@ def test_a_never_export_rule_guards_its_audience(save, dataset, admin, as_market
     assert Builder(as_marketer, dataset, audience=refusers).do(["switch", "c1"]).save().status_code == 403
     assert "Never export" in as_admin.post(refusers.get_absolute_url() + "delete/", follow=True).text
     assert members(refusers) == "a"
+    dataset.open().drop_field("city")
+    builder = Builder(as_marketer, dataset, "plan = gold")
+    assert (builder.size, "Nobody can be exported" in builder.response.text) == (2, True)
 
 
 def test_two_editors_cannot_overwrite_each_other_unawares(save, dataset, as_marketer, as_admin):

@@ -195,7 +195,7 @@ def test_a_pasted_column_stays_whole(build):
         (
             'city in (Oslo, "New York") and (spend between 1 and 2 or joined < 2026-01-31)',
             "People whose city is Oslo or “New York” and (whose spend is between 1 and 2"
-            " or whose joined is before 31 Jan 2026).",
+            " or whose joined date is before 31 Jan 2026).",
         ),
         (
             "orders = hat within 1 days at least 2 times total > 9",
@@ -218,7 +218,7 @@ def test_search_offers_values_with_counts_and_what_was_typed(as_marketer, datase
     assert search(as_marketer, field="plan", search="OL") == [("gold", 2), ("golden", 1), ("Use “OL”", None)]
     assert search(as_marketer, search="rom") == [("Romans", None), ("Rome", 2)]
     span = as_marketer.get("/d/people/audiences/span/", {"field": "spend"})
-    assert span.json() == {"span": "9 to 1,200.5"}
+    assert span.json() == {"span": "range 9 to 1,200.5"}
 
 
 def test_a_viewer_counts_but_never_on_personal_fields(as_viewer, dataset):

@@ -19,6 +19,7 @@ from audience_site.audiences.sentence import Wording
 from audience_site.audiences.tally import Tally
 from audience_site.datasets.models import Dataset
 from audience_site.errors import status_of
+from audience_site.exports.suppression import protects
 from audience_site.web import Request
 
 
@@ -46,7 +47,8 @@ def edit(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     with dataset.open().snapshot() as view:
         wording = Wording(dataset, view, request.user)
         context = _figures(request, view, wording, draft_of(audience.query, view.spec), audience)
-    return render(request, "audiences/builder.html", context | {"uses": users_of(dataset, audience)})
+    context |= {"uses": users_of(dataset, audience), "protected": protects(audience)}
+    return render(request, "audiences/builder.html", context)
 
 
 @require(VIEWER)

@@ -37,9 +37,10 @@ export class Popover {
   place() {
     // Values make their row longer as they are chosen, so their panel hangs from the operator.
     const { left } = (this.anchor.closest(".rule")?.querySelector("select") ?? this.anchor).getBoundingClientRect();
-    const { bottom } = this.anchor.getBoundingClientRect();
+    const { bottom, right } = this.anchor.getBoundingClientRect();
+    const start = this.panel.role === "menu" ? right - this.panel.offsetWidth : left;
     const furthest = document.documentElement.clientWidth - this.panel.offsetWidth - 2 * GAP;
-    this.panel.style.left = `${Math.min(left, furthest) + scrollX}px`;
+    this.panel.style.left = `${Math.max(Math.min(start, furthest), 0) + scrollX}px`;
     this.panel.style.top = `${bottom + GAP + scrollY}px`;
   }
 }

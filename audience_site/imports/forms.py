@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
 import meeseeks_core as mc
 from audience_site.datasets.models import Dataset
@@ -132,6 +133,17 @@ class ChoicesForm(forms.Form):
         form._offer(preview, spec)
         return form
 
+    @classmethod
+    def answered(cls, posted: QueryDict) -> "ChoicesForm":
+        """The answer to a question overrides the setting that it concerns."""
+        data = posted.copy()
+        for name in posted:
+            if name.startswith("answer_"):
+                data[name.removeprefix("answer_")] = str(posted[name])
+        form = cls(data)
+        form.full_clean()
+        return form
+
     def options(self) -> dict[str, Any]:
         data = self.cleaned_data
         options = {name: data.get(name) for name in _PLAIN_OPTIONS}
@@ -187,5 +199,7 @@ class ChoicesForm(forms.Form):
         }
         for name, offered in choices.items():
             self.fields[name].choices = offered  # type: ignore[attr-defined]
+            spellings = {value.casefold(): value for value, _ in offered}
+            self.initial[name] = spellings.get((self.initial.get(name) or "").casefold())
         for name in ["match_on"] * (not contacts) + ["sheet"] * (not sheets):
             del self.fields[name]

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 import meeseeks_core as mc
 from audience_site.accounts import audit
@@ -40,9 +41,13 @@ def new(request: Request) -> HttpResponse:
     elif (form := UploadForm(request.POST, request.FILES)).is_valid():
         data = form.cleaned_data
         try:
-            return redirect(uploads.receive(data["file"], request.user, data["dataset"], data["name"]))
+            record = uploads.receive(data["file"], request.user, data["dataset"], data["name"])
         except mc.BadInput as error:
             form.add_error("file", str(error))
+        else:
+            if record.options:
+                messages.info(request, "The choices from the last file like this one are filled in.")
+            return (HttpResponseClientRedirect if request.htmx else redirect)(record.get_absolute_url())
     return render(request, "imports/new.html", {"form": form})
 
 
@@ -54,7 +59,7 @@ def detail(request: Request, pk: int) -> HttpResponse:
     if state == "draft" or (state == "checked" and "change" in request.GET):
         return _choices_page(request, record, uploads.preview(record))
     report = record.report or record.outcome.get("forecast")
-    context = {"record": record, "state": state, "job": record.job, "report": report}
+    context = _about(record) | {"state": state, "report": report}
     return render(request, "imports/detail.html", context | {"rejections": _first_rejections(record)})
 
 
@@ -62,16 +67,14 @@ def detail(request: Request, pk: int) -> HttpResponse:
 @require_POST
 def choose(request: Request, pk: int) -> HttpResponse:
     """Saves the choices. htmx then redraws the preview; the Continue button goes on to check every row."""
-    record = get_object_or_404(Import, pk=pk)
-    if record.state not in ("draft", "checked"):
-        return HttpResponse(headers={"HX-Refresh": "true"}) if request.htmx else redirect(record)
-    answers = request.POST.copy()
-    for name in [name for name in answers if name.startswith("answer_")]:
-        answers[name.removeprefix("answer_")] = request.POST[name]
-    form = ChoicesForm(answers)
-    form.full_clean()
-    record.options, record.job = form.options(), None
-    record.save(update_fields=["options", "job"])
+    options = ChoicesForm.answered(request.POST).options()
+    with transaction.atomic():
+        record = get_object_or_404(Import.objects.select_for_update(), pk=pk)
+        if record.state not in ("draft", "checked"):
+            return HttpResponseClientRefresh() if request.htmx else redirect(record)
+        if options != record.options:
+            record.options, record.job = options, None
+            record.save(update_fields=["options", "job"])
     preview = uploads.preview(record)
     if request.htmx:
         return _choices_page(request, record, preview)
@@ -115,11 +118,15 @@ def rejected(request: Request, pk: int) -> FileResponse:
     return FileResponse(record.rejected_rows.open("rb"), as_attachment=True, filename=name)
 
 
+def _about(record: Import) -> dict[str, Any]:
+    return {"record": record, "job": record.job} | ({"dataset": record.dataset} if record.dataset else {})
+
+
 def _start(request: Request, record: Import, title: str, **arguments: Any) -> None:
     with transaction.atomic():
         record.user = request.user
         record.job = start(running.run_upload, title, request.user, record_id=record.pk, **arguments)
-        record.save(update_fields=["user", "job"])
+        record.save(update_fields=["user", "job", "options"])
 
 
 def _choices_page(request: Request, record: Import, preview: files.Preview) -> HttpResponse:
@@ -127,9 +134,7 @@ def _choices_page(request: Request, record: Import, preview: files.Preview) -> H
     questions = [each for each in preview.problems if isinstance(each, files.Question)]
     if asked := record.outcome.get("question"):
         questions.append(files.Question(asked[0], asked[1], dict(asked[2])))
-    context = {
-        "record": record,
-        "job": record.job,
+    context = _about(record) | {
         "preview": preview,
         "form": ChoicesForm.showing(record.options, preview, spec),
         "columns": list(column_rows(preview, record.options, spec)),

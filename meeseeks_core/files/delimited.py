@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
 from meeseeks_core.files.header import HEAD_ROWS, Row, find_header
-from meeseeks_core.files.source import HEAD_BYTES, Source
+from meeseeks_core.files.source import HEAD_BYTES, Source, is_utf8
 from meeseeks_core.files.table import MARK_INITIALS, Batch, Table
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes"}
@@ -99,7 +99,7 @@ class Delimited(Table):
             odd_rows.append(row)
             return "skip"
 
-        if not text.isascii() and not _is_utf8(text):
+        if not is_utf8(text):
             raise self.source.wrong_encoding()
         names = [str(position) for position in range(len(self.columns))]
         reading = arrow_csv.ReadOptions(use_threads=False, column_names=names, block_size=len(text) + 1)
@@ -195,14 +195,6 @@ def _fit(rows: list[Row]) -> tuple[float, ...]:
     mixed = any(other in cell for cell in top.cells for other in _DELIMITERS)
     agreement = sum(len(row.cells) == width for row in body) / max(len(body), 1)
     return (agreement > 0.5 or not start, not top.has_values, not mixed, round(agreement, 1), -start, width)
-
-
-def _is_utf8(text: bytes) -> bool:
-    try:
-        pa.array([text], pa.large_binary()).cast(pa.large_string())
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def _bytes_and_offsets(column: pa.ChunkedArray) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:

@@ -174,6 +174,8 @@ class Load:
                 f"The file matches nobody among the {self._people_before:,} already in the dataset. "
                 "Check that it uses the same IDs."
             )
+        if self._options.number_rows and tally.updated:
+            yield f"Rows are numbered from 1, so they overwrite {tally.updated:,} already there."
         if self._negative:
             yield (
                 f"Rows with a negative amount: {self._negative:,}. If they are returns, "

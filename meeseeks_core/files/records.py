@@ -10,7 +10,7 @@ import pyarrow.parquet as parquet
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
 from meeseeks_core.files.header import column_names
-from meeseeks_core.files.source import Source
+from meeseeks_core.files.source import Source, is_utf8
 from meeseeks_core.files.table import BATCH_ROWS, Batch, Table
 
 
@@ -40,11 +40,10 @@ class JsonLines(Table):
             yield Batch.of(lines, self._cells(rows), faults)
 
     def _keys(self, text: bytes) -> list[str]:
+        if not is_utf8(text):
+            raise self.source.wrong_encoding()
         try:
-            text.decode()
             return pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
-        except UnicodeError:
-            raise self.source.wrong_encoding() from None
         except pl.exceptions.PolarsError:
             return list({key: None for line in text.splitlines() for key in _object(line) or ()})
 
@@ -80,6 +79,7 @@ class Parquet(Table):
         done = size = 0
         try:
             for rows in self._file.iter_batches(BATCH_ROWS):
+                rows.validate(full=True)  # polars would trust that text is UTF-8
                 lines = pl.int_range(done + 1, done + len(rows) + 1, eager=True)
                 done, size = done + len(rows), size + rows.nbytes
                 self.source.check_size(size)

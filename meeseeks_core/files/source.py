@@ -20,8 +20,7 @@ from meeseeks_core.files.options import Options, Question
 BLOCK_BYTES = 16 << 20
 HEAD_BYTES = 1 << 20
 
-# Among all code pages, a few accented names are too little to choose by: "Muñoz" comes out as Polish.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _HALF_OF_A_PAIR = rb"(?s)(?:.[\xd8-\xdb]|[\xd8-\xdb].)\Z"  # a UTF-16 character, cut in two
 CODE_PAGES = {
     "cp1252": "Western European (Windows-1252)",
@@ -41,7 +40,8 @@ class Source:
                 self.is_gzip = file.read(2) == b"\x1f\x8b"
                 self.size = file.seek(0, io.SEEK_END)
         except OSError as error:
-            raise BadInput(f'Cannot read "{content!s}": {error.strerror or error}.') from None
+            cause = error.strerror or "It is a pipe, and an import may have to read its file twice"
+            raise BadInput(f'Cannot read "{content!s}": {cause}.') from None
         self.done = 0  # how many of `size` bytes the latest pass has read
         self.check_size(self.size)
 
@@ -113,20 +113,26 @@ class Source:
             yield text + b"\n" if is_last and not text.endswith(b"\n") else text
 
     def _detect_encoding(self) -> str:
-        found = charset_normalizer.from_bytes(
-            self._telling_bytes(), cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
-        ).best()
-        if found is None:
-            raise self.wrong_encoding()
-        return found.encoding
-
-    def _telling_bytes(self) -> bytes:
-        """The first lines that are not plain ASCII, however far into the file they are."""
         start = self.head[:4096]
         if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or start.count(0) > len(start) // 8:
-            return re.sub(_HALF_OF_A_PAIR, b"", start)
+            sample = re.sub(_HALF_OF_A_PAIR, b"", start)
+            if found := charset_normalizer.from_bytes(sample, cp_isolation=_WIDE, threshold=1).best():
+                return found.encoding
+            raise self.wrong_encoding()
+        # A few accented names are too little for a detector to choose by: it reads "Muñoz" as Polish.
+        lines = self._first_accented_lines()
+        return "utf-8" if 2 * sum(map(is_utf8, lines)) >= len(lines) else "cp1252"
+
+    def _first_accented_lines(self) -> list[bytes]:
+        """However far into the file they are."""
         with closing(self._chunks(HEAD_BYTES)) as chunks:
             chunk = next((chunk for chunk in chunks if not chunk.isascii()), b"")
             chunk += next(chunks, b"").partition(b"\n")[0].partition(b"\r")[0]
-        pieces = re.split(rb"[\0-\x1f]", chunk)  # a control character would count against every encoding
-        return b"\n".join([piece for piece in pieces if not piece.isascii()][:200])
+        return [line for line in chunk.splitlines() if not line.isascii()][:200]
+
+
+def is_utf8(text: bytes) -> bool:
+    try:
+        return text.isascii() or bool(text.decode())
+    except UnicodeError:
+        return False

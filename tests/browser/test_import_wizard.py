@@ -31,6 +31,8 @@ def choose(page, label, option):
 
 
 def test_an_admin_imports_customers_and_then_their_orders(page, check_accessibility):
+    upload(page, "customers.csv", "%PDF-1.7")
+    expect(page.get_by_role("alert").filter(has_text="PDF document")).to_be_visible()
     upload(page, "customers.csv", CUSTOMERS)
     expect(page.get_by_text("Ignored the title above line 3.")).to_be_visible()
     check_accessibility(page)
@@ -60,7 +62,7 @@ def test_an_admin_imports_customers_and_then_their_orders(page, check_accessibil
     check_accessibility(page)
     page.get_by_role("button", name="Continue").click()
     page.get_by_role("button", name="Import", exact=True).click()
-    expect(page.get_by_role("heading", name="Imported: 0 people created and 1 updated")).to_be_visible()
+    expect(page.get_by_role("heading", name="Imported: 1 person updated")).to_be_visible()
     page.goto("/imports/")
     check_accessibility(page)
 

@@ -1,5 +1,7 @@
 """The form of a file does not matter: each gives the same rows, or a refusal that names the cause."""
 
+import contextlib
+import csv
 import gzip
 import io
 import zipfile
@@ -8,6 +10,8 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import meeseeks_core as mc
 from meeseeks_core import files, limits
@@ -85,9 +89,36 @@ def test_rows_and_lines_do_not_depend_on_where_blocks_end(monkeypatch, size):
     )
 
 
+@given(
+    st.lists(st.tuples(*[st.text('ab,;|\t"\r\n é1', max_size=6).map(str.strip)] * 2), min_size=1, max_size=8),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+@settings(max_examples=100)
+def test_whatever_pythons_csv_module_writes_is_read_back(cells, delimiter, quoting):
+    rows = [(f"u{n}", *(cell or None for cell in row)) for n, row in enumerate(cells)]
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("id", "x", "y"), *rows])
+    assert read(text.getvalue()) == (["id", "x", "y"], rows, {})
+
+
+@given(st.sampled_from(list(FORMS)), st.integers(0, 10_000), st.integers(0, 3), st.binary(max_size=3))
+@settings(max_examples=100)
+def test_a_damaged_file_raises_only_our_errors(form, place, cut, added):
+    content = FORMS[form].encode() if isinstance(FORMS[form], str) else FORMS[form]
+    place %= len(content)
+    with contextlib.suppress(mc.BadInput):
+        assert read(content[:place] + added + content[place + cut :])[0]
+
+
 def test_the_first_accent_can_be_far_into_the_file():
     text = "id,city\n" + "u,Oslo\n" * 200_000 + "z,Tromsø\n"
     assert read(text.encode("cp1252"))[1][-1] == ("z", "Tromsø")
+
+
+def test_a_stray_byte_does_not_turn_utf8_into_another_encoding():
+    with pytest.raises(files.Question, match="not valid in its encoding"):
+        read(CLEAN.encode() + b"u4,Troms\xf8,1\n")
 
 
 def test_another_encoding_can_be_named():

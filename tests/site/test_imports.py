@@ -55,9 +55,9 @@ def people():
 
 def test_the_wizard_says_what_it_will_do_and_then_does_it(wizard, as_admin):
     assert "Number (found)" in wizard.upload(PEOPLE)
-    assert "This will create 2 people and update 0" in wizard.check()
+    assert "create 2 people" in wizard.check()
     assert not Dataset.objects.live()
-    assert "Imported: 2 people created" in wizard.apply()
+    assert "2 people created" in wizard.apply()
     assert people().count("spend > 1.9") == 1
     assert not Import.objects.get().upload.exists()
     assert b"Secretville" in as_admin.get(f"{wizard.url}rejected/").getvalue()
@@ -82,9 +82,16 @@ def test_answers_are_asked_for_once_and_remembered(wizard):
     assert "1 blank cell meets a stored value" in wizard.check(date_order="dmy")
     wizard.check(date_order="dmy", answer_blanks="keep", replace="on")
     wizard.apply()
-    wizard.upload("id,joined\nu3,05/06/2026\n", dataset="people")
+    assert "choices from the last file" in wizard.upload("id,joined\nu3,05/06/2026\n", dataset="people")
     assert Import.objects.first().options == {"date_order": "dmy", "blanks": "keep"}
     assert people().count("joined in (2026-02-01, 2026-04-03)") == 2
+
+
+def test_a_remembered_column_is_found_in_another_letter_case(wizard):
+    wizard.upload("key,city\na,Oslo\n")
+    wizard.check(id_column="key")
+    wizard.apply()
+    assert '<option value="KEY" selected>' in wizard.upload("KEY,CITY\nb,Rome\n", dataset="people")
 
 
 def test_replace_removes_no_more_than_it_said(wizard, make_dataset):

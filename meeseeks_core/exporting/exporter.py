@@ -16,6 +16,7 @@ from meeseeks_core.query import QueryLike, as_query
 if TYPE_CHECKING:
     from meeseeks_core import Snapshot
 
+BATCH_ROWS = 1 << 17  # writing makes several copies of a batch
 FORMATS: dict[str, Format] = {each.name: each for each in (Csv(), JsonLines(), Parquet(), Google(), Meta())}
 
 
@@ -57,10 +58,11 @@ def export(
         people &= usable
 
     def batches() -> Frames:
-        for rows in view.rows(people, names, k, seed, international_phones=form.for_ads):
-            on_rows(rows)
-            written.rows += rows.height
-            yield rows
+        for frame in view.rows(people, names, k, seed, international_phones=form.for_ads):
+            for rows in frame.iter_slices(BATCH_ROWS) if frame.height else [frame]:
+                on_rows(rows)
+                written.rows += rows.height
+                yield rows
 
     written.escaped = form.write(batches(), view.spec, file)
     return written

@@ -98,6 +98,8 @@ def test_a_days_work(open_page, marketer, dataset, check_accessibility, monkeypa
     page.goto("/d/people/exports/")
     expect(page.get_by_role("row", name="Lapsed high spenders")).to_have_count(2)
     check_accessibility(page)
+    page.goto("/d/people/lists/freeze/")
+    check_accessibility(page)
 
 
 def test_the_sample_panel_takes_what_is_on_the_screen(page, dataset, check_accessibility):
@@ -117,6 +119,15 @@ def test_the_sample_panel_takes_what_is_on_the_screen(page, dataset, check_acces
     panel.get_by_label("People").fill("0")
     download.click()
     expect(panel.get_by_role("alert")).to_contain_text("must be a whole number from 1")
+
+
+def test_an_unsaved_audience_is_exported_with_chosen_columns(page):
+    page.goto("/d/people/audiences/new/?q=spend=4")
+    page.get_by_role("button", name="Export").click()
+    page.get_by_label("city").check()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export").click()
+    assert download.value.path().read_bytes() == b"\xef\xbb\xbfid,city\r\nu4,Rome\r\n"
 
 
 def test_an_admin_marks_a_list_and_confirms_taking_someone_off(page, check_accessibility):

@@ -48,6 +48,8 @@ class Command(Base):
             **(cleaned(SampleForm(options)) if options["k"] or options["seed"] else {}),
         )
         output: Path = options["output"]
+        if not output.parent.is_dir():
+            raise mc.BadInput(f"There is no folder {output.parent}.")
         if export.split and not output.is_dir():
             raise mc.BadInput(
                 f'The split "{export.split}" gives a file for each group. Name a folder, or add --no-split.'

@@ -42,10 +42,15 @@ def test_insights_never_hold_up_the_size_and_a_failure_replaces_them(page, demo)
         bar.click()
     expect_size(page, db.count("plan = gold and age = 25-34"))
 
-    # A newer edit gives up on the older request, so a late reply cannot be drawn.
-    with page.expect_event("requestfailed"), page.expect_request("**/insights/"):
-        page.locator("#insights .values").get_by_role("button", name="female").click()
+    # A newer edit's insights wait their turn, so the last word is always theirs.
+    page.locator("#insights .values").get_by_role("button", name="female").click()
     expect_size(page, db.count("plan = gold and age = 25-34 and gender = female"))
+    page.wait_for_timeout(400)
+    assert len(held) == 1
+    with page.expect_request("**/insights/") as newer:
+        held[0].continue_()
+    assert "female" in newer.value.post_data
+    expect(bar).to_contain_text("100%")
 
     held[1].fulfill(status=503, body='<p role="alert">A shard is down.</p>')
     expect(page.locator("#insights-trouble")).to_contain_text("A shard is down.")

@@ -86,6 +86,8 @@ class Store:
 
     def drop_dataset(self, name: str) -> None:
         with self.catalog.lease(name) as lease:
+            if self.catalog.discard_if_damaged(name):
+                return
             while not self.catalog.swap({name: (self._existing(name), None)}, [lease]):
                 pass
         self.catalog.collector.keep_collecting()
@@ -119,7 +121,7 @@ class Store:
         membership.change_address(self.catalog.shards, shard, url)
 
     def accept_loss(self) -> None:
-        """Goes on with shards that have come back from an older copy. `check` then says what is missing."""
+        """Goes on with shards that are blank or from an older copy. `check` then says what is missing."""
         membership.accept_loss(self.catalog.shards)
 
     # Keeping data

@@ -24,6 +24,7 @@ Step = Callable[[int, int, str], None]
 NEVER_REACHED = (
     "Earlier backups, and files that were downloaded or exported to a path.",
     "Other datasets, and other people's profiles that mention this person.",
+    "The memory of an idle process, until it next reads this dataset and so empties its cache.",
     "The systems that send you data: a later import or feed message can add the person again.",
 )
 _STEPS = 4

@@ -61,10 +61,13 @@ def restoring(
         stack.callback(catalog.collector.keep_collecting)
         restored: dict[str, Manifest] = {}
         for saved in reader.datasets:
-            draft = stack.enter_context(Draft(_source(catalog, saved.name), leases[saved.name]))
+            # Under a name that no dataset has, so that it starts empty. It is never committed.
+            draft = stack.enter_context(Draft(_source(catalog, ""), leases[saved.name]))
             restored[saved.name] = _load(saved, reader, draft, tally)
         _present(catalog, overwrite)
         yield reader.attachments
+        for name in names:
+            catalog.discard_if_damaged(name)
         while not catalog.swap(
             {name: (catalog.read(name), restored.get(name)) for name in names}, list(leases.values())
         ):
@@ -119,7 +122,7 @@ def _load(saved: Saved, reader: archive.Reader, draft: Draft, tally: _Tally) -> 
         draft.add(pl.concat(waiting))
     return replace(
         saved.manifest,
-        parts=tuple(each.part for each in draft.parts() if not draft.is_old(each)),
+        parts=tuple(each.part for each in draft.parts()),
         lists=tuple(
             draft.lists.replaced(each, reader.table(saved.lists[each.id]).with_columns(present=True))
             for each in saved.manifest.lists

@@ -22,6 +22,7 @@ from meeseeks_core.storage.roster import (
     sight,
     stranger,
 )
+from meeseeks_core.storage.sealing import seal_record
 from meeseeks_core.storage.server import WRITE_TIMEOUT, Server, public_address
 from meeseeks_core.storage.shards import Shards, warn_of_fragile
 
@@ -37,9 +38,10 @@ for _, place in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1)) do
 end
 """
 
-# KEYS: the shard. ARGV: a number above every count so far, then the counts to raise to it.
-_RAISE_COUNTS = """#!lua flags=allow-oom
-for i = 2, #ARGV do redis.call('HSET', KEYS[1], ARGV[i], ARGV[1]) end
+# KEYS: the shard. ARGV: its identity, a number above every count so far, the roster's version, the roster.
+_START_AFRESH = """#!lua flags=allow-oom
+redis.call('HSET', KEYS[1], 'id', ARGV[1], 'commit', ARGV[2], 'uploads', ARGV[2])
+redis.call('HSET', KEYS[1], 'roster_version', ARGV[3], 'roster', ARGV[4])
 """
 
 
@@ -138,8 +140,8 @@ def change_address(shards: Shards, shard: str, url: str) -> None:
 def accept_loss(shards: Shards) -> None:
     membership = shards.survey()
     for identity, server in membership.servers.items():
-        if (found := identify(server)[0]) != identity:
-            raise stranger(server, blank=found is None)
+        if server.call("HGET", keys.SHARD, "id") not in (None, identity.encode()):
+            raise stranger(server, blank=False)
     counts = [
         int(count)
         for server in membership.servers.values()
@@ -148,9 +150,9 @@ def accept_loss(shards: Shards) -> None:
     ]
     # A running process may have seen a count that no shard remembers. None has seen one as high as the clock.
     fresh = max(int(time.time() * 1000), shards.newest_commit, *counts) + 1
-    for server in membership.servers.values():
-        server.run(_RAISE_COUNTS, [keys.SHARD], fresh, "commit", "uploads")
-        membership.roster.store_on(server)
+    roster = membership.roster
+    for identity, server in membership.servers.items():
+        server.run(_START_AFRESH, [keys.SHARD], identity, fresh, roster.version, seal_record(roster))
 
 
 def statuses(shards: Shards) -> list[ShardStatus]:

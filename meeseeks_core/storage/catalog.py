@@ -25,7 +25,7 @@ RESEND_SECONDS = 5.0  # how long a swap whose reply was lost is sent again
 _REMEMBER_SECONDS = 3600
 
 # KEYS: the shard, this write, pending, retired, then the leases.
-# ARGV: a JSON object (home, seen, holders, added, retired, uploads),
+# ARGV: a JSON object (home, seen, holders, added with their counts of uploads, retired),
 # then each dataset's name, old head, new head and manifest.
 # Returns the commit's number, or why nothing was changed.
 _SWAP = f"""#!lua flags=allow-oom
@@ -44,7 +44,7 @@ end
 for i = 2, #ARGV, 4 do
   if (redis.call('HGET', KEYS[1], 'head:' .. ARGV[i]) or '') ~= ARGV[i + 1] then return 'conflict' end
 end
-for _, place in ipairs(write.added) do
+for place in pairs(write.added) do
   if not redis.call('ZSCORE', KEYS[3], place) then return 'lapsed' end
 end
 local commit = redis.call('HINCRBY', KEYS[1], 'commit', 1)
@@ -53,11 +53,12 @@ for i = 2, #ARGV, 4 do
   if ARGV[i + 2] == '' then redis.call('HDEL', KEYS[1], head, manifest)
   else redis.call('HSET', KEYS[1], head, ARGV[i + 2], manifest, ARGV[i + 3]) end
 end
-for _, place in ipairs(write.added) do redis.call('ZREM', KEYS[3], place) end
 for _, place in ipairs(write.retired) do
   redis.call('ZADD', KEYS[4], now, string.format('%d:%s', commit, place))
 end
-for entry, count in pairs(write.uploads) do
+for place, count in pairs(write.added) do
+  redis.call('ZREM', KEYS[3], place)
+  local entry = 'uploads:' .. string.match(place, '^%x+')
   local known = tonumber(redis.call('HGET', KEYS[1], entry)) or 0
   if known < count then redis.call('HSET', KEYS[1], entry, count) end
 end
@@ -146,6 +147,17 @@ class Catalog:
             for name in names
         }
 
+    def discard_if_damaged(self, name: str) -> bool:
+        """For a dataset that is about to be dropped or replaced. Its keys are left for a sweep."""
+        self.shards.look()
+        self._versions.pop(name, None)
+        try:
+            self.read(name)
+        except DataDamaged:
+            self.shards.home.call("HDEL", keys.SHARD, f"head:{name}", f"manifest:{name}")
+            return True
+        return False
+
     def commit(self, name: str, change: Callable[[Version], Manifest], leases: Sequence[Lease] = ()) -> None:
         """Applies `change` to the newest manifest, again if a list changed in the meantime."""
         while True:
@@ -197,9 +209,8 @@ class Catalog:
             "home": self.shards.membership.roster.home,
             "seen": self.shards.newest_commit,
             "holders": [lease.holder for lease in leases],
-            "added": list(after - before),
+            "added": {place: self.shards.uploads.get(place, 0) for place in after - before},
             "retired": list(before - after),
-            "uploads": {f"uploads:{shard}": count for shard, count in self.shards.uploads.copy().items()},
         }
         arguments: list[str | bytes] = [orjson.dumps(write)]
         for name, (version, new) in changes.items():

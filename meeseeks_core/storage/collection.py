@@ -84,6 +84,11 @@ _HSET_EVEN_IF_FULL = """#!lua flags=allow-oom
 return redis.call('HSET', KEYS[1], unpack(ARGV))
 """
 
+# KEYS and ARGV: those of the command. One overwritten key must not stop all collection.
+_HGET_IF_A_HASH = """#!lua flags=no-writes
+if redis.call('TYPE', KEYS[1]).ok == 'hash' then return redis.call('HGET', KEYS[1], ARGV[1]) end
+"""
+
 
 def _hold(shards: Shards, key: str, members: Iterable[str], *, seconds: float, add: bool) -> None:
     shards.home.call("EVAL", _HOLD, 1, key, int(seconds * 1000), int(add), *members)
@@ -104,6 +109,8 @@ class Uploads:
 
     def __exit__(self, *_: object) -> None:
         self._heartbeat.remove(self._renew)
+        for member in self._registered:
+            self._shards.uploads.pop(member, None)
         with suppress(StorageError):  # they lapse by themselves
             self._hold_for(0)
 
@@ -119,18 +126,19 @@ class Uploads:
                 batch, size = [], 0
             batch.append(command)
             size += command_size
-        self._finish([(shard, command) for command in batch])
+        self._finish([(shard, token)], [(shard, command) for command in batch])
         return shard, token
 
     def add_small(self, drafts: Sequence[tuple[str, BundleDraft]]) -> list[Place]:
         """Puts bundles of a few blobs each on the given shards, even on full ones."""
         places = self._register(lambda: [shard for shard, _ in drafts]) if drafts else []
         self._finish(
+            places,
             [
                 (shard, ("EVAL", _HSET_EVEN_IF_FULL, 1, *command[1:]))
                 for (shard, token), (_, draft) in zip(places, drafts, strict=True)
                 for command, _ in draft.commands(token)
-            ]
+            ],
         )
         return places
 
@@ -143,20 +151,21 @@ class Uploads:
             members = list(map(":".join, places))
             self._registered += members
             if counts := shards.home.run(_REGISTER, [keys.PENDING, keys.SHARD], hold, version, *members):
-                self._known_uploads |= {shard: n for (shard, _), n in zip(places, counts, strict=True)}
+                for (shard, _), count in zip(places, counts, strict=True):
+                    self._known_uploads[shard] = max(count, self._known_uploads.get(shard, 0))
                 return places
             shards.look()  # a long write learns here that a shard has begun to drain
 
-    def _finish(self, requests: list[Request]) -> None:
+    def _finish(self, places: Sequence[Place], requests: list[Request]) -> None:
         """Sends an upload's last commands. Counting it lets a later write notice a shard that has lost it."""
-        used = list({shard for shard, _ in requests})
-        known = {each: max(self._known_uploads[each], self._shards.uploads.get(each, 0)) for each in used}
-        counting = [(each, ("EVAL", _COUNT_UPLOAD, 1, keys.SHARD, known[each])) for each in used]
+        known = {shard: self._known_uploads[shard] for shard, _ in places}
+        counting = [(shard, ("EVAL", _COUNT_UPLOAD, 1, keys.SHARD, count)) for shard, count in known.items()]
         counts = self._shards.exchange([*requests, *counting], WRITE_TIMEOUT)[len(requests) :]
-        for shard, count in zip(used, counts, strict=True):
+        for shard, count in zip(known, counts, strict=True):
             if count is None:
                 raise outdated(self._shards.server(shard))
-            self._shards.uploads[shard] = count
+            self._known_uploads[shard] = count
+        self._shards.uploads.update({":".join(place): self._known_uploads[place[0]] for place in places})
 
     def _renew(self) -> None:
         self._hold_for(HOLD_SECONDS)
@@ -207,7 +216,9 @@ class Collector:
 
     def delete(self, places: Sequence[Place]) -> None:
         places = [(shard, token) for shard, token in places if shard in self._shards.membership.servers]
-        listed = self._shards.exchange([(shard, ("HGET", keys.blobs(t), ARRAY_NAMES)) for shard, t in places])
+        listed = self._shards.exchange(
+            [(shard, ("EVAL", _HGET_IF_A_HASH, 1, keys.blobs(token), ARRAY_NAMES)) for shard, token in places]
+        )
         requests: list[Request] = []
         for (shard, token), sealed in zip(places, listed, strict=True):
             arrays = [keys.array(token, name) for name in orjson.loads(unseal(sealed or b"") or b"[]")]

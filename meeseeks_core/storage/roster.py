@@ -164,8 +164,8 @@ def memory(server: Server) -> tuple[int, int]:
 def stranger(server: Server, *, blank: bool) -> ShardRefused:
     if blank:
         return ShardRefused(
-            f"The shard {server.address} is blank. If it held data, put its files back or restore a backup."
-            " If it is new, add it as a shard first.",
+            f"The shard {server.address} is blank. If it is new, add it as a shard first. If it held data,"
+            " put its files back, or run `meeseeks shards accept-loss` and restore a backup.",
             server.address,
         )
     return ShardRefused(

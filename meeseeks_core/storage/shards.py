@@ -42,7 +42,7 @@ class Shards:
             raise BadInput("Give the URL of at least one shard.")
         self.given = [open_server(url) for url in urls]
         self.newest_commit = 0  # that this process has seen
-        self.uploads: dict[str, int] = {}  # each shard's count of uploads, after this process's last
+        self.uploads: dict[str, int] = {}  # for each bundle of a write under way, its shard's count after it
         self._membership: Membership | None = None
         self._joining = threading.Lock()
 

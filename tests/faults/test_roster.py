@@ -211,3 +211,19 @@ def test_a_password_stays_out_of_the_roster_and_of_errors(start_server, open_sto
         with pytest.raises(mc.MeeseeksError) as refusal:
             mc.connect([url])
         assert "hunter" not in str(refusal.value)
+
+
+def test_an_upload_to_an_older_copy_does_not_count_against_the_newest_files(
+    start_server, open_store, tmp_path
+):
+    server = start_server()
+    db = open_store([server.url]).open("people", spec={})
+    take_copy(server, tmp_path / "old")
+    db.add_fields({"plan": "category"})
+    take_copy(server, tmp_path / "new")
+    with pytest.raises(mc.ShardRefused, match="older copy"), db.transaction() as tx:
+        go_back(server, tmp_path / "old")
+        tx.update([{"id": "a"}])
+    go_back(server, tmp_path / "new")
+    db.index({"id": "b"})
+    assert list(db.ids()) == ["b"]

@@ -145,12 +145,12 @@ class World:
     @contextmanager
     def _reading(self):
         """Gives a list that fills with (start, end, answer or error), from a cold and a warm cache."""
-        readings, stop = [], threading.Event()
+        readings, stop, pauses = [], threading.Event(), Random()
 
         def read(db):
             is_last = False
             while not is_last:
-                is_last, began = stop.wait(0.03), time.monotonic()
+                is_last, began = stop.wait(pauses.expovariate(10)), time.monotonic()
                 try:
                     answer = model.observe(db)
                 except Exception as error:

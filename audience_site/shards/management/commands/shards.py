@@ -17,7 +17,7 @@ ACTIONS = {
     "undrain": (["shard"], "put a drained shard back in use"),
     "remove": (["shard"], "drain a shard, and take it out of the store"),
     "move": (["shard", "url"], "change a shard's address"),
-    "accept-loss": ([], "go on with shards that have come back from an older copy"),
+    "accept-loss": ([], "go on with shards that are blank, or from an older copy"),
 }
 
 

@@ -1,0 +1,59 @@
+"""Erasure through the library."""
+
+import pytest
+
+import meeseeks_core as mc
+from meeseeks_core.storage import keys
+from tests.faults.cluster import wait_until
+from tests.faults.samples import files_holding, fill
+
+pytestmark = pytest.mark.usefixtures("quick")
+
+SECRETS = ["zelda-0042", "first@secret.example", "second@secret.example", "2025559876", "555-9876", "Hyrule"]
+ZELDA = {"id": SECRETS[0], "email": SECRETS[1], "phone": "(202) 555-9876", "plan": "Hyrule"}
+
+
+def test_no_file_of_a_shard_holds_an_erased_person(start_server, open_store):
+    servers = [start_server("--rdbcompression", "no", "--save", "3600 1") for _ in range(2)]
+    store = open_store([server.url for server in servers])
+    db = fill(store, 100)
+    db.index_many([ZELDA | {"interests": ["Hyrule"], "name": "Hyrule"}, {"id": "neighbour", "plan": "gold"}])
+    db.update_many([{"id": SECRETS[0], "email": SECRETS[2]}, {"id": "another"}])
+    db.add_to_list("opted out", ["FIRST@secret.example"])
+    db.add_to_list("staff", [SECRETS[0]])
+    db.remove_from_list("staff", [SECRETS[0]])
+    db.save_list("no calls", ["+1 202 555-9876"], match_on="phone")
+    servers[0].client.set(keys.array("f" * 20, "id:text"), SECRETS[0])  # as a stalled writer leaves it
+    for server in servers:
+        server.client.save()
+    assert all(any(files_holding(server.folder, word) for server in servers) for word in SECRETS)
+
+    report = db.erase(SECRETS[0])
+    assert (report.rows, report.lists, report.unreached) == (2, ("opted out", "no calls"), ())
+    assert [files_holding(server.folder, *SECRETS) for server in servers] == [[], []]
+    assert db.count() == 100
+
+    db.index(ZELDA)
+    assert db.holds(['list "opted out"', 'list "no calls"', "list staff"], SECRETS[0]) == [True, True, False]
+
+
+def test_other_processes_empty_their_caches_and_a_long_read_does_not_hold_it_up(urls, open_store):
+    store, other = open_store(urls[:1]), open_store(urls[:1])
+    db, theirs = store.open("people", spec={"plan": "category"}), other.open("people")
+    db.index_many([{"id": SECRETS[0], "plan": "Hyrule"}, {"id": "neighbour"}])
+    other.catalog.cache.put("anything", "cached", 1)
+    with theirs.snapshot() as old:
+        wait_until(lambda: store.catalog.shards.home.call("ZCARD", keys.PINS))
+        db.erase(SECRETS[0])
+        with pytest.raises(mc.SnapshotExpired):
+            old.fetch(SECRETS[0])
+    assert theirs.count() == 1
+    assert other.catalog.cache.get("anything") is None
+
+
+def test_a_server_that_refuses_to_rewrite_its_files_is_reported(start_server, open_store):
+    server = start_server("--rename-command", "BGREWRITEAOF", "")
+    db = open_store([server.url]).open("people", spec={})
+    db.index({"id": "a"})
+    [unreached] = db.erase("a").unreached
+    assert server.url in unreached

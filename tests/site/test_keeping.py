@@ -1,0 +1,186 @@
+import json
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError
+from django.db import connection
+
+import meeseeks_core as mc
+from audience_site.accounts import audit
+from audience_site.accounts.models import User
+from audience_site.api.models import Token
+from audience_site.audiences import resolve, saving
+from audience_site.audiences.models import Audience
+from audience_site.datasets.engine import store
+from audience_site.datasets.models import Dataset
+from audience_site.exports.models import Export
+from audience_site.feed.feeds import open_feed
+from audience_site.imports.models import Import
+from audience_site.jobs.models import WORKER_DIED, Job
+from audience_site.keeping import tasks
+from audience_site.keeping.models import Erasure
+from audience_site.shards.models import Shard
+from tests.faults import make_fixtures, timings
+from tests.faults.samples import files_holding
+from tests.site_fixtures import PASSWORD
+
+ID, EMAIL = "zelda0042", "zelda@secret.example"
+
+
+@pytest.fixture(autouse=True)
+def short_periods(monkeypatch):
+    timings.shorten(monkeypatch.setattr, slack=10)
+
+
+@pytest.fixture
+def people(make_dataset):
+    profiles = [{"id": f"u{n}", "city": ("Oslo", "Rome")[n % 2]} for n in range(20)]
+    return make_dataset({"city": "category", "email": "email"}, [*profiles, {"id": ID, "email": EMAIL}])
+
+
+def save(dataset, name, text, user=None):
+    return saving.save(Audience(dataset=dataset, name=name), mc.Query.parse(text), user)
+
+
+def size(name):
+    audience = Audience.objects.get(name=name)
+    return audience.dataset.open().count(resolve.expand(audience.dataset, audience.query))
+
+
+def change_shards(client, action, shard=""):
+    return client.post("/shards/change/", {"action": action, "shard": shard}, follow=True).text
+
+
+def test_a_backup_restores_the_site_without_its_shards_sign_ins_or_jobs(
+    people, as_admin, marketer, command, urls, tmp_path
+):
+    people.open().save_list("staff", ["u0"])
+    save(people, "Oslo", "city = Oslo and not list staff", marketer)
+    save(people, "Elsewhere", 'not audience "Oslo"')
+    command("shards", "add", urls[2])
+    command("token", "admin")
+    change_shards(as_admin, "rebalance")
+    sample = command("sample", 'audience "Elsewhere"', "-k", 5, "--seed", 1)
+    command("backup", path := tmp_path / "backup")
+    with ZipFile(path) as archive:
+        text = b"".join(map(archive.read, archive.namelist())).decode(errors="replace")
+    assert not [
+        each for each in (".sock", Token.objects.get().digest, as_admin.session.session_key) if each in text
+    ]
+
+    with pytest.raises(CommandError, match="add --replace"):
+        command("restore", path)
+    User.objects.create_user("later", PASSWORD)
+    Audience.objects.filter(name="Elsewhere").delete()
+    people.open().drop_list("staff")
+    command("restore", path, "--replace")
+
+    assert [size("Oslo"), size("Elsewhere"), Audience.objects.get(name="Oslo").owner] == [9, 12, marketer]
+    assert command("sample", 'audience "Elsewhere"', "-k", 5, "--seed", 1) == sample
+    assert sorted(map(str, User.objects.all())) == ["admin", "marketer"]
+    assert (Token.objects.count(), Shard.objects.count(), Job.objects.get().status) == (0, 3, "failed")
+    assert as_admin.get("/shards/").status_code == 302
+    assert as_admin.login(username="admin", password=PASSWORD)
+    assert save(Dataset.objects.named("people"), "New", "everyone").pk > Audience.objects.get(name="Oslo").pk
+
+
+def test_the_site_in_an_archive_of_format_1_opens(command):
+    command("restore", make_fixtures.ARCHIVE)
+    assert size("Gold") == int(command("count", "plan = gold and not list staff")) > 0
+    assert User.objects.get().is_admin
+
+
+def test_a_file_that_is_no_backup_changes_nothing(people, admin, command, tmp_path):
+    (tmp_path / "people.csv").write_text("id\n1\n")
+    with pytest.raises(CommandError, match="is not a Meeseeks backup"):
+        command("restore", tmp_path / "people.csv", "--replace")
+    assert (people.open().count(), User.objects.count()) == (21, 1)
+
+
+def test_an_erased_person_is_in_no_file(people, as_admin, command, run_jobs, settings, shared_servers, admin):
+    db, queue = people.open(), shared_servers[3].client
+    upload = f"id,city\n{ID},Hyrule\nu1,Rome\n,{EMAIL}\n".encode()
+    for name in (f"about {ID}.csv", "never applied.csv"):
+        as_admin.post("/imports/new/", {"file": SimpleUploadedFile(name, upload), "dataset": "people"})
+    (settings.HOME.parent / "more.csv").write_bytes(upload)
+    command("import", settings.HOME.parent / "more.csv", "--dataset", "people")
+    db.save_list("opted out", [EMAIL], match_on="email")
+    save(people, f"All but {EMAIL}", f"not id in ({ID}, u1)")
+    definition = json.dumps(mc.Query.parse(f"id = {ID} or city = Oslo").to_json())
+    as_admin.post("/d/people/exports/create/", {"definition": definition})
+    run_jobs()
+    queue.rpush("meeseeks:feed:people", json.dumps({"op": "update", "profile": {"id": ID, "unknown": 1}}))
+    with open_feed(people) as feed:
+        assert feed.apply_batch() == feed.status().dead_letters == 1
+    audit.record(admin, "looked up", EMAIL.upper(), ids=[ID])
+    Job.objects.create(title="Import", status="failed", error=f'Profile 1 ("{ID}") cannot be stored.')
+    folders = [settings.HOME, shared_servers[3].folder, Path(connection.settings_dict["NAME"]).parent]
+    assert Export.objects.get().status == "ready"
+    assert all(files_holding(folder, ID) for folder in folders)
+
+    as_admin.post("/d/people/erase/", {"id": ID})
+    assert db.count() == 20
+    run_jobs()
+    page = as_admin.get("/d/people/erase/").text
+    assert all(words in page for words in ("Done", "Earlier backups", "Stored exports deleted: 1"))
+    folders += [server.folder for server in shared_servers[:2]]
+    assert [path for folder in folders for path in files_holding(folder, ID, EMAIL)] == []
+
+    db.index({"id": ID, "email": EMAIL})
+    assert (db.count('list "opted out"'), size("All but [erased]")) == (1, 19)
+    assert all(as_admin.get(each.get_absolute_url()).status_code == 200 for each in Import.objects.all())
+
+
+def test_an_erasure_whose_worker_died_resumes(people, as_admin, run_jobs):
+    people.open().save_list("opted out", [EMAIL], match_on="email")
+    as_admin.post("/d/people/erase/", {"id": ID})
+    people.open().compact()
+    Job.objects.update(status="failed", error=WORKER_DIED)
+    assert "Finish it" in as_admin.get("/d/people/erase/").text
+    tasks.resume_interrupted_work()
+    run_jobs()
+    assert Erasure.objects.get().finished
+    assert list(*people.open().list_entries("opted out")) == []
+
+
+def test_erasing_a_short_or_unknown_id_harms_nothing_else(people, command, as_admin):
+    save(people, "Tier 1", "city = 1 or city = Oslo")
+    assert "Nobody in the dataset had this ID" in command("erase", "1", "--dataset", "people")
+    assert (size("Tier 1"), people.open().count(), people.open().lists) == (10, 21, ())
+    assert "Give the ID" in as_admin.post("/d/people/erase/", {"id": " "}).text
+
+
+def test_a_shard_is_drained_and_removed_from_the_page(people, as_admin, run_jobs):
+    [other] = [status for status in store().shards() if not status.home]
+    assert "Waiting to start" in change_shards(as_admin, "drain", other.id)
+    assert "still under way" in change_shards(as_admin, "rebalance")
+    Job.objects.update(status="failed", error=WORKER_DIED)
+    tasks.resume_interrupted_work()
+    run_jobs()
+    assert "Drained" in as_admin.get("/shards/").text
+    assert "Drained" not in change_shards(as_admin, "undrain", other.id)
+    change_shards(as_admin, "remove", other.id)
+    run_jobs()
+    assert "It can be shut down" in as_admin.get("/shards/").text
+    assert (len(Shard.objects.urls()), [status.profiles for status in store().shards()]) == (1, [21])
+
+
+def test_the_shards_command_changes_an_address(people, command, urls):
+    command("shards", "move", urls[1], alias := f"{urls[1]}?socket_timeout=3")
+    assert command("shards").split() == [urls[0], alias]
+    assert alias in command("shards", "status")
+    with pytest.raises(CommandError, match="is blank"):
+        command("shards", "move", alias, urls[2])
+    command("shards", "rebalance")
+    assert command("count", "everyone") == "21\n"
+
+
+def test_check_fails_on_damage_and_says_where(people, command, site_servers):
+    assert "No damage" in command("check_data")
+    for server in site_servers:
+        for key in server.client.keys("*:id:hash"):
+            server.client.setrange(key, 3, b"flipped")
+    with pytest.raises(CommandError, match=r'(?s)Problems found: 1.*"people".*id:hash'):
+        command("check_data")

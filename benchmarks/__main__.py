@@ -2,6 +2,7 @@
 
 import argparse
 import secrets
+import signal
 from pathlib import Path
 
 import platformdirs
@@ -100,6 +101,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     try:
         main()
     except Disagreement as error:

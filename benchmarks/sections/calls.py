@@ -200,15 +200,17 @@ def upkeep(run: Run, result: Result) -> None:
     with run.shards(copy=True) as urls, closing(mc.Store(urls)) as store:
         store.drop_dataset(SHOPPERS)
         db = store.open(PEOPLE)
-        expected = db.count(DENSE)
         once("rename a field", INSTANT, lambda: db.change_field("postcode", name="zip"))
         once("preview a change of kind", _for_each(run, 5e6), lambda: db.preview_retype("zip", "number"))
         once("change a field's kind", rebuilding, lambda: db.change_field("income", kind="tags"))
-        db.unindex_many(run.data.head.filter(gender="female").filter(pl.col("country") != "c0")["id"])
-        once("`compact` after deletes", rebuilding, db.compact)
+        tenth = pl.read_parquet(run.data.listed)["id"]
+        once("delete a tenth", _for_each(run, 5e6), lambda: db.unindex_many(tenth))
+        once("`compact` after that", rebuilding, db.compact)
+        expected, person = db.count(DENSE), db.sample(None, 1)[0]
         with Site(run.blank("home"), urls).up() as site:
             once("`check`", reading, lambda: site.command("check"))
             once("`backup`", reading, lambda: site.command("backup", archive))
+            once("`erase`", 60 * SECOND, lambda: site.command("erase", person, "--dataset", PEOPLE))
     with servers.shards(run.blank("copy")) as urls, Site(run.blank("home"), urls).up() as site:
         once("`restore`", rebuilding, lambda: site.command("restore", archive))
         expect(int(site.command("count", DENSE)), expected, "The restored count")

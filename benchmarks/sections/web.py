@@ -43,8 +43,9 @@ def insights(site: Site, text: str) -> str:
     return site.post(f"{PAGES}/insights/", [("query", query), ("editable", "yes")])
 
 
-def search(site: Site, text: str) -> str:
-    return site.get(f"{PAGES}/audiences/search/", field="keywords", search=text)
+def search(site: Site, piece: str) -> None:
+    reply = site.get(f"{PAGES}/audiences/search/", field="keywords", search=piece)
+    expect(f'data-value="to{piece}"' in reply, True, f"Whether a search for {piece} finds to{piece}")
 
 
 def web(run: Run, result: Result) -> None:

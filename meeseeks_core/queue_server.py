@@ -15,13 +15,15 @@ class QueueServer:
     """Sends each command once. A retry could push twice, or pop a value that nobody receives."""
 
     def __init__(self, url: str) -> None:
+        fixed = {"socket_timeout": TIMEOUT, "decode_responses": False, "max_connections": MOST_CONNECTIONS}
         try:
             options = parse_url(url)  # type: ignore[no-untyped-call]
-        except (ValueError, AttributeError):
-            raise BadInput("A queue's URL starts with redis://, rediss:// or unix://.") from None
+            self._pool = redis.ConnectionPool(**options | fixed)
+            self._pool.make_connection()  # does not connect, but refuses options that it does not know
+        except (ValueError, TypeError, AttributeError, redis.RedisError):
+            forms = "redis://host:port, rediss://host:port or unix:///path"
+            raise BadInput(f"That is not a queue server's URL. Write {forms}.") from None
         self.address = options.get("path") or f"{options.get('host')}:{options.get('port', 6379)}"
-        fixed = {"socket_timeout": TIMEOUT, "decode_responses": False, "max_connections": MOST_CONNECTIONS}
-        self._pool = redis.ConnectionPool(**options | fixed)
 
     def call(self, *command: str | bytes | float) -> Any:
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from meeseeks_core.queue_server import QueueServer
 
+FORMAT = 1
 BATCH_MESSAGES = 50_000
 BATCH_BYTES = 32 << 20
 LEASE_SECONDS = 3.0  # it only spares a second consumer the work: exactly once does not depend on it
@@ -112,7 +113,7 @@ class Ledger:
     def __init__(self, server: QueueServer, dataset: str, dataset_id: str) -> None:
         self.dataset_id = dataset_id
         self._server = server
-        own = [f"meeseeks:feed-1:{dataset_id}:{key}" for key in _OWN_KEYS]
+        own = [f"meeseeks:feed-{FORMAT}:{dataset_id}:{key}" for key in _OWN_KEYS]
         self._keys = [waiting_key(dataset), *own]
         self._held, self._dead, _, _, self._state, _ = own
 

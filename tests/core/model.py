@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from zoneinfo import ZoneInfo
 
 import meeseeks_core as mc
@@ -12,6 +13,7 @@ import meeseeks_core as mc
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
+@cache
 def fold(text):
     return unicodedata.normalize("NFC", str(text).strip()).casefold()
 
@@ -21,8 +23,12 @@ def phone_key(text):
     return re.sub(r"[^+\d]", "", text)
 
 
+def id_key(text):
+    return str(text).strip()
+
+
 def key_for(kind):
-    return {"phone": phone_key, "id": lambda text: str(text).strip()}.get(kind, fold)
+    return {"phone": phone_key, "id": id_key}.get(kind, fold)
 
 
 def compares(value, op, bounds):
@@ -37,9 +43,17 @@ def number_passes(number, test):
     return compares(number, test.op, [float(text) for text in test.values])
 
 
+@cache
+def keys_of(test, key):
+    return set(map(key, test.values))
+
+
 def text_passes(text, test, key=fold):
-    matches = {"in": operator.eq, "contains": operator.contains, "starts": str.startswith}
-    return test.op == "set" or any(matches[test.op](key(text), key(value)) for value in test.values)
+    text, values = key(text), keys_of(test, key)
+    if test.op == "in":
+        return text in values
+    matches = {"contains": operator.contains, "starts": str.startswith}
+    return test.op == "set" or any(matches[test.op](text, value) for value in values)
 
 
 class Model:

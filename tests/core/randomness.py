@@ -106,6 +106,8 @@ class Draw(random.Random):
                 [choice, mc.Test.of("contains", self.sample(["11", "10", "79460"], self.randrange(3)))]
             )
         op = self.choice(["in", "in", "contains", "starts"] + ["all"] * (kind == "tags"))
+        if op == "in" and self.random() < 0.05:  # so many that the engine scans the column instead
+            return mc.Test.of(op, self.word(), (f"rare{n}" for n in range(0, 1400, 2)))
         if op in ("in", "all"):
             return mc.Test.of(op, self.some(self.word, 5 if op == "in" else 2))
         return mc.Test.of(op, self.some(lambda: self.choice(FRAGMENTS), 3))

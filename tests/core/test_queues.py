@@ -73,6 +73,7 @@ def test_a_wait_outlasts_the_socket_timeout(urls, monkeypatch, timeout):
         lambda q: q.push("jobs"),
         lambda q: q.push(None, "b"),
         lambda q: mc.Queues("localhost"),
+        lambda q: mc.Queues("unix:///nowhere?colour=red"),
     ],
 )
 def test_misuse_changes_nothing(q, other_client, misuse):

@@ -3,12 +3,14 @@
 import hashlib
 import os
 import secrets
+import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 
 LONGEST_SOCKET_FOLDER = 80  # a socket's whole path is limited to about 100 bytes
 
@@ -19,7 +21,10 @@ def folder(name: str) -> Path:
 
 def private(path: Path) -> Path:
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if path.lstat().st_mode & 0o077:
+    mode = path.stat().st_mode
+    if mode & stat.S_ISVTX:
+        raise ImproperlyConfigured(f"{path} is shared between users. Give MEESEEKS_HOME a folder of its own.")
+    if mode & 0o077:
         path.chmod(0o700)
     return path
 

@@ -17,7 +17,7 @@ from rq.serializers import JSONSerializer
 from audience_site.accounts.models import User
 from audience_site.datasets.engine import jobs_redis
 from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status
-from meeseeks_core import MeeseeksError
+from meeseeks_core import BadInput, MeeseeksError
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,8 @@ def attempt(job: Job) -> dict[str, Any]:
     except Cancelled:
         return {"status": Status.CANCELLED if job.row(stopping=True).exists() else Status.FAILED}
     except (MeeseeksError, OSError) as error:
-        log.warning("Job %s failed: %s", job.pk, type(error).__name__)  # the text may hold personal data
+        # A complaint about the input may quote personal data, which must stay out of the log.
+        log.warning("Job %s failed: %s", job.pk, "bad input" if isinstance(error, BadInput) else error)
         return {"status": Status.FAILED, "error": str(error)}
     except Exception:
         log.exception("Job %s failed", job.pk)

@@ -1,8 +1,9 @@
-"""Makes a home ready to run. Safe to repeat."""
+"""Makes an installation ready to run. Each step is safe to repeat."""
 
 from django.conf import settings
 from django.core.management import call_command
 
+import meeseeks_core as mc
 from audience_site.accounts.models import User
 from audience_site.accounts.passwords import draw_password
 from audience_site.accounts.roles import ADMIN
@@ -11,14 +12,23 @@ from audience_site.shards.models import Shard
 PRIVATE_SHARDS = ["shard-1", "shard-2"]
 
 
-def prepare() -> str:
-    """Returns the words that say how to sign in."""
+def prepare_database() -> None:
     call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-    if not Shard.objects.exists():
-        Shard.objects.bulk_create(
-            Shard(location=each) for each in settings.FIRST_SHARD_URLS or PRIVATE_SHARDS
-        )
-    if User.objects.exists():
+    if Shard.objects.exists():
+        return
+    if settings.FIRST_SHARD_URLS:  # tried first, because the variable is not read again once they are kept
+        with mc.Store(settings.FIRST_SHARD_URLS) as store:
+            store.datasets()
+    Shard.objects.bulk_create(Shard(location=each) for each in settings.FIRST_SHARD_URLS or PRIVATE_SHARDS)
+
+
+def is_first_start() -> bool:
+    return not User.objects.exists()
+
+
+def prepare_admin() -> str:
+    """Returns the words that say how to sign in."""
+    if not is_first_start():
         return "Sign in as before. If the password is lost, run: meeseeks password admin"
     password = settings.FIRST_ADMIN_PASSWORD or draw_password()
     User.objects.create_user("admin", password, ADMIN)

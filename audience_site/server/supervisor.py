@@ -14,7 +14,7 @@ from django.conf import settings
 from audience_site import home
 from audience_site.datasets.engine import store
 from audience_site.server import private_redis
-from audience_site.server.preparing import prepare
+from audience_site.server.preparing import is_first_start, prepare_admin, prepare_database
 from audience_site.server.processes import Child, StartFailed, is_held, lock, stop, wait_until
 from audience_site.shards.models import Shard
 from meeseeks_core import StorageError
@@ -42,21 +42,21 @@ class Supervisor:
             self.watch()
 
     def start(self, listener: socket.socket, demo: bool) -> None:
-        first_start = settings.HOME / "first-start"
-        if not (settings.HOME / "redis").exists():
-            first_start.touch()
-        how_to_sign_in = prepare()
+        prepare_database()
         self.start_servers()
-        if first_start.exists() and demo:
+        demo_owed = settings.HOME / "demo-owed"  # a file, so that an interrupted first start is finished
+        if is_first_start():
+            demo_owed.touch()
+        how_to_sign_in = prepare_admin()
+        if demo and demo_owed.exists():
             self.load_demo()
-        first_start.unlink(missing_ok=True)
+        demo_owed.unlink(missing_ok=True)
         self.start_services(listener)
         host, port = listener.getsockname()[:2]
         address = settings.PUBLIC_URL.geturl() if os.environ.get("MEESEEKS_URL") else f"http://{host}:{port}"
         print(f"\nMeeseeks is ready at {address}\n{how_to_sign_in}\nCtrl-C stops it.", flush=True)
 
     def start_servers(self) -> None:
-        home.folder("redis")
         names = [shard.location for shard in Shard.objects.all() if shard.is_private]
         if home.server_url(settings.HOME, "jobs") == settings.JOBS_URL:
             names.append("jobs")

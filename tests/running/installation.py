@@ -125,6 +125,6 @@ class Visitor:
 
     def size(self, dataset, query):
         status, page = self.get(f"/d/{dataset}/audiences/new/?{urlencode({'q': query})}")
-        assert status == 200, page
+        assert status == 200
         text = re.sub("<[^>]*>", " ", "<" + page.partition('id="audience-size"')[2])
         return int(re.search(r"\d[\d,]*", text)[0].replace(",", ""))

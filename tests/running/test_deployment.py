@@ -23,9 +23,13 @@ HOST = "audiences.example.com"
 
 
 def compose_config(**variables):
-    command = [need("docker-compose"), "--env-file", os.devnull, "config"]
-    environment = {"PATH": os.environ["PATH"]} | variables
-    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.writelines(f"{name}={value}\n" for name, value in variables.items())
+        file.flush()
+        command = [need("docker-compose"), "--env-file", file.name, "config"]
+        return subprocess.run(
+            command, cwd=ROOT, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True
+        )
 
 
 @pytest.fixture(scope="module")

@@ -13,29 +13,29 @@ def uv(*arguments):
     subprocess.run([need("uv"), "--quiet", *map(str, arguments)], check=True)
 
 
-def wheel(folder):
-    uv("build", "--wheel", "--out-dir", folder, ROOT)
-    return next(folder.glob("*.whl"))
-
-
-def git_url(folder):
-    if not (ROOT / ".git").exists():
-        pytest.skip("This is not a git checkout.")
-    return f"git+{ROOT.as_uri()}"
-
-
-@pytest.mark.parametrize(("source", "options"), [(wheel, []), (git_url, ["--no-demo"])])
-def test_it_runs_from_a_package(tmp_path, install, source, options):
-    venv, pins = tmp_path / "venv", ["--constraints", ROOT / "constraints.txt"]
-    uv("venv", "--python", sys.executable, venv)
-    uv("pip", "install", "--python", venv, "--compile-bytecode", *pins, source(tmp_path))
-    site = install(program=venv / "bin/meeseeks", MEESEEKS_ADMIN_PASSWORD="a first password")
-    site.up(*options)
-
+def check_pages(site):
     visitor = Visitor(site.port).sign_in("a first password")
     assets = re.findall(r'"(/static/[^"]+)"', visitor.get("/")[1])
     assert {visitor.get(asset)[0] for asset in assets} == {200}
-    if "--no-demo" not in options:
-        assert visitor.size("demo", "everyone") == 200_000
+    assert visitor.size("demo", "everyone") == 200_000
     assert "a first password" not in site.log.read_text()
     assert "Traceback" not in site.log.read_text()
+
+
+def test_it_runs_from_a_wheel_and_then_from_a_git_url(tmp_path, install):
+    venv = tmp_path / "venv"
+    pip_install = ["pip", "install", "--python", venv, "--constraints", ROOT / "constraints.txt"]
+    site = install(program=venv / "bin/meeseeks", MEESEEKS_ADMIN_PASSWORD="a first password")
+    uv("venv", "--python", sys.executable, venv)
+    uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
+    uv(*pip_install, "--compile-bytecode", *tmp_path.glob("*.whl"))
+    site.up()
+    check_pages(site)
+    site.stop()
+
+    if not (ROOT / ".git").exists():
+        pytest.skip("The wheel works, but this is not a git checkout.")
+    uv("pip", "uninstall", "--python", venv, "meeseeks")
+    uv(*pip_install, f"git+{ROOT.as_uri()}")
+    site.up()
+    check_pages(site)

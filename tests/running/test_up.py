@@ -138,3 +138,10 @@ def test_a_mistake_in_setting_up_gets_one_line(install, variables, arguments, me
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert "s3cret" not in result.stderr
+
+
+def test_a_mistyped_first_shard_is_not_kept(install, tmp_path, urls):
+    assert "gone" in install(MEESEEKS_SHARDS=f"unix://{tmp_path}/gone").run("setup").stderr
+    site = install(MEESEEKS_SHARDS=urls[0])
+    site.output("setup")
+    assert site.output("shards").split() == urls[:1]

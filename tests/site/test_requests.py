@@ -1,9 +1,13 @@
+import os
 from types import SimpleNamespace
 
+import pytest
+from django.core.exceptions import ImproperlyConfigured
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from audience_site import limits, middleware
+from audience_site import home, limits, middleware
+from audience_site.server.tasks import delete_abandoned_uploads
 
 
 def test_pages_forbid_inline_script_framing_and_caching(client):
@@ -67,3 +71,21 @@ def test_an_unknown_host_is_told_which_setting_it_needs(client):
     response = client.get("/login/", headers={"Host": "other.example"})
     assert response.status_code == 400
     assert "MEESEEKS_URL" in response.text
+
+
+def test_an_upload_that_was_cut_off_does_not_linger():
+    old, arriving = home.folder("incoming") / "old", home.folder("incoming") / "arriving"
+    old.touch()
+    arriving.touch()
+    os.utime(old, (0, 0))
+    delete_abandoned_uploads()
+    assert list(home.folder("incoming").iterdir()) == [arriving]
+
+
+def test_a_folder_is_made_private_unless_it_is_everyones(tmp_path):
+    tmp_path.chmod(0o755)
+    assert home.private(tmp_path).stat().st_mode & 0o777 == 0o700
+    tmp_path.chmod(0o1777)
+    with pytest.raises(ImproperlyConfigured, match="a folder of its own"):
+        home.private(tmp_path)
+    assert tmp_path.stat().st_mode & 0o777 == 0o777

@@ -4,8 +4,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from audience_site import commands
-from audience_site.datasets.engine import store
-from audience_site.server.preparing import prepare
+from audience_site.server.preparing import prepare_admin, prepare_database
 
 
 class Command(commands.Command):
@@ -14,5 +13,5 @@ class Command(commands.Command):
     def handle(self, **options: Any) -> None:
         if not settings.FIRST_SHARD_URLS:
             raise CommandError("Set MEESEEKS_SHARDS to the shards' URLs, or let `meeseeks up` run its own.")
-        self.stdout.write(prepare())
-        store().datasets()
+        prepare_database()
+        self.stdout.write(prepare_admin())

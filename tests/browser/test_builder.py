@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 import meeseeks_core as mc
 from audience_site.audiences import saving
 from audience_site.audiences.models import Audience
+from tests.site_fixtures import PASSWORD
 
 PEOPLE = [
     {"id": "a", "city": "Oslo", "plan": "gold", "spend": 9, "orders": [("hat", datetime.now(UTC), 30)]},
@@ -132,6 +133,17 @@ def test_undo_redo_reload_and_leaving(page):
     expect(page.locator("#exclude .unfinished")).to_have_count(1)
     expect(page.get_by_label("Name", exact=True)).to_have_value("Half done")
     assert questions == ["beforeunload"]
+
+
+def test_a_draft_outlasts_being_signed_out(page):
+    open_builder(page, "city = Oslo and plan = gold")
+    expect(page.locator("[data-add-clause]").first).to_be_visible()
+    page.context.clear_cookies(name="sessionid")
+    page.locator("#c2").get_by_label("Remove clause").click()
+    page.locator("[name=username]").fill("admin")
+    page.locator("[name=password]").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    expect_text(page, "city = Oslo")
 
 
 def test_a_failure_shows_its_reason_and_a_retry_keeps_the_edit(page):

@@ -3,7 +3,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.timesince import timesince
@@ -56,10 +56,7 @@ def bar(part: float, whole: float = 1) -> str:
 @register.simple_tag(takes_context=True)
 def nav_link(context: Any, label: str, view: str, *arguments: object) -> str:
     """Marked as current on its page, and on every page below it."""
-    try:
-        url = reverse(view, args=arguments)
-    except NoReverseMatch:
-        return ""
+    url = reverse(view, args=arguments)
     return _link(url, label, context.request.path.startswith(unquote(url)))
 
 

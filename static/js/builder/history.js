@@ -17,10 +17,11 @@ let position = 0;
 let travelling = false;
 let typedIn, lastTypedIn;
 let mayLeave = false;
+let wasSignedOut = false;
 
 const isUnsaved = () => definition() !== saved || ["name", "description"].some((id) => $(id)?.value !== $(id)?.defaultValue);
 
-export function allowLeaving() {
+function allowLeaving() {
   mayLeave = true;
   setTimeout(() => (mayLeave = false), 1000);
 }
@@ -52,23 +53,22 @@ function travel(step) {
 function remember() {
   const details = DETAILS.map((id) => [id, $(id).value]);
   sessionStorage.removeItem(storageKey);
-  if (isUnsaved()) sessionStorage.setItem(storageKey, JSON.stringify({ now: definition(), details }));
+  if (isUnsaved()) sessionStorage.setItem(storageKey, JSON.stringify({ now: definition(), details, wasSignedOut }));
 }
 
 function recall() {
   const isReturn = performance.getEntriesByType("navigation")[0].type !== "navigate";
-  const draft = isReturn && JSON.parse(sessionStorage.getItem(storageKey));
-  if (!draft) return;
+  const draft = JSON.parse(sessionStorage.getItem(storageKey));
+  if (!draft || !(isReturn || draft.wasSignedOut)) return;
   for (const [id, value] of draft.details) $(id).value = value;
   const now = new URLSearchParams(draft.now);
   edit("restore", draft.now);
   for (const unshown of now.getAll("do")) edit(...JSON.parse(unshown));
 }
 
-export function forget() {
+function forget() {
   removeEventListener("pagehide", remember);
   sessionStorage.removeItem(storageKey);
-  allowLeaving();
 }
 
 $("undo").addEventListener("click", () => travel(-1));
@@ -85,6 +85,16 @@ document.addEventListener("keydown", (event) => {
   travel(step);
 });
 
+// A reply leads elsewhere after a save, or to the sign-in form, which leads back here.
+document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr } }) => {
+  if (!xhr.getResponseHeader("HX-Redirect")) return;
+  if (xhr.getResponseHeader("Saved")) forget();
+  else wasSignedOut = true;
+  allowLeaving();
+});
+
+// An export takes the draft with it, and Back brings it here again.
+form.addEventListener("submit", allowLeaving);
 addEventListener("pagehide", remember);
 addEventListener("beforeunload", (event) => {
   if ($("save") && isUnsaved() && !mayLeave) event.preventDefault();

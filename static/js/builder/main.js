@@ -1,7 +1,7 @@
 // The builder page: saving, exporting, and the ranges beside numbers and dates.
 
 import { $, form } from "./counting.js";
-import { allowLeaving, forget } from "./history.js";
+import "./history.js";
 import "./clauses.js";
 import "./dragging.js";
 import "./dialogs.js";
@@ -34,7 +34,6 @@ function showSaveProblem({ detail: { xhr } }) {
 
 if ($("save")) {
   for (const source of [$("save"), $("save-problem")]) {
-    source.addEventListener("htmx:beforeOnLoad", ({ detail }) => detail.xhr.getResponseHeader("Saved") && forget());
     for (const failure of ["htmx:sendError", "htmx:responseError"]) {
       source.addEventListener(failure, (event) => {
         event.stopPropagation();
@@ -50,7 +49,5 @@ if ($("save")) {
   });
 }
 
-// An export takes the draft with it, and Back brings it here again.
-form.addEventListener("submit", allowLeaving);
 document.body.addEventListener("audience:counted", refresh);
 refresh();

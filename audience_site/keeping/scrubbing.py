@@ -56,7 +56,7 @@ def move_into_lists(dataset: Dataset, traces: Collection[str], name: str) -> int
     changed = 0
     for row in (*dataset.audiences.all(), *Version.objects.filter(audience__dataset=dataset)):
         if (query := row.query.rewrite(change)) != row.query:
-            unedited = type(row).objects.filter(pk=row.pk, definition=row.definition)
+            unedited = type(row)._default_manager.filter(pk=row.pk, definition=row.definition)
             changed += unedited.update(definition=query.to_json()) * isinstance(row, Audience)
     return changed
 

@@ -4,21 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
-from django.core.management import call_command
 
-from audience_site.accounts.models import User
-from audience_site.server.preparing import prepare
 from audience_site.server.processes import lock, try_lock
 from audience_site.server.supervisor import Supervisor
 from audience_site.shards.models import Shard
-
-
-def prepare_home() -> None:
-    """As a first start would, but with no admin: nobody would have seen the password."""
-    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-    if not Shard.objects.exists() and not User.objects.exists():
-        prepare()
-        User.objects.all().delete()
 
 
 @contextmanager

@@ -125,4 +125,5 @@ def _blaming(path: Path) -> Iterator[None]:
 
 
 def _saved(record: dict[str, Any]) -> Saved:
-    return Saved(**record | {"manifest": Manifest.from_record(record["manifest"])})
+    record["manifest"] = Manifest.from_record(record["manifest"])
+    return Saved(**record)

@@ -119,8 +119,10 @@ def change_address(shards: Shards, shard: str, url: str) -> None:
     check_fitness(server)
     before = shards.survey(server)
     member = find(before, shard)
-    if (identity := identify(server)[0]) != member.id:
-        raise stranger(server, blank=identity is None)
+    if (identity := identify(server)[0]) is None:
+        raise ShardRefused(f"{server.address} is blank. Copy the shard's data to it first.", server.address)
+    if identity != member.id:
+        raise stranger(server, blank=False)
     _refuse_if_both_run(member, server, shards)
     before = replace(before, servers=before.servers | {member.id: server})
     if member.address != server.address:  # what was on its way to the old server may not be on the new one

@@ -67,11 +67,11 @@ def _empty(catalog: Catalog, shard: str, progress: Progress) -> int:
 
 
 def _everything(catalog: Catalog) -> list[Move]:
-    return [
-        Move(name, item)
-        for name, version in catalog.read_all().items()
-        for item in (*version.manifest.parts, *(p for each in version.manifest.lists for p in each.pieces))
-    ]
+    moves: list[Move] = []
+    for name, version in catalog.read_all().items():
+        moves += (Move(name, part) for part in version.manifest.parts)
+        moves += (Move(name, piece) for each in version.manifest.lists for piece in each.pieces)
+    return moves
 
 
 def _even_out(catalog: Catalog) -> list[Move]:
@@ -80,7 +80,7 @@ def _even_out(catalog: Catalog) -> list[Move]:
     for _, part in parts:
         if part.shard in loads:
             loads[part.shard] += part.weight
-    moves = []
+    moves: list[Move] = []
     while True:
         gaps = {(giver, taker): loads[giver] - loads[taker] for giver, taker in permutations(loads, 2)}
         # Each choice with how far it lowers the sum of the loads' squares.

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakValueDictionary
 
 import orjson
@@ -224,11 +225,11 @@ class Catalog:
         used = [keys.SHARD, keys.write(write_id), keys.PENDING, keys.RETIRED, *(each.key for each in leases)]
         return ("EVAL", _SWAP, len(used), *used, *arguments)
 
-    def _send_until_answered(self, swap: Command) -> int:
+    def _send_until_answered(self, swap: Command) -> Any:
         began = time.monotonic()
         while True:
             try:
-                reply: int = self.shards.home.call(*swap)
+                reply = self.shards.home.call(*swap)
             except StorageError as error:  # even a refusal may follow an attempt whose reply was lost
                 if not isinstance(error, ShardUnavailable) or time.monotonic() - began > RESEND_SECONDS:
                     raise OutcomeUnknown(f"The write may or may not have been applied. {error}") from None

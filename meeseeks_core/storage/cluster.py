@@ -105,7 +105,8 @@ class Cluster(Server):
         self._known: dict[str, tuple[Node, Primary]] = {}
         self._owners: list[str] = []  # each slot's primary, as host:port
         self._replicas: set[str] = set()
-        for host in hosts.split(","):
+        self._order = hosts.split(",")  # in which to ask nodes for the layout
+        for host in self._order:
             self._node(host)
 
     def send(self, commands: Sequence[Command], timeout: float = READ_TIMEOUT) -> Replies:
@@ -162,6 +163,7 @@ class Cluster(Server):
                 raise explain(error, self.address)
         if tries:
             time.sleep(_PAUSE_SECONDS)
+            self._ask_last(self._order[0])  # it may be cut off from the others, and behind the times
         with suppress(ShardUnavailable):
             self._learn_layout(avoid={error.address for error in errors if type(error) is ShardUnavailable})
         # A write outwaits a slot's migration. A node that is down is an error within seconds.
@@ -171,14 +173,17 @@ class Cluster(Server):
 
     def _learn_layout(self, avoid: Collection[str] = ()) -> None:
         problem = "No node knows a primary for every slot."
-        for host in [host for host, (node, _) in list(self._known.items()) if node.address not in avoid]:
+        for host in [host for host in self._order if self._node(host)[0].address not in avoid]:
             try:
                 if self._adopt(host):
                     return
             except ShardUnavailable as error:
                 problem = str(error)
-                self._known[host] = self._known.pop(host, None) or self._node(host)  # ask it last next time
+                self._ask_last(host)
         raise ShardUnavailable(f"The cluster {self.address} is not ready: {problem}", self.address)
+
+    def _ask_last(self, host: str) -> None:
+        self._order = [*(each for each in self._order if each != host), host]
 
     def _adopt(self, asked: str) -> bool:
         node = self._node(asked)[0]
@@ -191,8 +196,7 @@ class Cluster(Server):
             replicas.update(others)
         if "" in owners:
             return False
-        for host in {*owners, *replicas}:
-            self._node(host)
+        self._order = list(dict.fromkeys([*self._order, *set(owners), *replicas]))
         self._owners, self._replicas = owners, replicas
         return True
 

@@ -76,8 +76,8 @@ def identify(server: Server) -> tuple[str | None, Roster | None]:
     if sealed is None:
         return identity, None
     record = unseal_record(sealed, f"The roster on the shard {server.address}")
-    lists = {name: tuple(Member(**each) for each in record.get(name, ())) for name in ("members", "former")}
-    return identity, Roster(**record | lists)
+    members, former = (tuple(Member(**each) for each in record[name]) for name in ("members", "former"))
+    return identity, Roster(record["version"], record["home"], members, former)
 
 
 def sight(server: Server) -> Sighting:

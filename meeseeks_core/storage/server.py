@@ -6,6 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -68,7 +69,11 @@ class Server(ABC):
 
     def is_durable(self) -> bool:
         wanted = {"appendonly": "yes", "appendfsync": "always", "no-appendfsync-on-rewrite": "no"}
-        return all(wanted.items() <= node.settings("*append*").items() for node in self.nodes(replicas=True))
+        for node in self.nodes(replicas=True):
+            with suppress(ShardUnavailable):  # a replica that is down must not keep a process from starting
+                if not wanted.items() <= node.settings("*append*").items():
+                    return False
+        return True
 
 
 class Node(Server):
@@ -87,11 +92,11 @@ class Node(Server):
         self._idle: deque[AbstractConnection] = deque()
 
     def send(self, commands: Sequence[Command], timeout: float = READ_TIMEOUT) -> Replies:
-        packed = [b"".join(map(hiredis.pack_command, commands))]
+        packed = [b"".join(map(hiredis.pack_command, commands))]  # type: ignore[arg-type]
         connection, reused = self._take_connection()
 
         def retry_or_raise(error: redis.RedisError) -> Replies:
-            connection.disconnect()
+            connection.disconnect()  # type: ignore[no-untyped-call]
             # A server that restarted has closed the connections that we kept.
             if reused and isinstance(error, redis.ConnectionError):
                 self.close()
@@ -132,7 +137,7 @@ class Node(Server):
     def close(self) -> None:
         idle, self._idle = self._idle, deque()
         for connection in list(idle):
-            connection.disconnect()
+            connection.disconnect()  # type: ignore[no-untyped-call]
 
     def _read(self, connection: AbstractConnection, commands: Sequence[Command], timeout: float) -> list[Any]:
         if timeout == READ_TIMEOUT:  # another timeout costs two system calls for each read

@@ -7,7 +7,8 @@ import meeseeks_core as mc
 from audience_site import commands
 from audience_site.datasets.engine import store
 from audience_site.keeping import backup
-from audience_site.keeping.standalone import prepare_home, servers_running
+from audience_site.keeping.standalone import servers_running
+from audience_site.server.preparing import prepare_database
 from audience_site.terminal import progress_bar
 
 
@@ -19,7 +20,7 @@ class Command(commands.Command):
         parser.add_argument("--replace", action="store_true", help="delete the datasets that are here")
 
     def handle(self, *, file: Path, replace: bool, **options: Any) -> None:
-        prepare_home()
+        prepare_database()
         with servers_running(self.say), progress_bar("Restoring") as progress:
             try:
                 backup.restore(file, replace, progress)

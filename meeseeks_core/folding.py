@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from unicodedata import normalize
 
 import polars as pl
+import pyarrow.compute as pc
 
 # Unicode's White_Space, which is what polars strips. Python's default strips four more characters.
 SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -18,12 +19,13 @@ def fold(text: str) -> str:
 
 
 def fold_all(texts: pl.Series) -> pl.Series:
-    # polars has no case folding, but for ASCII it is the same as lower-casing.
-    folded = texts.str.strip_chars().str.to_lowercase()
-    beyond_ascii = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
-    if beyond_ascii.is_empty():
+    # Arrow has no case folding, but for ASCII it is the same as lower-casing.
+    array = texts.to_arrow()
+    folded = pl.Series(texts.name, pc.ascii_lower(pc.ascii_trim_whitespace(array)))
+    beyond_ascii = pc.indices_nonzero(pc.invert(pc.string_is_ascii(array))).to_numpy()
+    if not len(beyond_ascii):
         return folded
-    return folded.scatter(beyond_ascii, [fold(text) for text in texts.gather(beyond_ascii).to_list()])
+    return folded.scatter(beyond_ascii, [fold(text) for text in texts[beyond_ascii].to_list()])
 
 
 def contain_any(texts: pl.Series, pieces: Sequence[str]) -> pl.Series:

@@ -36,10 +36,9 @@ def hash_keys(keys: pl.Series) -> pl.DataFrame:
 
 
 def sort(hashed: pl.DataFrame) -> Fingerprints:
-    ordered = (
-        hashed.select("hash", "check").with_row_index("row").drop_nulls().sort("hash", maintain_order=True)
-    )
-    return Fingerprints(ordered["hash"].to_numpy(), ordered["check"].to_numpy(), ordered["row"].to_numpy())
+    hashes, checks = hashed["hash"], hashed["check"]
+    rows = hashes.arg_sort(nulls_last=True).to_numpy()[: len(hashes) - hashes.null_count()]
+    return Fingerprints(hashes[rows].to_numpy(), checks[rows].to_numpy(), rows)
 
 
 def of(keys: pl.Series) -> Fingerprints:

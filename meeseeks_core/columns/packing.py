@@ -13,6 +13,7 @@ Grid = NDArray[np.uint8]  # a row of bytes for each text
 
 _HEX = b"0123456789abcdef"
 _SAMPLE = 4096
+_FEW = 1000
 
 
 class Pattern(TypedDict):
@@ -22,7 +23,9 @@ class Pattern(TypedDict):
 
 
 def pack(grid: Grid) -> tuple[Pattern, Grid] | None:
-    """`None` if the texts do not fit one pattern."""
+    """`None` if the texts are too few to matter, or do not fit one pattern."""
+    if len(grid) < _FEW:
+        return None
     sample = grid[:: len(grid) // _SAMPLE + 1]
     if len(np.unique(sample[:, (sample != grid[0]).any(axis=0)])) > len(_HEX):
         return None

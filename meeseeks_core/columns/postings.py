@@ -11,7 +11,6 @@ from typing import Any, Generic
 
 import numpy as np
 import polars as pl
-import polars_hash
 import xxhash
 from numpy.typing import NDArray
 
@@ -40,8 +39,10 @@ class Postings(Generic[T]):
         for number, key in enumerate(frequent):
             draft.add_blob(f"{self.name}{number}", self.pack(records[offsets[key] : offsets[key + 1]]))
         rare = np.flatnonzero(~is_frequent & (counts > 0))
-        buckets = self._write_buckets(draft, keys.gather(rare), offsets[rare], offsets[rare + 1], records)
-        numbers = dict(zip(keys.gather(frequent).to_list(), range(len(frequent)), strict=True))
+        buckets = self._write_buckets(
+            draft, keys[rare].cast(pl.Binary).to_list(), offsets[rare], offsets[rare + 1], records
+        )
+        numbers = dict(zip(keys[frequent].to_list(), range(len(frequent)), strict=True))
         draft.facts[self.name] = [buckets, numbers]
 
     def read(self, section: Section, keys: Sequence[str]) -> Task[list[T]]:
@@ -68,16 +69,19 @@ class Postings(Generic[T]):
         return values
 
     def _write_buckets(
-        self, draft: SectionDraft, keys: pl.Series, starts: Positions, ends: Positions, records: NDArray[Any]
+        self,
+        draft: SectionDraft,
+        keys: list[bytes],
+        starts: Positions,
+        ends: Positions,
+        records: NDArray[Any],
     ) -> int:
-        key_sizes = keys.str.len_bytes().to_numpy().astype(np.int64) + 1
+        key_sizes = np.fromiter(map(len, keys), np.int64) + 1
         buckets = int((key_sizes + 4 + (ends - starts) * records.itemsize).sum()) // _BUCKET_BYTES + 1
-        hashes = keys.to_frame("key").select(polars_hash.col("key").nchash.xxh3_64()).to_series()
-        order = (hashes % buckets).arg_sort().to_numpy()
-        firsts = np.searchsorted(
-            (hashes % buckets).to_numpy()[order], np.arange(buckets + 1, dtype=np.uint64)
-        )
-        names = _BETWEEN.join([b"", *keys.gather(order).cast(pl.Binary).to_list(), b""])
+        homes = (np.fromiter(map(xxhash.xxh3_64_intdigest, keys), np.uint64) % buckets).astype(np.int64)
+        order = np.argsort(homes)
+        firsts = ragged.offsets_of(np.bincount(homes, minlength=buckets))
+        names = _BETWEEN.join([b"", *map(keys.__getitem__, order.tolist()), b""])
         name_at = ragged.offsets_of(key_sizes[order])[firsts].tolist()
         data = records.take(spread(starts[order], ends[order])).tobytes()
         offsets = ragged.offsets_of((ends - starts)[order]) * records.itemsize

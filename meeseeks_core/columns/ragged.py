@@ -53,12 +53,17 @@ def owners(lengths: Positions) -> NDArray[np.uint32]:
 
 def flatten(lists: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     """The items of a column of lists, and the row of each."""
-    items = lists.explode(empty_as_null=False, keep_nulls=False)
-    return items, owners(lists.list.len().fill_null(0).to_numpy())
+    array = lists.to_arrow(compat_level=pl.CompatLevel.newest())
+    return pl.Series(array.flatten()), owners(array.value_lengths().fill_null(0).to_numpy())
 
 
-def nest(items: pl.Series, lengths: Positions, present: NDArray[np.bool_] | None = None) -> pl.Series:
-    """A column of lists with these lengths. Unless `present` says otherwise, an empty one is null."""
+def present(cells: pl.Series) -> NDArray[np.bool_]:
+    """Whether each cell is not null."""
+    return cells.is_not_null().to_numpy() if cells.has_nulls() else np.ones(len(cells), bool)
+
+
+def nest(items: pl.Series, lengths: Positions, given: NDArray[np.bool_] | None = None) -> pl.Series:
+    """A column of lists with these lengths. Unless `given` says otherwise, an empty one is null."""
     values = items.to_arrow(compat_level=pl.CompatLevel.newest())
-    absent = pa.array(lengths == 0 if present is None else ~present)
+    absent = pa.array(lengths == 0 if given is None else ~given)
     return pl.Series(pa.LargeListArray.from_arrays(offsets_of(lengths), values, mask=absent))

@@ -103,7 +103,7 @@ def spell(section: Section, codes: Positions) -> Task[pl.Series]:
         wanted, codes = np.unique(codes, return_inverse=True)
     else:
         wanted = np.arange(size)
-    return (yield from texts.take(section, "spellings", wanted)).gather(codes)
+    return (yield from texts.take(section, "spellings", wanted))[codes]
 
 
 def spellings(section: Section) -> Task[pl.Series]:

@@ -11,8 +11,11 @@ from meeseeks_core.storage.tasks import Task
 
 
 def write(draft: SectionDraft, name: str, texts: pl.Series) -> None:
-    lengths = texts.str.len_bytes().fill_null(0).to_numpy()
-    data = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+    array = texts.to_arrow()
+    array = array.fill_null("") if array.null_count else array
+    _, ends, buffer = array.buffers()
+    offsets = np.frombuffer(ends, np.int64, len(array) + 1, 8 * array.offset)
+    data, lengths = np.frombuffer(buffer or b"", np.uint8)[offsets[0] : offsets[-1]], np.diff(offsets)
     if (
         len(data)
         and lengths.min() == lengths.max()
@@ -41,9 +44,8 @@ def encode(texts: pl.Series) -> tuple[pl.Series, Positions]:
         coded = texts.hash(seed).to_arrow().dictionary_encode()
         codes = coded.indices.to_numpy().view(np.uint32)
         # Codes are given out in order, so each first appears where the running maximum steps up.
-        distinct = texts.gather(
-            np.searchsorted(np.maximum.accumulate(codes), np.arange(len(coded.dictionary)))
-        )
-        if (distinct.gather(codes) == texts).all():
+        firsts = np.maximum.accumulate(codes).searchsorted(np.arange(len(coded.dictionary), dtype=np.uint32))
+        distinct = texts[firsts]
+        if len(distinct) == len(texts) or (distinct[codes] == texts).all():
             return distinct, codes
         seed += 1

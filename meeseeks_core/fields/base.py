@@ -168,9 +168,14 @@ def read_texts(cells: pl.Series, limit: int = limits.CELL_BYTES) -> tuple[pl.Ser
         texts = cells.cast(pl.String)
     else:
         texts = text_series([cell_text(cell, row, problems) for row, cell in enumerate(cells.to_list())])
-    too_long = (texts.str.len_bytes() > limit).arg_true()
+    too_long = where(texts.str.len_bytes() > limit)
     problems |= dict.fromkeys(too_long, f"The text is longer than the limit of {limit:,} bytes.")
     return without(texts, texts.str.strip_chars_start() == ""), problems
+
+
+def where(mask: pl.Series) -> list[int]:
+    """The rows where a mask that is seldom true is so."""
+    return mask.arg_true().to_list() if mask.any() else []
 
 
 def without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import terms
+from meeseeks_core.columns import ragged, terms
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.worded import Worded
 from meeseeks_core.storage.arrays import Positions
@@ -16,7 +16,8 @@ class Category(Worded):
     ops = frozenset({"in", "contains", "starts", "set"})
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
-        coded = terms.Coded.of(cells.drop_nulls(), cells.is_not_null().arg_true().to_numpy())
+        rows = np.flatnonzero(ragged.present(cells)).astype(np.uint32)
+        coded = terms.Coded.of(cells[rows] if cells.has_nulls() else cells, rows)
         terms.write_holders(draft, coded)
         terms.write_items(draft, coded, one_each=True)
 
@@ -26,4 +27,4 @@ class Category(Worded):
         if len(values) == len(rows):
             return values
         places = np.where(present, np.cumsum(present, dtype=np.int64) - 1, len(values))
-        return values.extend_constant(None, 1).gather(places)
+        return values.append(values.clear(1))[places]

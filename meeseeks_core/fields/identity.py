@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from meeseeks_core import limits
 from meeseeks_core.columns import texts
-from meeseeks_core.fields.base import Context, Problems, read_texts
+from meeseeks_core.fields.base import Context, Problems, read_texts, where
 from meeseeks_core.fields.email import Email
 from meeseeks_core.scalars import LARGEST_EXACT
 from meeseeks_core.spec import Spec
@@ -30,7 +30,7 @@ class Identity(Email):
             problems |= dict.fromkeys(
                 rounded, "It is a float too large to have kept its digits. Give it as text."
             )
-        return ids.str.strip_chars(), dict.fromkeys(ids.is_null().arg_true(), "It is missing.") | problems
+        return ids.str.strip_chars(), dict.fromkeys(where(ids.is_null()), "It is missing.") | problems
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
         hashed = self.write_keys(draft, cells, self.keys(cells, context.spec))

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, fingerprints, texts
+from meeseeks_core.columns import bitmaps, fingerprints, ragged, texts
 from meeseeks_core.columns.fingerprints import Fingerprints
 from meeseeks_core.fields.base import Context, Flagged, Kind, Matcher, text_series
 from meeseeks_core.folding import contain_any, fold, fold_all
@@ -66,7 +66,7 @@ class Keyed(Kind):
         self.write_keys(draft, cells, self.keys(cells, context.spec))
 
     def write_keys(self, draft: SectionDraft, spellings: pl.Series, keys: pl.Series) -> pl.DataFrame:
-        bitmaps.write(draft, "set", keys.is_not_null().to_numpy())
+        bitmaps.write(draft, "set", ragged.present(keys))
         bitmaps.write(draft, "valid", self.are_valid(keys).fill_null(False).to_numpy())
         texts.write(draft, "text", spellings)
         hashed = fingerprints.hash_keys(keys)

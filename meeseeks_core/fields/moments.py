@@ -13,7 +13,7 @@ import polars as pl
 
 from meeseeks_core.columns.ranges import Intervals
 from meeseeks_core.errors import QueryError
-from meeseeks_core.fields.base import Context, Problems, quoted, read_texts, without
+from meeseeks_core.fields.base import Context, Problems, quoted, read_texts, where, without
 from meeseeks_core.fields.ordered import Span, intervals_of
 from meeseeks_core.query.tree import Op, Test
 from meeseeks_core.storage.bundles import Section, SectionDraft
@@ -23,6 +23,7 @@ SECOND = 2_000_000
 END = 2**62
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_USUAL_INSTANT = r"^(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$"
 _MICROSECOND = timedelta(microseconds=1)
 _HALF_DAY = timedelta(hours=12)
 # Any zone must be able to show an instant, within Python's years 1 to 9999.
@@ -66,9 +67,10 @@ def read(cells: pl.Series, zone: ZoneInfo) -> tuple[pl.Series, Problems]:
         moments = (cells if cells.dtype.time_zone else _in_zone(cells, zone)).dt.epoch("us") * 2
     else:
         texts, problems = read_texts(cells.cast(pl.String) if cells.dtype == pl.Date else cells)
-        moments = _for_each_distinct(texts, lambda text: parse(text, zone), pl.Int64())
-        unread = (texts.is_not_null() & moments.is_null()).arg_true()
-        problems |= {row: _not_a_date(text) for row, text in zip(unread, texts.gather(unread), strict=True)}
+        moments = _read_instants(texts, zone)
+        others = without(texts, moments.is_not_null())
+        moments = moments.fill_null(_for_each_distinct(others, lambda text: parse(text, zone), pl.Int64()))
+        problems |= {row: _not_a_date(texts[row]) for row in where(texts.is_not_null() & moments.is_null())}
     unshowable = (moments % 2 == 0) & ~moments.is_between(
         of_instant(_EARLIEST, zone), of_instant(_LATEST, zone)
     )
@@ -135,6 +137,17 @@ def whole_number(text: str, about: str) -> int:
 
 def _not_a_date(text: str) -> str:
     return f"{quoted(text)} is not a date. Write it as 2026-01-31 or 2026-01-31T09:30:00."
+
+
+def _read_instants(texts: pl.Series, zone: ZoneInfo) -> pl.Series:
+    """Those in the usual ISO form. They are seldom repeated, so `parse` would be called for each."""
+    usual = texts.str.contains(_USUAL_INSTANT)
+    if not usual.any():
+        return pl.Series(dtype=pl.Int64).clear(len(texts))
+    texts, form = without(texts, ~usual).str.replace(" ", "T", literal=True), "%Y-%m-%dT%H:%M:%S%.f"
+    naive = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    aware = texts.str.to_datetime(form + "%#z", time_unit="us", strict=False, cache=False)
+    return aware.dt.epoch("us").fill_null(_in_zone(naive, zone).dt.epoch("us")) * 2
 
 
 def _in_zone(times: pl.Series, zone: ZoneInfo) -> pl.Series:

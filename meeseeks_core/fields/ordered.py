@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import polars as pl
 from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, ranges
+from meeseeks_core.columns import bitmaps, ragged, ranges
 from meeseeks_core.columns.ranges import Intervals
 from meeseeks_core.fields.base import Context, Kind, Matcher
 from meeseeks_core.query.tree import Test
@@ -57,7 +57,7 @@ class OrderedValue(Ordered):
     unset: ClassVar[float]  # stands for null in the stored array
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
-        values, present = cells.fill_null(self.unset).to_numpy(), cells.is_not_null().to_numpy()
+        values, present = cells.to_arrow().fill_null(self.unset).to_numpy(), ragged.present(cells)
         bitmaps.write(draft, "set", present)
         draft.add_array("values", values)
         ranges.write(draft, self.index, values, present)

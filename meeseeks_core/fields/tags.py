@@ -34,7 +34,7 @@ class Tags(Worded):
         if cells.dtype in (pl.List, pl.Array):
             items, rows = ragged.flatten(cells.arr.to_list() if cells.dtype == pl.Array else cells)
             items, problems = read_texts(items)
-            lengths = np.bincount(rows[items.is_not_null().to_numpy()], minlength=len(cells))
+            lengths = np.bincount(rows[ragged.present(items)], minlength=len(cells))
             return ragged.nest(items.drop_nulls(), lengths), {
                 int(rows[i]): why for i, why in problems.items()
             }

@@ -4,11 +4,14 @@ import random
 import uuid
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
+import polars as pl
 import pytest
 
 from meeseeks_core.columns import bitmaps
+from meeseeks_core.fields import moments
 
 PEOPLE = 70_000
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -97,3 +100,17 @@ def test_a_large_part_agrees_with_python(connect):
             found = db.fetch(expected["id"])
             assert set(found.get("tags", ())) == expected["tags"]
             assert set(found.get("orders", ())) == set(expected["orders"])
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Oslo", "America/Sao_Paulo"])
+def test_a_column_of_times_is_read_as_each_would_be_in_a_query(zone):
+    texts = [
+        f"{day}{gap}{time}{offset}"
+        for day in ("2026-03-29", "2026-10-25", "2018-11-04", "2026-02-30", "1899-01-01", "2060-07-01")
+        for gap in "T "
+        for time in ("00:30:00", "02:30:00.25", "23:59", "24:10:00")
+        for offset in ("", "Z", "-03:30")
+    ]
+    read, problems = moments.read(pl.Series(texts), ZoneInfo(zone))
+    assert read.to_list() == [moments.parse(text, ZoneInfo(zone)) for text in texts]
+    assert list(problems) == read.is_null().arg_true().to_list()

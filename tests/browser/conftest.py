@@ -71,7 +71,8 @@ def open_page(browser, live_site):
             session = signed_in(user).cookies["sessionid"].value
             context.add_cookies([{"name": "sessionid", "value": session, "url": live_site}])
         page = context.new_page()
-        page.expected_errors = []
+        # htmx logs these whenever a newer request replaces an older one.
+        page.expected_errors = ["htmx:sendAbort", "htmx:afterRequest"]
         page.on("console", lambda line: line.type == "error" and errors.append((page, line.text)))
         page.on("pageerror", lambda error: errors.append((page, str(error))))
         return page

@@ -28,6 +28,11 @@ FIXED = {"narrow": NARROW, "dense": DENSE, "wide": MIDDLING}
 AUDIENCES = {"narrow": NARROW, "middling": MIDDLING, "dense": DENSE}
 
 
+def rare_values(data: Data, field: str) -> list[str]:
+    known = data.values[field]
+    return known[len(known) // 2 :]
+
+
 class Draw:
     def __init__(self, data: Data, seed: str) -> None:
         self.data = data
@@ -63,8 +68,7 @@ class Draw:
 
     def rare(self) -> Query:
         field = self.rng.choice(self.data.tags)
-        known = self.data.values[field]
-        values = self.rng.sample(known[len(known) // 2 :], self.rng.randint(1, 5))
+        values = self.rng.sample(rare_values(self.data, field), self.rng.randint(1, 5))
         return has(field, *values) & self.term(self.data.categories[:2])
 
     def number_range(self) -> Query:

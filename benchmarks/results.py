@@ -63,12 +63,13 @@ def circumstances() -> dict[str, str]:
             command, capture_output=True, text=True, cwd=Path(__file__).parent
         ).stdout.strip()
 
+    edited = output("git", "diff", "--name-only", "HEAD", "--", ":/*.py", ":/*.html")
     memory = psutil.virtual_memory().total / 2**30
     server = output(REDIS, "--version").split()
     versions = [f"Python {platform.python_version()}", f"{server[0]} server {server[2].removeprefix('v=')}"]
     return {
         "day": str(date.today()),
-        "commit": output("git", "describe", "--always", "--dirty"),
+        "commit": output("git", "describe", "--always") + (", edited" if edited else ""),
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GB",
         "versions": ", ".join(versions + [f"{name} {version(name)}" for name in PACKAGES]),
     }

@@ -21,7 +21,7 @@ from benchmarks.race import Contest, race, timed
 from benchmarks.results import REAL, Heat, Result, peers_in
 from benchmarks.say import say
 
-MOST_IN_SETS = 1_000_000  # ten million would need over 10 GB, and ten minutes
+MOST_IN_SETS = 1_000_000  # ten million would need about 10 GB, and many minutes
 
 
 @dataclass
@@ -68,8 +68,10 @@ class Run:
             for peer in peers:
                 name = type(peer).__name__
                 say(f"loading {name}")
-                figures[f"{name} import s"] = timed(peer.load_people)[0] / 1000
-                if isinstance(peer, RedisSets):
+                seconds = timed(peer.load_people)[0] / 1000
+                if not isinstance(peer, RedisSets):
+                    figures[f"{name} import s"] = seconds
+                elif peer.whole:
                     figures["RedisSets bytes"] = servers.redis_memory([peer.url]) / self.profiles
                 peer.load_rest()
         (folder / "whole").touch()
@@ -94,10 +96,9 @@ class Run:
                 stack.enter_context(closing(ClickHouse(self.data, folder / "clickhouse"))),
                 stack.enter_context(closing(DuckDB(self.data, folder))),
             ]
-            if self.profiles <= MOST_IN_SETS:
-                url = stack.enter_context(servers.redis_server(folder, folder / "sets.sock"))
-                peers.append(stack.enter_context(closing(RedisSets(self.data, url))))
-            yield peers
+            url = stack.enter_context(servers.redis_server(folder, folder / "sets.sock"))
+            sets = RedisSets(self.data, url, whole=self.profiles <= MOST_IN_SETS)
+            yield [*peers, stack.enter_context(closing(sets))]
 
     def recall(self, earlier: Sequence[Result], section: str) -> None:
         """Takes the seed, the answers and the peers' timings from a saved run that asked the same."""

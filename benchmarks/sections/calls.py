@@ -2,10 +2,11 @@
 
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 import polars as pl
 
@@ -137,8 +138,11 @@ def _pages(run: Run, clock: Clock, site: Site) -> None:
             PAGE,
             partial(site.get, f"{PAGES}/audiences/new/", q=text.format("x")),
         )
-        builder = Builder(site, text)
-        clock(f"edit a builder of {clauses} clauses", INSTANT, lambda edit=builder.edit: edit(next(keywords)))
+        clock(f"edit a builder of {clauses} clauses", INSTANT, partial(_edit, Builder(site, text), keywords))
+
+
+def _edit(builder: Builder, keywords: Iterator[str]) -> None:
+    builder.edit(next(keywords))
 
 
 def _api(run: Run, clock: Clock, site: Site) -> None:
@@ -177,7 +181,7 @@ def _commands(run: Run, clock: Clock, site: Site) -> None:
         again=False,
     )
     rows = run.data.head.head(50_000)
-    writers = {
+    writers: dict[str, Callable[[Path], object]] = {
         "csv": rows.write_csv,
         "xlsx": rows.write_excel,
         "jsonl": rows.write_ndjson,

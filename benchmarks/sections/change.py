@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import cycle, islice
 from random import random
 from statistics import median
@@ -82,7 +83,7 @@ def _messages(people: pl.DataFrame, country: str) -> Sequence[str]:
 def _counting(db: mc.Database) -> Iterator[float]:
     for text in cycle(map(str, queries.FIXED.values())):
         time.sleep(PAUSE_SECONDS)
-        yield timed(lambda text=text: db.count(text))[0]
+        yield timed(partial(db.count, text))[0]
 
 
 def churn(run: Run, result: Result) -> None:

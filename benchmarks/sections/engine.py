@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
@@ -43,10 +43,7 @@ def updates(run: Run, result: Result) -> None:
         say(f"updating {chosen.height:,} profiles")
         db.update_many(chosen.with_columns(age=pl.lit("wrong"), country=pl.lit("wrong"), spend=-1.0))
         expect(db.count("age = wrong"), chosen.height, "Spoiled profiles")
-        ms = sum(
-            timed(lambda rows=rows: db.update_many(rows))[0]
-            for rows in chosen.iter_slices(chosen.height // 100)
-        )
+        ms = sum(timed(partial(db.update_many, rows))[0] for rows in chosen.iter_slices(chosen.height // 100))
         result.figures["updates a second"] = chosen.height / ms * 1000
         _time_ours(Meeseeks(urls, CACHED, UPDATED), contests, result)
         db.tidy()

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from random import Random
 from statistics import median
@@ -71,7 +72,7 @@ def web(run: Run, result: Result) -> None:
 
 def _series(name: str, call: Callable[[int], object], variants: Iterable[int]) -> dict[str, float]:
     """Every call is new. The first few warm the web processes, and only the very first is reported."""
-    ms = [timed(lambda n=n: call(n))[0] for n in variants]
+    ms = [timed(partial(call, n))[0] for n in variants]
     warm = ms[len(ms) // 4 :]
     return {f"{name} first ms": ms[0], f"{name} median ms": median(warm), f"{name} p95 ms": p95(warm)}
 

@@ -10,7 +10,7 @@ from django.db import DatabaseError, close_old_connections, connection
 import meeseeks_core as mc
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
-from audience_site.exports.suppression import never_export_lists
+from audience_site.exports.suppression import consent_lists, never_export_lists
 
 LOOK_SECONDS = 0.5  # for new, renamed and dropped datasets
 RETRY_SECONDS = 2.0
@@ -20,11 +20,13 @@ log = logging.getLogger(__name__)
 
 
 def open_feed(dataset: Dataset) -> mc.Feed:
-    def protected_lists() -> set[str]:
+    def forbidden() -> set[tuple[str, str]]:
+        """The list changes that could let someone under a "never export" rule be exported."""
         close_old_connections()  # a consumer has no requests between which Django would do it
-        return never_export_lists(dataset)
+        removals = {("remove_from_list", each) for each in never_export_lists(dataset)}
+        return removals | {("add_to_list", each) for each in consent_lists(dataset)}
 
-    return mc.Feed(dataset.open(), settings.JOBS_URL, protected_lists)
+    return mc.Feed(dataset.open(), settings.JOBS_URL, forbidden)
 
 
 @dataclass

@@ -7,7 +7,7 @@ batch's ID, so a batch that is still held after a crash is recognised and not ap
 import logging
 import secrets
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Event
@@ -15,7 +15,7 @@ from typing import Self
 
 from meeseeks_core.database import Database
 from meeseeks_core.errors import MeeseeksError, StorageError, UnknownDataset
-from meeseeks_core.feed.batch import Batch
+from meeseeks_core.feed.batch import Batch, Forbidden
 from meeseeks_core.feed.ledger import PAGE, FeedStatus, Ledger, waiting_key
 from meeseeks_core.feed.messages import DeadLetter, mentions
 from meeseeks_core.queue_server import QueueServer
@@ -38,14 +38,14 @@ class _Overtaken(Exception):
 class Feed:
     """The feed of `db` on the Redis server at `url`.
 
-    `protected_lists` gives the IDs of the lists from which no message may remove anyone.
+    `forbidden` gives the list changes to refuse, such as `("remove_from_list", list_id)`.
     """
 
-    def __init__(self, db: Database, url: str, protected_lists: Callable[[], Collection[str]] = set) -> None:
+    def __init__(self, db: Database, url: str, forbidden: Forbidden = set) -> None:
         self.key = waiting_key(db.name)
         self._db = db
         self._server = QueueServer(url)
-        self._protected_lists = protected_lists
+        self._forbidden = forbidden
         self._consumer = secrets.token_hex(8)
         self._heartbeat = Heartbeat()
         with db.snapshot() as view:
@@ -163,7 +163,7 @@ class Feed:
                 return last_attempt
             attempt = secrets.token_hex(4)
             # Asked while we hold the dataset's write lease, so no later batch can have been applied.
-            if not self._ledger.stage(batch_id, attempt, batch.write(tx, self._protected_lists)):
+            if not self._ledger.stage(batch_id, attempt, batch.write(tx, self._forbidden)):
                 raise _Overtaken
             tx.mark(MARK, f"{batch_id}:{attempt}")
         return attempt

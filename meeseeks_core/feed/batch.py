@@ -15,7 +15,7 @@ from meeseeks_core.writing.transaction import Transaction
 
 Changes = dict[int, Change]  # by their place in the batch
 Reasons = dict[int, str]
-Protected = Callable[[], Collection[str]]
+Forbidden = Callable[[], Collection[tuple[str, str]]]  # each an op and a list's ID
 
 
 class Batch:
@@ -29,9 +29,9 @@ class Batch:
             except BadInput as error:
                 self._refused[place] = str(error)
 
-    def write(self, tx: Transaction, protected_lists: Protected) -> list[bytes]:
+    def write(self, tx: Transaction, forbidden: Forbidden) -> list[bytes]:
         """Returns the dead letters."""
-        reasons = self._refused | _write(tx, self._changes, protected_lists)
+        reasons = self._refused | _write(tx, self._changes, forbidden)
         return [DeadLetter.encode(self.messages[place], reasons[place]) for place in sorted(reasons)]
 
     def refuse_culprits(self, db: Database) -> bool:
@@ -42,9 +42,9 @@ class Batch:
         return bool(culprits)
 
 
-def _write(tx: Transaction, changes: Changes, protected_lists: Protected) -> Reasons:
+def _write(tx: Transaction, changes: Changes, forbidden: Forbidden) -> Reasons:
     # A list keeps its entries whoever comes and goes, so lists and profiles cannot affect each other.
-    return _write_profiles(tx, changes) | _write_lists(tx, changes, protected_lists)
+    return _write_profiles(tx, changes) | _write_lists(tx, changes, forbidden)
 
 
 def _write_profiles(tx: Transaction, changes: Changes) -> Reasons:
@@ -70,9 +70,9 @@ def _write_profiles(tx: Transaction, changes: Changes) -> Reasons:
     return reasons | update([place for place in updates if not undone[place]])
 
 
-def _write_lists(tx: Transaction, changes: Changes, protected_lists: Protected) -> Reasons:
+def _write_lists(tx: Transaction, changes: Changes, forbidden: Forbidden) -> Reasons:
     list_changes = {place: change for place, change in changes.items() if isinstance(change, ListChange)}
-    protected = protected_lists() if any(not change.adds for change in list_changes.values()) else ()
+    refused = forbidden() if list_changes else ()
     lists = {fold(each.name): each for each in tx.before.lists}
     steps: defaultdict[str, list[tuple[str, bool]]] = defaultdict(list)
     reasons: Reasons = {}
@@ -80,12 +80,10 @@ def _write_lists(tx: Transaction, changes: Changes, protected_lists: Protected) 
         name = fold(change.name)
         if name not in lists:
             reasons[place] = str(UnknownList(change.name, (each.name for each in lists.values())))
-        elif not change.adds and lists[name].id in protected:
-            reasons[place] = (
-                f'"{lists[name].name}" is a never-export list. Only an admin takes anyone off it.'
-            )
+        elif (change.op, lists[name].id) in refused:
+            reasons[place] = f'"{lists[name].name}" says who is never exported. Only an admin can do this.'
         else:
-            steps[name] += ((entry, change.adds) for entry in change.entries)
+            steps[name] += ((entry, change.op == "add_to_list") for entry in change.entries)
     for name, moves in steps.items():
         keys = _keys([entry for entry, _ in moves], lists[name].match_on, tx.spec)
         last_moves = dict(zip(keys, moves, strict=True)).values()

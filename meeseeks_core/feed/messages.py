@@ -35,7 +35,7 @@ class Delete:
 class ListChange:
     name: str
     entries: list[str]
-    adds: bool
+    op: str
 
 
 Change = Update | Delete | ListChange
@@ -57,7 +57,7 @@ def read_change(message: bytes) -> Change:
             return Delete(_identifier(person))
         case {"op": "add_to_list" | "remove_from_list" as op, "list": str(name), "entries": list(entries)}:
             if len(record) == 3:
-                return ListChange(name, list(map(_identifier, entries)), op == "add_to_list")
+                return ListChange(name, list(map(_identifier, entries)), op)
     op = record.get("op") if isinstance(record, dict) else None
     if isinstance(op, str) and op in FORMS:
         raise BadInput(f'A message with the op "{op}" has {FORMS[op]}, and nothing else.')

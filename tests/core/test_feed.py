@@ -213,7 +213,7 @@ def test_a_dead_letter_applies_once_its_cause_is_fixed(db, feed, push):
 def test_nobody_is_taken_off_a_protected_list(db, server, push):
     db.save_list("opted out", ["a"])
     push(update("a"), update("b"), add("opted out", "b"), remove("Opted Out", "a", "b"))
-    with mc.Feed(db, server.url, protected_lists=lambda: {db.lists[0].id}) as feed:
+    with mc.Feed(db, server.url, forbidden=lambda: {("remove_from_list", db.lists[0].id)}) as feed:
         drain(feed)
         assert "Only an admin" in feed.dead_letters()[0].reason
     assert db.count('list "opted out"') == 2

@@ -38,11 +38,11 @@ def db(connect):
 
 def test_samples_are_uniform_over_very_unequal_shards(connect, urls):
     db = connect(SPEC, shards=4)
-    for numbers in (range(1), range(1, 3), range(3, 10), range(10, 5_000)):
+    for numbers in (range(10, 30_000), range(3, 10), range(1, 3), range(1)):
         db.index_many(people(numbers))
     with closing(mc.Store(urls)) as store:
         sizes = sorted(shard.profiles for shard in store.shards())
-    assert 0 < sizes[-2] < 10 < sizes[-1]
+    assert 0 < sizes[-2] <= 10 < sizes[-1]
     samples = [db.sample("n < 100", 10, seed=seed) for seed in range(300)]
     assert all(len(set(sample)) == 10 for sample in samples)
     assert_fits(Counter(each for sample in samples for each in sample), {f"u{n}": 30 for n in range(100)})

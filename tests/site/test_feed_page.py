@@ -6,6 +6,8 @@ import pytest
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
+from audience_site.audiences import saving
+from audience_site.audiences.models import Audience
 from audience_site.datasets.engine import store
 from audience_site.exports import suppression
 from audience_site.feed import feeds
@@ -55,6 +57,16 @@ def test_the_feed_takes_nobody_off_a_never_export_list(dataset, push):
     push("people", add("opted out", "b"), remove("opted out", "a"), remove("staff", "a"))
     consume(dataset)
     assert db.count_many(['list "opted out"', "list staff"]) == [2, 0]
+
+
+def test_the_feed_adds_nobody_to_a_list_that_lifts_never_export(dataset, push):
+    db = dataset.open()
+    db.save_list("consented", ["a"])
+    others = saving.save(Audience(dataset=dataset, name="No consent"), ~mc.in_list("consented"), None)
+    suppression.mark(None, dataset, others)
+    push("people", add("consented", "b"), remove("consented", "a"))
+    consume(dataset)
+    assert db.count("list consented") == 0
 
 
 def test_the_page_shows_the_backlog_and_dead_letters_as_text(dataset, push, as_admin):

@@ -115,7 +115,7 @@ class ChoicesForm(forms.Form):
     def showing(cls, options: Mapping[str, Any], preview: files.Preview, spec: mc.Spec) -> "ChoicesForm":
         name = next(iter(options.get("events", {})), "")
         events = options["events"][name] if name else {}
-        amount, factor, *_ = *events.get("amount", ()), "", ""
+        amount, factor = [*events.get("amount", ()), "", ""][:2]
         form = cls(
             initial={
                 **options,

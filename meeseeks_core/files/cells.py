@@ -93,21 +93,16 @@ def _dates(cells: pl.Series, order: str) -> pl.Series:
 
 
 def _tags(cells: pl.Series, separator: str | None, engines_separator: str | None) -> pl.Series:
-    has_json = cells.str.contains(r'^["\[]').any()
-    if separator and separator == engines_separator and not has_json:
-        return cells
-    tag = pl.element().str.strip_chars()
-    split = cells.str.split(separator or "|").list.eval(tag.filter(tag != ""))
-    if not has_json:
-        return split
-    cells = cells.str.replace(r'^(".*")$', "[$1]")  # some email tools quote each tag
-    is_json = cells.str.contains(JSON_VALUES).fill_null(False)
-    return (
-        cells.set(~is_json, None)
-        .str.json_decode(pl.List(pl.String))
-        .list.drop_nulls()
-        .zip_with(is_json, split)
-    )
+    if not cells.str.contains(r'^["\[]').any():
+        return cells if separator and separator == engines_separator else _split(cells, separator)
+    lists = cells.str.replace(r'^(".*")$', "[$1]")  # some email tools quote each tag
+    is_json = lists.str.contains(JSON_VALUES).fill_null(False)
+    decoded = lists.set(~is_json, None).str.json_decode(pl.List(pl.String))
+    return decoded.zip_with(is_json, _split(cells.set(is_json, None), separator))
+
+
+def _split(cells: pl.Series, separator: str | None) -> pl.Series:
+    return cells.str.split(separator or "|").list.eval(pl.element().str.strip_chars())
 
 
 def _events(cells: pl.Series) -> pl.Series:

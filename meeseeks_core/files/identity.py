@@ -34,9 +34,7 @@ def choose_identity(table: Table, first: Batch, spec: Spec) -> Identity:
         return _matching(table, spec, options.match_on)
     if options.id_column:
         return Identity(table.column(options.id_column))
-    # A stored field is not the ID: taking it for one would add every person a second time.
-    names = [name for name in table.columns if name.casefold() == "id" or not spec.find(name)]
-    names = [name for name in names if first.cells[name].dtype == pl.String]
+    names = [name for name, cells in first.cells.items() if _could_be_the_id(name, cells, spec)]
     if headed := _headed_like_an_id(names, first, spec, bool(options.events)):
         if len(headed) > 1:
             raise id_question(table, spec, headed)
@@ -99,6 +97,15 @@ def _matching(table: Table, spec: Spec, name: str) -> Identity:
         problem = f'Which column should be looked up in "{field.name}"?'
         raise Question("id_column", problem, {each: each for each in [*alike, *table.columns]})
     return Identity(alike[0], field.name)
+
+
+def _could_be_the_id(heading: str, cells: pl.Series, spec: Spec) -> bool:
+    """Taking a stored field for the ID would add every person a second time."""
+    if cells.dtype != pl.String:
+        return False
+    has_email_field = spec.id_kind == "text" and any(field.kind == "email" for field in spec.fields)
+    is_stored = spec.find(heading) or (has_email_field and hold_addresses(cells))
+    return heading.casefold() == "id" or not is_stored
 
 
 def _headed_like_an_id(names: list[str], first: Batch, spec: Spec, of_events: bool) -> list[str]:

@@ -345,7 +345,7 @@ def test_a_row_filter_skips_rows(db, where, skipped, rejected):
 
 def test_people_can_be_found_by_email(db):
     load(db, "id,Email\nu1,ada@example.com\nu2,both@example.com\nu3,both@example.com\n")
-    text = "Email,plan\nADA@example.com,gold\nboth@example.com,gold\nnew@example.com,gold\n"
+    text = "E-mail address,plan\nADA@example.com,gold\nboth@example.com,gold\nnew@example.com,gold\n"
     with pytest.raises(files.Question, match="match_on='Email'"):
         load(db, text)
     report = load(db, text, match_on="email")

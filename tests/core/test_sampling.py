@@ -1,7 +1,6 @@
 """Samples and splits. Seeds are fixed, and a fair draw would pass each bound 999 times in 1,000."""
 
 from collections import Counter
-from contextlib import closing
 
 import polars as pl
 import pytest
@@ -36,14 +35,15 @@ def db(connect):
     return db
 
 
-def test_samples_are_uniform_over_very_unequal_shards(connect, urls):
-    db = connect(SPEC, shards=4)
-    for numbers in (range(10, 30_000), range(3, 10), range(1, 3), range(1)):
-        db.index_many(people(numbers))
-    with closing(mc.Store(urls)) as store:
+def test_samples_are_uniform_over_very_unequal_shards(start_server):
+    # New servers: a write goes to the one that uses least memory, which earlier tests would sway.
+    with mc.Store([start_server().url for _ in range(3)]) as store:
+        db = store.open(spec=SPEC)
+        for numbers in (range(10, 30_000), range(3, 10), range(3)):
+            db.index_many(people(numbers))
         sizes = sorted(shard.profiles for shard in store.shards())
-    assert 0 < sizes[-2] <= 10 < sizes[-1]
-    samples = [db.sample("n < 100", 10, seed=seed) for seed in range(300)]
+        assert 0 < sizes[-2] <= 10 < sizes[-1]
+        samples = [db.sample("n < 100", 10, seed=seed) for seed in range(300)]
     assert all(len(set(sample)) == 10 for sample in samples)
     assert_fits(Counter(each for sample in samples for each in sample), {f"u{n}": 30 for n in range(100)})
     firsts = Counter(int(sample[0][1:]) // 10 for sample in samples)

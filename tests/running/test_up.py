@@ -12,6 +12,7 @@ import pytest
 import redis
 
 import meeseeks_core as mc
+from audience_site import limits
 from tests.running.installation import PEOPLE, ROOT, Installation, Visitor, eventually, is_alive
 
 
@@ -58,6 +59,12 @@ def test_a_dataset_made_through_the_library_is_counted_and_fed(site):
         with redis.Redis.from_url(site.output("feed-url").strip()) as feed:
             feed.rpush("meeseeks:feed:pets", json.dumps({"op": "delete", "id": "p1"}))
         eventually(lambda: db.count() == 0)
+
+
+def test_a_link_may_hold_a_long_query_but_not_an_endless_one(site):
+    visitor = Visitor(site.port).sign_in(site.password)
+    assert visitor.size("people", f"city in (Oslo, {'x' * 20_000})") == 2
+    assert visitor.get("/healthz?" + "x" * limits.ADDRESS_BYTES)[0] in (400, 414)
 
 
 def test_a_failure_is_one_line(site):

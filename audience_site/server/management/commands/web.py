@@ -5,8 +5,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandParser
 from gunicorn.app.base import BaseApplication
+from gunicorn.http import message
 
-from audience_site import commands
+from audience_site import commands, limits
 
 OPTIONS = {
     # pyroaring holds the GIL, so processes give the speed. Threads keep uploads from blocking counts.
@@ -15,9 +16,7 @@ OPTIONS = {
     "timeout": 120,
     "graceful_timeout": 3,
     "preload_app": True,
-    # A link to the builder carries a whole query. With this parser, 0 means 1 MB; other values stop at 8 KB.
-    "http_parser": "fast",
-    "limit_request_line": 0,
+    "limit_request_line": limits.ADDRESS_BYTES,
     "loglevel": "warning",
     "control_socket_disable": True,
 }
@@ -30,6 +29,8 @@ class Command(commands.Command):
         parser.add_argument("--bind", default="127.0.0.1:8000", help="default: 127.0.0.1:8000")
 
     def handle(self, *, bind: str, **options: Any) -> None:
+        # A link to the builder carries a whole query, but gunicorn's option alone stops at 8 KB.
+        message.MAX_REQUEST_LINE = limits.ADDRESS_BYTES
         Gunicorn(OPTIONS | {"bind": bind, "workers": settings.WEB_PROCESSES}).run()
 
 

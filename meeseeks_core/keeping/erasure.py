@@ -123,14 +123,15 @@ def _without_text(writer: ListWriter, stored: StoredList, theirs: pl.DataFrame) 
 
 
 def _outwait_old_bundles(catalog: Catalog) -> None:
-    """Until every bundle that was replaced by now is deleted, and every upload that a dead writer left."""
+    """Until what has been replaced is deleted, and each upload under way, which may be a copy, has ended."""
     first, deadline = Accounts.of(catalog), time.monotonic() + PATIENCE_SECONDS
     old = first.leaving | first.pending.keys()
 
     def are_gone(now: Accounts) -> bool:
-        if time.monotonic() > deadline:
-            catalog.collector.collect(despite_pins=True)
-        unrenewed = first.pending.items() & now.pending.items()
-        return not unrenewed and not old & now.leaving
+        if time.monotonic() < deadline:
+            return not old & (now.leaving | now.pending.keys())
+        catalog.collector.collect(despite_pins=True)
+        # What is still being renewed by now is another dataset's import.
+        return not old & now.leaving and not first.pending.items() & now.pending.items()
 
     inventory.collect_until(catalog, are_gone)

@@ -123,7 +123,7 @@ def change_address(shards: Shards, shard: str, url: str) -> None:
         raise ShardRefused(f"{server.address} is blank. Copy the shard's data to it first.", server.address)
     if identity != member.id:
         raise stranger(server, blank=False)
-    _refuse_if_both_run(member, server, shards)
+    _refuse_if_both_run(member, before.servers[member.id], server)
     before = replace(before, servers=before.servers | {member.id: server})
     if member.address != server.address:  # what was on its way to the old server may not be on the new one
         before.home.run(_ABANDON_UPLOADS, [keys.PENDING, keys.DOOMED], member.id)
@@ -188,14 +188,11 @@ def _with(roster: Roster, member: Member) -> Roster:
     return replace(roster, members=tuple(member if each.id == member.id else each for each in roster.members))
 
 
-def _refuse_if_both_run(member: Member, new: Server, shards: Shards) -> None:
+def _refuse_if_both_run(member: Member, old: Server, new: Server) -> None:
     """A process that still wrote to the old server would lose what it wrote."""
-    old = next((each for each in shards.given if each.address == member.address), None)
-    old = old or open_server(member.address)
-    if sight(old).identity == member.id and _processes(old) != _processes(new):
-        raise BadInput(
-            f"The shard still runs at {old.address}, and {new.address} is a copy. Stop the old one."
-        )
+    for server in (old, open_server(member.address)):
+        if sight(server).identity == member.id and _processes(server) != _processes(new):
+            raise BadInput(f"The shard still runs at {server.address}, and this is a copy. Stop the old one.")
 
 
 def _processes(server: Server) -> set[str]:

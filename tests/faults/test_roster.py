@@ -9,7 +9,7 @@ import pytest
 
 import meeseeks_core as mc
 from meeseeks_core.storage import keys
-from tests.faults.cluster import free_port
+from tests.faults.cluster import free_port, wait_until
 from tests.faults.copies import go_back, take_copy
 from tests.faults.samples import answers, cold_answers, fill
 
@@ -227,3 +227,21 @@ def test_an_upload_to_an_older_copy_does_not_count_against_the_newest_files(
     go_back(server, tmp_path / "new")
     db.index({"id": "b"})
     assert list(db.ids()) == ["b"]
+
+
+def test_the_home_moves_by_replication_and_gets_a_password(start_server, open_store):
+    port = free_port()
+    old = start_server("--bind", "127.0.0.1", "--port", str(port), "--repl-diskless-sync-delay", "0")
+    db = open_store([old.url]).open("people", spec={})
+    new = start_server("--replicaof", "127.0.0.1", str(port))
+    wait_until(lambda: "online" in str(old.client.info("replication")))
+    db.index({"id": "a"})
+    old.process.terminate()
+    old.process.wait()
+    new.client.replicaof("NO", "ONE")
+    store = open_store([old.url])
+    store.change_shard_address(old.url, new.url)
+    new.client.config_set("requirepass", "later")
+    store = open_store([new.url])
+    store.change_shard_address(new.url, f"unix://:later@{new.socket}")
+    assert list(store.open("people").ids()) == ["a"]

@@ -36,7 +36,11 @@ class Clause:
     off: bool = False
 
     def walk(self) -> Iterator[Clause]:
-        yield self
+        waiting = [self]
+        while waiting:
+            yield (clause := waiting.pop())
+            if isinstance(clause, Group):
+                waiting += reversed(clause.clauses)
 
     def query(self) -> mc.Query | None:
         """None if it is unfinished, or holds only unfinished clauses."""
@@ -69,11 +73,6 @@ class Leaf(Clause):
 class Group(Clause):
     mode: str
     clauses: list[Clause] = field(default_factory=list)
-
-    def walk(self) -> Iterator[Clause]:
-        yield self
-        for clause in self.clauses:
-            yield from clause.walk()
 
     def parts(self) -> tuple[mc.Query, ...]:
         return tuple([query for clause in self.clauses if (query := clause.kept()) is not None])

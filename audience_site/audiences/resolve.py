@@ -15,6 +15,7 @@ from audience_site.audiences.models import PERMANENT_ID, Audience
 from audience_site.datasets.models import Dataset
 from meeseeks_core import limits as engine_limits
 
+ALL_CLAUSES = "clauses, with those of the audiences it uses"
 LEVELS = "levels of groups and audiences inside each other"
 
 
@@ -72,7 +73,7 @@ class Catalog:
             return replace(definition, depth=definition.depth + 1)
         parts = [self._expand(child, trail, level + 1) for child in query.children]
         clauses = 1 + sum(part.clauses for part in parts)
-        limits.enforce(clauses, engine_limits.QUERY_CLAUSES, "clauses, with those of the audiences it uses")
+        limits.enforce(clauses, engine_limits.QUERY_CLAUSES, ALL_CLAUSES)
         depth = max((part.depth + 1 for part in parts), default=0)
         return Expansion(_with_children(query, [part.query for part in parts]), clauses, depth)
 

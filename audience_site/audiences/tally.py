@@ -6,8 +6,9 @@ import meeseeks_core as mc
 from audience_site import limits
 from audience_site.audiences.draft import Clause, Draft, Group, Leaf
 from audience_site.audiences.models import Audience
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.resolve import ALL_CLAUSES, Catalog
 from audience_site.exports.suppression import suppressed
+from meeseeks_core import limits as engine_limits
 
 Scope = Callable[[mc.Query], mc.Query]
 
@@ -40,15 +41,19 @@ class Tally:
         return rules
 
     def _read_leaves(self, view: mc.Snapshot, catalog: Catalog, audience: Audience | None) -> None:
-        leaves = [clause for clause in self.draft.walk() if isinstance(clause, Leaf)]
-        self._has_figures = len(leaves) <= limits.CLAUSES_WITH_FIGURES
-        for leaf in leaves:
-            if (query := leaf.query()) is not None:
+        clauses = [each for each in self.draft.walk() if each.key not in ("include", "exclude")]
+        expanded = 0
+        for leaf in clauses:
+            if isinstance(leaf, Leaf) and (query := leaf.query()) is not None:
                 try:
-                    view.validate(expanded := catalog.expand(query, audience))
-                    self._queries[leaf] = expanded
+                    view.validate(query := catalog.expand(query, audience))
+                    self._queries[leaf] = query
                 except mc.BadInput as error:
                     self.problems[leaf] = str(error)
+                expanded += sum(1 for _ in query.walk())
+                limits.enforce(expanded, engine_limits.QUERY_CLAUSES, ALL_CLAUSES)
+        # Each clause's "left" is a query as long as the whole audience.
+        self._has_figures = len(clauses) * max(expanded, len(clauses)) <= limits.CLAUSES_WITH_FIGURES**2
 
     def _gather(self, clause: Clause, scope: Scope | None) -> mc.Query | None:
         """The clause's query. `scope` makes it the whole audience so far, and is None inside what is off."""

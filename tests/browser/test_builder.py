@@ -16,7 +16,6 @@ PEOPLE = [
     {"id": "c", "city": "Rome", "plan": "gold", "spend": 100},
     {"id": "d", "city": "Bonn"},
 ]
-CANCELLED = ["htmx:sendAbort", "htmx:afterRequest"]  # what htmx logs when a newer request replaces one
 COUNTS = "**/count/"
 
 
@@ -28,7 +27,6 @@ def dataset(make_dataset):
 
 
 def open_builder(page, text=""):
-    page.expected_errors += CANCELLED
     page.goto(f"/d/people/audiences/new/?q={quote(text)}")
 
 
@@ -111,6 +109,9 @@ def test_a_late_reply_never_wins_and_no_edit_is_lost(page):
 
 def test_undo_redo_reload_and_leaving(page):
     open_builder(page, "city = Oslo and spend > 5")
+    page.locator("#c2-test-value").fill("777")
+    page.keyboard.press("Control+z")
+    expect(page.locator("#c2-test-value")).to_have_value("5")
     page.locator("#c2-test-value").fill("9")
     expect_size(page, 1)
     page.locator("#c1").get_by_label("Remove clause").click()
@@ -215,7 +216,7 @@ def test_accessibility(page, dataset, admin, check_accessibility):
     page.locator("#exclude-add").click()
     search_and_choose(page, "plan")
     expect(page.get_by_role("option", name="gold")).to_be_visible()
-    with page.expect_response("**/insights/**"):
+    with page.expect_response(lambda reply: "insights/" in reply.url and "gold" in reply.request.post_data):
         page.get_by_role("option", name="gold").click()
     expect(page.locator(".htmx-request, .counting")).to_have_count(0)
     check_accessibility(page)

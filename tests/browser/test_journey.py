@@ -47,7 +47,6 @@ def download_sample(page, k):
 
 
 def test_from_an_uploaded_file_to_a_downloaded_sample(page):
-    page.expected_errors += ["htmx:sendAbort", "htmx:afterRequest"]
     upload(page)
     page.get_by_role("link", name="Audiences", exact=True).click()
     page.get_by_role("link", name="New audience").click()

@@ -290,6 +290,12 @@ def test_a_damaged_form_gives_a_count_or_one_of_our_own_errors(build, dataset):
     check()
 
 
+def test_a_very_long_audience_shows_its_size_alone(build):
+    builder = build().do(["text", " or ".join(f"spend = {number}" for number in range(251))])
+    assert (builder.size, set(builder.figures)) == (2, {("", "")})
+    assert builder.do(["remove", "c1"]).figures[-1] == ("0", "2")
+
+
 def test_a_form_past_a_limit_is_refused(build):
     builder = build("city = Oslo")
     assert "Too many clauses" in builder.post("count/", *doubling(14)).text

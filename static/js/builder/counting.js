@@ -45,7 +45,13 @@ function showFailure(reason) {
   document.body.classList.add("count-failed");
 }
 
-form.addEventListener("input", ({ target }) => count(target.matches("input") ? TYPING_PAUSE : 0));
+// Most of a reply is already on the page, and is skipped. A changed input is marked so that it never is.
+Idiomorph.defaults.callbacks.beforeNodeMorphed = (shown, replied) => !shown.isEqualNode(replied);
+
+form.addEventListener("input", ({ target }) => {
+  target.dataset.changed = "";
+  count(target.matches("input") ? TYPING_PAUSE : 0);
+});
 $("retry").addEventListener("click", () => count());
 
 counter.addEventListener("htmx:afterRequest", ({ detail }) => {

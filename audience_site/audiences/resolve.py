@@ -120,14 +120,6 @@ def expand(dataset: Dataset, query: mc.Query) -> mc.Query:
     return Catalog(dataset).expand(query)
 
 
-def with_ids(dataset: Dataset, view: mc.Snapshot, query: mc.Query) -> mc.Query:
-    return Catalog(dataset).with_ids(view, query)
-
-
-def with_names(dataset: Dataset, view: mc.Snapshot, query: mc.Query) -> mc.Query:
-    return Catalog(dataset).with_names(view, query)
-
-
 @dataclass(frozen=True)
 class Use:
     """Something that holds a query, with permanent IDs, and so depends on all that the query names."""

@@ -72,7 +72,7 @@ class Wording:
         return f"a random {percent(split.end - split.start)}" if isinstance(split, mc.InSplit) else "Everyone"
 
     def named(self, query: mc.Query) -> mc.Query:
-        """As `resolve.with_names`, but a clause on something deleted stays for the user to remove."""
+        """As `Catalog.with_names`, but a clause on something deleted stays for the user to remove."""
         return query.rewrite(self._named)
 
     def _named(self, leaf: mc.Query) -> mc.Query:

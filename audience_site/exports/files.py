@@ -20,11 +20,19 @@ from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.datasets.models import Dataset
 from audience_site.errors import Forbidden
+from audience_site.exports import planning
 from audience_site.exports.models import Export
+from audience_site.ui.templatetags.ui import people
 
 MEMBERS = "members-1"  # format 1: the xxh3 of each ID, as little-endian 64-bit integers
 OVERTAKEN = "Someone was erased while this was being written. Export it again."
 WITHDRAWN = "Its files were deleted, because someone in them was erased. Export it again."
+# Without it, a steady flow of opt-outs would put each large export out of date while it was being written.
+TIME_TO_COLLECT = timedelta(minutes=10)
+
+
+class Outdated(mc.BadInput):
+    """A stored file holds someone who may no longer be exported."""
 
 
 def create(path: Path, mode: str = "wb") -> IO[bytes]:
@@ -34,9 +42,20 @@ def create(path: Path, mode: str = "wb") -> IO[bytes]:
 def name_for(export: Export, group: str | None, day: date) -> str:
     """Only letters, digits and hyphens, whatever the audience is called."""
     platform = export.format if export.file_format.for_ads else ""
-    words = [export.title, group or "", "sample" if export.k else "", platform, day.isoformat()]
-    stem = "-".join(filter(None, (slugify(word, allow_unicode=True)[:40].strip("-_") for word in words)))
-    return f"{stem}.{export.file_format.extension}"
+    words = [export.title, _group_label(export, group), "sample" if export.k else "", platform, str(day)]
+    return f"{'-'.join(filter(None, map(_slug, words)))}.{export.file_format.extension}"
+
+
+def _group_label(export: Export, group: str | None) -> str:
+    """Groups such as A+ and A- are numbered, or one's file would overwrite the other's."""
+    if export.split is None or group is None:
+        return ""
+    names = [each.name for each in export.split.groups]
+    return group if len(set(map(_slug, names))) == len(names) else f"{names.index(group) + 1} {group}"
+
+
+def _slug(text: str) -> str:
+    return slugify(text, allow_unicode=True)[:40].strip("-_")
 
 
 def open_file(export: Export, number: int) -> IO[bytes]:
@@ -55,10 +74,29 @@ def open_file(export: Export, number: int) -> IO[bytes]:
 def download(user: User, export: Export, number: int) -> FileResponse:
     if export.is_exclusion and not user.is_admin:
         raise Forbidden("Only an admin can download an exclusion file.")
+    if export.status == "ready":
+        _check_current(export)
     file = open_file(export, number)
     name = export.files[number]["name"]
     audit.record(user, "downloaded", name, dataset=export.dataset.name, export=export.pk)
     return FileResponse(file, as_attachment=True, filename=name)
+
+
+def _check_current(export: Export) -> None:
+    """A stored file is held to today's rules: it must not hand out someone who has opted out since."""
+    if export.job and export.finished and timezone.now() < export.finished + TIME_TO_COLLECT:
+        return
+    with export.dataset.open().snapshot() as view:
+        barred = planning.barred_from(export, view)
+        queries = tuple(each for each in barred if each is not None)
+        if not (queries and export.rows) or planning.basis_of(barred, view) == export.basis:
+            return
+        hashes = np.concatenate([_hashes(rows["id"], view.spec) for rows in view.rows(mc.Or(queries))])
+    if count := pl.Series(_members(export)).is_in(pl.Series(hashes).implode()).sum():
+        raise Outdated(
+            f"This file is out of date: {people(int(count))} in it must now be left out, "
+            'by a "never export" rule or a holdout. Export it again.'
+        )
 
 
 def remove(export: Export) -> None:
@@ -76,7 +114,7 @@ def remove_expired() -> None:
 
 
 def note_members(export: Export, ids: pl.Series, spec: mc.Spec) -> None:
-    """Lets an erasure find a person in any format, even by an email address that has changed since."""
+    """Lets a person be found in any format, even once their email address has changed."""
     with create(export.folder / MEMBERS, "ab") as file:
         file.write(_hashes(ids, spec).tobytes())
 
@@ -95,7 +133,7 @@ def purge_person(dataset: Dataset, person_id: str, traces: Iterable[str] = ()) -
     for export in dataset.exports.iterator():
         if export.failure:
             remove(export)
-        elif _holds(export, person):
+        elif person in _members(export):
             Export.objects.filter(pk=export.pk).update(failure=WITHDRAWN)
             remove(export)
             withdrawn += 1
@@ -110,9 +148,9 @@ def _hashes(ids: pl.Series, spec: mc.Spec) -> np.ndarray:
     return ids.to_frame("id").select(polars_hash.col("id").nchash.xxh3_64())["id"].to_numpy().astype("<u8")
 
 
-def _holds(export: Export, person: np.uint64) -> bool:
-    members = export.folder / MEMBERS
-    return members.exists() and person in np.fromfile(members, "<u8")
+def _members(export: Export) -> np.ndarray:
+    path = export.folder / MEMBERS
+    return np.fromfile(path, "<u8") if path.exists() else np.empty(0, "<u8")
 
 
 def _spells_out(export: Export, names: set[str]) -> bool:

@@ -73,6 +73,13 @@ class Split(Made):
         return [Group(**share, people=people[share["name"]]) for share in self.shares]
 
 
+class FrozenFrom(models.Model):
+    """An audience that a list was made from, so that its holdouts stay out of the list's ad files."""
+
+    audience = models.ForeignKey(Audience, models.CASCADE, related_name="frozen")
+    list_id = models.CharField(max_length=64)
+
+
 class Export(Made):
     """What was asked for and, once it is finished, what came out. A sample that made no file is one too."""
 
@@ -99,6 +106,7 @@ class Export(Made):
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
     finished = models.DateTimeField(null=True)
     failure = models.TextField(blank=True)
+    basis = models.CharField(max_length=64, blank=True)  # tells whether whom to leave out may have changed
     size = models.BigIntegerField(default=0)
     suppressed = models.BigIntegerField(default=0)
     held_back = models.BigIntegerField(default=0)
@@ -124,6 +132,10 @@ class Export(Made):
     @property
     def file_format(self) -> mc.Format:
         return mc.find_format(self.format)
+
+    @property
+    def holds_back(self) -> bool:
+        return self.file_format.for_ads and not (self.with_holdout or self.is_exclusion)
 
     @property
     def folder(self) -> Path:

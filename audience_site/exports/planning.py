@@ -1,5 +1,6 @@
 """Who an export holds: the people asked for, less those who must not or cannot be in it."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,8 +10,9 @@ from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import Catalog
 from audience_site.datasets.models import Dataset
 from audience_site.errors import Forbidden
+from audience_site.exports.holdouts import held_back
 from audience_site.exports.models import Export, Split
-from audience_site.exports.suppression import audiences_in, suppressed
+from audience_site.exports.suppression import suppressed
 
 NO_SPLIT = ""
 
@@ -50,7 +52,7 @@ def order(
     if k is not None and not 0 < k <= mc.limits.SAMPLE_SIZE:
         raise mc.BadInput(f"The number of people must be from 1 to {mc.limits.SAMPLE_SIZE:,}.")
     catalog = Catalog(dataset)
-    if isinstance(query, mc.InAudience):
+    if audience is None and isinstance(query, mc.InAudience):
         audience = catalog.find(query.name)
     with dataset.open().snapshot() as view:
         query = catalog.checked(view, query)
@@ -87,14 +89,12 @@ def order_exclusion(user: User | None, dataset: Dataset, format: str, *, via: st
 
 def plan(export: Export, view: mc.Snapshot) -> list[Portion]:
     """Sets the export's figures as they are in `view`, and says who goes in each file."""
-    catalog = Catalog(export.dataset)
-    steps = [catalog.expand(export.query)]
-    for kept in (
-        _not_suppressed(export, view),
-        _not_held_back(export, catalog),
-        export.file_format.usable(view),
-    ):
-        steps.append(steps[-1] if kept is None else steps[-1] & kept)
+    steps = [Catalog(export.dataset).expand(export.query)]
+    barred = barred_from(export, view)
+    for people in barred:
+        steps.append(steps[-1] if people is None else steps[-1] - people)
+    matchable = export.file_format.usable(view)
+    steps.append(steps[-1] if matchable is None else steps[-1] & matchable)
     groups = _groups(export, steps[-1])
     export.size, allowed, reachable, usable, *sizes = view.count_many([*steps, *groups.values()])
     export.suppressed, export.held_back = export.size - allowed, allowed - reachable
@@ -104,8 +104,18 @@ def plan(export: Export, view: mc.Snapshot) -> list[Portion]:
         for (name, people), size in zip(groups.items(), sizes, strict=True)
     ]
     export.rows, export.file_count = sum(portion.rows for portion in portions), len(portions)
-    export.wording = str(view.with_names(steps[0]))
+    export.wording, export.basis = str(view.with_names(steps[0])), basis_of(barred, view)
     return portions
+
+
+def barred_from(export: Export, view: mc.Snapshot) -> list[mc.Query | None]:
+    """Who must not be in it: those under a "never export" rule, and those who are held back."""
+    return [_never_exported(export, view), held_back(export, view) if export.holds_back else None]
+
+
+def basis_of(barred: list[mc.Query | None], view: mc.Snapshot) -> str:
+    """For as long as this stays the same, so do the people who are barred."""
+    return hashlib.sha256(repr((barred, view.version, view.today)).encode()).hexdigest()
 
 
 def _split_of(audience: Audience | None, name: str | None) -> Split | None:
@@ -118,7 +128,7 @@ def _split_of(audience: Audience | None, name: str | None) -> Split | None:
     raise UnknownSplit(name, map(str, splits))
 
 
-def _not_suppressed(export: Export, view: mc.Snapshot) -> mc.Query | None:
+def _never_exported(export: Export, view: mc.Snapshot) -> mc.Query | None:
     if export.is_exclusion or (people := suppressed(export.dataset)) is None:
         return None
     try:
@@ -127,31 +137,11 @@ def _not_suppressed(export: Export, view: mc.Snapshot) -> mc.Query | None:
         raise mc.BadInput(
             f'Nothing can be exported until an admin mends a "never export" rule. {error}'
         ) from None
-    return ~people
-
-
-def _holds_back(export: Export) -> bool:
-    return export.file_format.for_ads and not (export.with_holdout or export.is_exclusion)
-
-
-def holdouts(export: Export, catalog: Catalog) -> tuple[mc.Query, ...]:
-    """Every holdout of the audience, and of the audiences that it is built from."""
-    audiences = audiences_in(catalog, export.query) | ({export.audience} if export.audience else set())
-    return tuple(
-        group.people if split.audience == export.audience else split.audience.reference & group.people
-        for split in Split.objects.filter(audience__in=audiences).select_related("audience")
-        for group in split.groups
-        if group.holdout
-    )
-
-
-def _not_held_back(export: Export, catalog: Catalog) -> mc.Query | None:
-    held = holdouts(export, catalog) if _holds_back(export) else ()
-    return ~catalog.expand(mc.Or(held)) if held else None
+    return people
 
 
 def _groups(export: Export, people: mc.Query) -> dict[str | None, mc.Query]:
     if export.split is None:
         return {None: people}
-    groups = (group for group in export.split.groups if not (group.holdout and _holds_back(export)))
+    groups = (group for group in export.split.groups if not (group.holdout and export.holds_back))
     return {group.name: people & group.people for group in groups}

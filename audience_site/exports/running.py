@@ -20,6 +20,7 @@ from audience_site.jobs.models import Job
 CELLS_AT_ONCE = 300_000  # more than this is left to a job
 OUTCOME = (
     "wording",
+    "basis",
     "size",
     "suppressed",
     "held_back",
@@ -98,8 +99,8 @@ def _write_files(export: Export, view: mc.Snapshot, portions: list[Portion], pro
 def _write_file(
     export: Export, view: mc.Snapshot, number: int, portion: Portion, on_rows: Callable[[pl.DataFrame], None]
 ) -> dict[str, Any]:
-    seed = int(export.seed) if export.seed else None
-    with files.create(export.folder / str(number)) as file:
+    path, seed = export.folder / str(number), int(export.seed) if export.seed else None
+    with files.create(path) as file:
         written = mc.export(
             view,
             portion.people,
@@ -113,11 +114,8 @@ def _write_file(
     if written.rows != portion.rows:
         raise mc.DataDamaged(f"{portion.rows:,} people were counted, but {written.rows:,} were read.")
     export.escaped += written.escaped
-    name, size = (
-        files.name_for(export, portion.group, view.today),
-        (export.folder / str(number)).stat().st_size,
-    )
-    return {"name": name, "group": portion.group, "rows": written.rows, "bytes": size}
+    name = files.name_for(export, portion.group, view.today)
+    return {"name": name, "group": portion.group, "rows": written.rows, "bytes": path.stat().st_size}
 
 
 @transaction.atomic

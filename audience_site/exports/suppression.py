@@ -1,6 +1,7 @@
 """The people who are never exported, and what must not change without an admin so that it stays that way."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from django.urls import reverse
 
@@ -39,13 +40,15 @@ def protects(audience: Audience) -> bool:
 
 
 def audiences_in(catalog: resolve.Catalog, query: mc.Query) -> set[Audience]:
-    """Those that it names, and those that they name in turn."""
+    """Those that it names, and those that they name in turn. An old export may name some that are gone."""
     found: set[Audience] = set()
     waiting = [query]
     while waiting:
-        named = {catalog.find(each.name) for each in waiting.pop().walk() if isinstance(each, mc.InAudience)}
-        waiting.extend(each.query for each in named - found)
-        found |= named
+        for clause in waiting.pop().walk():
+            with suppress(mc.UnknownAudience):
+                if isinstance(clause, mc.InAudience) and (named := catalog.find(clause.name)) not in found:
+                    found.add(named)
+                    waiting.append(named.query)
     return found
 
 

@@ -11,7 +11,7 @@ from audience_site.accounts.models import User
 from audience_site.audiences import resolve
 from audience_site.datasets.models import Dataset
 from audience_site.errors import Forbidden
-from audience_site.exports import suppression
+from audience_site.exports import holdouts, suppression
 
 ENTRIES_TRIED = 1_000
 
@@ -96,8 +96,12 @@ def remove(
 def freeze(user: User | None, dataset: Dataset, name: str, query: mc.Query) -> mc.ListInfo:
     """A new list of the people who match now."""
     check_new_name(dataset, name)
-    dataset.open().freeze_list(name, resolve.expand(dataset, query))
+    catalog, db = resolve.Catalog(dataset), dataset.open()
+    with db.snapshot() as view:
+        query = catalog.with_ids(view, query)
+    db.freeze_list(name, catalog.expand(query))
     frozen = find(dataset, name)
+    holdouts.note_frozen(catalog, query, frozen)
     audit.record(user, "froze list", frozen.name, dataset=dataset.name, size=frozen.size)
     return frozen
 

@@ -1,5 +1,6 @@
 import json
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from django.core.management import CommandError
@@ -283,3 +284,68 @@ def test_the_export_command_writes_the_file(shop, command, tmp_path):
         == f"{path}\n"
     )
     assert json.loads(path.read_text()) == {"id": "u20", "city": "Oslo"}
+
+
+def held_out_of_oslo(shop):
+    return set(shop.open().split("city = Oslo", {"Mail": 70, "Holdout": 30}, seed=1)["Holdout"])
+
+
+def test_a_stored_file_is_refused_once_someone_in_it_has_opted_out(shop, as_marketer):
+    stale, current = take(as_marketer, "city = Rome")[0], take(as_marketer, "city = Oslo")[0]
+    shop.open().add_to_list("Opted out", ["u40@example.com"])
+    refusal = as_marketer.get(f"{stale.get_absolute_url()}files/0/")
+    assert refusal.status_code == 422
+    assert "1 person in it" in refusal.text
+    assert set(contents(as_marketer, current)[0]) == OSLO - OPTED_OUT
+    again = as_marketer.get(f"/d/people/exports/new/?again={stale.pk}")
+    assert again.context["export"].rows == 19
+
+
+def test_a_stored_file_is_held_to_rules_and_holdouts_made_since(shop, as_marketer):
+    oslo = save(shop, "Oslo", "city = Oslo")
+    ads, rome = take(as_marketer, 'audience "Oslo"', format="meta")[0], take(as_marketer, "city = Rome")[0]
+    split(as_marketer, oslo)
+    suppression.mark(None, shop, save(shop, "No consent", "consent = no"))
+    for export in (ads, rome):
+        assert as_marketer.get(f"{export.get_absolute_url()}files/0/").status_code == 422
+    saving.delete(oslo, None)
+    assert set(contents(as_marketer, ads)[0]) == hashed(OSLO - OPTED_OUT - NO_EMAIL)
+
+
+def test_a_large_export_can_be_collected_while_opt_outs_go_on(shop, as_marketer, run_jobs, monkeypatch):
+    monkeypatch.setattr(running, "CELLS_AT_ONCE", 5)
+    url = f"{take(as_marketer, 'city = Rome')[0].get_absolute_url()}files/0/"
+    run_jobs()
+    shop.open().add_to_list("Opted out", ["u40@example.com"])
+    assert len(column(as_marketer.get(url))) == 20
+    Export.objects.update(finished=timezone.now() - timedelta(hours=1))
+    assert as_marketer.get(url).status_code == 422
+
+
+def test_the_holdout_follows_the_lists_frozen_from_its_audience(shop, as_marketer):
+    oslo = save(shop, "Oslo", "city = Oslo")
+    changes.freeze(None, shop, "Before", oslo.reference)
+    split(as_marketer, oslo)
+    changes.freeze(None, shop, "Copy", mc.in_list("before"))
+    save(shop, "On the copy", "list Copy")
+    saving.save(oslo, mc.Query.parse("city = Oslo and spend < 20"), None)
+    for text in ("list Before", "list Copy", 'audience "On the copy"'):
+        _, [digests] = take(as_marketer, text, format="google")
+        assert set(digests) == hashed(OSLO - OPTED_OUT - NO_EMAIL - held_out_of_oslo(shop))
+    dated = f'list "Oslo: Spring, Holdout ({timezone.now().date()})"'
+    assert take(as_marketer, dated, format="google")[1] == [[]]
+
+
+def test_an_audience_that_is_just_another_keeps_its_own_holdout(shop, as_marketer):
+    save(shop, "Oslo", "city = Oslo")
+    campaign = save(shop, "Campaign", 'audience "Oslo"')
+    split(as_marketer, campaign)
+    export, [digests] = take(as_marketer, 'audience "Oslo"', audience=campaign.pk, format="meta")
+    assert export.title == "Campaign"
+    assert set(digests) == hashed(OSLO - OPTED_OUT - NO_EMAIL - held_out_of_oslo(shop))
+
+
+def test_groups_with_like_names_get_files_of_their_own(shop, as_marketer, command, tmp_path):
+    split(as_marketer, save(shop, "Rome", "city = Rome"), **{"group0-name": "A+", "group1-name": "A-"})
+    paths = command("export", 'audience "Rome"', "-o", tmp_path).splitlines()
+    assert sum(len(column(Path(path).read_bytes())) for path in set(paths)) == 20

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
-from django.http import FileResponse, HttpResponse, QueryDict
+from django.http import HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
@@ -18,6 +18,7 @@ from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.exports import files, planning, running
 from audience_site.exports.forms import SampleForm, cleaned
+from audience_site.exports.holdouts import held_back
 from audience_site.exports.models import Export
 from audience_site.web import Request
 
@@ -48,8 +49,12 @@ def detail(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
 
 @require(MARKETER)
 @require_GET
-def download(request: Request, dataset: Dataset, pk: int, number: int) -> FileResponse:
-    return files.download(request.user, get_object_or_404(dataset.exports, pk=pk), number)
+def download(request: Request, dataset: Dataset, pk: int, number: int) -> HttpResponseBase:
+    export = get_object_or_404(dataset.exports, pk=pk)
+    try:
+        return files.download(request.user, export, number)
+    except files.Outdated as error:
+        return render(request, "exports/detail.html", {"export": export, "outdated": error}, status=422)
 
 
 @require(MARKETER)
@@ -74,6 +79,9 @@ def sample(request: Request, dataset: Dataset) -> HttpResponse:
 @require(MARKETER)
 @require_GET
 def new(request: Request, dataset: Dataset) -> HttpResponse:
+    if (again := request.GET.get("again", "")[:18]).isdecimal():
+        earlier = get_object_or_404(dataset.exports, pk=again)
+        return _form(request, dataset, earlier.query, earlier.audience)
     audience = chosen_audience(dataset, request.GET)
     query = audience.reference if audience else mc.as_query(request.GET.get("q") or None)
     return _form(request, dataset, query, audience)
@@ -125,7 +133,7 @@ def _form(request: Request, dataset: Dataset, query: mc.Query, audience: Audienc
             "portions": planning.plan(export, view),
             "sentence": sentence.describe(dataset, view, shown),
             "fields": view.spec.fields,
-            "has_holdouts": bool(planning.holdouts(export, resolve.Catalog(dataset))),
+            "has_holdouts": held_back(export, view) is not None,
         }
     return render(
         request,

@@ -1,7 +1,7 @@
 """Sets of row numbers, to and from numpy. Bitmaps are shared through the cache: never change one."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,6 +70,15 @@ def intersection(bitmaps: Sequence[BitMap]) -> BitMap:
     for other in others:
         result = result & other
     return result
+
+
+def counter(rows: BitMap, size: int) -> Callable[[BitMap], int]:
+    """For counting how many of these rows are in each of many other bitmaps."""
+    if not size // 2000 < len(rows) < size // 8:
+        return rows.intersection_cardinality
+    # Two sparse bitmaps must be merged item by item. The complement is dense, so each item is one lookup.
+    others = rows.flip(0, size)
+    return lambda bitmap: bitmap.difference_cardinality(others)
 
 
 def pack(bitmap: BitMap) -> bytes:

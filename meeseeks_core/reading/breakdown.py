@@ -1,5 +1,6 @@
 """A field's commonest values among some people."""
 
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +21,7 @@ from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
 # Measured costs in nanoseconds, by which the quicker way to count is chosen.
-_INTERSECTION = 12_000
+_INTERSECTION = 8_000
 _GATHERED_ROW = 1_500
 _GATHERED_ITEM = 8
 
@@ -36,16 +37,16 @@ def of_words(
     name: str, groups: Sequence[tuple[Section, BitMap]], wanted: Wanted
 ) -> Task[list[tuple[Any, int]]]:
     known = yield from vocabulary.load(name, [section for section, _ in groups])
-    table = known.table.head(_reaching(known.table["total"].to_numpy(), wanted.at_least))
+    table = known.table[: _reaching(known.table["total"].to_numpy(), wanted.at_least)]
     if wanted.containing:
         table = table.filter(table["folded"].str.contains(wanted.containing, literal=True))
     counts = yield from _count(known, table, groups, wanted)
-    floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
-    leaders = np.flatnonzero(counts >= floor)
-    best = (
-        table[leaders].with_columns(total=counts[leaders]).sort("total", "folded", descending=[True, False])
+    leaders = np.flatnonzero(counts >= max(wanted.at_least, _nth_largest(counts, wanted.top)))
+    ranked = zip(
+        (-counts[leaders]).tolist(), table["folded"][leaders].to_list(), leaders.tolist(), strict=True
     )
-    return list(zip(best["spelling"].head(wanted.top), best["total"].head(wanted.top), strict=True))
+    spellings = table["spelling"]
+    return [(spellings[place], -count) for count, _, place in heapq.nsmallest(wanted.top, ranked)]
 
 
 def _count(
@@ -58,19 +59,16 @@ def _count(
         return totals
     groups = [(section, rows) for section, rows in groups if rows]
     gathering = sum(_gathering_cost(section, len(rows)) for section, rows in groups)
+    counters = [bitmaps.counter(rows, section.rows) for section, rows in groups]
     counts = np.empty(0, np.int64)
-    floor = max(
-        wanted.at_least, int(share * _nth_largest(totals[: wanted.top], wanted.top))
-    )  # a guess at first
+    guess = int(share * _nth_largest(totals[: wanted.top], wanted.top))
+    floor = max(wanted.at_least, guess)
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
         if (contenders - len(counts)) * len(groups) * _INTERSECTION >= gathering:
             return (yield from _count_by_gathering(known, groups)).take(table["key"].to_numpy())
         keys = table["folded"][len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))].to_list()
         holders = yield from together(terms.HOLDERS.read(section, keys) for section, _ in groups)
-        found = [
-            list(map(rows.intersection_cardinality, each))
-            for (_, rows), each in zip(groups, holders, strict=True)
-        ]
+        found = [list(map(count, each)) for count, each in zip(counters, holders, strict=True)]
         counts = np.append(counts, np.sum(found, axis=0))
         floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
     return counts
@@ -92,12 +90,8 @@ def _count_by_gathering(
         codes, lengths = yield from terms.take_codes(section, bitmaps.to_rows(rows), keep=True)
         keys = known.keys_of(section, codes)
         if section.facts["repeats"]:
-            keys = (
-                pl.Series(ragged.owners(lengths).astype(np.uint64) << 32 | keys)
-                .unique()
-                .to_numpy()
-                .astype(np.uint32)
-            )
+            pairs = pl.Series(ragged.owners(lengths).astype(np.uint64) << 32 | keys).unique()
+            keys = pairs.to_numpy().astype(np.uint32)
         np.add.at(counts, keys, 1)
 
     yield from together(add(section, rows) for section, rows in groups)

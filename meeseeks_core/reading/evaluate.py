@@ -21,6 +21,13 @@ class Evaluation:
     def members(self, node: Node) -> BitMap:
         return self.rows(node) - self._dead if self._dead else self.rows(node)
 
+    def count_each(self, nodes: Sequence[Node], within: Node | None) -> list[int]:
+        if within is None:
+            return list(map(self.count, nodes))
+        scope = self.members(within)
+        inside = bitmaps.counter(scope, self.part.part.rows)
+        return [inside(self._rows[node]) if node in self._rows else self.count(node, scope) for node in nodes]
+
     def count(self, node: Node, scope: BitMap | None = None) -> int:
         """The last step only counts, which spares building its bitmap. A scope has no dead rows."""
         meet = node if isinstance(node, Meet) and node not in self._rows else Meet((node,))

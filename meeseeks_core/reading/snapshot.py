@@ -96,11 +96,10 @@ class Snapshot:
         if isinstance(queries, str | Mapping) or not isinstance(queries, Iterable):
             raise BadInput("count_many takes a list of queries. For one query, use count.")
         plan, [scope, *nodes] = self._view.plan([within, *queries])
-        counts = [0] * len(nodes)
-        for part in self._view.evaluate(plan):
-            inside = None if within is None else part.members(scope)
-            counts = [count + part.count(node, inside) for count, node in zip(counts, nodes, strict=True)]
-        return counts
+        each_part = [
+            part.count_each(nodes, None if within is None else scope) for part in self._view.evaluate(plan)
+        ]
+        return list(map(sum, zip([0] * len(nodes), *each_part, strict=True)))
 
     def sample(
         self, query: QueryLike, k: int, *, seed: int | None = None, fields: Sequence[str] | None = None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
@@ -10,6 +11,7 @@ from meeseeks_core.files import headings
 from meeseeks_core.files.options import EmptyFile, Options, Question
 
 HEAD_ROWS = 60
+_TITLE_ROWS = 3
 
 _VALUE = re.compile(r"[-+(]?[$€£]?\d[\d\s.,:/()TZ+-]*|\S+@\S+\.\w+")
 _CODE = re.compile(r"\S*\d{3}\S*")
@@ -49,7 +51,7 @@ def find_header(rows: Sequence[Row], options: Options) -> Header:
     skipped = [each.line for each in rows if each.line < row.line]
     notes = [f"Ignored the title above line {row.line}."] if skipped else []
     width = max(len(row.cells), _usual_width([each for each in rows if each.line >= row.line]))
-    if _is_header(row, options):
+    if _is_header(row, [each for each in rows if each.line > row.line], options):
         return Header(column_names(options.column_names or row.cells, width), row.line + row.height, notes)
     return Header(column_names(options.column_names, width), row.line, notes)
 
@@ -77,7 +79,7 @@ def unnamed(position: int) -> str:
 def _top_row(rows: Sequence[Row], options: Options) -> Row:
     if options.header_line:
         return _row_at(rows, options.header_line)
-    return rows[0] if options.header is False else _first_table_row(rows)
+    return rows[0] if options.header is False else _below_title(rows, _first_table_row(rows))
 
 
 def _row_at(rows: Sequence[Row], line: int) -> Row:
@@ -99,6 +101,27 @@ def _first_table_row(rows: Sequence[Row]) -> Row:
     return row
 
 
+def _below_title(rows: Sequence[Row], first: Row) -> Row:
+    """Above a narrow table, a title fills as many cells as the header, which only its words tell apart."""
+    if any(headings.says(cell, "bare id", "person id") for cell in first.filled):
+        return first
+    top = [row for row in rows if row.line >= first.line][: _TITLE_ROWS + 2]
+    for row, below in pairwise(top):
+        if _heads_ids(row, below):
+            return row
+        if " " not in row.filled[0] and (row is not first or _looks_like_data(row, [below])):
+            break
+    return first
+
+
+def _heads_ids(row: Row, below: Row) -> bool:
+    heads_addresses = any(
+        headings.says(cell, "email") and "@" in under and "@" not in cell
+        for cell, under in zip(row.cells, below.cells, strict=False)
+    )
+    return heads_addresses or (not row.has_values and headings.says(row.filled[0], "bare id", "person id"))
+
+
 def _span(row: Row) -> int:
     """An index column has no heading."""
     return len(row.filled) + (not row.cells[0].strip())
@@ -112,12 +135,12 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return sorted(len(row.cells) for row in rows)[(len(rows) - 1) // 2]
 
 
-def _is_header(row: Row, options: Options) -> bool:
+def _is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
     if options.header is not None:
         return options.header
     if options.column_names:
         return options.header_line is not None
-    if options.header_line or row.has_known_heading or not _looks_like_data(row):
+    if options.header_line or row.has_known_heading or not _looks_like_data(row, below):
         return True
     shown = ", ".join(row.filled[:4])[:80]
     raise Question(
@@ -128,5 +151,12 @@ def _is_header(row: Row, options: Options) -> bool:
     )
 
 
-def _looks_like_data(row: Row) -> bool:
-    return row.has_values or bool(_CODE.fullmatch(row.filled[0]))
+def _looks_like_data(row: Row, below: Sequence[Row]) -> bool:
+    """It holds values, or starts with a code, or with u1 where the next row has u2."""
+    first = row.filled[0]
+    in_series = any(_shape(each.filled[0]) == _shape(first) != first for each in below[:1])
+    return row.has_values or in_series or bool(_CODE.fullmatch(first))
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "#", cell)

@@ -36,12 +36,12 @@ def choose_identity(table: Table, first: Batch, spec: Spec) -> Identity:
         return Identity(table.column(options.id_column))
     names = [name for name, cells in first.cells.items() if _could_be_the_id(name, cells, spec)]
     if headed := _headed_like_an_id(names, first, spec, bool(options.events)):
-        if len(headed) > 1:
-            raise id_question(table, spec, headed)
-        return Identity(headed[0])
+        if len(headed) == 1:
+            return Identity(headed[0])
+        names = headed
     unique = [name for name in names if _is_unique(first.sound.cells[name])]
     if len(unique) != 1 or options.events or _is_measure(first.cells[unique[0]]):
-        raise id_question(table, spec, unique)
+        raise id_question(table, spec, headed or unique)
     return Identity(unique[0], guessed_from_uniqueness=True)
 
 

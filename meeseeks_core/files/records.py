@@ -13,6 +13,8 @@ from meeseeks_core.files.header import column_names
 from meeseeks_core.files.source import Source, is_utf8
 from meeseeks_core.files.table import BATCH_ROWS, Batch, Table
 
+_PANDAS_ROW_NUMBERS = "__index_level_0__"
+
 
 class JsonLines(Table):
     """Every value is read as text, a list as its JSON, so that the types of two lines cannot clash."""
@@ -72,7 +74,7 @@ class Parquet(Table):
             raise BadInput(f"The Parquet file is damaged: {error}") from None
         groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
         source.check_size(sum(group.total_byte_size for group in groups))
-        names = self._file.schema_arrow.names
+        names = [name for name in self._file.schema_arrow.names if name != _PANDAS_ROW_NUMBERS]
         self.columns = column_names(names, len(names))
 
     def _read(self) -> Iterator[Batch]:
@@ -84,7 +86,9 @@ class Parquet(Table):
                 done, size = done + len(rows), size + rows.nbytes
                 self.source.check_size(size)
                 self.source.done = self.source.size * done // self._file.metadata.num_rows
-                yield Batch.of(lines, self._cells(_as_cells(pl.Series(each)) for each in rows.columns))
+                named = zip(rows.column_names, rows.columns, strict=True)
+                columns = (pl.Series(each) for name, each in named if name != _PANDAS_ROW_NUMBERS)
+                yield Batch.of(lines, self._cells(map(_as_cells, columns)))
         except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
             raise BadInput(f"The Parquet file cannot be read: {error}") from None
 

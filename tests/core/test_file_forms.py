@@ -135,7 +135,30 @@ def test_repeated_and_missing_headings_get_names():
     assert read("id,City,city,\nu1,a,b,c\n")[0] == ["id", "City", "city 2", "Column 4"]
 
 
+@pytest.mark.parametrize(
+    "title",
+    ["Customers", "Customer IDs\n", "Report, March", "Exported on,2026-01-31", "Our emails\nAs of May"],
+)
+@pytest.mark.parametrize(
+    "table", ["id\nu1\nu2", "email\na@x.com", "id,city\nu1,Oslo", "Name,Email\nAnn,a@x.com"]
+)
+def test_a_title_as_wide_as_the_table_is_ignored(title, table):
+    assert read(f"{title}\n{table}") == read(table)
+
+
+@pytest.mark.parametrize("text", ["Full name,country\nAnn,ID\nBo,NO", "Full name,by\nAnn,email\nBo,sms"])
+def test_a_value_spelled_like_a_heading_is_no_header(text):
+    assert [row[0] for row in read(text)[1]] == ["Ann", "Bo"]
+
+
+def test_the_row_numbers_that_pandas_saves_are_no_column():
+    frame = pl.DataFrame({"id": list("abcd")}).to_pandas().iloc[[0, 1, 3]]
+    assert read(frame.to_parquet()) == (["id"], [("a",), ("b",), ("d",)], {})
+
+
 def test_a_file_without_a_header_asks():
+    with pytest.raises(files.Question, match="header=False"):
+        read("u1,Oslo\nu2,Rome\n")
     with pytest.raises(files.Question, match="header=False"):
         read("39,Oslo\n40,Rome\n")
     assert read("39,Oslo\n", column_names=["age", "city"]) == (["age", "city"], [("39", "Oslo")], {})

@@ -452,3 +452,7 @@ def test_csv_spectrum_is_read_as_its_answers_say(connect):
         if answer.stem != "location_coordinates":  # whose answer is wrong at its source
             rows = [{"id": str(n)} | {k: v for k, v in row.items() if v} for n, row in enumerate(expected, 1)]
             assert [db.fetch(each) for each in sorted(db.ids(None))] == rows
+
+
+def test_of_two_columns_headed_like_an_id_the_unique_one_is_it(db):
+    assert load(db, "account_id,user_id\n5,1\n5,2\n").id_column == "user_id"

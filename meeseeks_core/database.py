@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 import polars as pl
 
 from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
+from meeseeks_core.forking import require_polars
 from meeseeks_core.keeping import erasure
 from meeseeks_core.query import QueryLike
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
@@ -44,6 +45,8 @@ def on_snapshot(read: Callable[Concatenate[Snapshot, P], T]) -> Callable[Concate
 
     @wraps(read)
     def method(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        if read not in (Snapshot.count, Snapshot.count_many):  # most conditions need only bitmaps
+            require_polars()
         given: Any = [list(each) if isinstance(each, Iterator) else each for each in args]
         for _ in range(_ATTEMPTS - 1):
             with suppress(SnapshotExpired), db.snapshot() as snapshot:
@@ -67,6 +70,7 @@ def streamed(
 
     @wraps(read)
     def method(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+        require_polars()
         items = stream(db, *args, **kwargs)
         next(items)
         return items
@@ -288,6 +292,7 @@ class Database:
         self, *, dry_run: bool = False, must_exist: bool = False, wait: float = WAIT_SECONDS
     ) -> Iterator[Draft]:
         """The engine's own way to write: takes the lease, and commits the draft if the block ends well."""
+        require_polars()  # or it would hold the lease for ever
         with self._catalog.lease(self.name, wait) as lease:
             try:
                 with Draft(self.source, lease) as draft:

@@ -42,6 +42,13 @@ def as_text(value: object) -> str:
     raise BadInput(f"{short_repr(value)} cannot be a value. Use text, a finite number or a date.")
 
 
+def is_missing(value: object) -> bool:
+    """`None`, or one of the ways in which numpy and pandas write it."""
+    if isinstance(value, float | np.floating | date | np.datetime64):
+        return bool(value != value)
+    return value is None or type(value).__name__ == "NAType"
+
+
 def as_texts(values: object) -> tuple[str, ...]:
     """The text of each value in a collection. A lone value is a collection of one."""
     if isinstance(values, Iterable) and not isinstance(values, str | bytes | bytearray | Mapping):

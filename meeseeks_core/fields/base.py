@@ -16,8 +16,9 @@ from pyroaring import BitMap
 from meeseeks_core import limits
 from meeseeks_core.columns import bitmaps
 from meeseeks_core.errors import BadInput, QueryError
+from meeseeks_core.forking import require_polars
 from meeseeks_core.query.tree import Condition, Op
-from meeseeks_core.scalars import as_text
+from meeseeks_core.scalars import as_text, is_missing
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
@@ -145,7 +146,7 @@ class Kind(ABC):
 
 
 def cell_text(cell: object, row: int, problems: Problems) -> str | None:
-    if cell is None or (isinstance(cell, float) and cell != cell):
+    if is_missing(cell):
         return None
     try:
         return as_text(cell)
@@ -155,6 +156,7 @@ def cell_text(cell: object, row: int, problems: Problems) -> str | None:
 
 
 def text_series(texts: Sequence[str | None]) -> pl.Series:
+    require_polars()
     try:
         return pl.Series(texts, dtype=pl.String)
     except UnicodeEncodeError as error:

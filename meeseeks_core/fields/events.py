@@ -15,6 +15,7 @@ from meeseeks_core.fields.number import read_numbers
 from meeseeks_core.fields.ordered import InIntervals, Ordered
 from meeseeks_core.fields.worded import Worded
 from meeseeks_core.query.tree import Condition
+from meeseeks_core.scalars import is_missing
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
@@ -124,11 +125,17 @@ def oldest_kept(context: Context) -> int:
     return moments.start_of(context.today, context.spec.zone, later_by=1 - days) if days else -moments.END
 
 
+def is_one_event(cell: object) -> bool:
+    return isinstance(cell, tuple) and len(cell) in (2, 3) and not isinstance(cell[0], list | tuple | dict)
+
+
 def _events_in(cell: object) -> list[Sequence[Any]] | None:
     """Each as a value, a time and an amount; `None` if the cell has another shape."""
-    if cell is None:
+    if is_missing(cell):
         return []
-    if not isinstance(cell, list | tuple | set | frozenset):
+    if is_one_event(cell):
+        cell = [cell]
+    if not isinstance(cell, list | tuple | set | frozenset | np.ndarray):
         return None
     events: list[Sequence[Any]] = []
     for event in cell:
@@ -142,7 +149,7 @@ def _events_in(cell: object) -> list[Sequence[Any]] | None:
 
 
 def _is_given(cells: Sequence[Any]) -> pl.Series:
-    return pl.Series([cell is not None for cell in cells], dtype=pl.Boolean)
+    return pl.Series([not is_missing(cell) for cell in cells], dtype=pl.Boolean)
 
 
 def _holds_events(dtype: pl.DataType) -> bool:

@@ -1,5 +1,8 @@
 """A person's ID, which every part stores as it would a field."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -14,6 +17,9 @@ from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task
 
+_ROUNDED = "It is a float too large to have kept its digits. Give it as text."
+_LARGEST_EXACT_32 = 2**24
+
 
 class Identity(Email):
     """An ID is valid when it is an email address."""
@@ -23,13 +29,18 @@ class Identity(Email):
     def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
         return super().keys(entries, spec) if spec.id_kind == "email" else entries.str.strip_chars()
 
+    def collect(self, cells: Sequence[Any], context: Context) -> tuple[pl.Series, Problems]:
+        ids, problems = super().collect(cells, context)
+        rounded = (
+            row for row, cell in enumerate(cells) if isinstance(cell, float) and abs(cell) >= LARGEST_EXACT
+        )
+        return ids, problems | dict.fromkeys(rounded, _ROUNDED)
+
     def read(self, cells: pl.Series, context: Context) -> tuple[pl.Series, Problems]:
         ids, problems = read_texts(cells, limits.ID_BYTES)
         if cells.dtype.is_float():
-            rounded = (cells.abs() >= LARGEST_EXACT).arg_true()
-            problems |= dict.fromkeys(
-                rounded, "It is a float too large to have kept its digits. Give it as text."
-            )
+            exact = _LARGEST_EXACT_32 if cells.dtype == pl.Float32 else LARGEST_EXACT
+            problems |= dict.fromkeys(where(cells.abs() >= exact), _ROUNDED)
         return ids.str.strip_chars(), dict.fromkeys(where(ids.is_null()), "It is missing.") | problems
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:

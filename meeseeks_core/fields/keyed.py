@@ -15,6 +15,7 @@ from meeseeks_core.columns import bitmaps, fingerprints, ragged, texts
 from meeseeks_core.columns.fingerprints import Fingerprints
 from meeseeks_core.fields.base import Context, Flagged, Kind, Matcher, text_series
 from meeseeks_core.folding import contain_any, fold, fold_all
+from meeseeks_core.forking import require_polars
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Positions
@@ -41,6 +42,7 @@ class Contains(Matcher):
     pieces: tuple[str, ...]
 
     def match(self, section: Section) -> Task[BitMap]:
+        require_polars()
         cells = yield from self.kind.take(section, np.arange(section.rows))
         return bitmaps.from_mask(self.kind.contain(cells, self.pieces).fill_null(False).to_numpy())
 

@@ -10,6 +10,7 @@ from pyroaring import BitMap
 from meeseeks_core.columns import bitmaps, ragged, terms
 from meeseeks_core.fields.base import Context, Kind, Matcher
 from meeseeks_core.folding import contain_any, fold
+from meeseeks_core.forking import require_polars
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task
@@ -41,6 +42,7 @@ class Choice(Matcher):
         """The chosen keys, or `None` if there are so many that scanning the column is quicker."""
         keys = self.keys
         if self.op != "in":
+            require_polars()
             folded = yield from terms.folded_spellings(section)
             keys = tuple(folded.filter(self.picks(folded)).unique())
         items = section.facts["codes"][1] if "codes" in section.facts else section.rows

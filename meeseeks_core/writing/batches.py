@@ -41,18 +41,44 @@ class Batch:
 def chunks(profiles: Profiles) -> Iterator[pl.DataFrame | list[Any]]:
     if isinstance(profiles, pl.LazyFrame):
         profiles = profiles.collect()
+    if hasattr(profiles, "itertuples"):
+        profiles = _from_pandas(profiles)
     if hasattr(profiles, "__arrow_c_stream__"):
-        try:
-            table = profiles if isinstance(profiles, pl.DataFrame) else pl.DataFrame(profiles)
-        except (ValueError, TypeError, pl.exceptions.PolarsError) as error:
-            raise BadInput(f"The table cannot be read: {error}") from error
-        yield from table.iter_slices(_TABLE_ROWS)
+        yield from _table(profiles).iter_slices(_TABLE_ROWS)
     elif isinstance(profiles, Iterable) and not isinstance(profiles, Mapping | str | bytes):
         remaining = iter(profiles)
         while chunk := list(islice(remaining, _DICTS)):
             yield chunk
     else:
         raise BadInput("Profiles are a list of dicts, or a table.")
+
+
+def one_column(entries: Any) -> Any:
+    """Entries that can be iterated. Iterating a table would give its headings, or its columns."""
+    if hasattr(entries, "columns"):
+        names = list(getattr(entries, "column_names", entries.columns))
+        if len(names) != 1:
+            raise BadInput('Give one column of the table, such as table["id"], not all of it.')
+        entries = entries[names[0]]
+    return entries.to_pylist() if hasattr(entries, "to_pylist") else entries
+
+
+def _table(profiles: Any) -> pl.DataFrame:
+    try:
+        return profiles if isinstance(profiles, pl.DataFrame) else pl.DataFrame(profiles)
+    except (ValueError, TypeError, OverflowError, pl.exceptions.PolarsError) as error:
+        raise BadInput(f"The table cannot be read: {error}") from error
+
+
+def _from_pandas(frame: Any) -> Any:
+    """Arrow gives a column of Python objects one type: it would refuse events, and cut times to days."""
+    if frame.index.name == ID.name and ID.name not in frame:
+        frame = frame.reset_index()
+    objects = (column.dropna() for _, column in frame.items() if column.dtype == object)
+    if all(type(cell) is str for column in objects for cell in column):
+        return frame
+    names = list(frame.columns)
+    return (dict(zip(names, row, strict=True)) for row in frame.itertuples(index=False, name=None))
 
 
 class BatchReader:

@@ -17,6 +17,7 @@ from meeseeks_core.storage.bundles import Bundle, BundleDraft, SectionDraft
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.collection import Uploads
 from meeseeks_core.storage.manifest import Manifest, Piece, StoredList
+from meeseeks_core.writing.batches import one_column
 from meeseeks_core.writing.specifying import clean_name
 
 Action = Literal["replace", "add", "remove"]
@@ -170,7 +171,7 @@ def edit(
     with View(source, catalog.read(source.name)).pinned() as view, catalog.uploads() as uploads:
         field = _field_of_list(view.manifest, name, action, match_on)
         change, writer = (
-            ListEdit(name, action, view.entries(field, entries), field),
+            ListEdit(name, action, view.entries(field, one_column(entries)), field),
             ListWriter(view, uploads),
         )
 

@@ -15,7 +15,7 @@ from meeseeks_core.reading.view import Found
 from meeseeks_core.spec import ID, IdKind, Spec
 from meeseeks_core.storage.tasks import together
 from meeseeks_core.writing import building, merging, objects, reshaping, specifying
-from meeseeks_core.writing.batches import Batch, BatchReader, Profiles, chunks
+from meeseeks_core.writing.batches import Batch, BatchReader, Profiles, chunks, one_column
 from meeseeks_core.writing.draft import Draft
 from meeseeks_core.writing.lists import Action, ListEdit
 from meeseeks_core.writing.merging import Tally
@@ -71,9 +71,8 @@ class Transaction:
 
     def delete(self, ids: Entries) -> int:
         self._flush()
-        found = self._find(
-            fingerprints.hash_keys(IDENTITY.keys(self._draft.before.entries(ID, ids), self.spec)).unique()
-        )
+        texts = self._draft.before.entries(ID, one_column(ids))
+        found = self._find(fingerprints.hash_keys(IDENTITY.keys(texts, self.spec)).unique())
         for part, rows, _ in found:
             self._draft.kill(part, rows)
         return sum(len(rows) for _, rows, _ in found)
@@ -101,7 +100,7 @@ class Transaction:
 
     def _edit_list(self, list_id: str, match_on: str, action: Action, entries: Entries) -> None:
         draft, field = self._draft, self.spec.field(match_on)
-        texts = draft.before.entries(field, entries)
+        texts = draft.before.entries(field, one_column(entries))
         if len(texts):
             edit = ListEdit(list_id, action, texts, field)
             draft.steps.append(lambda manifest: edit.apply(manifest, draft.lists, must_exist=True))

@@ -8,8 +8,9 @@ from itertools import islice
 import meeseeks_core as mc
 from audience_site.accounts import privacy
 from audience_site.accounts.models import User
-from audience_site.audiences.sentence import spoken_day
 from audience_site.datasets.models import Dataset
+from audience_site.datasets.summary import has_choices
+from audience_site.ui.cells import day_text, number_text
 
 SHOWN = 50
 FIELDS_SEARCHED = 30
@@ -58,7 +59,7 @@ def _fields(fields: tuple[mc.Field, ...], user: User) -> Iterator[Choice]:
 
 def _values_of_any_field(view: mc.Snapshot, fields: tuple[mc.Field, ...], search: str) -> list[Choice]:
     """So that typing "gold" finds "plan is gold", with no need to know the field."""
-    searchable = [field for field in fields if _has_shared_values(field) and not field.personal]
+    searchable = [field for field in fields if has_choices(field) and not field.personal]
     found = [
         Choice(value, "Values", f"field:{field.id}", value, field.name, count)
         for field in searchable[:FIELDS_SEARCHED]
@@ -70,17 +71,12 @@ def _values_of_any_field(view: mc.Snapshot, fields: tuple[mc.Field, ...], search
 def values(view: mc.Snapshot, user: User, name: str, search: str, from_data: bool) -> list[Choice]:
     """The commonest that contain `search`, then `search` itself: a value that nobody has is no error."""
     field, found = privacy.check_field(user, view.spec, name), []
-    if from_data and _has_shared_values(field):
+    if from_data and has_choices(field):
         counted = view.breakdown(None, field.id, top=SHOWN, containing=search)
         found = [Choice(value, value=value, count=count) for value, count in counted]
     if search and all(mc.fold(each.label) != mc.fold(search) for each in found):
         return [*found, Choice(f"Use “{search}”", value=search)]
     return _best_first(found, search)
-
-
-def _has_shared_values(field: mc.Field) -> bool:
-    """Words that many people share, unlike amounts, days, addresses and IDs."""
-    return field.kind in mc.KINDS and "starts" in mc.KINDS[field.kind].ops
 
 
 def _best_first(choices: list[Choice], search: str) -> list[Choice]:
@@ -97,4 +93,4 @@ def span(view: mc.Snapshot, user: User, name: str) -> str:
 
 
 def _spoken(value: float | date) -> str:
-    return spoken_day(value.isoformat()[:10]) if isinstance(value, date) else f"{value:,.15g}"
+    return day_text(value) if isinstance(value, date) else number_text(value)

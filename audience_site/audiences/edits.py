@@ -7,7 +7,6 @@ from audience_site import limits
 from audience_site.audiences.draft import Clause, Draft, Group, Leaf, Rule, clause_of, draft_of, kind_of
 from audience_site.audiences.operators import offered
 from audience_site.audiences.resolve import Catalog
-from meeseeks_core import limits as engine_limits
 
 
 class Garbled(mc.QueryError):
@@ -161,14 +160,14 @@ class Editor:
 
 
 def _choose(rule: Rule, how: str, values: list[str]) -> None:
-    limits.enforce(len(values), engine_limits.CLAUSE_VALUES, "values in one clause")
+    limits.enforce(len(values), mc.limits.CLAUSE_VALUES, "values in one clause")
     chosen = [] if how == "values" else rule.values or []
     if how == "unpick":
         unwanted = set(values)
         chosen = [value for value in chosen if value not in unwanted]
     else:
         chosen = list(dict.fromkeys([*chosen, *filter(None, map(str.strip, values))]))
-    limits.enforce(len(chosen), engine_limits.CLAUSE_VALUES, "values in one clause")
+    limits.enforce(len(chosen), mc.limits.CLAUSE_VALUES, "values in one clause")
     rule.values = chosen or None
 
 
@@ -193,8 +192,8 @@ def _enforce_limits(draft: Draft) -> None:
     clauses = depth = 0
     while level:
         clauses += len(level)
-        limits.enforce(clauses, engine_limits.QUERY_CLAUSES, "clauses")
-        limits.enforce(depth, engine_limits.QUERY_DEPTH - 1, "groups inside each other")
+        limits.enforce(clauses, mc.limits.QUERY_CLAUSES, "clauses")
+        limits.enforce(depth, mc.limits.QUERY_DEPTH - 1, "groups inside each other")
         level, depth = (
             [each for group in level if isinstance(group, Group) for each in group.clauses],
             depth + 1,

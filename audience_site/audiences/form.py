@@ -17,7 +17,6 @@ from audience_site.audiences.edits import Editor, Garbled
 from audience_site.audiences.operators import BY_KEY, NARROWINGS, Operator, menu_for
 from audience_site.audiences.resolve import Catalog
 from audience_site.datasets.models import Dataset
-from meeseeks_core import limits as engine_limits
 
 KEY = re.compile(r"c[0-9]{1,9}|include|exclude")
 
@@ -48,7 +47,7 @@ def edited(form: QueryDict, view: mc.Snapshot, catalog: Catalog) -> Editor:
 
 def _draft(form: QueryDict) -> Draft:
     keys = [key for key in form.getlist("tree") if key != ")"]
-    limits.enforce(len(keys), engine_limits.QUERY_CLAUSES + 2, "clauses")
+    limits.enforce(len(keys), mc.limits.QUERY_CLAUSES + 2, "clauses")
     if len(set(keys)) < len(keys) or not all(map(KEY.fullmatch, keys)):
         raise Garbled
     tree = iter([*form.getlist("tree"), ")"])
@@ -62,7 +61,7 @@ def _draft(form: QueryDict) -> Draft:
 
 
 def _clauses(form: QueryDict, tree: Iterator[str], depth: int) -> list[Clause]:
-    limits.enforce(depth - 1, engine_limits.QUERY_DEPTH, "groups inside each other")
+    limits.enforce(depth - 1, mc.limits.QUERY_DEPTH, "groups inside each other")
     clauses: list[Clause] = []
     for key in tree:
         if key == ")":

@@ -20,21 +20,14 @@ def current_sizes(
     view: mc.Snapshot, catalog: Catalog, audiences: Sequence[Audience]
 ) -> dict[Audience, int | str]:
     """Each one's size, or the reason why it has none. One broken audience does not stop the rest."""
-    queries: dict[Audience, mc.Query] = {}
-    problems: dict[Audience, int | str] = {}
-    for audience in audiences:
-        try:
-            view.validate(query := catalog.expand(audience.query))
-            queries[audience] = query
-        except mc.BadInput as error:
-            problems[audience] = str(error)
-    return problems | dict(zip(queries, view.count_many(list(queries.values())), strict=True))
+    queries, problems = catalog.countable(view, audiences)
+    return {**problems, **dict(zip(queries, view.count_many(list(queries.values())), strict=True))}
 
 
 def record_sizes(dataset: Dataset) -> None:
     catalog = Catalog(dataset)
     with dataset.open().snapshot() as view:
-        sizes = current_sizes(view, catalog, [each for each in catalog.audiences if not each.archived])
+        sizes = current_sizes(view, catalog, catalog.unarchived)
         rows = [
             DailySize(audience=each, day=view.today, size=n)
             for each, n in sizes.items()

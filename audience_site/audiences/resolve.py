@@ -13,7 +13,6 @@ import meeseeks_core as mc
 from audience_site import limits
 from audience_site.audiences.models import PERMANENT_ID, Audience
 from audience_site.datasets.models import Dataset
-from meeseeks_core import limits as engine_limits
 
 ALL_CLAUSES = "clauses, with those of the audiences it uses"
 LEVELS = "levels of groups and audiences inside each other"
@@ -42,6 +41,10 @@ class Catalog:
     def audiences(self) -> list[Audience]:
         return self._read(self.dataset.audiences.all())
 
+    @property
+    def unarchived(self) -> list[Audience]:
+        return [each for each in self.audiences if not each.archived]
+
     def find(self, name: str) -> Audience:
         """By its name in any letter case, or by its permanent ID."""
         key = mc.fold(name)
@@ -66,14 +69,14 @@ class Catalog:
 
     def _expand(self, query: mc.Query, trail: tuple[Audience, ...], level: int = 0) -> Expansion:
         # Sizes are added up on the way: shared audiences can double a tree at each level, too fast to walk.
-        limits.enforce(level, engine_limits.QUERY_DEPTH, LEVELS)
+        limits.enforce(level, mc.limits.QUERY_DEPTH, LEVELS)
         if isinstance(query, mc.InAudience):
             definition = self._definition(self.find(query.name), trail, level)
-            limits.enforce(level + 1 + definition.depth, engine_limits.QUERY_DEPTH, LEVELS)
+            limits.enforce(level + 1 + definition.depth, mc.limits.QUERY_DEPTH, LEVELS)
             return replace(definition, depth=definition.depth + 1)
         parts = [self._expand(child, trail, level + 1) for child in query.children]
         clauses = 1 + sum(part.clauses for part in parts)
-        limits.enforce(clauses, engine_limits.QUERY_CLAUSES, ALL_CLAUSES)
+        limits.enforce(clauses, mc.limits.QUERY_CLAUSES, ALL_CLAUSES)
         depth = max((part.depth + 1 for part in parts), default=0)
         return Expansion(_with_children(query, [part.query for part in parts]), clauses, depth)
 
@@ -84,6 +87,19 @@ class Catalog:
         if audience.pk not in self._expanded:
             self._expanded[audience.pk] = self._expand(audience.query, (*trail, audience), level + 1)
         return self._expanded[audience.pk]
+
+    def countable(
+        self, view: mc.Snapshot, audiences: Iterable[Audience]
+    ) -> tuple[dict[Audience, mc.Query], dict[Audience, str]]:
+        """The expanded query of each that can be counted, and the reason for each that cannot."""
+        queries, problems = {}, {}
+        for audience in audiences:
+            try:
+                view.validate(query := self.expand(audience.query))
+                queries[audience] = query
+            except mc.BadInput as error:
+                problems[audience] = str(error)
+        return queries, problems
 
     def checked(self, view: mc.Snapshot, query: mc.Query, inside: Audience | None = None) -> mc.Query:
         """With permanent IDs, once it is known that it can be counted."""

@@ -14,7 +14,6 @@ from audience_site.audiences.models import PERMANENT_ID, Audience, DailySize, Ve
 from audience_site.datasets.models import Dataset
 from audience_site.errors import Forbidden
 from audience_site.exports.suppression import protects
-from meeseeks_core import limits as engine_limits
 
 
 class Conflict(mc.BadInput):
@@ -59,7 +58,7 @@ def duplicate(audience: Audience, user: User) -> Audience:
 
 def unused_name(dataset: Dataset, name: str) -> str:
     taken = set(dataset.audiences.values_list("folded_name", flat=True))
-    stem = name[: engine_limits.NAME_CHARACTERS - 20]
+    stem = name[: mc.limits.NAME_CHARACTERS - 20]
     names = (f"{stem} (copy{f' {number}' if number > 1 else ''})" for number in count(1))
     return next(each for each in names if mc.fold(each) not in taken)
 
@@ -98,7 +97,7 @@ def _check_name(audience: Audience) -> None:
     audience.name = " ".join(audience.name.split())
     audience.description = audience.description.strip()
     audience.folded_name = mc.fold(audience.name)
-    limits.enforce(len(audience.name), engine_limits.NAME_CHARACTERS, "characters in the name")
+    limits.enforce(len(audience.name), mc.limits.NAME_CHARACTERS, "characters in the name")
     limits.enforce(len(audience.description), limits.DESCRIPTION_CHARACTERS, "characters in the description")
     if not audience.name:
         raise mc.BadInput("Give the audience a name.")

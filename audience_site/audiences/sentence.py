@@ -20,6 +20,7 @@ from audience_site.audiences.draft import (
 )
 from audience_site.audiences.resolve import Catalog
 from audience_site.datasets.models import Dataset
+from audience_site.ui.cells import day_text
 from audience_site.ui.templatetags.ui import percent
 
 VALUES_IN_A_SENTENCE = 6
@@ -147,17 +148,16 @@ def _rule(rule: Rule, most: int) -> str:
     operator = rule.operator
     if operator.shape == "many":
         return f"{operator.label} {_values(rule.values or [], 'or', most)}"
-    values = [spoken_day(value) if operator.shape == "day" else value for value in rule.typed]
+    values = [_spoken_day(value) if operator.shape == "day" else value for value in rule.typed]
     unit = operator.unit.replace("s", "", 1) if values == ["1"] else operator.unit
     return " ".join(filter(None, [operator.label, " and ".join(values), unit]))
 
 
-def spoken_day(text: str) -> str:
+def _spoken_day(text: str) -> str:
     try:
-        day = date.fromisoformat(text)
+        return day_text(date.fromisoformat(text))
     except ValueError:
         return text
-    return f"{day.day} {day:%b %Y}"
 
 
 def _values(values: Sequence[str], conjunction: str, most: int) -> str:

@@ -8,7 +8,6 @@ from audience_site.audiences.draft import Clause, Draft, Group, Leaf
 from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import ALL_CLAUSES, Catalog
 from audience_site.exports.suppression import suppressed
-from meeseeks_core import limits as engine_limits
 
 Scope = Callable[[mc.Query], mc.Query]
 
@@ -51,7 +50,7 @@ class Tally:
                 except mc.BadInput as error:
                     self.problems[leaf] = str(error)
                 expanded += sum(1 for _ in query.walk())
-                limits.enforce(expanded, engine_limits.QUERY_CLAUSES, ALL_CLAUSES)
+                limits.enforce(expanded, mc.limits.QUERY_CLAUSES, ALL_CLAUSES)
         # Each clause's "left" is a query as long as the whole audience.
         self._has_figures = len(clauses) * max(expanded, len(clauses)) <= limits.CLAUSES_WITH_FIGURES**2
 

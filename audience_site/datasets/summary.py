@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import meeseeks_core as mc
-from audience_site.insights.cells import cell_text
-from audience_site.insights.charts import has_choices
+from audience_site.ui.cells import cell_text
 
 
 @dataclass(frozen=True)
@@ -13,6 +12,16 @@ class FieldSummary:
     filled: int
     values: list[tuple[str, int]]  # commonest first
     span: str  # from the least value to the greatest
+
+
+def has_choices(field: mc.Field) -> bool:
+    """Whether people share its values, as they do a plan or an interest, and not a number or an address."""
+    return field.kind in mc.KINDS and "starts" in mc.KINDS[field.kind].ops
+
+
+def contact_fields(spec: mc.Spec) -> list[mc.Field]:
+    """Those that can find a person, beside the ID."""
+    return [field for field in spec.fields if field.kind in ("email", "phone")]
 
 
 def summarise(view: mc.Snapshot, field: mc.Field, top: int) -> FieldSummary:

@@ -10,7 +10,8 @@ from datetime import date
 
 import meeseeks_core as mc
 from audience_site import limits
-from audience_site.insights.cells import day_text, number_text
+from audience_site.datasets.summary import has_choices
+from audience_site.ui.cells import day_text, number_text
 from audience_site.ui.templatetags.ui import people, percent
 
 VALUES = 6
@@ -45,11 +46,6 @@ class Chart:
     def scale(self) -> float:
         """The share that a bar of full length stands for."""
         return max(max(bar.share, bar.baseline) for bar in self.bars)
-
-
-def has_choices(field: mc.Field) -> bool:
-    """Whether people share its values, as they do a plan or an interest, and not a number or an address."""
-    return "starts" in mc.KINDS[field.kind].ops
 
 
 def is_charted(field: mc.Field) -> bool:

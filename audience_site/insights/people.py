@@ -10,7 +10,8 @@ import meeseeks_core as mc
 from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import Catalog
 from audience_site.audiences.sentence import Wording
-from audience_site.insights.cells import cell_text, latest_first
+from audience_site.datasets.summary import contact_fields
+from audience_site.ui.cells import cell_text, latest_first
 
 EVENTS_SHOWN = 50
 
@@ -20,8 +21,8 @@ def find(view: mc.Snapshot, text: str) -> list[str]:
     wanted = pl.Series([text])
     if ids := view.match("id", wanted)["id"].to_list():
         return ids
-    contacts = [field for field in view.spec.fields if field.kind in ("email", "phone")]
-    return sorted({each for field in contacts for each in view.match(field.name, wanted)["id"]})
+    matches = (view.match(field.name, wanted)["id"] for field in contact_fields(view.spec))
+    return sorted({each for ids in matches for each in ids})
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,8 @@ class Memberships:
 
 def memberships(view: mc.Snapshot, catalog: Catalog, person_id: str) -> Memberships:
     """Among the audiences that are not archived."""
-    queries, broken = {}, []
-    for audience in (each for each in catalog.audiences if not each.archived):
-        try:
-            view.validate(query := catalog.expand(audience.query))
-            queries[audience] = query
-        except mc.QueryError:
-            broken.append(audience)
-    return Memberships(list(compress(queries, view.holds(list(queries.values()), person_id))), broken)
+    queries, broken = catalog.countable(view, catalog.unarchived)
+    return Memberships(list(compress(queries, view.holds(list(queries.values()), person_id))), list(broken))
 
 
 @dataclass(frozen=True)

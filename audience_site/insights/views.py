@@ -15,8 +15,8 @@ from audience_site.audiences.sentence import Wording
 from audience_site.datasets.models import Dataset
 from audience_site.exports.suppression import suppressed
 from audience_site.insights import charts, people
-from audience_site.insights.cells import cell_text
 from audience_site.insights.overlap import LETTERS, any_of, overlap
+from audience_site.ui.cells import cell_text
 from audience_site.web import Request
 
 MEMBERS_A_PAGE = 50

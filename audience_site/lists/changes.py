@@ -10,6 +10,7 @@ from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences import resolve
 from audience_site.datasets.models import Dataset
+from audience_site.datasets.summary import contact_fields
 from audience_site.errors import Forbidden
 from audience_site.exports import holdouts, suppression
 
@@ -123,10 +124,6 @@ def delete(user: User | None, dataset: Dataset, name: str) -> None:
     audit.record(user, "deleted list", stored.name, dataset=dataset.name, size=stored.size)
 
 
-def matchable(spec: mc.Spec) -> list[mc.Field]:
-    return [field for field in spec.fields if field.kind in ("email", "phone")]
-
-
 def _field_for(
     dataset: Dataset, stored: mc.ListInfo | None, entries: pl.Series, chosen: str | None
 ) -> str | None:
@@ -142,7 +139,7 @@ def _best_match(view: mc.Snapshot, entries: pl.Series) -> str:
     """What finds the most people. If none does, addresses wait for an email and the rest for an ID."""
     are_addresses = view.spec.id_kind != "email" and 2 * entries.str.contains("@").sum() > len(entries)
     scores = {"id": (view.match("id", entries)["index"].n_unique(), False)}
-    for field in matchable(view.spec):
+    for field in contact_fields(view.spec):
         scores[field.name] = (
             view.match(field.name, entries)["index"].n_unique(),
             are_addresses and field.kind == "email",

@@ -13,6 +13,7 @@ from audience_site import limits
 from audience_site.accounts.roles import MARKETER, require
 from audience_site.audiences import resolve
 from audience_site.datasets.models import Dataset
+from audience_site.datasets.summary import contact_fields
 from audience_site.exports import suppression
 from audience_site.exports.views.exports import chosen_audience
 from audience_site.lists import changes
@@ -62,7 +63,7 @@ def new(request: Request, dataset: Dataset) -> HttpResponse:
     if request.method == "POST":
         return _upload(request, dataset, request.POST.get("name", ""), "create")
     with dataset.open().snapshot() as view:
-        return render(request, "lists/new.html", {"fields": changes.matchable(view.spec)})
+        return render(request, "lists/new.html", {"fields": contact_fields(view.spec)})
 
 
 @require(MARKETER)

@@ -10,8 +10,8 @@ from django.utils.html import format_html
 from xxhash import xxh3_64_hexdigest
 
 import meeseeks_core as mc
-from audience_site.insights.cells import cell_text
 from audience_site.insights.people import Reason
+from audience_site.ui.cells import cell_text
 from audience_site.ui.templatetags.ui import people
 
 register = template.Library()

@@ -165,6 +165,12 @@ def test_the_deployment_works_behind_a_tls_proxy(site):
     assert 'meeseeks_dataset_profiles{dataset="people"} 4.0' in pages[-1][1]
     assert "meeseeks_workers 1.0" in pages[-1][1]
 
+    site.output("backup", "copy.zip")
+    site.output("erase", "u1", "--dataset", "people")
+    assert visitor.size("people", "city = Oslo") == 1
+    site.output("restore", "copy.zip", "--replace")
+    assert site.output("count", "city = Oslo", "--dataset", "people") == "2\n"
+
     assert all(process.poll() is None for process in site.started)
     shown = site.log.read_text() + "".join(page for _, page in pages)
     assert [secret for secret in [*SECRETS.values(), "Traceback"] if secret in shown] == []

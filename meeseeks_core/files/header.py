@@ -32,6 +32,14 @@ class Row:
         return any(_VALUE.fullmatch(cell) for cell in self.filled)
 
     @property
+    def has_address(self) -> bool:
+        return any("@" in cell and _VALUE.fullmatch(cell) for cell in self.filled)
+
+    @property
+    def has_id_heading(self) -> bool:
+        return any(headings.says(cell, "bare id", "person id") for cell in self.filled)
+
+    @property
     def has_known_heading(self) -> bool:
         return any(headings.says(cell) for cell in self.filled if not _VALUE.fullmatch(cell))
 
@@ -103,15 +111,22 @@ def _first_table_row(rows: Sequence[Row]) -> Row:
 
 def _below_title(rows: Sequence[Row], first: Row) -> Row:
     """Above a narrow table, a title fills as many cells as the header, which only its words tell apart."""
-    if any(headings.says(cell, "bare id", "person id") for cell in first.filled):
+    if first.has_id_heading:
         return first
     top = [row for row in rows if row.line >= first.line][: _TITLE_ROWS + 2]
     for row, below in pairwise(top):
         if _heads_ids(row, below):
             return row
-        if " " not in row.filled[0] and (row is not first or _looks_like_data(row, [below])):
+        if not _could_be_title(row, is_first=row is first):
             break
     return first
+
+
+def _could_be_title(row: Row, *, is_first: bool) -> bool:
+    """It starts with several words, or at the very top with one. A code, a number or an address is data."""
+    start = row.filled[0]
+    is_prose = (" " in start and not _VALUE.fullmatch(start)) or (is_first and start.isalpha())
+    return is_prose and not row.has_address
 
 
 def _heads_ids(row: Row, below: Row) -> bool:
@@ -140,7 +155,7 @@ def _is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
         return options.header
     if options.column_names:
         return options.header_line is not None
-    if options.header_line or row.has_known_heading or not _looks_like_data(row, below):
+    if options.header_line or row.has_id_heading or not _looks_like_data(row, below):
         return True
     shown = ", ".join(row.filled[:4])[:80]
     raise Question(
@@ -152,10 +167,11 @@ def _is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
 
 
 def _looks_like_data(row: Row, below: Sequence[Row]) -> bool:
-    """It holds values, or starts with a code, or with u1 where the next row has u2."""
+    """A known heading outweighs a value, but not an address, nor a start such as u1 above u2."""
     first = row.filled[0]
     in_series = any(_shape(each.filled[0]) == _shape(first) != first for each in below[:1])
-    return row.has_values or in_series or bool(_CODE.fullmatch(first))
+    has_values = row.has_values or bool(_CODE.fullmatch(first))
+    return in_series or row.has_address or (has_values and not row.has_known_heading)
 
 
 def _shape(cell: str) -> str:

@@ -7,14 +7,15 @@ _PERSON = (
     "|household|guest|patient|donor|student|employee|external|unique|crm|record"
 )
 _THING = "order|invoice|transaction|product|item|basket|store|shop|event|session|campaign|line|payment|sku"
+_PHONE = "phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon"
 
 _PATTERNS = {
     "bare id": r"^(id|uid|uuid|guid|identifier)$",
     "person id": rf"^({_PERSON}) ?(id|uid|uuid|guid|number|no|nr|key|ref|code)$",
     "thing id": rf"\b({_THING}) ?id$",
-    "id": r"\b(ids?|uid|uuid|guid)$|^id\b",
+    "id": r"\b(ids?|uid|uuid|guid)$|^id\b\D*$",
     "email": r"\be ?mail(s| ?address(es)?)?( \d)?$",
-    "phone": r"\b(phone|telephone|tel|mobile|cell|cellphone|fax|msisdn|whatsapp|telefon)( ?(number|no|\d))?$",
+    "phone": rf"\b({_PHONE})( ?(number|num|no|nr|\d|\d value))?$",
     "postcode": r"\b(zip|zip ?code|post ?code|postal ?code|postal|plz|pin ?code)( ?\d)?$",
     "country": r"^((billing|shipping|home|default address|address) )?country( ?code| iso)?$",
     "first_name": r"\b(first ?name|given ?name|forename|fname)$|^first$",

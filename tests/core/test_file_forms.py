@@ -156,9 +156,20 @@ def test_the_row_numbers_that_pandas_saves_are_no_column():
     assert read(frame.to_parquet()) == (["id"], [("a",), ("b",), ("d",)], {})
 
 
-def test_a_file_without_a_header_asks():
+@pytest.mark.parametrize(
+    "text", ["u1,Oslo\nu2,Rome", "id-1\nid-2", "1,Main Street\n2,Quay", "a@x.com,mobile"]
+)
+def test_a_first_row_of_data_is_not_lost_as_a_header(text):
     with pytest.raises(files.Question, match="header=False"):
-        read("u1,Oslo\nu2,Rome\n")
+        read(text)
+
+
+@pytest.mark.parametrize("text", ["id-1\nid-2", "u1\nid\nu2", "+44 20 7946 0018\nid\nu2"])
+def test_a_lists_first_entry_is_not_lost_as_a_header_or_a_title(text):
+    assert files.read_entries(text.encode()).values.to_list() == text.splitlines()
+
+
+def test_a_file_without_a_header_asks():
     with pytest.raises(files.Question, match="header=False"):
         read("39,Oslo\n40,Rome\n")
     assert read("39,Oslo\n", column_names=["age", "city"]) == (["age", "city"], [("39", "Oslo")], {})

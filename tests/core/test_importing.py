@@ -456,3 +456,8 @@ def test_csv_spectrum_is_read_as_its_answers_say(connect):
 
 def test_of_two_columns_headed_like_an_id_the_unique_one_is_it(db):
     assert load(db, "account_id,user_id\n5,1\n5,2\n").id_column == "user_id"
+
+
+@pytest.mark.parametrize("heading", ["Phone 1 - Value", "Telephone Nr", "mobile_num"])
+def test_phones_are_no_numbers_under_their_usual_headings(heading):
+    assert proposed(heading, ["2125551234", "2125551235"]).kind == "phone"

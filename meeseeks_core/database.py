@@ -178,7 +178,8 @@ class Database:
     def import_file(self, path: str | PathLike[str], **options: Any) -> ImportReport:
         from meeseeks_core.files.importing import import_file  # here, as its libraries are slow to load
 
-        return import_file(self, path, **{"id_kind": self._declared_id_kind} | options)
+        options.setdefault("id_kind", self._declared_id_kind)
+        return import_file(self, path, **options)
 
     # Lists
 

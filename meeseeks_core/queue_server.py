@@ -31,7 +31,7 @@ class QueueServer:
         except redis.RedisError as error:
             raise ShardUnavailable(f"The queue server {self.address} cannot be reached: {error}") from None
         try:
-            connection.send_command(*command)
+            connection.send_command(*command)  # type: ignore[no-untyped-call]
             return connection.read_response()
         except redis.ResponseError as error:
             raise StorageError(f"The queue server {self.address} refused {command[0]!s}: {error}") from None

@@ -1,6 +1,7 @@
 """Writers take turns. A lease lapses if its holder dies or stalls, and the swap then refuses the write."""
 
 import secrets
+import threading
 import time
 from contextlib import suppress
 from typing import Self
@@ -12,6 +13,8 @@ from meeseeks_core.storage.shards import Shards
 
 LEASE_SECONDS = 10.0
 WAIT_SECONDS = 1800.0
+
+_held: set[tuple[int, Shards, str]] = set()  # by thread, store and dataset
 
 # KEYS: the lease, who is next in line. ARGV: the claimant, the lease's length in ms.
 # The place in line stops a busy writer from taking the lease again for ever.
@@ -47,20 +50,25 @@ class Lease:
         self._shards = shards
         self._heartbeat = heartbeat
         self._wait = wait
+        self._claim = (threading.get_ident(), shards, name)
 
     def __enter__(self) -> Self:
         self._shards.look()
         deadline, pause = time.monotonic() + self._wait, 0.001
         line = [self.key, keys.next_in_line(self.name)]
         while not self._shards.home.run(_ACQUIRE, line, self.holder, int(LEASE_SECONDS * 1000)):
+            if self._claim in _held:
+                raise Busy(f'A write to "{self.name}" cannot begin inside another, which it would wait for.')
             if time.monotonic() >= deadline:
                 raise Busy(f'Another write to "{self.name}" is still running. Try again when it has ended.')
             time.sleep(pause)
             pause = min(pause * 1.5, 0.02)
+        _held.add(self._claim)
         self._heartbeat.add(self.renew)
         return self
 
     def __exit__(self, *_: object) -> None:
+        _held.discard(self._claim)
         self._heartbeat.remove(self.renew)
         with suppress(StorageError):  # it lapses by itself
             self._shards.home.call("EVAL", _EXTEND, 1, self.key, self.holder, 0)

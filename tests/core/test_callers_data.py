@@ -92,3 +92,13 @@ def test_a_fork_that_cannot_run_polars_gets_an_error_and_does_not_hang(connect):
     process.join(30)
     process.kill()
     assert process.exitcode == 0
+
+
+def test_a_write_inside_another_is_refused_at_once(connect):
+    db = connect(SPEC)
+    with db.transaction() as tx:
+        tx.update([{"id": "outer"}])
+        with pytest.raises(mc.WriteFailed, match="inside another"):
+            db.update({"id": "inner"})
+    db.update({"id": "later"})
+    assert sorted(db.ids(None)) == ["later", "outer"]

@@ -32,7 +32,8 @@ def check_field(user: HasRole, spec: mc.Spec, name: str) -> mc.Field:
 def check_query(user: HasRole, spec: mc.Spec, query: mc.Query) -> None:
     if sees_people(user):
         return
-    for name in {clause.field for clause in query.walk() if isinstance(clause, mc.Condition)}:
-        if name.strip().casefold() == "id":
-            raise Forbidden("IDs are personal, so viewers cannot use them.")
-        check_field(user, spec, name)
+    for clause in query.walk():
+        if isinstance(clause, mc.InSplit):  # a narrow enough one picks out one known ID
+            raise Forbidden("A split is a test of IDs, which viewers cannot use.")
+        if isinstance(clause, mc.Condition):
+            check_field(user, spec, clause.field)

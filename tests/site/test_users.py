@@ -84,7 +84,10 @@ def test_the_audit_log_is_searched_and_paged_and_keeps_markup_as_text(as_admin, 
     assert [entry.detail for entry in found.context["page"]] == [{"rows": 12}]
 
 
-@pytest.mark.parametrize("text", ["email contains a", "city = x or not (EMAIL is set)", "ID in (u1)"])
+@pytest.mark.parametrize(
+    "text",
+    ["email contains a", "city = x or not (EMAIL is set)", "ID in (u1)", "split(1) between 0.5 and 0.500001"],
+)
 def test_only_viewers_are_kept_from_personal_fields(make_dataset, viewer, marketer, text):
     with make_dataset({"city": "category", "email": "email"}).open().snapshot() as view:
         assert [field.name for field in privacy.visible_fields(viewer, view.spec)] == ["city"]

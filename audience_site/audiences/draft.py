@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ import meeseeks_core as mc
 from audience_site.audiences.operators import NARROWINGS, Operator, operator_for
 
 MODES = {"all": "ALL of (intersect)", "any": "ANY of (union)", "none": "NONE of (exclude)"}
+GROUPED_NUMBER = re.compile(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
 
 
 @dataclass
@@ -22,12 +24,17 @@ class Rule:
     def test(self) -> mc.Test | None:
         if self.operator.shape == "many":
             return None if self.values is None else self.operator.test(self.values)
-        typed = [value.strip() for value in self.typed]
+        typed = [_ungrouped(value.strip()) for value in self.typed]
         return self.operator.test(typed) if all(typed) else None
 
     @property
     def typed(self) -> list[str]:
         return [*(self.values or []), "", ""][: self.operator.boxes]
+
+
+def _ungrouped(typed: str) -> str:
+    """The pages write 11,540, so people type it that way too."""
+    return typed.replace(",", "") if GROUPED_NUMBER.fullmatch(typed) else typed
 
 
 @dataclass(eq=False, kw_only=True)

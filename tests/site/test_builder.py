@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import meeseeks_core as mc
 from audience_site.audiences import operators, resolve, saving
-from audience_site.audiences.draft import draft_of
+from audience_site.audiences.draft import Rule, draft_of
 from audience_site.audiences.models import Audience
 from tests.builder_form import Builder
 
@@ -310,3 +310,10 @@ def doubling(times):
         yield ["wrap", f"c{top}"]
         yield ["duplicate", f"c{top}"]
         top, clauses = clauses + 1, 2 * clauses + 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"), [("1,200.5", "1200.5"), ("-1,000,000", "-1000000"), ("1,5", "1,5")]
+)
+def test_a_number_can_be_typed_as_the_page_writes_it(typed, read):
+    assert Rule(operators.NUMBER[0], [typed]).test().values == (read,)

@@ -15,6 +15,7 @@ from audience_site.audiences import resolve
 from audience_site.audiences.models import Audience
 from audience_site.exports.models import Split
 from audience_site.lists import changes
+from audience_site.ui.cells import number_text
 
 NAME_CHARACTERS = 60  # these two and the audience's name make up the name of a list
 GROUP_CHARACTERS = 40
@@ -121,6 +122,6 @@ def _main_traits(view: mc.Snapshot, members: mc.Query) -> dict[tuple[str, str], 
             traits[field.name, value] = mc.field(field.id) == value
     for field in [each for each in fields if each.kind == "number"][:FIELDS_COMPARED]:
         for cut in view.quantiles(field.id, [0.5, 0.9, 0.99]):
-            traits[field.name, f"over {mc.as_text(cut)}"] = mc.field(field.id) > cut
+            traits[field.name, f"over {number_text(cut)}"] = mc.field(field.id) > cut
     size, *holders = view.count_many([mc.everyone(), *traits.values()], within=members)
     return {label: traits[label] for label, count in zip(traits, holders, strict=True) if 0 < count < size}

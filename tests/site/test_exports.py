@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import timedelta
 from pathlib import Path
 
@@ -349,3 +350,14 @@ def test_groups_with_like_names_get_files_of_their_own(shop, as_marketer, comman
     split(as_marketer, save(shop, "Rome", "city = Rome"), **{"group0-name": "A+", "group1-name": "A-"})
     paths = command("export", 'audience "Rome"', "-o", tmp_path).splitlines()
     assert sum(len(column(Path(path).read_bytes())) for path in set(paths)) == 20
+
+
+def test_exporting_again_starts_from_the_same_choices(shop, as_marketer):
+    export, _ = take(
+        as_marketer, "city = Rome", format="jsonl", fields="spend", who="sample", k="5", seed="9"
+    )
+    page = as_marketer.get(f"/d/people/exports/new/?again={export.pk}").text
+    ticked = re.findall(r'value="([^"]+)" checked', page)
+    assert ticked == ["jsonl", "sample", shop.open().spec.field("spend").id]
+    assert 'name="k" value="5"' in page
+    assert 'name="seed" value="9"' in page

@@ -1,6 +1,7 @@
 """The Sample panel, the export form, and the record of exports."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -81,7 +82,8 @@ def sample(request: Request, dataset: Dataset) -> HttpResponse:
 def new(request: Request, dataset: Dataset) -> HttpResponse:
     if (again := request.GET.get("again", "")[:18]).isdecimal():
         earlier = get_object_or_404(dataset.exports, pk=again)
-        return _form(request, dataset, earlier.query, earlier.audience)
+        choices = {"format": earlier.format, "k": earlier.k, "seed": int(earlier.seed or 0)}
+        return _form(request, dataset, earlier.query, earlier.audience, earlier.fields, **choices)
     audience = chosen_audience(dataset, request.GET)
     query = audience.reference if audience else mc.as_query(request.GET.get("q") or None)
     return _form(request, dataset, query, audience)
@@ -121,8 +123,15 @@ def _page(request: Request, exports: QuerySet[Export]) -> dict[str, Any]:
     return {"page": Paginator(rows, PAGE).get_page(request.GET.get("page"))}
 
 
-def _form(request: Request, dataset: Dataset, query: mc.Query, audience: Audience | None) -> HttpResponse:
-    export = planning.order(request.user, dataset, query, via=Export.Via.SITE, audience=audience)
+def _form(
+    request: Request,
+    dataset: Dataset,
+    query: mc.Query,
+    audience: Audience | None,
+    ticked: Sequence[str] = (),
+    **choices: Any,
+) -> HttpResponse:
+    export = planning.order(request.user, dataset, query, via=Export.Via.SITE, audience=audience, **choices)
     with dataset.open().snapshot() as view:
         shown = (
             export.audience.query
@@ -133,6 +142,7 @@ def _form(request: Request, dataset: Dataset, query: mc.Query, audience: Audienc
             "portions": planning.plan(export, view),
             "sentence": sentence.describe(dataset, view, shown),
             "fields": view.spec.fields,
+            "ticked": ticked,
             "has_holdouts": held_back(export, view) is not None,
         }
     return render(

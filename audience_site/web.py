@@ -23,6 +23,11 @@ def is_api(request: HttpRequest) -> bool:
     return request.path_info.startswith("/api/")
 
 
+def search_text(request: HttpRequest, name: str = "search") -> str:
+    """Short, and without the null character, which a database refuses."""
+    return request.GET.get(name, "").replace("\0", "").strip()[:200]
+
+
 def client_address(request: HttpRequest) -> str:
     """Behind a proxy, the last forwarded address: the proxy wrote that one, and the client any others."""
     forwarded = request.headers.get("X-Forwarded-For", "") if settings.BEHIND_PROXY else ""

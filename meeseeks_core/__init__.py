@@ -63,6 +63,7 @@ from meeseeks_core.scalars import as_seed, as_text
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.server import public_address
 from meeseeks_core.store import Store, connect, probe_shard
+from meeseeks_core.writing.draft import Progress
 from meeseeks_core.writing.lists import ListReport
 from meeseeks_core.writing.merging import Tally
 from meeseeks_core.writing.reshaping import RetypePreview
@@ -102,6 +103,7 @@ __all__ = [
     "Op",
     "Or",
     "OutcomeUnknown",
+    "Progress",
     "Query",
     "QueryError",
     "QueryLike",

@@ -14,7 +14,7 @@ from audience_site.accounts.forms import AccessForm, NewUserForm, SignInForm
 from audience_site.accounts.models import AuditEntry, User
 from audience_site.accounts.passwords import draw_password, reset_password
 from audience_site.accounts.roles import ADMIN, VIEWER, Role, require
-from audience_site.web import Request
+from audience_site.web import Request, search_text
 from meeseeks_core import BadInput
 
 
@@ -94,7 +94,7 @@ def show_users(request: Request, form: NewUserForm | None = None, **handover: ob
 @require(ADMIN)
 @require_safe
 def audit_log(request: Request) -> HttpResponse:
-    search = request.GET.get("q", "").replace("\0", "")[:200]
+    search = search_text(request, "q")
     entries = AuditEntry.objects.select_related("user")
     for word in search.split():
         entries = entries.filter(

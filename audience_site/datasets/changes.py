@@ -1,7 +1,6 @@
 """Changes to a dataset's spec. Each is a draft to review, and is applied only if it harms nothing."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -14,8 +13,6 @@ from audience_site.datasets.wording import ROLES, describe_setting
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import start
 from audience_site.ui.templatetags.ui import people
-
-Progress = Callable[[int, int], None]
 
 
 class Refused(mc.BadInput):
@@ -50,7 +47,7 @@ class Change(ABC):
     def review(self, dataset: Dataset, db: mc.Database) -> Review: ...
 
     @abstractmethod
-    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None: ...
+    def write(self, dataset: Dataset, db: mc.Database, progress: mc.Progress) -> None: ...
 
 
 class AddField(Change):
@@ -61,7 +58,7 @@ class AddField(Change):
         settings = [describe_setting(*each) for each in self.settings.items()]
         return Review([f'Add the field "{self.name}". Nobody has a value in it yet.', *settings])
 
-    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None:
+    def write(self, dataset: Dataset, db: mc.Database, progress: mc.Progress) -> None:
         db.add_fields({self.name: self.settings})
 
 
@@ -76,7 +73,7 @@ class DropField(Change):
         warning = f"The values of {people(holders)} will be deleted for good."
         return Review([f'Delete the field "{old.name}".'], uses, [warning] if holders else [])
 
-    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None:
+    def write(self, dataset: Dataset, db: mc.Database, progress: mc.Progress) -> None:
         db.drop_field(self.name)
 
 
@@ -92,7 +89,7 @@ class EditField(Change):
             warnings = effects.warnings(view, old, new)
         return Review([describe_setting(*each) for each in changed.items()], uses, warnings, preview)
 
-    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None:
+    def write(self, dataset: Dataset, db: mc.Database, progress: mc.Progress) -> None:
         old, changed = self._differences(db.spec)
 
         def watch(done: int, total: int) -> None:
@@ -119,7 +116,7 @@ class EditSettings(Change):
             uses = effects.of_settings(dataset, view, set(changed))
         return Review([describe_setting(*each) for each in changed.items()], uses)
 
-    def write(self, dataset: Dataset, db: mc.Database, progress: Progress) -> None:
+    def write(self, dataset: Dataset, db: mc.Database, progress: mc.Progress) -> None:
         changed = {name: value or "" for name, value in _differing(self.settings, db.spec).items()}
         db.change_settings(**changed, progress=progress)
 
@@ -161,7 +158,7 @@ def _refuse(uses: list[effects.Dependant]) -> None:
         raise Refused(reason)
 
 
-def apply(dataset: Dataset, change: Change, user: User | None, progress: Progress) -> None:
+def apply(dataset: Dataset, change: Change, user: User | None, progress: mc.Progress) -> None:
     """Reviews it again: the data and the audiences may have moved on since the admin looked."""
     db = dataset.open()
     review = change.review(dataset, db)
@@ -192,6 +189,4 @@ def apply_job(job: Job, key: str, action: str, **draft: Any) -> None:
 
 
 def latest_job(dataset: Dataset) -> Job | None:
-    return (
-        Job.objects.filter(function=f"{__name__}.apply_job", arguments__key=dataset.key).order_by("pk").last()
-    )
+    return Job.objects.of(apply_job).filter(arguments__key=dataset.key).first()

@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
 import polars as pl
@@ -19,8 +18,6 @@ NAME = "demo"
 PROFILES = 200_000
 MARK = "demo"
 RENEWAL_SECONDS = 6 * 3600
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ def now() -> int:
     return int(time.time())
 
 
-def load_demo(profiles: int = PROFILES, progress: Progress | None = None, name: str = NAME) -> Dataset:
+def load_demo(profiles: int = PROFILES, progress: mc.Progress | None = None, name: str = NAME) -> Dataset:
     """Replaces the people of an earlier demo, and keeps its audiences."""
     if profiles < 1:
         raise mc.BadInput("The demo needs at least one profile.")
@@ -66,7 +63,7 @@ def load_demo_job(job: Job) -> None:
     audit.record(job.user, "loaded demo", NAME, profiles=PROFILES)
 
 
-def _write_people(tx: mc.Transaction, profiles: int, progress: Progress) -> None:
+def _write_people(tx: mc.Transaction, profiles: int, progress: mc.Progress) -> None:
     born = now()
     if tx.is_new:
         tx.configure(country="US")

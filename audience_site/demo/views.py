@@ -14,7 +14,7 @@ from audience_site.web import Request
 @require_http_methods(["GET", "HEAD", "POST"])
 def load(request: Request) -> HttpResponse:
     """Makes the demo if there is none, and goes there once there is."""
-    job = Job.objects.filter(function=f"{loader.__name__}.load_demo_job").order_by("pk").last()
+    job = Job.objects.of(loader.load_demo_job).first()
     if job is None or job.is_over:
         if demo := Dataset.objects.live().filter(name=loader.NAME).first():
             return redirect("audiences:list", demo)

@@ -32,7 +32,6 @@ OUTCOME = (
     "finished",
 )
 
-Progress = Callable[[int, int], None]
 log = logging.getLogger(__name__)
 
 
@@ -54,7 +53,7 @@ def write_in_job(job: Job, export_id: int) -> None:
     write(Export.objects.get(pk=export_id), lambda done, total: job.progress(done, total, "Writing"))
 
 
-def write(export: Export, progress: Progress = lambda done, total: None) -> Export:
+def write(export: Export, progress: mc.Progress = lambda done, total: None) -> Export:
     """The files are offered only once all of them are whole."""
     if export.pk is None:
         export.save()  # before the snapshot, so that an erasure can see that it is under way
@@ -83,7 +82,7 @@ def draw(export: Export, most: int = mc.limits.SAMPLE_SIZE) -> pl.Series:
     return ids
 
 
-def _write_files(export: Export, view: mc.Snapshot, portions: list[Portion], progress: Progress) -> None:
+def _write_files(export: Export, view: mc.Snapshot, portions: list[Portion], progress: mc.Progress) -> None:
     home.private(export.folder)
     done = 0
 

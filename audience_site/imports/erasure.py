@@ -73,9 +73,7 @@ def _scrub(record: Import, pattern: re.Pattern[str]) -> None:
         row.update(report=_scrubbed(record.report, pattern))
     if pattern.search(record.options.get("where", "")):
         row.update(options={**record.options, "where": _scrubbed(record.options["where"], pattern)})
-    for job in Job.objects.filter(
-        function__endswith=f".{run_upload.__name__}", arguments__record_id=record.pk
-    ):
+    for job in Job.objects.of(run_upload).filter(arguments__record_id=record.pk):
         job.row().update(result=_scrubbed(job.result, pattern), error=_scrubbed(job.error, pattern))
 
 

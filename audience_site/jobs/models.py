@@ -1,4 +1,5 @@
 import time
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, ClassVar
 
@@ -15,6 +16,10 @@ PROGRESS_SECONDS = 0.25
 WORKER_DIED = "The process that was doing this stopped before it finished. Start it again."
 
 
+def path_of(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__qualname__}"
+
+
 class Cancelled(MeeseeksError):
     """Raised inside a job, at its next report of progress, once it should stop."""
 
@@ -28,6 +33,10 @@ class Status(models.TextChoices):
 
 
 class Jobs(models.Manager["Job"]):
+    def of(self, function: Callable[..., Any]) -> models.QuerySet["Job"]:
+        """The newest first."""
+        return self.filter(function=path_of(function))
+
     def fail_abandoned(self) -> None:
         self.fail(heartbeat__lt=timezone.now() - SILENCE_OF_THE_DEAD)
 

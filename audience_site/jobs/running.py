@@ -16,7 +16,7 @@ from rq.serializers import JSONSerializer
 
 from audience_site.accounts.models import User
 from audience_site.datasets.engine import jobs_redis
-from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status
+from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status, path_of
 from meeseeks_core import BadInput, MeeseeksError
 
 log = logging.getLogger(__name__)
@@ -28,8 +28,7 @@ def queue() -> rq.Queue:
 
 def start(function: Callable[..., Any], title: str, user: User | None, /, **arguments: Any) -> Job:
     """Has a worker call `function(job, **arguments)`. The arguments and the result are JSON."""
-    path = f"{function.__module__}.{function.__qualname__}"
-    job = Job.objects.create(title=title, user=user, function=path, arguments=arguments)
+    job = Job.objects.create(title=title, user=user, function=path_of(function), arguments=arguments)
     transaction.on_commit(lambda: enqueue(job))
     return job
 

@@ -88,7 +88,7 @@ def move_data(user: User | None, action: str, shard: str, progress: Callable[[in
 
 def jobs() -> QuerySet[Job]:
     """The newest first."""
-    return Job.objects.filter(function=f"{__name__}.{run_job.__name__}")
+    return Job.objects.of(run_job)
 
 
 def start_job(user: User | None, action: str, shard: str) -> None:

@@ -20,7 +20,7 @@ from audience_site.audiences.tally import Tally
 from audience_site.datasets.models import Dataset
 from audience_site.errors import status_of
 from audience_site.exports.suppression import protects
-from audience_site.web import Request
+from audience_site.web import Request, search_text
 
 
 @require(VIEWER)
@@ -103,7 +103,7 @@ def save(request: Request, dataset: Dataset, pk: int | None = None) -> HttpRespo
 @require(VIEWER)
 @require_safe
 def search(request: Request, dataset: Dataset) -> HttpResponse:
-    text = request.GET.get("search", "").replace("\0", "").strip()[:200]
+    text = search_text(request)
     field = request.GET.get("field")
     with dataset.open().snapshot() as view:
         if field is None:

@@ -18,7 +18,7 @@ from audience_site.audiences.sentence import Wording
 from audience_site.audiences.tally import Tally
 from audience_site.audiences.trend import Trend
 from audience_site.datasets.models import Dataset
-from audience_site.web import Request
+from audience_site.web import Request, search_text
 
 AUDIENCES_A_PAGE = 50
 VERSIONS_A_PAGE = 20
@@ -39,10 +39,7 @@ class Summary:
 @require(VIEWER)
 @require_safe
 def index(request: Request, dataset: Dataset) -> HttpResponse:
-    search, archived = (
-        request.GET.get("search", "").replace("\0", "").strip()[:200],
-        "archived" in request.GET,
-    )
+    search, archived = search_text(request), "archived" in request.GET
     matching = Q(folded_name__contains=mc.fold(search)) | Q(description__icontains=search)
     found = dataset.audiences.filter(matching | Q(owner__username__iexact=search), archived=archived)
     ordered = found.select_related("owner", "changed_by").order_by(

@@ -45,6 +45,11 @@ def test_every_feature_works_on_a_cluster(cluster, urls, open_store, tmp_path):
 
     with pytest.raises(mc.ShardRefused, match=r"Give it as redis\+cluster://"):
         mc.connect([f"redis://{HOST}:{cluster.nodes[0].port}"])
+    for node in cluster.nodes:
+        node.call("CONFIG", "SET", "requirepass", "s@fe")
+    assert cold_answers([cluster.url.replace("://", "://:s%40fe@")]) == before
+    with pytest.raises(mc.ShardUnavailable, match="needs a password"):
+        mc.connect([cluster.url])
 
 
 def test_counts_stay_right_through_slot_migrations_and_a_killed_primary(cluster, open_store):

@@ -105,4 +105,4 @@ def test_a_full_shard_can_be_read_and_freed(start_server, open_store):
     assert cold_answers([server.url]) == expected
     assert db.unindex("p00001")
     store.drop_dataset("people")
-    wait_until(lambda: not any(keys.token_of(key.decode()) for key in server.client.keys()))
+    wait_until(lambda: not any(keys.token_of(key.decode()) for key in server.client.keys("*")))

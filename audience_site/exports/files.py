@@ -84,19 +84,26 @@ def download(user: User, export: Export, number: int) -> FileResponse:
 
 def _check_current(export: Export) -> None:
     """A stored file is held to today's rules: it must not hand out someone who has opted out since."""
-    if export.job and export.finished and timezone.now() < export.finished + TIME_TO_COLLECT:
+    is_new = export.finished is not None and timezone.now() < export.finished + TIME_TO_COLLECT
+    if is_new and export.job:
         return
     with export.dataset.open().snapshot() as view:
         barred = planning.barred_from(export, view)
-        queries = tuple(each for each in barred if each is not None)
-        if not (queries and export.rows) or planning.basis_of(barred, view) == export.basis:
+        if planning.basis_of(barred, view) == export.basis:
             return
-        hashes = np.concatenate([_hashes(rows["id"], view.spec) for rows in view.rows(mc.Or(queries))])
-    if count := pl.Series(_members(export)).is_in(pl.Series(hashes).implode()).sum():
+        left_out = mc.Or((~mc.everyone(), *(each for each in barred if each is not None)))
+        # The second way reads every ID, but also finds those who opted out and were then deleted.
+        count = _among(export, view, left_out) if is_new else export.rows - _among(export, view, ~left_out)
+    if count:
         raise Outdated(
-            f"This file is out of date: {people(int(count))} in it must now be left out, "
-            'by a "never export" rule or a holdout. Export it again.'
+            f"This file is out of date: {people(count)} in it must now be left out, "
+            'by a "never export" rule, a holdout or a deletion. Export it again.'
         )
+
+
+def _among(export: Export, view: mc.Snapshot, query: mc.Query) -> int:
+    hashes = np.concatenate([_hashes(rows["id"], view.spec) for rows in view.rows(query)])
+    return int(pl.Series(hashes).is_in(pl.Series(_members(export)).implode()).sum())
 
 
 def remove(export: Export) -> None:

@@ -361,3 +361,12 @@ def test_exporting_again_starts_from_the_same_choices(shop, as_marketer):
     assert ticked == ["jsonl", "sample", shop.open().spec.field("spend").id]
     assert 'name="k" value="5"' in page
     assert 'name="seed" value="9"' in page
+
+
+def test_an_old_file_is_refused_once_someone_in_it_has_opted_out_and_been_deleted(shop, as_marketer):
+    stale, current = take(as_marketer, "city = Rome")[0], take(as_marketer, "city = Oslo")[0]
+    shop.open().add_to_list("Opted out", ["u40@example.com"])
+    shop.open().unindex("u40")
+    Export.objects.update(finished=timezone.now() - timedelta(hours=1))
+    assert "1 person in it" in as_marketer.get(f"{stale.get_absolute_url()}files/0/").text
+    assert set(contents(as_marketer, current)[0]) == OSLO - OPTED_OUT

@@ -69,8 +69,8 @@ class Array:
         if self.is_best_whole(len(rows)):
             return _runs((yield from self.whole()), length, stride, rows)
         starts = rows.astype(np.int64) * stride
-        items, starts = yield from self._gather(starts, starts + length)
-        return _runs(items, length, 1, starts)
+        items, places = yield from self._gather(starts, starts + length)
+        return _runs(items, length, 1, places)
 
     def take_ranges(self, starts: Positions, lengths: Positions) -> Task[NDArray[Any]]:
         """The items of these ranges, which ascend and do not overlap, end to end."""
@@ -127,7 +127,7 @@ def _runs(items: NDArray[Any], length: int, stride: int, rows: Positions) -> NDA
         return items.reshape(-1, length).take(rows, axis=0).ravel()
     # Each run as one item of an array whose items overlap.
     run = np.dtype((np.void, length * items.itemsize))
-    runs = np.ndarray((len(items) - length) // stride + 1, run, items, strides=stride * items.itemsize)
+    runs = np.ndarray((len(items) - length) // stride + 1, run, items.data, 0, (stride * items.itemsize,))
     return runs[rows].view(items.dtype)
 
 

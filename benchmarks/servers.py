@@ -13,7 +13,10 @@ import psutil
 import redis
 
 REDIS = shutil.which("redis-server") or "valkey-server"
-DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
+DURABLE = (
+    *("--appendonly", "yes", "--appendfsync", "always"),
+    *("--auto-aof-rewrite-min-size", "256mb", "--rdbcompression", "no"),
+)
 SHARDS = 2  # as `meeseeks up` has it
 
 

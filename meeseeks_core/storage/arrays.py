@@ -128,7 +128,7 @@ def _runs(items: NDArray[Any], length: int, stride: int, rows: Positions) -> NDA
     # Each run as one item of an array whose items overlap.
     run = np.dtype((np.void, length * items.itemsize))
     runs = np.ndarray((len(items) - length) // stride + 1, run, items.data, 0, (stride * items.itemsize,))
-    return runs[rows].view(items.dtype)
+    return np.frombuffer(runs[rows].data, items.dtype)
 
 
 def _join_ranges(items: NDArray[Any], starts: Positions, lengths: Positions) -> NDArray[Any]:

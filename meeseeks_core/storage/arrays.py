@@ -119,7 +119,8 @@ class Array:
         data = unseal_pages(reply or b"", pages)
         if data is None:
             raise self._bundle.damage(self._key, missing=not reply)
-        return data.view(self.dtype)
+        items: NDArray[Any] = data.view(self.dtype)
+        return items
 
 
 def _runs(items: NDArray[Any], length: int, stride: int, rows: Positions) -> NDArray[Any]:
@@ -128,7 +129,7 @@ def _runs(items: NDArray[Any], length: int, stride: int, rows: Positions) -> NDA
     # Each run as one item of an array whose items overlap.
     run = np.dtype((np.void, length * items.itemsize))
     runs = np.ndarray((len(items) - length) // stride + 1, run, items.data, 0, (stride * items.itemsize,))
-    return np.frombuffer(runs[rows].data, items.dtype)
+    return runs[rows].view(items.dtype)
 
 
 def _join_ranges(items: NDArray[Any], starts: Positions, lengths: Positions) -> NDArray[Any]:

@@ -27,6 +27,7 @@ class Contest:
     queries: Sequence[Query]
     prepare: Callable[[Engine, Query], Callable[[], Any]]
     digest: Callable[[Query, Any], Any] = lambda query, answer: answer  # to a form that JSON keeps
+    warm_ups: int = 1
 
 
 def expect(found: object, expected: object, what: str) -> None:
@@ -66,6 +67,8 @@ def race(contest: Contest, engine: Engine, heat: Heat, budget_ms: float | None =
         ms, first = timed(call)
         _check(contest.digest(query, first), heat, index, f"{engine.name}, {contest.task} of `{query}`")
         if budget_ms is None or ms < SLOW_MS or not _beaten([*timings, ms / 2], heat):
+            for _ in range(contest.warm_ups - 1):
+                call()
             ms, last = repeated(call)
             _check(contest.digest(query, last), heat, index, f"{engine.name}, repeating `{query}`")
         timings.append(round(ms, 3))

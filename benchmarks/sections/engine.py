@@ -94,7 +94,7 @@ def _analysing(run: Run, db: mc.Database) -> list[Contest]:
         contest
         for name, audience in queries.AUDIENCES.items()
         for contest in (
-            Contest("Sample 10,000", name, [audience], lambda e, q: e.sample(q, K), sampled),
+            Contest("Sample 10,000", name, [audience], lambda e, q: e.sample(q, K), sampled, warm_ups=4),
             Contest("Break down four fields", name, [audience], lambda e, q: e.breakdown(q, four), _untied),
             Contest("Top keywords", name, [audience], lambda e, q: e.breakdown(q, ["keywords"]), _untied),
             Contest(

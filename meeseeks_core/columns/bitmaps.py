@@ -26,8 +26,8 @@ def from_sorted(rows: Positions) -> BitMap:
 
 def from_rows(rows: Positions, size: int) -> BitMap:
     """From rows below `size`, in any order and with repeats."""
-    if len(rows) < size // 256:
-        return from_sorted(np.sort(rows))
+    if len(rows) < size // 64:
+        return from_sorted(np.sort(rows.astype(np.uint32, copy=False)))
     mask = np.zeros(size, bool)
     mask[rows] = True
     return from_mask(mask)

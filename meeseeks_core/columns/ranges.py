@@ -20,6 +20,8 @@ from meeseeks_core.columns import bitmaps
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task, together
 
+Bin = tuple[NDArray[np.uint32], NDArray[Any]]  # its rows, and their values in the same order
+
 _MOST_BINS = 32
 _LEAST_BIN_ROWS = 2048
 SKETCH = np.linspace(0, 1, 101)
@@ -88,7 +90,7 @@ def extreme(section: Section, name: str, among: BitMap, *, greatest: bool) -> Ta
     bins = section.facts[name]["bins"]
     for number in sorted(range(len(bins)), reverse=greatest):
         rows, values = yield from _open_bin(section, name, number)
-        values = values[np.searchsorted(bitmaps.to_rows(rows), bitmaps.to_rows(rows & among))]
+        values = values[np.searchsorted(rows, bitmaps.to_rows(bitmaps.from_sorted(rows) & among))]
         if len(values):
             break
     found: float = (values.max() if greatest else values.min()).item()
@@ -104,17 +106,21 @@ def _in_bins(section: Section, name: str, start: int, end: int) -> Task[BitMap]:
     return above - too_high
 
 
-def _open_bin(section: Section, name: str, number: int) -> Task[tuple[BitMap, NDArray[Any]]]:
-    """A bin's rows, and their values in the same order."""
+def _open_bin(section: Section, name: str, number: int) -> Task[Bin]:
+    key = (section.key, name, number)
+    if (opened := section.cache.get(key)) is not None:
+        return opened  # type: ignore[no-any-return]
     facts = section.facts[name]
     least, greatest = facts["bins"][number]
     tasks: list[Task[Any]] = [_in_bins(section, name, number, number + 1)]
     if least < greatest:
-        tasks.append(section.load([f"{name}.bin{number}"], lambda blob: np.frombuffer(blob, facts["dtype"])))
-    rows, *values = yield from together(tasks)
-    return rows, values[0][0] if values else np.full(len(rows), least)
+        tasks.append(section.fetch([f"{name}.bin{number}"]))
+    members, *blobs = yield from together(tasks)
+    rows = bitmaps.to_rows(members)
+    values = np.frombuffer(blobs[0][0], facts["dtype"]) if blobs else np.broadcast_to(least, len(rows))
+    return section.cache.put(key, (rows, values), rows.nbytes + values.nbytes)
 
 
 def _select_in_bin(section: Section, name: str, number: int, intervals: Intervals) -> Task[BitMap]:
     rows, values = yield from _open_bin(section, name, number)
-    return bitmaps.from_sorted(bitmaps.to_rows(rows).compress(intervals.hold(values)))
+    return bitmaps.from_sorted(rows.compress(intervals.hold(values)))

@@ -26,30 +26,30 @@ class Occurrences:
     rows: Positions
     amounts: NDArray[np.float64] | None
 
-    @staticmethod
-    def join(pieces: Sequence[Occurrences]) -> Occurrences:
-        if len(pieces) == 1:
-            return pieces[0]
-        amounts = [piece.amounts for piece in pieces if piece.amounts is not None]
-        nothing = np.empty(0, np.uint32)
-        return Occurrences(
-            np.concatenate([nothing, *(piece.seconds for piece in pieces)]),
-            np.concatenate([nothing, *(piece.rows for piece in pieces)]),
-            np.concatenate(amounts) if amounts else None,
-        )
-
-    def only(self, chosen: slice | NDArray[np.bool_]) -> Occurrences:
+    def only(self, chosen: NDArray[np.bool_]) -> Occurrences:
         amounts = None if self.amounts is None else self.amounts[chosen]
         return Occurrences(self.seconds[chosen], self.rows[chosen], amounts)
 
-    def slices(self, window: Intervals) -> list[Occurrences]:
-        if not len(self.rows):
-            return []
-        # Clipped to the array's own type, or numpy would convert the whole array to search it.
-        last = int(self.seconds[-1]) + 1
-        edges = np.array([min(max(edge, 0), last) for edge in window.edges], self.seconds.dtype)
-        places = self.seconds.searchsorted(edges).tolist()
-        return [self.only(slice(*pair)) for pair in zip(places[::2], places[1::2], strict=True)]
+
+def within(lines: Sequence[Occurrences], window: Intervals) -> Occurrences:
+    """The events of these timelines that fall in a window, as one."""
+    lines = [line for line in lines if len(line.rows)]
+    if not lines:
+        return Occurrences(np.empty(0, np.uint32), np.empty(0, np.uint32), None)
+    # In the arrays' own type, or numpy would convert each whole array to search it.
+    dtype = lines[0].seconds.dtype
+    edges = np.array([min(max(edge, 0), np.iinfo(dtype).max) for edge in window.edges], dtype)
+    seconds, rows, amounts = [lines[0].seconds[:0]], [lines[0].rows[:0]], []
+    for line in lines:
+        places = line.seconds.searchsorted(edges).tolist()
+        for cut in map(slice, places[::2], places[1::2]):
+            seconds.append(line.seconds[cut])
+            rows.append(line.rows[cut])
+            if line.amounts is not None:
+                amounts.append(line.amounts[cut])
+    return Occurrences(
+        np.concatenate(seconds), np.concatenate(rows), np.concatenate(amounts) if amounts else None
+    )
 
 
 def _unpack(section: Section, blob: bytes) -> Occurrences:

@@ -72,15 +72,17 @@ class Happened(Matcher):
                 times // moments.SECOND - origin, ragged.owners(lengths), np.nan_to_num(amounts)
             )
             return events.only(chosen.take(codes) & window.hold(events.seconds)), True
-        pieces = [piece for line in lines for piece in line.slices(window)]
-        return Occurrences.join(pieces), self.choice is not None and len(lines) > 1
+        return timeline.within(lines, window), self.choice is not None and len(lines) > 1
 
     def _judge(self, events: Occurrences, may_coincide: bool, size: int) -> BitMap:
         # With few events, number the people who have any, so that the work does not grow with the part.
         people: Positions | None = None
         person = events.rows
-        if len(person) < size // 32:
-            people, person = np.unique(person, return_inverse=True)
+        if len(person) < size // 16:
+            people = bitmaps.to_rows(bitmaps.from_rows(person, size))
+            numbers = np.empty(size, np.uint32)
+            numbers[people] = np.arange(len(people), dtype=np.uint32)
+            person = numbers.take(person)
         slots = size if people is None else len(people)
         timed = person
         if may_coincide and self.times:

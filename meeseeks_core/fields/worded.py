@@ -15,6 +15,7 @@ from meeseeks_core.query.tree import Condition
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task
 
+_FEW_KEYS = 500
 _KEY_COST_ROWS = 1000  # looking up one key takes about as long as scanning this many rows
 
 
@@ -30,13 +31,16 @@ class Choice(Matcher):
         return Choice(condition.test.op, tuple(sorted(set(map(fold, condition.test.values)))))
 
     def match(self, section: Section) -> Task[BitMap]:
-        keys = self.keys if self.op == "all" else (yield from self.few_keys(section))
+        keys = self.keys if self._are_few() else (yield from self.few_keys(section))
         if keys is None:
             chosen = yield from self.chosen_codes(section)
             codes, lengths = yield from terms.take_codes(section, np.arange(section.rows), keep=True)
             return bitmaps.from_rows(ragged.owners(lengths).compress(chosen.take(codes)), section.rows)
         holders = yield from terms.HOLDERS.read(section, keys)
         return bitmaps.intersection(holders) if self.op == "all" and holders else bitmaps.union(holders)
+
+    def _are_few(self) -> bool:
+        return self.op == "all" or (self.op == "in" and len(self.keys) <= _FEW_KEYS)
 
     def few_keys(self, section: Section) -> Task[tuple[str, ...] | None]:
         """The chosen keys, or `None` if there are so many that scanning the column is quicker."""
@@ -46,7 +50,7 @@ class Choice(Matcher):
             folded = yield from terms.folded_spellings(section)
             keys = tuple(folded.filter(self.picks(folded)).unique())
         items = section.facts["codes"][1] if "codes" in section.facts else section.rows
-        return keys if len(keys) <= 500 + items // _KEY_COST_ROWS else None
+        return keys if len(keys) <= _FEW_KEYS + items // _KEY_COST_ROWS else None
 
     def chosen_codes(self, section: Section) -> Task[NDArray[np.bool_]]:
         return self.picks((yield from terms.folded_spellings(section))).to_numpy()

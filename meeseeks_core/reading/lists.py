@@ -1,5 +1,7 @@
 """Reading a list: immutable pieces of added and removed entries, where the latest word on an entry holds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -12,6 +14,8 @@ from meeseeks_core.storage.bundles import Bundle, Section
 from meeseeks_core.storage.tasks import Task, together
 
 ENTRIES = "entries"
+MATCHED = "matched"  # the sections whose matches a piece has stored, as a bitmap for each of the signs
+SIGNS = "+-"
 # An entry whose person was erased has no text, and still matches.
 SCHEMA = pl.Schema({"hash": pl.UInt64, "check": pl.UInt32, "text": pl.String, "present": pl.Boolean})
 
@@ -48,13 +52,21 @@ def _entries(piece: Bundle) -> Task[pl.DataFrame]:
     return pl.DataFrame([prints.hashes, prints.checks, text, present], SCHEMA, orient="col")
 
 
-def _matches(piece: Bundle, keyed: Section) -> Task[tuple[BitMap, BitMap]]:
+def match(keyed: Section, prints: Fingerprints, present: NDArray[np.bool_]) -> Task[tuple[BitMap, BitMap]]:
+    """The rows that a piece's entries add, and those that they remove."""
+    places, rows = yield from fingerprints.find(keyed, prints)
+    added = present[places]
+    return bitmaps.from_rows(rows[added], keyed.rows), bitmaps.from_rows(rows[~added], keyed.rows)
+
+
+def _matches(piece: Bundle, keyed: Section) -> Task[Sequence[BitMap]]:
+    section = yield from piece.section(ENTRIES)
+    if keyed.key in section.facts.get(MATCHED, ()):
+        return (yield from section.load([f"{keyed.key}{sign}" for sign in SIGNS], BitMap.deserialize))
     key = (keyed.key, piece.token)
     found: tuple[BitMap, BitMap] | None = keyed.cache.get(key)
     if found is None:
-        section = yield from piece.section(ENTRIES)
-        places, rows = yield from fingerprints.find(keyed, (yield from fingerprints.read(section)))
-        present = (yield from Array(section, "present").whole())[places]
-        found = bitmaps.from_rows(rows[present], keyed.rows), bitmaps.from_rows(rows[~present], keyed.rows)
+        prints = yield from fingerprints.read(section)
+        found = yield from match(keyed, prints, (yield from Array(section, "present").whole()))
         keyed.cache.put(key, found, sum(map(bitmaps.size_in_bytes, found)))
     return found

@@ -11,7 +11,6 @@ from meeseeks_core.storage.tasks import T
 
 DEFAULT_BYTES = 512 << 20
 _ENTRY_BYTES = 750  # what a key, an entry and a bitmap's own allocations were measured to add
-_ABSENT = (None, 0)
 
 
 class Cache:
@@ -20,13 +19,19 @@ class Cache:
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> Any:
-        with self._lock:
-            return self._entries.get(key, _ABSENT)[0]
+        return self.get_many([key])[0]
 
     def get_many(self, keys: Iterable[Hashable]) -> list[Any]:
+        if not self._entries.currsize:
+            return [None for _ in keys]
+        values = []
         with self._lock:
-            get = self._entries.get
-            return [get(key, _ABSENT)[0] for key in keys]
+            for key in keys:
+                try:  # twice as fast as the library's `get`
+                    values.append(self._entries[key][0])
+                except KeyError:
+                    values.append(None)
+        return values
 
     def put(self, key: Hashable, value: T, size: int) -> T:
         if size + _ENTRY_BYTES <= self._entries.maxsize:

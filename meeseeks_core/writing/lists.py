@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from meeseeks_core.columns import fingerprints, texts
+from meeseeks_core.columns import bitmaps, fingerprints, texts
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import keyed_kind_of
 from meeseeks_core.reading import lists
@@ -22,6 +23,7 @@ from meeseeks_core.writing.specifying import clean_name
 
 Action = Literal["replace", "add", "remove"]
 
+_LONG = 1000
 _MERGE_RATIO = 4  # a piece joins the one before it unless that is this many times larger
 
 
@@ -46,12 +48,12 @@ class ListWriter:
     def entries(self, pieces: tuple[Piece, ...]) -> pl.DataFrame:
         return self._view.run(lists.entries(self.bundles(pieces)))
 
-    def holds(self, stored: StoredList, entries: pl.DataFrame) -> np.typing.NDArray[np.bool_]:
+    def holds(self, stored: StoredList, entries: pl.DataFrame) -> NDArray[np.bool_]:
         return self._view.run(lists.holds(self.bundles(stored.pieces), fingerprints.sort(entries)))
 
     def replaced(self, stored: StoredList, entries: pl.DataFrame) -> StoredList:
         entries = entries.filter("present").unique(["hash", "check"])
-        return replace(stored, size=len(entries), pieces=self._upload(entries))
+        return replace(stored, size=len(entries), pieces=self._upload(entries, stored.match_on))
 
     def changed(self, stored: StoredList, changes: pl.DataFrame) -> StoredList:
         """Every one of the changes must be a real one."""
@@ -64,7 +66,7 @@ class ListWriter:
         if not pieces:
             return self.replaced(stored, merged)
         size = stored.size + 2 * int(changes["present"].sum()) - len(changes)
-        return replace(stored, size=size, pieces=(*pieces, *self._upload(merged)))
+        return replace(stored, size=size, pieces=(*pieces, *self._upload(merged, stored.match_on)))
 
     def rekeyed(self, stored: StoredList, spec: Spec) -> StoredList:
         """After a change to how its entries are read. Erased entries stay as they are."""
@@ -74,17 +76,32 @@ class ListWriter:
         )
         return self.replaced(stored, pl.concat([entries.filter(pl.col("text").is_null()), readable]))
 
-    def _upload(self, entries: pl.DataFrame) -> tuple[Piece, ...]:
+    def _upload(self, entries: pl.DataFrame, match_on: str) -> tuple[Piece, ...]:
         if entries.is_empty():
             return ()
         entries = entries.sort("hash")
         draft = SectionDraft(lists.ENTRIES, len(entries))
         hashes, checks = entries["hash"].to_numpy(), entries["check"].to_numpy()
-        fingerprints.write(draft, fingerprints.Fingerprints(hashes, checks, np.arange(len(entries))))
+        prints = fingerprints.Fingerprints(hashes, checks, np.arange(len(entries)))
+        fingerprints.write(draft, prints)
+        if len(entries) >= _LONG and (field := self._view.spec.find(match_on)):
+            self._store_matches(draft, field, prints, entries["present"].to_numpy())
         texts.write(draft, "text", entries["text"])
         draft.add_array("present", entries["present"].to_numpy())
         shard, token = self._uploads.add(BundleDraft([draft]))
         return (Piece(token, shard, len(entries)),)
+
+    def _store_matches(
+        self, draft: SectionDraft, field: Field, prints: fingerprints.Fingerprints, present: NDArray[np.bool_]
+    ) -> None:
+        """Spares every process from matching a long piece against the parts that exist now."""
+        sections = self._view.run(self._view.sections(field))
+        draft.facts[lists.MATCHED] = [section.key for section in sections]
+        for section in sections:
+            for sign, rows in zip(
+                lists.SIGNS, self._view.run(lists.match(section, prints, present)), strict=True
+            ):
+                draft.add_blob(f"{section.key}{sign}", bitmaps.pack(rows))
 
 
 def hashed_entries(entries: pl.Series, field: Field, spec: Spec, *, present: bool) -> pl.DataFrame:

@@ -114,3 +114,15 @@ def test_a_column_of_times_is_read_as_each_would_be_in_a_query(zone):
     read, problems = moments.read(pl.Series(texts), ZoneInfo(zone))
     assert read.to_list() == [moments.parse(text, ZoneInfo(zone)) for text in texts]
     assert list(problems) == read.is_null().arg_true().to_list()
+
+
+def test_a_long_list_matches_parts_from_before_and_after_it(connect):
+    db = connect({})
+    db.index_many({"id": n} for n in range(6000))
+    db.save_list("even", range(0, 20_000, 2))
+    db.remove_from_list("even", range(0, 4400, 4))
+    db.index_many({"id": n} for n in range(5900, 7000))
+    expected = {str(n) for n in range(0, 7000, 2) if n % 4 or n >= 4400}
+    assert set(connect().ids('list "even"')) == expected
+    db.compact()
+    assert set(connect().ids('list "even"')) == expected

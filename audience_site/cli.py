@@ -14,6 +14,8 @@ from django.core.exceptions import ImproperlyConfigured
 
 # Django has a `check` of its own, which `manage.py check` still reaches.
 MODULES = {"check": "check_data", "feed-url": "feed_url"}
+# These give way to the site and the shards, so that long work does not slow anyone's counts.
+BACKGROUND = {"backup", "clock", "demo", "feed", "import", "worker"}
 
 
 def main() -> None:
@@ -24,6 +26,7 @@ def main() -> None:
     elif name == "--version":
         print(version("meeseeks"))
     else:
+        os.nice(10 if name in BACKGROUND else 0)
         load(name).run_from_argv(["meeseeks", name, *arguments])
 
 
@@ -34,6 +37,7 @@ def manage() -> None:
 
 def set_up() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "audience_site.settings"
+    os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # for `up`'s children: or each thread keeps what it frees
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     gc.disable()  # what is imported lives on, and collecting over it took a third of a command's time
     try:

@@ -67,7 +67,9 @@ class Happened(Matcher):
             lines = yield from timeline.BY_VALUE.read(section, keys)
         else:
             chosen = yield from self.choice.chosen_codes(section)
-            codes, lengths, times, amounts = yield from event_storage.take(section, np.arange(section.rows))
+            codes, lengths, times, amounts = section.bundle.run_alone(
+                event_storage.take(section, np.arange(section.rows))
+            )
             events = Occurrences(
                 times // moments.SECOND - origin, ragged.owners(lengths), np.nan_to_num(amounts)
             )

@@ -20,7 +20,7 @@ from meeseeks_core.query.tree import Condition
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
-from meeseeks_core.storage.tasks import Task
+from meeseeks_core.storage.tasks import Task, done
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Contains(Matcher):
 
     def match(self, section: Section) -> Task[BitMap]:
         require_polars()
-        cells = yield from self.kind.take(section, np.arange(section.rows))
-        return bitmaps.from_mask(self.kind.contain(cells, self.pieces).fill_null(False).to_numpy())
+        cells = section.bundle.run_alone(self.kind.take(section, np.arange(section.rows)))
+        return done(bitmaps.from_mask(self.kind.contain(cells, self.pieces).fill_null(False).to_numpy()))
 
 
 class Keyed(Kind):

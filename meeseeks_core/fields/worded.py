@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, ragged, terms
+from meeseeks_core.columns import bitmaps, terms
 from meeseeks_core.fields.base import Context, Kind, Matcher
 from meeseeks_core.folding import contain_any, fold
 from meeseeks_core.forking import require_polars
@@ -16,6 +16,7 @@ from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task
 
 _FEW_KEYS = 500
+_SCANNED_ROWS = 1 << 17
 _KEY_COST_ROWS = 1000  # looking up one key takes about as long as scanning this many rows
 
 
@@ -33,11 +34,18 @@ class Choice(Matcher):
     def match(self, section: Section) -> Task[BitMap]:
         keys = self.keys if self._are_few() else (yield from self.few_keys(section))
         if keys is None:
-            chosen = yield from self.chosen_codes(section)
-            codes, lengths = yield from terms.take_codes(section, np.arange(section.rows), keep=True)
-            return bitmaps.from_rows(ragged.owners(lengths).compress(chosen.take(codes)), section.rows)
+            return section.bundle.run_alone(self._scan(section))
         holders = yield from terms.HOLDERS.read(section, keys)
         return bitmaps.intersection(holders) if self.op == "all" and holders else bitmaps.union(holders)
+
+    def _scan(self, section: Section) -> Task[BitMap]:
+        chosen, found = (yield from self.chosen_codes(section)), []
+        for rows in np.array_split(np.arange(section.rows), section.rows // _SCANNED_ROWS + 1):
+            codes, lengths = yield from terms.take_codes(section, rows, keep=True)
+            found.append(
+                bitmaps.from_rows(np.repeat(rows, lengths).compress(chosen.take(codes)), section.rows)
+            )
+        return bitmaps.union(found)
 
     def _are_few(self) -> bool:
         return self.op == "all" or (self.op == "in" and len(self.keys) <= _FEW_KEYS)

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ _INTERSECTION = 8_000
 _GATHERED_ROW = 1_500
 _GATHERED_ITEM = 8
 
+# These bound the memory of a gather.
+_PIECE_ROWS = 8192
+_PIECES_AT_ONCE = 5
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -36,7 +41,7 @@ class Wanted:
 def of_words(
     name: str, groups: Sequence[tuple[Section, BitMap]], wanted: Wanted
 ) -> Task[list[tuple[Any, int]]]:
-    known = yield from vocabulary.load(name, [section for section, _ in groups])
+    known = vocabulary.load(name, [section for section, _ in groups])
     table = known.table[: _reaching(known.table["total"].to_numpy(), wanted.at_least)]
     if wanted.containing:
         table = table.filter(table["folded"].str.contains(wanted.containing, literal=True))
@@ -86,16 +91,23 @@ def _count_by_gathering(
 ) -> Task[NDArray[np.int64]]:
     counts = np.zeros(len(known.words.keys), np.int64)
 
-    def add(section: Section, rows: BitMap) -> Task[None]:
-        codes, lengths = yield from terms.take_codes(section, bitmaps.to_rows(rows), keep=True)
+    def add(section: Section, rows: NDArray[np.uint32]) -> Task[None]:
+        codes, lengths = yield from terms.take_codes(section, rows, keep=True)
         keys = known.keys_of(section, codes)
         if section.facts["repeats"]:
             pairs = pl.Series(ragged.owners(lengths).astype(np.uint64) << 32 | keys).unique()
             keys = pairs.to_numpy().astype(np.uint32)
         np.add.at(counts, keys, 1)
 
-    yield from together(add(section, rows) for section, rows in groups)
+    pieces = (add(section, rows) for section, members in groups for rows in _pieces(section, members))
+    while some := list(islice(pieces, _PIECES_AT_ONCE)):
+        yield from together(some)
     return counts
+
+
+def _pieces(section: Section, members: BitMap) -> list[NDArray[np.uint32]]:
+    rows = bitmaps.to_rows(members)
+    return [rows] if "code" in section.facts else np.array_split(rows, len(rows) // _PIECE_ROWS + 1)
 
 
 def _reaching(descending: NDArray[np.int64], floor: int) -> int:

@@ -62,12 +62,20 @@ class Vocabulary:
         return places + 2 * int(self.words.spellings.estimated_size()) + 80 * len(self.words.spellings)
 
 
-def load(name: str, sections: Sequence[Section]) -> Task[Vocabulary]:
+def load(name: str, sections: Sequence[Section]) -> Vocabulary:
     """`name` is the same for a field from one write to the next. There must be a section."""
-    cache = sections[0].cache
+    cache, wanted = sections[0].cache, {section.key for section in sections}
     known: Vocabulary | None = cache.get(name)
-    if known and known.sections.keys() == {section.key for section in sections}:
-        return known
+    if known is None or known.sections.keys() != wanted:
+        with cache.heavy_work:  # so that threads which need the same one do not all build it
+            known = cache.get(name)
+            if known is None or known.sections.keys() != wanted:
+                known = sections[0].bundle.run_alone(_extend(known, sections))
+                cache.put(name, known, known.size())
+    return known
+
+
+def _extend(known: Vocabulary | None, sections: Sequence[Section]) -> Task[Vocabulary]:
     if known and 2 * len(known.table) < len(known.words.keys):
         known = None  # most of its words have gone
     kept = {each.key: known.sections[each.key] for each in sections if known and each.key in known.sections}
@@ -77,5 +85,4 @@ def load(name: str, sections: Sequence[Section]) -> Task[Vocabulary]:
     )
     counts = yield from together(Array(section, "counts").whole() for section in new)
     kept |= {section.key: pair for section, pair in zip(new, zip(places, counts, strict=True), strict=True)}
-    vocabulary = Vocabulary(words, kept)
-    return cache.put(name, vocabulary, vocabulary.size())
+    return Vocabulary(words, kept)

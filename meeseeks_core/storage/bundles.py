@@ -102,6 +102,10 @@ class Bundle:
             raise self.damage(f"{keys.blobs(self.token)} ({names[index]})", missing=replies[index] is None)
         return blobs  # type: ignore[return-value]
 
+    def run_alone(self, task: Task[T]) -> T:
+        """Finishes a task now. For one that reads so much that it must not hold it in step with others."""
+        return self._shards.run(task)
+
     def damage(self, key: str, *, missing: bool) -> DataDamaged:
         where = f"The key {key} on the shard {self._shards.server(self.shard).address}"
         if missing:

@@ -17,6 +17,7 @@ class Cache:
     def __init__(self, size: int) -> None:
         self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(size, getsizeof=itemgetter(1))
         self._lock = threading.Lock()
+        self.heavy_work = threading.Lock()
 
     def get(self, key: Hashable) -> Any:
         return self.get_many([key])[0]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, ragged, timeline
@@ -37,7 +37,7 @@ class Happened(Matcher):
         return Happened(
             None if condition.test.op == "set" else Choice.of(condition),
             moments.intervals(condition.window, context) if condition.window else _ALWAYS,
-            number_intervals(condition.times, context) if condition.times else None,
+            _whole(number_intervals(condition.times, context)) if condition.times else None,
             number_intervals(condition.total, context) if condition.total else None,
         )
 
@@ -80,16 +80,16 @@ class Happened(Matcher):
         # With few events, number the people who have any, so that the work does not grow with the part.
         people: Positions | None = None
         person = events.rows
-        if len(person) < size // 16:
+        if len(person) < size // 64:
             people = bitmaps.to_rows(bitmaps.from_rows(person, size))
             numbers = np.empty(size, np.uint32)
             numbers[people] = np.arange(len(people), dtype=np.uint32)
             person = numbers.take(person)
         slots = size if people is None else len(people)
-        timed = person
+        counts = np.zeros(slots, np.int32)
+        np.add.at(counts, person, np.int32(1))
         if may_coincide and self.times:
-            timed = pl.Series(events.seconds.astype(np.int64) * size + person).unique().to_numpy() % size
-        counts = np.bincount(timed, minlength=slots)
+            np.subtract.at(counts, _repeated_times(person, events.seconds, counts), np.int32(1))
         passes = self.times.hold(counts) if self.times else counts > 0
         if self.total:
             totals = np.zeros(slots) if events.amounts is None else np.bincount(person, events.amounts, slots)
@@ -99,3 +99,16 @@ class Happened(Matcher):
         if self.matches_unset():
             return bitmaps.first(size) - bitmaps.from_sorted(people[~passes])
         return bitmaps.from_sorted(people[passes])
+
+
+def _whole(times: Intervals) -> Intervals:
+    """With whole edges, so that counts are compared without first becoming floats."""
+    return Intervals(tuple(math.ceil(min(max(edge, -1), 2**31 - 1)) for edge in times.edges))
+
+
+def _repeated_times(person: Positions, seconds: Positions, counts: Positions) -> Positions:
+    """The person of each event that shares its second with another of theirs, but for the first."""
+    several = np.flatnonzero(counts.take(person) > 1)
+    times = np.sort(seconds[several].astype(np.int64) * len(counts) + person[several])
+    repeated: Positions = times[1:][times[1:] == times[:-1]] % len(counts)
+    return repeated

@@ -58,19 +58,23 @@ def _count(
     known: Vocabulary, table: pl.DataFrame, groups: Sequence[tuple[Section, BitMap]], wanted: Wanted
 ) -> Task[NDArray[np.int64]]:
     """How many members have each value, from the commonest down until no other can reach the top."""
-    totals = table["total"].to_numpy()
+    totals: NDArray[np.int64] = table["total"].to_numpy()
     share = sum(len(rows) for _, rows in groups) / sum(section.rows for section, _ in groups)
     if share == 1:
         return totals
+    # When most are members, it is quicker to gather those who are not.
+    gathered = [(each, rows.flip(0, each.rows) if share > 0.5 else rows) for each, rows in groups]
+    gathered = [(section, rows) for section, rows in gathered if rows]
+    gathering = sum(_gathering_cost(section, len(rows)) for section, rows in gathered)
     groups = [(section, rows) for section, rows in groups if rows]
-    gathering = sum(_gathering_cost(section, len(rows)) for section, rows in groups)
     counters = [bitmaps.counter(rows, section.rows) for section, rows in groups]
     counts = np.empty(0, np.int64)
     guess = int(share * _nth_largest(totals[: wanted.top], wanted.top))
     floor = max(wanted.at_least, guess)
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
         if (contenders - len(counts)) * len(groups) * _INTERSECTION >= gathering:
-            return (yield from _count_by_gathering(known, groups)).take(table["key"].to_numpy())
+            counts = (yield from _count_by_gathering(known, gathered)).take(table["key"].to_numpy())
+            return totals - counts if share > 0.5 else counts
         keys = table["folded"][len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))].to_list()
         holders = yield from together(terms.HOLDERS.read(section, keys) for section, _ in groups)
         found = [list(map(count, each)) for count, each in zip(counters, holders, strict=True)]

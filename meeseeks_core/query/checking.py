@@ -49,7 +49,11 @@ def checked(query: Query) -> Query:
 
 def enforce_depth(depth: int) -> None:
     if depth > limits.QUERY_DEPTH:
-        raise QueryTooLarge(f"The query is nested too deep. The limit is {limits.QUERY_DEPTH} levels.")
+        raise too_deep()
+
+
+def too_deep() -> QueryTooLarge:
+    return QueryTooLarge(f"The query is nested too deep. The limit is {limits.QUERY_DEPTH} levels.")
 
 
 def enforce_clauses(clauses: int) -> None:

@@ -5,7 +5,7 @@ from reprlib import repr as short_repr
 from typing import Any
 
 from meeseeks_core.errors import QueryError
-from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length
+from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length, too_deep
 from meeseeks_core.query.tree import (
     And,
     Condition,
@@ -51,7 +51,7 @@ def _loaded(text: str | bytes) -> object:
     try:
         return json.loads(text)
     except RecursionError:
-        raise QueryError("The query's JSON is nested too deep.") from None
+        raise too_deep() from None
     except ValueError as error:
         raise QueryError(f"The query is not valid JSON: {error}.") from None
 

@@ -43,6 +43,11 @@ class Context:
     spec: Spec
     today: date
 
+    def refuse(self, value: str, problem: str) -> QueryError:
+        """A personal field's value is left out: whoever is shown a saved query's error may not see it."""
+        told = problem.replace(quoted(value.strip()), "The value") if self.field.personal else problem
+        return QueryError(f'In the condition on "{self.field.name}": {told}')
+
 
 class Matcher(ABC):
     """A condition with its values read and its dates worked out. Equal matchers find the same rows."""

@@ -33,7 +33,7 @@ class Happened(Matcher):
     @staticmethod
     def of(condition: Condition, context: Context) -> Happened:
         for value in condition.times.values if condition.times else ():
-            moments.whole_number(value, f'In the condition on "{context.field.name}":')
+            moments.whole_number(value, context)
         return Happened(
             None if condition.test.op == "set" else Choice.of(condition),
             moments.intervals(condition.window, context) if condition.window else _ALWAYS,

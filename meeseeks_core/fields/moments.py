@@ -12,7 +12,6 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from meeseeks_core.columns.ranges import Intervals
-from meeseeks_core.errors import QueryError
 from meeseeks_core.fields.base import Context, Problems, quoted, read_texts, where, without
 from meeseeks_core.fields.ordered import Span, intervals_of
 from meeseeks_core.query.tree import Op, Test
@@ -104,12 +103,12 @@ def show(moments: pl.Series, zone: ZoneInfo, sections: Sequence[Section]) -> pl.
 
 
 def intervals(test: Test, context: Context) -> Intervals:
-    zone, today, about = context.spec.zone, context.today, f'In the condition on "{context.field.name}":'
+    zone, today = context.spec.zone, context.today
 
     def span(text: str) -> Span:
         moment = parse(text, zone)
         if moment is None:
-            raise QueryError(f"{about} {_not_a_date(text)}")
+            raise context.refuse(text, _not_a_date(text.strip()))
         return (
             (moment - 1, start_of(day_of(moment, zone), zone, later_by=1))
             if moment % 2
@@ -118,7 +117,7 @@ def intervals(test: Test, context: Context) -> Intervals:
 
     if test.op not in ("within", "ago", "next"):
         return intervals_of(test, span, END)
-    days = whole_number(test.values[0], about)
+    days = whole_number(test.values[0], context)
     recent = start_of(today, zone, later_by=1 - days)
     choices = {
         "within": (recent, start_of(today, zone, later_by=1)),
@@ -128,10 +127,10 @@ def intervals(test: Test, context: Context) -> Intervals:
     return Intervals.of([choices[test.op]])
 
 
-def whole_number(text: str, about: str) -> int:
+def whole_number(text: str, context: Context) -> int:
     digits = text.strip()
     if not (digits.isascii() and digits.isdigit() and len(digits) < 16):
-        raise QueryError(f"{about} {quoted(text)} is not a whole number of 0 or more.")
+        raise context.refuse(text, f"{quoted(digits)} is not a whole number of 0 or more.")
     return int(digits)
 
 

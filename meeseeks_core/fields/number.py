@@ -7,7 +7,6 @@ from decimal import Decimal
 import polars as pl
 
 from meeseeks_core.columns.ranges import Intervals
-from meeseeks_core.errors import QueryError
 from meeseeks_core.fields.base import Context, Matcher, Problems, quoted, read_texts, without
 from meeseeks_core.fields.ordered import InIntervals, OrderedValue, Span, intervals_of
 from meeseeks_core.query.tree import Condition, Test
@@ -51,7 +50,7 @@ def read_numbers(cells: pl.Series) -> tuple[pl.Series, Problems]:
 def number_intervals(test: Test, context: Context) -> Intervals:
     def span(text: str) -> Span:
         if problem := _problem(text):
-            raise QueryError(f'In the condition on "{context.field.name}": {problem}')
+            raise context.refuse(text, problem)
         return float(text), math.nextafter(float(text), math.inf)
 
     return intervals_of(test, span, math.inf)

@@ -53,7 +53,7 @@ class Survey:
     def plan(self) -> Plan:
         columns = _with_each_role_once(self._columns(), self.spec)
         wanted = self._typed_columns() | {(each.heading, each.kind) for each in columns}
-        styles, questions = {}, list[Question]()
+        styles, questions = {}, [self._ask_about_commas(each) for each in columns if self._may_split(each)]
         for heading, kind in sorted(wanted):
             if kind in ("number", "date"):
                 styles[heading, kind], question = choose_style(heading, kind, self._evidence, self.table)
@@ -62,6 +62,19 @@ class Survey:
 
     def notes(self) -> tuple[str, ...]:
         return (*self.table.notes, *[identity.POINT_ZERO_NOTE] * self._all_point_zero)
+
+    def _may_split(self, column: Column) -> bool:
+        """Whether commas that the field has so far kept inside its values would now cut them."""
+        stored, given = self._stored(column.heading), self._given.get(column.heading, {})
+        has_another = stored is not None and stored.separator not in (None, ",")
+        return has_another and column.separator == "," and not given.get("separator")
+
+    def _ask_about_commas(self, column: Column) -> Question:
+        problem = (
+            f'Commas in "{column.heading}" may separate its values or be part of them. Set its separator.'
+        )
+        remedy = f'Use --separator, or kinds={{"{column.heading}": {{"separator": ...}}}}.'
+        return Question("kinds", problem, {}, remedy)
 
     def _observe(self, batch: Batch) -> None:
         if batch.lines[-1] <= self._last_line:

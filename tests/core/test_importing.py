@@ -152,8 +152,18 @@ def test_kinds_can_be_chosen_and_columns_renamed_or_ignored(db):
 
 def test_a_later_file_can_separate_tags_differently(db):
     load(db, "id,Tags\nu1,a|b\n")
-    load(db, 'id,tags\nu2,"a, b"\nu3,a\nu4,b\n')
+    load(db, "id,tags\nu2,a; b\nu3,a\nu4,b\n")
     assert members(db, "tags has all (a, b)") == {"u1", "u2"}
+
+
+def test_commas_that_may_be_inside_a_fields_values_are_asked_about(db):
+    load(db, 'id,Tags\nu1,"Paris, France|Rome"\n')
+    later = 'id,Tags\nu2,"Paris, France"\nu3,Paris\nu4,France\n'
+    with pytest.raises(mc.BadInput, match=r'Commas in "Tags" .* --separator'):
+        load(db, later)
+    assert db.count() == 1
+    load(db, later, kinds={"Tags": {"separator": "|"}})
+    assert members(db, 'tags = "Paris, France"') == {"u1", "u2"}
 
 
 @pytest.mark.parametrize(

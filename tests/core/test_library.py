@@ -357,3 +357,12 @@ def test_junk_in_any_argument_raises_only_our_errors(connect):
             except Exception as error:
                 escaped.append(f"{name}{given!a}: {error!a}")
     assert not escaped, "\n".join(escaped)
+
+
+@pytest.mark.parametrize("kind", ["number", "date"])
+def test_an_error_does_not_quote_the_value_of_a_personal_field(connect, kind):
+    db = connect({"secret": {"kind": kind, "personal": True}, "open": kind})
+    with pytest.raises(mc.QueryError, match='"secret": The value is not a'):
+        db.count({"secret": " ada@example.com "})
+    with pytest.raises(mc.QueryError, match='"open": "gold" is not a'):
+        db.count({"open": "gold"})

@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -90,12 +91,17 @@ def page(open_page, admin):
 
 @pytest.fixture
 def check_accessibility():
+    def violations(page):
+        found = page.evaluate("axe.run({resultTypes: ['violations']}).then(r => r.violations)")
+        return [(v["id"], n["html"], n["failureSummary"]) for v in found for n in v["nodes"]]
+
     def check(page):
         page.evaluate(AXE.read_text())
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            violations = page.evaluate("axe.run({resultTypes: ['violations']}).then(r => r.violations)")
-            found = [(v["id"], n["html"], n["failureSummary"]) for v in violations for n in v["nodes"]]
+            deadline = time.monotonic() + 10  # what awaits a reply is dimmed until it comes
+            while (found := violations(page)) and time.monotonic() < deadline:
+                page.wait_for_timeout(200)
             assert not found, f"{page.url} in {scheme}: {found}"
 
     return check

@@ -140,11 +140,12 @@ def test_redis_data_of_format_1_opens(urls, open_store, shared_servers):
     assert db.count("plan = new") == 1
 
 
-@pytest.mark.parametrize("lost", [0, 1])
+@pytest.mark.parametrize("lost", ["home", "profiles"])
 def test_a_store_that_lost_a_shard_is_restored_in_place(urls, open_store, shared_servers, path, lost):
     before = answers(db := fill(store := open_store(urls[:2]), 300))
     store.back_up(path)
-    shared_servers[lost].client.flushall()
+    shard = max(store.shards(), key=lambda each: getattr(each, lost))  # the other may hold nothing
+    next(server for server in shared_servers if server.url == shard.address).client.flushall()
     admins = open_store(urls[:2])
     with pytest.raises(mc.ShardRefused, match="accept-loss"):
         admins.restore(path, overwrite=True)

@@ -88,7 +88,11 @@ class Installation:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
         for process in self.started:
-            process.wait(30)
+            try:
+                process.wait(30)
+            except psutil.TimeoutExpired:  # as `up` and Docker would
+                process.kill()
+                process.wait()
 
     def is_healthy(self):
         try:

@@ -25,7 +25,7 @@ _PATTERNS = {
     "note": r"\b(notes?|comments?|remarks?|message|feedback|bio)$",
     "date": r"(?<!to )\b(date|timestamp|joined|created|updated|dob|birthday|birthdate|seen| at| on)$|^date\b",
     "tags": r"\btags$|^tag$",
-    "code": r"\b(code|sku|upc|ean|isbn)$",
+    "code": r"\b(code|sku|upc|ean|isbn|ip|ip ?address)$",
 }
 
 

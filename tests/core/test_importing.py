@@ -92,6 +92,7 @@ def test_a_file_from_excel_is_read_from_its_path(db, tmp_path):
         ("store", ["012", "13"], "category"),
         ("card", ["1234567890123456", "1"], "category"),
         ("Postal Code", ["10001", "94110"], "category"),
+        ("Last IP", ["192.168.100.200", "172.217.169.110"], "category"),
         ("Mobile", ["2079460123", "2079460124"], "phone"),
         ("contact", ["+442079460123", "+442079460124"], "phone"),
         ("PhoneService", ["Yes", "No"], "category"),

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import polars as pl
 
-from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
+from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError
 from meeseeks_core.forking import require_polars
 from meeseeks_core.keeping import erasure
 from meeseeks_core.query import QueryLike
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.spec import ID, IdKind, Spec
-from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
 from meeseeks_core.storage.manifest import Manifest
 from meeseeks_core.writing import compaction, lists, reshaping, specifying
@@ -102,11 +101,11 @@ class Database:
 
     def snapshot(self) -> Snapshot:
         """For several reads that must agree. Use it in a `with` block."""
-        return Snapshot(self.source, self._existing(self._catalog.read(self.name)))
+        return Snapshot(self.source, self._catalog.existing(self.name))
 
     @property
     def spec(self) -> Spec:
-        return self._existing(self._catalog.read(self.name)).manifest.spec
+        return self._catalog.existing(self.name).manifest.spec
 
     @property
     def lists(self) -> tuple[ListInfo, ...]:
@@ -163,12 +162,12 @@ class Database:
 
     def unindex_many(self, ids: Entries) -> int:
         with self.transaction() as transaction:
-            self._existing(self._catalog.read(self.name))
+            self._catalog.existing(self.name)
             return transaction.delete(ids)
 
     def traces(self, id: str | int) -> list[str]:
         """The ID, and every email address and phone number in any stored version of the profile."""
-        with View(self.source, self._existing(self._catalog.read(self.name))).pinned() as view:
+        with View(self.source, self._catalog.existing(self.name)).pinned() as view:
             return erasure.traces(view, id)
 
     def erase(self, id: str | int, *, traces: Iterable[str] = ()) -> erasure.ErasureReport:
@@ -247,7 +246,7 @@ class Database:
                 draft.rewrite(compaction.with_expired_events(draft.before, new), progress=progress)
 
     def preview_retype(self, field: str, kind: str, separator: str | None = None) -> reshaping.RetypePreview:
-        with View(self.source, self._existing(self._catalog.read(self.name))).pinned() as view:
+        with View(self.source, self._catalog.existing(self.name)).pinned() as view:
             old = view.spec.field(field)
             spec = specifying.with_options(
                 view.spec, old, {"kind": kind, "separator": separator or old.separator}
@@ -281,7 +280,7 @@ class Database:
     def tidy(self) -> bool:
         """One step of the upkeep that suits an idle dataset. Returns whether there was any to do."""
         self._catalog.collector.keep_collecting()
-        if not compaction.when_idle(View(self.source, self._existing(self._catalog.read(self.name)))):
+        if not compaction.when_idle(View(self.source, self._catalog.existing(self.name))):
             return False
         with suppress(Busy), self.drafting(must_exist=True, wait=0) as draft:
             draft.rewrite(compaction.when_idle(draft.before))
@@ -298,7 +297,7 @@ class Database:
             try:
                 with Draft(self.source, lease) as draft:
                     if must_exist:
-                        self._existing(draft.before.version)
+                        self._catalog.existing(self.name, draft.before.version)
                     yield draft
                     if dry_run:
                         return
@@ -317,10 +316,7 @@ class Database:
             log.warning('Could not compact "%s": %s', self.name, error)
 
     def _change(self, change: Callable[[Manifest], Manifest]) -> None:
-        self._catalog.commit(self.name, lambda version: change(self._existing(version).manifest))
+        self._catalog.commit(
+            self.name, lambda version: change(self._catalog.existing(self.name, version).manifest)
+        )
         self._catalog.collector.keep_collecting()
-
-    def _existing(self, version: Version) -> Version:
-        if not version.head:
-            raise UnknownDataset(self.name, self._catalog.datasets())
-        return version

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any, Self
 
 from meeseeks_core.database import Database
-from meeseeks_core.errors import BadInput, UnknownDataset
+from meeseeks_core.errors import BadInput
 from meeseeks_core.keeping import backup, checking, membership, moving
 from meeseeks_core.keeping.checking import CheckReport
 from meeseeks_core.keeping.membership import ShardStatus
-from meeseeks_core.keeping.moving import Progress
 from meeseeks_core.reading.view import Source
 from meeseeks_core.spec import IdKind
 from meeseeks_core.storage.cache import DEFAULT_BYTES
-from meeseeks_core.storage.catalog import Catalog, Version
+from meeseeks_core.storage.catalog import Catalog
 from meeseeks_core.storage.cluster import open_server
 from meeseeks_core.storage.roster import check_fitness
 from meeseeks_core.translation import Translation
+from meeseeks_core.writing.draft import Progress
 from meeseeks_core.writing.objects import IndexFn
 from meeseeks_core.writing.specifying import Definitions, clean_name
 
@@ -73,12 +73,11 @@ class Store:
         new_name = clean_name(new_name, "dataset")
         if new_name == name:
             return
-        first, second = sorted(
-            [name, new_name]
-        )  # in one order, so that two renames cannot wait on each other
+        # In one order, so that two renames cannot wait on each other.
+        first, second = sorted([name, new_name])
         with self.catalog.lease(first) as one, self.catalog.lease(second) as other:
             while True:
-                old, new = self._existing(name), self.catalog.read(new_name)
+                old, new = self.catalog.existing(name), self.catalog.read(new_name)
                 if new.head:
                     raise BadInput(f'There is already a dataset "{new_name}".')
                 if self.catalog.swap({name: (old, None), new_name: (new, old.manifest)}, [one, other]):
@@ -88,7 +87,7 @@ class Store:
         with self.catalog.lease(name) as lease:
             if self.catalog.discard_if_damaged(name):
                 return
-            while not self.catalog.swap({name: (self._existing(name), None)}, [lease]):
+            while not self.catalog.swap({name: (self.catalog.existing(name), None)}, [lease]):
                 pass
         self.catalog.collector.keep_collecting()
 
@@ -148,12 +147,6 @@ class Store:
     ) -> AbstractContextManager[Mapping[str, bytes]]:
         """Loads the backup and gives its attachments. It comes into force if the block ends well."""
         return backup.restoring(self.catalog, Path(path), overwrite, progress)
-
-    def _existing(self, name: str) -> Version:
-        version = self.catalog.read(name)
-        if not version.head:
-            raise UnknownDataset(name, self.datasets())
-        return version
 
 
 def connect(

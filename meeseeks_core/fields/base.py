@@ -133,8 +133,8 @@ class Kind(ABC):
         return self.show(cells, context, ()).to_list()
 
     def matcher(self, condition: Condition, context: Context) -> Matcher:
-        about = f'The field "{context.field.name}" is of the kind {self.name}, so it has no'
         if condition.moment or condition.window or condition.times or condition.total:
+            about = f'The field "{context.field.name}" is of the kind {self.name}, so it has no'
             raise QueryError(f"{about} window, times, total, first or last. Those are for events.")
         self.require(condition.test.op, self.ops, context)
         return Flagged("set") if condition.test.op == "set" else self.test(condition, context)

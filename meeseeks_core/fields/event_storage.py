@@ -39,7 +39,7 @@ def _sum_runs(events: pl.DataFrame, *columns: str) -> pl.DataFrame:
         return events
     amounts = events["amount"]
     totals = np.add.reduceat(amounts.fill_null(0).to_numpy(), starts)
-    given = np.add.reduceat(amounts.is_not_null().to_numpy(), starts, dtype=np.int64)
+    given = np.add.reduceat(ragged.present(amounts), starts, dtype=np.int64)
     totals = np.where(given > 1, totals.round(9), totals)  # so that 0.1 + 0.2 is shown as 0.3
     return events[starts].with_columns(amount=pl.Series(np.where(given, totals, np.nan)).fill_nan(None))
 

@@ -65,7 +65,7 @@ def _tags_in(cell: object, separator: str | None) -> Collection[Any]:
 
 def _split(texts: pl.Series, separator: str | None) -> pl.Series:
     if separator is None:
-        return ragged.nest(texts.drop_nulls(), texts.is_not_null().to_numpy().astype(np.int64))
+        return ragged.nest(texts.drop_nulls(), ragged.present(texts).astype(np.int64))
     mark = pl.escape_regex(separator)
     # Searching the cells for a stray space or separator is far quicker than trimming every tag.
     loose = [rf"{mark}(\s|{mark})|\s{mark}", rf"^(\s|{mark})", rf"(\s|{mark})$"]

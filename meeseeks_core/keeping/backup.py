@@ -12,14 +12,13 @@ from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.keeping import archive
 from meeseeks_core.keeping.archive import Saved
-from meeseeks_core.keeping.moving import Progress
 from meeseeks_core.reading import lists, rows
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.manifest import Manifest
 from meeseeks_core.translation import Translation
 from meeseeks_core.writing.building import fullness, weigh
-from meeseeks_core.writing.draft import Draft
+from meeseeks_core.writing.draft import Draft, Progress
 
 Attach = Callable[[], Mapping[str, bytes]]
 

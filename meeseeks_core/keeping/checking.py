@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from meeseeks_core.errors import DataDamaged, DataMissing, StorageError
 from meeseeks_core.keeping import inventory, membership
-from meeseeks_core.keeping.moving import Progress
 from meeseeks_core.storage.catalog import Catalog
 from meeseeks_core.storage.manifest import Place
 from meeseeks_core.storage.shards import fragility
+from meeseeks_core.writing.draft import Progress
 
 
 @dataclass

@@ -4,7 +4,6 @@ A move copies a bundle under a new token and swaps the manifest, like any write.
 so work that was interrupted resumes by being asked for again.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -16,8 +15,7 @@ from meeseeks_core.keeping.persistence import rewrite_files
 from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.collection import Uploads
 from meeseeks_core.storage.manifest import Manifest, Part, Piece, Place
-
-Progress = Callable[[int, int], None]
+from meeseeks_core.writing.draft import Progress
 
 _WORTH_MOVING = 0.9  # a part moves if it weighs at most this share of the gap between two shards
 

@@ -11,7 +11,14 @@ from weakref import WeakValueDictionary
 import orjson
 import xxhash
 
-from meeseeks_core.errors import DataDamaged, OutcomeUnknown, ShardUnavailable, StorageError, WriteFailed
+from meeseeks_core.errors import (
+    DataDamaged,
+    OutcomeUnknown,
+    ShardUnavailable,
+    StorageError,
+    UnknownDataset,
+    WriteFailed,
+)
 from meeseeks_core.storage import keys
 from meeseeks_core.storage.bundles import Bundle
 from meeseeks_core.storage.cache import Cache
@@ -123,6 +130,13 @@ class Catalog:
             for entry, head in zip(entries, self.shards.look(*entries), strict=True)
             if head
         }
+
+    def existing(self, name: str, version: Version | None = None) -> Version:
+        """This version, or else the newest, provided that the dataset exists in it."""
+        version = version or self.read(name)
+        if not version.head:
+            raise UnknownDataset(name, self.datasets())
+        return version
 
     def read(self, name: str) -> Version:
         known = self._versions.get(name)

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meeseeks_core.columns import ragged
 from meeseeks_core.errors import BadInput, UnknownField
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context, Problems, quoted
@@ -34,7 +35,7 @@ class Batch:
         return Batch(self.cells[rows], {name: mask[rows] for name, mask in self.given.items()}, self.whole)
 
     def without_blanks(self) -> Batch:
-        given = {name: mask & self.cells[name].is_not_null().to_numpy() for name, mask in self.given.items()}
+        given = {name: mask & ragged.present(self.cells[name]) for name, mask in self.given.items()}
         return Batch(self.cells, given, self.whole)
 
 

@@ -26,7 +26,7 @@ from meeseeks_core.exporting.exporter import FORMATS, Written, export, find_form
 from meeseeks_core.exporting.formats import Format
 from meeseeks_core.exporting.spreadsheet import write_csv
 from meeseeks_core.feed import DeadLetter, Feed, FeedStatus
-from meeseeks_core.fields import KINDS
+from meeseeks_core.fields import KINDS, kind_of
 from meeseeks_core.fields.base import Kind
 from meeseeks_core.fields.email import is_email
 from meeseeks_core.fields.phone import international
@@ -149,6 +149,7 @@ __all__ = [
     "in_list",
     "international",
     "is_email",
+    "kind_of",
     "probe_shard",
     "public_address",
     "rewrite_files_at",

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from meeseeks_core.errors import BadInput, QueryError
 from meeseeks_core.forking import require_polars
 from meeseeks_core.query.tree import Condition, Op
 from meeseeks_core.scalars import as_text, is_missing
-from meeseeks_core.spec import Field, Spec
+from meeseeks_core.spec import Field, Role, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task
@@ -84,10 +84,21 @@ class Writes:
 
 
 class Kind(ABC):
-    """Cells pass through three forms: as given, as stored (`read`) and as shown (`show`)."""
+    """Cells pass through three forms: as given, as stored (`read`) and as shown (`show`).
+
+    The site knows a kind only by the attributes below, and makes its menus, forms and charts from them.
+    """
 
     name: ClassVar[str]
+    description: ClassVar[str]  # for whoever chooses a kind
     ops: ClassVar[frozenset[Op]]
+    holds: ClassVar[Literal["text", "number", "date"]] = "text"  # what each value is
+    several: ClassVar[bool] = False  # a person has a set of values
+    timed: ClassVar[bool] = False  # each value has a time, and perhaps an amount
+    has_choices: ClassVar[bool] = False  # people share its values, so the commonest can be offered
+    finds_people: ClassVar[bool] = False  # lists and imports can match on it
+    options: ClassVar[tuple[str, ...]] = ()  # the options of a field that are for this kind alone
+    roles: ClassVar[tuple[Role, ...]] = ()  # what it can stand for in an ad platform's file
     dtype: ClassVar[pl.DataType] = pl.String()  # of the stored form
     counts_values: ClassVar[bool] = True
     ordered: ClassVar[bool] = False

@@ -13,6 +13,8 @@ from meeseeks_core.storage.tasks import Task
 
 class Category(Worded):
     name = "category"
+    description = "one value, such as a plan"
+    roles = ("first_name", "last_name", "postcode", "country")
     ops = frozenset({"in", "contains", "starts", "set"})
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:

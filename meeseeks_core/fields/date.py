@@ -16,6 +16,8 @@ from meeseeks_core.storage.bundles import Section, SectionDraft
 
 class Date(OrderedValue):
     name = "date"
+    description = "one day or moment"
+    holds = "date"
     ops = moments.OPS | {"set"}
     dtype = pl.Int64()
     settings = ("time_zone",)

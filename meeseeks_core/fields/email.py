@@ -9,6 +9,7 @@ from meeseeks_core.spec import Spec
 
 class Email(Keyed):
     name = "email"
+    description = "an email address"
 
     def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
         return fold_all(entries)

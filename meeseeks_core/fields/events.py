@@ -27,6 +27,9 @@ _SHAPE = "Events are a list, each (value, time) or (value, time, amount)."
 
 class Events(Worded, Ordered):
     name = "events"
+    description = "things that happened, each with a time"
+    several = timed = True
+    options = ("retention_days",)
     ops = frozenset({"in", "all", "contains", "starts", "set"})
     dtype = pl.List(pl.Struct({"value": pl.String, "time": pl.Int64, "amount": pl.Float64}))
     settings = ("time_zone",)

@@ -49,6 +49,7 @@ class Contains(Matcher):
 
 class Keyed(Kind):
     ops = frozenset({"in", "contains", "set", "valid"})
+    finds_people = True
     personal = True
 
     @abstractmethod

@@ -18,6 +18,8 @@ _WHOLE = re.compile(r"[+-]?\d+(\.0*)?", re.ASCII)
 
 class Number(OrderedValue):
     name = "number"
+    description = "one number"
+    holds = "number"
     ops = frozenset({"in", "<", "<=", ">", ">=", "between", "set"})
     dtype = pl.Float64()
     unset = math.inf

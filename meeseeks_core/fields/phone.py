@@ -19,6 +19,7 @@ _PUNCTUATION = r"[\s().\-/]"
 
 class Phone(Keyed):
     name = "phone"
+    description = "a phone number"
     settings = ("country",)
     dtype = pl.Struct({"text": pl.String, "key": pl.String})  # the key is kept, as it is slow to work out
 

@@ -17,6 +17,9 @@ from meeseeks_core.storage.tasks import Task
 
 class Tags(Worded):
     name = "tags"
+    description = "several values, such as interests"
+    several = True
+    options = ("separator",)
     ops = frozenset({"in", "all", "contains", "starts", "set"})
     dtype = pl.List(pl.String)
 

@@ -11,6 +11,8 @@ from meeseeks_core.storage.tasks import Task
 
 class Text(Kind):
     name = "text"
+    description = "kept for export, not indexed"
+    roles = ("first_name", "last_name", "postcode")
     ops = frozenset({"set"})
     counts_values = False
     personal = True

@@ -72,5 +72,7 @@ class Choice(Matcher):
 
 
 class Worded(Kind):
+    has_choices = True
+
     def test(self, condition: Condition, context: Context) -> Matcher:
         return Choice.of(condition)

@@ -28,7 +28,7 @@ from meeseeks_core.exporting.spreadsheet import write_csv
 from meeseeks_core.feed import DeadLetter, Feed, FeedStatus
 from meeseeks_core.fields import KINDS, kind_of
 from meeseeks_core.fields.base import Kind
-from meeseeks_core.fields.email import is_email
+from meeseeks_core.fields.email import email_keys, is_email
 from meeseeks_core.fields.phone import international
 from meeseeks_core.folding import fold, fold_all
 from meeseeks_core.keeping.backup import WouldOverwrite
@@ -140,6 +140,7 @@ __all__ = [
     "audience",
     "connect",
     "draw_seed",
+    "email_keys",
     "everyone",
     "export",
     "field",

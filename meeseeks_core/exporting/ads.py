@@ -16,7 +16,7 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.exporting.countries import country_code, country_codes
 from meeseeks_core.exporting.formats import Format, Frames
 from meeseeks_core.exporting.spreadsheet import write_csv
-from meeseeks_core.fields.email import Email
+from meeseeks_core.fields.email import Email, bare_addresses
 from meeseeks_core.query.objects import field
 from meeseeks_core.query.tree import And, Or, Query
 from meeseeks_core.spec import Role, Spec
@@ -176,7 +176,7 @@ def _lower(texts: pl.Series) -> pl.Series:
 
 
 def _valid_emails(addresses: pl.Series) -> pl.Series:
-    plain = addresses.str.strip_chars().str.to_lowercase()
+    plain = bare_addresses(addresses).str.strip_chars().str.to_lowercase()
     return plain.set(~Email().are_valid(plain).fill_null(False), None)
 
 

@@ -11,9 +11,12 @@ from meeseeks_core.files.delimited import Delimited
 from meeseeks_core.files.headings import says
 from meeseeks_core.files.options import EmptyFile, Options, Question
 from meeseeks_core.files.reader import File, open_table
-from meeseeks_core.files.sample import EMAIL, INTERNATIONAL_PHONE, Sample
-from meeseeks_core.files.source import Source
+from meeseeks_core.files.sample import ADDRESS, EMAIL, INTERNATIONAL_PHONE, Sample
+from meeseeks_core.files.source import Source, is_utf8
 from meeseeks_core.files.table import Batch, Table
+
+# A name can hold commas, and can hold @ only in quotes or as its one word.
+_RECIPIENT = rf"""(?:"[^"<>\r\n]*"|{ADDRESS}|[^@\s,;<>][^@;<>\r\n]*)? *< *{ADDRESS} *>|{ADDRESS}"""
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,29 @@ def read_entries(file: File, *, column: str | None = None, match_on: str | None 
 def _open(file: File, match_on: str | None) -> tuple[Table, bool]:
     """A list has a header only when its first row plainly is one: a lost entry could be an opt-out."""
     headed = open_table(file, Options(header=True))
+    if isinstance(headed, Delimited) and (recipients := _recipients(headed.source)) is not None:
+        return _one_column(recipients), False
     if not headed.from_spreadsheet or any(_is_heading(name, match_on) for name in headed.columns):
         return headed, True
     table = open_table(file, Options(header=False))
     if len(table.columns) > 1 and (cells := _loose_cells(table)) is not None:
-        text = cells.to_frame().write_csv(include_header=False).encode()
-        return Delimited(Source(text, Options(header=False, delimiter=","))), False
+        return _one_column(cells), False
     return table, False
+
+
+def _one_column(cells: pl.Series) -> Table:
+    text = cells.to_frame().write_csv(include_header=False).encode()
+    return Delimited(Source(text, Options(header=False, delimiter=",")))
+
+
+def _recipients(source: Source) -> pl.Series | None:
+    """If the text is nothing but addresses as mail programs list them: `Lee, Ann <a@example.com>; ...`."""
+    if b"<" not in source.head or not all(map(is_utf8, blocks := list(source.blocks()))):
+        return None
+    text = pl.Series([block.decode() for block in blocks])
+    if text.str.replace_all(_RECIPIENT, "").str.contains(r"[^\s,;]").any():
+        return None
+    return text.str.extract_all(_RECIPIENT).explode().drop_nulls()
 
 
 def _is_heading(cell: str, match_on: str | None) -> bool:

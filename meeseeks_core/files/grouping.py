@@ -12,15 +12,15 @@ _MOST_PILES = 200
 
 
 class Piles(ExitStack):
-    """Rows are dealt by their key onto piles in nameless temporary files. Each pile then fits in memory."""
+    """Rows are dealt by their "key" onto piles in nameless temporary files. Each then fits in memory."""
 
     def __init__(self, expected_rows: int) -> None:
         super().__init__()
         self._count = min(expected_rows // GROUP_ROWS + 1, _MOST_PILES)
         self._piles: dict[int, tuple[IO[bytes], list[int]]] = {}
 
-    def add(self, rows: pl.DataFrame, key: pl.Expr) -> None:
-        dealt = rows.with_columns(pile=key.hash() % self._count)
+    def add(self, rows: pl.DataFrame) -> None:
+        dealt = rows.with_columns(pile=pl.col("key").hash() % self._count)
         for (number,), part in dealt.partition_by("pile", as_dict=True, include_key=False).items():
             if number not in self._piles:
                 self._piles[number] = self.enter_context(tempfile.TemporaryFile()), []  # noqa: SIM115

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import IO, TYPE_CHECKING, Any
 
 from meeseeks_core.files.loading import Load
@@ -17,8 +16,7 @@ if TYPE_CHECKING:
     from meeseeks_core import Database
     from meeseeks_core.files.plan import Plan
     from meeseeks_core.files.table import Batch
-
-Progress = Callable[[int, int], None]
+    from meeseeks_core.writing.draft import Progress
 
 
 class _PlanChanged(Exception):

@@ -67,6 +67,8 @@ def _as_number_or_date(heading: str, evidence: Evidence) -> tuple[str, str] | No
         return "date", "headed like a date, with numbers that stand for dates"
     if says(heading, "postcode", "id", "person id", "code"):
         return "category", "headed like a code"
+    if evidence.sample.are_ip_addresses:
+        return "category", "IP addresses"
     if evidence.code:
         return "category", f'codes, such as "{evidence.code[:40]}"'
     if evidence.only_flags:

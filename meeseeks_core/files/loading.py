@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from meeseeks_core.errors import BadInput
+from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.files import identity
 from meeseeks_core.files.cells import Reader, negative_amounts
 from meeseeks_core.files.grouping import Piles
@@ -102,15 +103,14 @@ class Load:
 
     def _write_events(self, batches: Iterator[Batch]) -> None:
         """Repeats add their amounts only within one cell, so each person must be handed over as one row."""
-        key = pl.col("id").str.to_lowercase() if self._tx.spec.id_kind == "email" else pl.col("id")
         with Piles(self._survey.expected_rows) as piles:
             for batch, rows in map(self._filtered, batches):
                 self._reject_faulty(batch, rows["id"])
                 rows = _sound(batch, rows.with_columns(line=batch.lines))
                 self._negative += sum(map(negative_amounts, rows.drop("id", "line")))
-                piles.add(rows, key)
+                piles.add(rows.with_columns(key=IDENTITY.keys(rows["id"], self._tx.spec)))
             for pile in piles:
-                self._write_people(pile.group_by(key=key).agg(pl.first("id"), pl.exclude("id")).drop("key"))
+                self._write_people(pile.group_by("key").agg(pl.first("id"), pl.exclude("id")).drop("key"))
 
     def _write_people(self, people: pl.DataFrame) -> None:
         if refused := self._hand_over(people.drop("line")):

@@ -7,10 +7,12 @@ import polars as pl
 from meeseeks_core.files import dates
 
 SEPARATORS = ("|", ";", ",")
-EMAIL = r"^[^@\s,;|]+@[^@\s,;|]+\.[^@\s,;|]+$"
+ADDRESS = r"[^@\s,;|<>]+@[^@\s,;|<>]+\.[^@\s,;|<>]+"
+EMAIL = rf"^(?:{ADDRESS}|[^<>]*<\s*{ADDRESS}\s*>)$"
 PHONE = r"^\+?(?:[ ()./-]*[0-9]){6,15}(?: ?(?:x|ext\.?) ?[0-9]+)?$"
 INTERNATIONAL_PHONE = r"^\+(?:[ ().-]*[0-9]){8,15}$"
 
+_OCTET = r"(?:25[0-5]|2[0-4][0-9]|[01]?[0-9]?[0-9])"
 _JSON_TEXT = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _JSON_ITEM = rf"\s*(?:{_JSON_TEXT}|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|true|false|null)\s*"
 JSON_VALUES = rf"^\[(?:{_JSON_ITEM}(?:,{_JSON_ITEM})*|\s*)\]$"
@@ -34,6 +36,11 @@ class Sample:
     @cached_property
     def could_be_dates(self) -> bool:
         return not dates.from_numbers(self.cells).has_nulls()
+
+    @property
+    def are_ip_addresses(self) -> bool:
+        """192.168.100.200 can be read as a number too, and round amounts such as 1.200.000.000 are."""
+        return self.share(rf"^{_OCTET}(?:\.{_OCTET}){{3}}$") == 1 and self.share(r"\.000$") < 1
 
     @cached_property
     def is_free_text(self) -> bool:

@@ -56,7 +56,11 @@ class Survey:
         styles, questions = {}, [self._ask_about_commas(each) for each in columns if self._may_split(each)]
         for heading, kind in sorted(wanted):
             if kind in ("number", "date"):
-                styles[heading, kind], question = choose_style(heading, kind, self._evidence, self.table)
+                # The points in an IP address or a phone number say nothing of how numbers are written.
+                alike = {
+                    h: each for h, each in self._evidence.items() if (h, kind) in wanted or each.currencies
+                }
+                styles[heading, kind], question = choose_style(heading, kind, alike, self.table)
                 questions += [question] if question else []
         return Plan(self.identity, self._all_point_zero, columns, self._events, styles, tuple(questions))
 

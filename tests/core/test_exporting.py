@@ -137,6 +137,9 @@ VECTORS = {
     ("email", "Ada.Lovelace+promo@Example.com", "meta"): (
         "69bc28fdc7328b7ac9ef6eeb6a56fbebb41eced5866de0ea271375731fee2504"
     ),
+    ("email", "Ada Lovelace <Ada.Lovelace+promo@Example.com>", "meta"): (
+        "69bc28fdc7328b7ac9ef6eeb6a56fbebb41eced5866de0ea271375731fee2504"
+    ),
     ("phone", "+44 20 7946 0123", "google"): (
         "13745d12e37fafef7863b39f53fe5e43f3861156b0bac7bb322b71efb9414ea9"
     ),

@@ -93,6 +93,11 @@ def test_a_file_from_excel_is_read_from_its_path(db, tmp_path):
         ("card", ["1234567890123456", "1"], "category"),
         ("Postal Code", ["10001", "94110"], "category"),
         ("Last IP", ["192.168.100.200", "172.217.169.110"], "category"),
+        ("origin", ["192.168.100.200", "172.217.169.110"], "category"),
+        ("origin", ["192.168.001.010", "10.100.200.000"], "category"),
+        ("revenue", ["1.200.000.000", "2.000.000.000"], "number"),
+        ("revenue", ["1.200.100.150", "2.750.100.150"], "number"),
+        ("contact", ["Ann <a@example.com>", "Bo Li <b@example.com>"], "email"),
         ("Mobile", ["2079460123", "2079460124"], "phone"),
         ("contact", ["+442079460123", "+442079460124"], "phone"),
         ("PhoneService", ["Yes", "No"], "category"),
@@ -472,3 +477,17 @@ def test_of_two_columns_headed_like_an_id_the_unique_one_is_it(db):
 @pytest.mark.parametrize("heading", ["Phone 1 - Value", "Telephone Nr", "mobile_num"])
 def test_phones_are_no_numbers_under_their_usual_headings(heading):
     assert proposed(heading, ["2125551234", "2125551235"]).kind == "phone"
+
+
+def test_the_points_of_a_code_do_not_decide_how_numbers_are_written(db):
+    load(db, "id,origin,phone,weight\na,192.168.100.200,612.345.678,1.250\n")
+    assert db.fetch("a") == {"id": "a", "origin": "192.168.100.200", "phone": "612.345.678", "weight": 1.25}
+
+
+@pytest.mark.parametrize(("heading", "match_on"), [("id,Email\n1,", "Email"), ("Email\n", None)])
+def test_an_address_matches_with_or_without_a_name(db, heading, match_on):
+    load(db, f"{heading}a@x.org")
+    load(db, f"{heading.replace('1', '2')}Bo <B@x.org>")
+    pasted = files.read_entries(b"Lee, Ann <A@x.org>; b@x.org; Cy <c@x.org>").values
+    report = db.save_list("out", pasted, match_on=match_on)
+    assert (report.matched, report.unknown, db.count("list out")) == (2, 1, 2)

@@ -13,7 +13,10 @@ from meeseeks_core import MeeseeksError
 HEARTBEAT_SECONDS = 1
 SILENCE_OF_THE_DEAD = timedelta(seconds=30)
 PROGRESS_SECONDS = 0.25
-WORKER_DIED = "The process that was doing this stopped before it finished. Start it again."
+WORKER_DIED = (
+    "The process that was doing this stopped before it finished. "
+    "Any change to the profiles was made wholly or not at all. Start it again."
+)
 
 
 def path_of(function: Callable[..., Any]) -> str:

@@ -1,7 +1,6 @@
 """Starts jobs from any process, and runs them in a worker."""
 
 import logging
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -71,7 +70,7 @@ def attempt(job: Job) -> dict[str, Any]:
 @contextmanager
 def heartbeat(job: Job) -> Iterator[None]:
     over = threading.Event()
-    thread = threading.Thread(target=beat, args=(job, over, os.getppid()), daemon=True)
+    thread = threading.Thread(target=beat, args=(job, over), daemon=True)
     thread.start()
     try:
         yield
@@ -80,12 +79,8 @@ def heartbeat(job: Job) -> Iterator[None]:
         thread.join()
 
 
-def beat(job: Job, over: threading.Event, worker: int) -> None:
+def beat(job: Job, over: threading.Event) -> None:
     while not over.wait(HEARTBEAT_SECONDS):
-        if os.getppid() != worker:  # rq would let the job run on after its worker was killed
-            with suppress(DatabaseError):
-                Job.objects.fail(pk=job.pk)
-            os._exit(1)
         close_old_connections()
         with suppress(DatabaseError):
             job.row().update(heartbeat=timezone.now())

@@ -1,12 +1,11 @@
 """Figures for Prometheus. Each is read when it is asked for, so every web process gives the same ones."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 import redis
 from django.db.models import Count
 from django.utils import timezone
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from rq import Worker
@@ -16,8 +15,6 @@ from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job, Status
 from audience_site.jobs.running import queue
 from meeseeks_core import MeeseeksError
-
-CONTENT_TYPE = CONTENT_TYPE_LATEST
 
 
 def gauge(name: str, meaning: str, label: str, values: dict[str, float]) -> Metric:
@@ -53,18 +50,12 @@ def jobs() -> Iterator[Metric]:
     oldest = Job.objects.filter(status=Status.QUEUED).last()
     waited = (timezone.now() - oldest.created).total_seconds() if oldest else 0
     yield GaugeMetricFamily("meeseeks_job_wait_seconds", "How long the oldest queued job has waited.", waited)
-    yield GaugeMetricFamily("meeseeks_workers", "Job workers.", Worker.count(queue=queue()))
-
-
-SOURCES: list[Callable[[], Iterable[Metric]]] = [shards, datasets, jobs]
+    workers = Worker.all(queue=queue())  # not Worker.count, which includes those long dead
+    yield GaugeMetricFamily("meeseeks_workers", "Job workers.", len(workers))
 
 
 class Figures(Collector):
     def collect(self) -> Iterator[Metric]:
-        for source in SOURCES:
+        for source in (shards, datasets, jobs):
             with suppress(MeeseeksError, redis.RedisError):  # a figure that cannot be read is absent, not 0
                 yield from source()
-
-
-def render() -> bytes:
-    return generate_latest(Figures())

@@ -6,10 +6,11 @@ from django.db import DatabaseError
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_safe
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from audience_site.accounts.roles import public
 from audience_site.datasets.engine import jobs_redis, store
-from audience_site.server import metrics
+from audience_site.server.metrics import Figures
 from meeseeks_core import StorageError
 
 log = logging.getLogger(__name__)
@@ -37,4 +38,4 @@ def prometheus(request: HttpRequest) -> HttpResponse:
         request.headers.get("Authorization", ""), f"Bearer {settings.METRICS_TOKEN}"
     ):
         return HttpResponse(status=401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(metrics.render(), content_type=metrics.CONTENT_TYPE)
+    return HttpResponse(generate_latest(Figures()), content_type=CONTENT_TYPE_LATEST)

@@ -88,11 +88,7 @@ class Installation:
             with suppress(psutil.NoSuchProcess):
                 process.terminate()
         for process in self.started:
-            try:
-                process.wait(30)
-            except psutil.TimeoutExpired:  # as `up` and Docker would
-                process.kill()
-                process.wait()
+            process.wait(30)
 
     def is_healthy(self):
         try:

@@ -1,15 +1,22 @@
+import os
+import threading
+import time
 from importlib import import_module
+from types import FrameType
 from typing import Any
 
+import redis
 import rq
 from django.conf import settings
 from django.db import connections
-from rq.serializers import JSONSerializer
+from rq.worker import WorkerStatus
 
 from audience_site import commands
-from audience_site.datasets.engine import open_redis
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import queue
+
+WORKER_TTL = 30  # rq counts a worker that has ended for a minute longer than this
+WATCH_SECONDS = 0.2
 
 
 class Command(commands.Command):
@@ -18,11 +25,39 @@ class Command(commands.Command):
     def handle(self, **options: Any) -> None:
         import_module(settings.ROOT_URLCONF)  # once here, not in each job's own process
         jobs = queue()
-        open_redis.cache_clear()  # rq lengthens its connection's timeout, which jobs should not inherit
-        worker = rq.Worker(
-            [jobs], connection=jobs.connection, serializer=JSONSerializer, work_horse_killed_handler=fail
+        connection = redis.Redis.from_url(settings.JOBS_URL)  # its own, since rq lengthens the timeout
+        worker = Worker(
+            jobs.name,
+            connection=connection,
+            serializer=jobs.serializer,
+            worker_ttl=WORKER_TTL,
+            work_horse_killed_handler=fail,
         )
         worker.work(logging_level="WARNING")
+
+
+class Worker(rq.Worker):
+    def subscribe(self) -> None:
+        """We send rq no commands, and stopping the thread that listens for them can take it a minute."""
+
+    def request_stop(self, signum: int, frame: FrameType | None) -> None:
+        """rq would end an idle worker by raising an exception, which redis-py sometimes swallows."""
+        if self.get_state() != WorkerStatus.BUSY:
+            os._exit(0)
+        super().request_stop(signum, frame)
+
+    def main_work_horse(self, job: rq.job.Job, queue: rq.Queue) -> None:
+        threading.Thread(target=self.end_with_the_worker, args=[job], daemon=True).start()
+        super().main_work_horse(job, queue)
+
+    def end_with_the_worker(self, job: rq.job.Job) -> None:
+        """rq gives a job's process a group of its own, and would let it run on."""
+        while os.getppid() == self.pid:
+            time.sleep(WATCH_SECONDS)
+        try:
+            fail(job)
+        finally:
+            os._exit(1)
 
 
 def fail(killed: rq.job.Job, *_: object) -> None:

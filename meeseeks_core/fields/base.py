@@ -97,6 +97,7 @@ class Kind(ABC):
     timed: ClassVar[bool] = False  # each value has a time, and perhaps an amount
     has_choices: ClassVar[bool] = False  # people share its values, so the commonest can be offered
     finds_people: ClassVar[bool] = False  # lists and imports can match on it
+    telltale: ClassVar[str] = ""  # text by which a list of its values is known, even if it matches nobody
     options: ClassVar[tuple[str, ...]] = ()  # the options of a field that are for this kind alone
     roles: ClassVar[tuple[Role, ...]] = ()  # what it can stand for in an ad platform's file
     dtype: ClassVar[pl.DataType] = pl.String()  # of the stored form

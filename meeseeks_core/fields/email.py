@@ -10,6 +10,7 @@ from meeseeks_core.spec import Spec
 class Email(Keyed):
     name = "email"
     description = "an email address"
+    telltale = "@"
 
     def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
         return email_keys(entries)

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 from itertools import islice
 
 import meeseeks_core as mc
 from audience_site.accounts import privacy
 from audience_site.accounts.models import User
 from audience_site.datasets.models import Dataset
-from audience_site.datasets.summary import has_choices
-from audience_site.ui.cells import day_text, number_text
+from audience_site.datasets.summary import has_choices, is_category
+from audience_site.ui.cells import cell_text
 
 SHOWN = 50
 FIELDS_SEARCHED = 30
 VALUES_SUGGESTED = 6
-KIND_HINTS = {"category": ""}
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def subjects(dataset: Dataset, view: mc.Snapshot, user: User, search: str, editi
 
 def _fields(fields: tuple[mc.Field, ...], user: User) -> Iterator[Choice]:
     for field in fields:
-        yield Choice(field.name, "Fields", f"field:{field.id}", hint=KIND_HINTS.get(field.kind, field.kind))
+        yield Choice(field.name, "Fields", f"field:{field.id}", hint="" if is_category(field) else field.kind)
     if privacy.sees_people(user):
         yield Choice("ID", "Fields", "field:id")
 
@@ -86,11 +84,7 @@ def _best_first(choices: list[Choice], search: str) -> list[Choice]:
 
 def span(view: mc.Snapshot, user: User, name: str) -> str:
     field = privacy.check_field(user, view.spec, name)
-    match [_spoken(each) for each in view.quantiles(field.id, [0, 1])]:
+    match [cell_text(each) for each in view.quantiles(field.id, [0, 1])]:
         case [lowest, highest]:
             return f"range {lowest} to {highest}"
     return "nobody has a value"
-
-
-def _spoken(value: float | date) -> str:
-    return day_text(value) if isinstance(value, date) else number_text(value)

@@ -8,7 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import meeseeks_core as mc
-from audience_site.audiences.operators import NARROWINGS, Operator, operator_for
+from audience_site.audiences.operators import (
+    NARROWING_MENUS,
+    OTHER_SUBJECTS,
+    VALUE,
+    Menu,
+    Operator,
+    menu_for,
+    operator_for,
+)
 
 MODES = {"all": "ALL of (intersect)", "any": "ANY of (union)", "none": "NONE of (exclude)"}
 GROUPED_NUMBER = re.compile(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
@@ -163,12 +171,18 @@ def subject_of(query: mc.Query) -> str:
     return "everyone:"
 
 
-def kind_of(subject: str, spec: mc.Spec) -> str:
-    """A field's kind, or else "id", "list", "audience", "split" or "everyone"."""
-    sort, _, name = subject.partition(":")
-    if sort != "field":
-        return sort
-    return found.kind if (found := spec.find(name)) else "deleted"
+def sort_of(subject: str) -> str:
+    return subject.partition(":")[0]
+
+
+def field_of(subject: str, spec: mc.Spec) -> mc.Field | None:
+    """None if the subject is not a field, or is one that has been deleted."""
+    return spec.find(subject.removeprefix("field:")) if sort_of(subject) == "field" else None
+
+
+def menu_of(subject: str, spec: mc.Spec) -> Menu:
+    found = field_of(subject, spec)
+    return menu_for(mc.kind_of(found)) if found else OTHER_SUBJECTS.get(sort_of(subject), VALUE)
 
 
 def draft_of(query: mc.Query, spec: mc.Spec) -> Draft:
@@ -214,11 +228,11 @@ def _leaf_of(query: mc.Query, spec: mc.Spec, negated: bool) -> Leaf | None:
         return None
     subject = subject_of(query)
     test, moment = (query.test, query.moment) if isinstance(query, mc.Condition) else (mc.Test("set"), None)
-    operator = operator_for(kind_of(subject, spec), test, negated, moment)
+    operator = operator_for(menu_of(subject, spec), test, negated, moment)
     if operator is None:
         return None
     rules = {"test": Rule(operator, list(test.values))}
-    for slot in NARROWINGS:
-        if (narrowing := getattr(query, slot, None)) and (narrower := operator_for(slot, narrowing)):
+    for slot, menu in NARROWING_MENUS.items():
+        if (narrowing := getattr(query, slot, None)) and (narrower := operator_for(menu, narrowing)):
             rules[slot] = Rule(narrower, list(narrowing.values))
     return Leaf(subject, rules)

@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import meeseeks_core as mc
 from audience_site import limits
-from audience_site.audiences.draft import Clause, Draft, Group, Leaf, Rule, clause_of, draft_of, kind_of
-from audience_site.audiences.operators import offered
+from audience_site.audiences.draft import Clause, Draft, Group, Leaf, Rule, clause_of, draft_of, menu_of
 from audience_site.audiences.resolve import Catalog
 
 
@@ -123,7 +122,7 @@ class Editor:
         return new
 
     def _leaf(self, subject: str, values: list[str]) -> Leaf:
-        operators = offered(kind_of(subject, self.view.spec))
+        operators = menu_of(subject, self.view.spec)
         operator = (
             next((each for each in operators if each.shape == "many"), None) if values else operators[0]
         )

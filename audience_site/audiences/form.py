@@ -14,7 +14,7 @@ import meeseeks_core as mc
 from audience_site import limits
 from audience_site.audiences.draft import MODES, Clause, Draft, Group, Leaf, Rule
 from audience_site.audiences.edits import Editor, Garbled
-from audience_site.audiences.operators import BY_KEY, NARROWINGS, Operator, menu_for
+from audience_site.audiences.operators import BY_KEY, NARROWING_MENUS, Operator
 from audience_site.audiences.resolve import Catalog
 from audience_site.datasets.models import Dataset
 
@@ -76,9 +76,10 @@ def _clauses(form: QueryDict, tree: Iterator[str], depth: int) -> list[Clause]:
 
 def _rules(form: QueryDict, key: str) -> dict[str, Rule]:
     test = _rule(form, f"{key}.test", BY_KEY)
-    slots = [] if test.operator.moment else [slot for slot in NARROWINGS if form.get(f"{key}.{slot}")]
     narrowings = {
-        slot: _rule(form, f"{key}.{slot}", {each.key: each for each in menu_for(slot)}) for slot in slots
+        slot: _rule(form, f"{key}.{slot}", {each.key: each for each in menu})
+        for slot, menu in NARROWING_MENUS.items()
+        if form.get(f"{key}.{slot}") and not test.operator.moment
     }
     return {"test": test, **narrowings}
 

@@ -1,8 +1,8 @@
-"""The tests that the builder offers on each kind of field, and their words."""
+"""The tests that the builder offers, and their words."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import meeseeks_core as mc
@@ -86,15 +86,14 @@ EVENTS = (
     *(replace(each, moment="last", label=f"last time {each.label}") for each in DATE),
     *(replace(each, moment="first", label=f"first time {each.label}") for each in DATE),
 )
-MENUS: dict[str, Menu] = {
-    "tags": (*SEVERAL, *SET),
-    "number": NUMBER,
-    "date": DATE,
-    "events": EVENTS,
+BY_VALUE = {"text": VALUE, "number": NUMBER, "date": DATE}
+OTHER_SUBJECTS = {
     "list": _both("set", "", "On the list", "Not on the list"),
     "audience": _both("set", "", "In the audience", "Not in the audience"),
     "everyone": SET[:1],
     "split": SET[:1],
+}
+NARROWING_MENUS = {
     "window": _reworded(DATE, ""),
     "times": (
         Operator(">=", "number", "at least", "times"),
@@ -104,26 +103,25 @@ MENUS: dict[str, Menu] = {
     "total": _reworded(NUMBER, "totalling"),
 }
 NARROWINGS = {"window": "at any time", "times": "any number of times", "total": "any total"}
-BY_KEY = {each.key: each for menu in (VALUE, *MENUS.values()) for each in menu}
+BY_KEY = {each.key: each for each in (*EVENTS, *VALUE, *NUMBER, *DATE)}
 
 
-def menu_for(kind: str) -> Menu:
-    return MENUS.get(kind, VALUE)
-
-
-def offered(kind: str) -> Menu:
-    """The part of the menu that the engine takes for this kind."""
-    kind = "email" if kind == "id" else kind
-    if kind not in mc.KINDS:
-        return menu_for(kind)
-    return tuple(each for each in menu_for(kind) if each.moment or each.op in mc.KINDS[kind].ops)
+@cache
+def menu_for(kind: mc.Kind) -> Menu:
+    """Each test that the kind takes, in the first words that suit what it holds."""
+    closest = EVENTS if kind.timed else SEVERAL if kind.several else ()
+    menu: Menu = ()
+    for words in (closest, BY_VALUE[kind.holds], *BY_VALUE.values(), SEVERAL):
+        lacking = kind.ops - {each.op for each in menu if not each.moment}
+        menu += tuple(each for each in words if each.moment or each.op in lacking)
+    return menu
 
 
 def operator_for(
-    kind: str, test: mc.Test, negated: bool = False, moment: str | None = None
+    menu: Menu, test: mc.Test, negated: bool = False, moment: str | None = None
 ) -> Operator | None:
-    """A test that does not suit the kind still gets an operator, so that it can be shown with its error."""
-    for each in menu_for(kind) if negated else (*menu_for(kind), *BY_KEY.values()):
+    """A test that is not on the menu still gets an operator, so that it can be shown with its error."""
+    for each in menu if negated else (*menu, *BY_KEY.values()):
         fits = each.shape == "many" or each.boxes == len(test.values)
         if fits and (each.op, each.negated, each.moment) == (test.op, negated, moment):
             return each

@@ -8,8 +8,9 @@ from functools import cache
 import orjson
 from django.utils.html import format_html_join
 
-from audience_site.audiences.draft import MODES, Clause, Group, Leaf, Rule, kind_of
-from audience_site.audiences.operators import NARROWINGS, Operator, offered
+import meeseeks_core as mc
+from audience_site.audiences.draft import MODES, Clause, Group, Leaf, Rule, field_of, menu_of, sort_of
+from audience_site.audiences.operators import NARROWING_MENUS, NARROWINGS, Menu, Operator
 from audience_site.audiences.sentence import Wording
 from audience_site.audiences.tally import Tally
 
@@ -31,17 +32,14 @@ class Row:
     note: str = ""
     words: str = ""
     subject: str = ""
-    kind: str = ""
+    kind: str = ""  # a group's mode, or the sort of a leaf's subject
+    has_span: bool = False
     options: str = ""
     controls: list["Control"] = field(default_factory=list)
 
     @property
     def is_field(self) -> bool:
-        return self.subject.startswith("field:")
-
-    @property
-    def has_span(self) -> bool:
-        return self.controls[0].shape in ("number", "day", "days")
+        return self.kind == "field"
 
 
 @dataclass
@@ -107,20 +105,29 @@ class Sheet:
 
     def _leaf_row(self, leaf: Leaf) -> Row:
         row = self._row("leaf", leaf)
-        row.subject, row.kind = leaf.subject, kind_of(leaf.subject, self.wording.spec)
+        row.subject, row.kind = leaf.subject, sort_of(leaf.subject)
         if self.editable:
             row.words = self.wording.name(leaf.subject)
-            row.controls = [_control("test", row.kind, leaf.rules["test"])]
-            narrowable = row.kind == "events" and not leaf.rules["test"].operator.moment
-            slots = [slot for slot in NARROWINGS if narrowable or slot in leaf.rules]
-            row.controls += [_control(slot, slot, leaf.rules.get(slot)) for slot in slots]
+            self._add_controls(row, leaf)
         return row
 
+    def _add_controls(self, row: Row, leaf: Leaf) -> None:
+        test, found = leaf.rules["test"], field_of(leaf.subject, self.wording.spec)
+        kind = found and mc.kind_of(found)
+        row.has_span = bool(kind and kind.ordered and test.operator.boxes)
+        row.controls = [_control("test", menu_of(leaf.subject, self.wording.spec), test)]
+        row.controls += [
+            _control(slot, menu, leaf.rules.get(slot))
+            for slot, menu in NARROWING_MENUS.items()
+            if slot in leaf.rules or (kind and kind.timed and not test.operator.moment)
+        ]
 
-def _control(slot: str, kind: str, rule: Rule | None) -> Control:
+
+def _control(slot: str, menu: Menu, rule: Rule | None) -> Control:
+    control = Control(slot, _operator_options(slot, menu, rule.operator if rule else None))
     if rule is None:
-        return Control(slot, _operator_options(kind, None))
-    control = Control(slot, _operator_options(kind, rule.operator), rule.operator.shape, rule.operator.unit)
+        return control
+    control.shape, control.unit = rule.operator.shape, rule.operator.unit
     # A date input would drop a time of day, so a value with one gets a text input.
     is_day = control.shape == "day"
     control.boxes = [
@@ -134,9 +141,9 @@ def _control(slot: str, kind: str, rule: Rule | None) -> Control:
 
 
 @cache
-def _operator_options(kind: str, chosen: Operator | None) -> str:
-    labels = {"": NARROWINGS[kind]} if kind in NARROWINGS else {}
-    labels |= {each.key: each.label for each in offered(kind)}
+def _operator_options(slot: str, menu: Menu, chosen: Operator | None) -> str:
+    labels = {"": NARROWINGS[slot]} if slot in NARROWINGS else {}
+    labels |= {each.key: each.label for each in menu}
     if chosen:
         labels.setdefault(chosen.key, chosen.label)
     return _options(labels, chosen.key if chosen else "")

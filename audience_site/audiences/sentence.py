@@ -15,7 +15,8 @@ from audience_site.audiences.draft import (
     about,
     clause_of,
     draft_of,
-    kind_of,
+    field_of,
+    sort_of,
     subject_of,
 )
 from audience_site.audiences.resolve import Catalog
@@ -62,7 +63,7 @@ class Wording:
         match sort:
             case "field":
                 found = self.spec.find(name)
-                return "(a deleted field)" if found is None else "ID" if found.kind == "id" else found.name
+                return "(a deleted field)" if found is None else "ID" if found.id == "id" else found.name
             case "list":
                 return self.lists.get(name, "(a deleted list)")
             case "audience":
@@ -84,9 +85,9 @@ class Wording:
         return leaf
 
     def hides(self, subject: str) -> bool:
-        if self.user is None or privacy.sees_people(self.user) or not subject.startswith("field:"):
+        if self.user is None or privacy.sees_people(self.user) or sort_of(subject) != "field":
             return False
-        found = self.spec.find(subject.removeprefix("field:"))
+        found = field_of(subject, self.spec)
         return found is None or found.personal
 
     def _inline(self, clause: Clause) -> str:
@@ -113,17 +114,20 @@ class Wording:
         """What the clause is about ("" for the person), and what it says of it."""
         if self.hides(leaf.subject):
             return "", "meets a condition on a personal field"
-        kind, name, test = kind_of(leaf.subject, self.spec), self.name(leaf.subject), leaf.rules["test"]
-        if kind in ("list", "audience"):
+        sort, name, test = sort_of(leaf.subject), self.name(leaf.subject), leaf.rules["test"]
+        if sort in ("list", "audience"):
             return "", f"is {test.operator.label.lower()} “{name}”"
-        if kind in ("everyone", "split"):
-            return "", "is anyone" if kind == "everyone" else f"is in {name}"
+        if sort in ("everyone", "split"):
+            return "", "is anyone" if sort == "everyone" else f"is in {name}"
         if moment := test.operator.moment:
             return f"{moment} {name} date", _rule(test, most).removeprefix(f"{moment} time ")
-        if kind in ("tags", "events"):
+        found = field_of(leaf.subject, self.spec)
+        kind = found and mc.kind_of(found)
+        if kind and kind.several and not test.operator.boxes:
             narrowings = [_rule(rule, most) for slot, rule in leaf.rules.items() if slot != "test"]
             return "", " ".join([_holding(name, test, most), *narrowings])
-        return f"{name} date" if kind == "date" and name.endswith("ed") else name, _rule(test, most)
+        is_verb = kind and kind.holds == "date" and name.endswith("ed")  # such as "joined"
+        return f"{name} date" if is_verb else name, _rule(test, most)
 
 
 def describe(

@@ -141,7 +141,7 @@ def _check_fit(spec: mc.Spec, new: mc.Field) -> None:
     role = ROLES[new.role].lower()
     if rival := next((each for each in spec.fields if each.role == new.role and each.id != new.id), None):
         raise mc.BadInput(f'"{rival.name}" is already the {role} in ad files. Take that role from it first.')
-    kinds = ("category",) if new.role == "country" else ("category", "text")
+    kinds = [kind.name for kind in mc.KINDS.values() if new.role in kind.roles]
     if new.kind not in kinds:
         raise mc.BadInput(f"The {role} in ad files must be of the kind {' or '.join(kinds)}.")
 

@@ -11,6 +11,11 @@ from audience_site.datasets.models import Dataset
 from audience_site.exports.suppression import suppressed
 from audience_site.ui.templatetags.ui import people
 
+SHIFTS = {
+    "time_zone": "will count its days in the new time zone",
+    "country": "will read phone numbers without a country code as from the new country",
+}
+
 
 @dataclass(frozen=True)
 class Dependant:
@@ -78,9 +83,9 @@ def warnings(view: mc.Snapshot, old: mc.Field, new: mc.Field) -> list[str]:
         )
     if old.personal and not new.personal:
         found.append("Viewers will be able to see this field's values and write conditions on it.")
-    if old.kind == "events" and new.kind == "tags":
+    if mc.kind_of(old).timed and not mc.kind_of(new).timed:
         found.append("The times and amounts of its events will be deleted for good.")
-    elif old.kind == "events" and (days := _shortened_retention(old, new)):
+    elif days := _shortened_retention(old, new):
         losers = view.count(mc.field(old.id).first().older_than(days))
         found.append(f"Events older than that will be deleted for good. Today {people(losers)} have some.")
     return found
@@ -88,27 +93,23 @@ def warnings(view: mc.Snapshot, old: mc.Field, new: mc.Field) -> list[str]:
 
 def of_settings(dataset: Dataset, view: mc.Snapshot, changed: set[str]) -> list[Dependant]:
     """Audiences are meant to follow these settings, and are listed. "Never export" must not move at all."""
-    shifts: dict[str, str] = {}
-    if "time_zone" in changed:
-        shifts |= dict.fromkeys(("date", "events"), "will count its days in the new time zone")
-    if "country" in changed:
-        shifts["phone"] = "will read phone numbers without a country code as from the new country"
     dependants = [
-        Dependant(use, shift=shifts[min(kinds)])
+        Dependant(use, shift=" and ".join(SHIFTS[each] for each in sorted(settings)))
         for use in resolve.all_uses(dataset)
-        if (kinds := _kinds_read(view, use.query) & shifts.keys())
+        if (settings := _settings_read(view, use.query) & changed)
     ]
     never = suppressed(dataset)
-    if never is not None and "phone" in _kinds_read(view, never) & shifts.keys():
+    if never is not None and "country" in _settings_read(view, never) & changed:
         rule = resolve.Use("rule", "Never export", reverse("exports:suppression", args=[dataset]), never)
         dependants = [each for each in dependants if each.use.kind != rule.kind]
         dependants.append(Dependant(rule, "finds people by phone number, and could lose some of them"))
     return dependants
 
 
-def _kinds_read(view: mc.Snapshot, query: mc.Query) -> set[str]:
-    """The kinds of the fields whose values it reads, through a list too."""
+def _settings_read(view: mc.Snapshot, query: mc.Query) -> set[str]:
+    """The dataset's settings that bear on the values that it reads, through a list too."""
     lists = {clause.name for clause in query.walk() if isinstance(clause, mc.InList)}
     names = [each.match_on for each in view.lists if each.id in lists and each.match_on]
     names += [clause.field for clause in _conditions(query) if clause.window or clause.test.op != "set"]
-    return {field.kind for name in names if (field := view.spec.find(name))}
+    fields = filter(None, map(view.spec.find, names))
+    return {setting for field in fields for setting in mc.kind_of(field).settings}

@@ -5,7 +5,8 @@ from zoneinfo import available_timezones
 import phonenumbers
 from django import forms
 
-from audience_site.datasets.wording import ROLES, kind_choices
+import meeseeks_core as mc
+from audience_site.datasets.wording import ROLES
 from meeseeks_core import limits
 
 LONGEST_RETENTION = 36_500
@@ -15,10 +16,24 @@ class DatasetForm(forms.Form):
     name = forms.CharField(max_length=limits.NAME_CHARACTERS)
 
 
+def _kinds() -> list[tuple[str, str]]:
+    return [(name, f"{name.capitalize()}: {kind.description}") for name, kind in mc.KINDS.items()]
+
+
+class KindSelect(forms.Select):
+    """Each kind names its options, for the style sheet to hide the others."""
+
+    def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        option = super().create_option(name, value, *args, **kwargs)
+        option["attrs"]["data-options"] = " ".join(mc.KINDS[value].options)
+        return option
+
+
 class FieldForm(forms.Form):
     name = forms.CharField(max_length=limits.NAME_CHARACTERS)
     kind = forms.ChoiceField(
-        choices=kind_choices,
+        choices=_kinds,
+        widget=KindSelect,
         help_text="Stored values are converted. Any kind but text can be used in conditions.",
     )
     separator = forms.CharField(
@@ -50,12 +65,9 @@ class FieldForm(forms.Form):
 
     def clean(self) -> dict[str, Any]:
         """The page hides the settings of other kinds, but still sends them."""
-        cleaned = self.cleaned_data
-        if cleaned.get("kind") != "tags":
-            cleaned["separator"] = None
-        if cleaned.get("kind") != "events":
-            cleaned["retention_days"] = None
-        return cleaned
+        kind = mc.KINDS.get(self.cleaned_data.get("kind", ""))
+        unsuited = {"separator", "retention_days"}.difference(kind.options if kind else ())
+        return self.cleaned_data | dict.fromkeys(unsuited)
 
 
 @cache

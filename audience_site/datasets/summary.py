@@ -15,17 +15,21 @@ class FieldSummary:
 
 
 def has_choices(field: mc.Field) -> bool:
-    """Whether people share its values, as they do a plan or an interest, and not a number or an address."""
-    return field.kind in mc.KINDS and "starts" in mc.KINDS[field.kind].ops
+    return mc.kind_of(field).has_choices
+
+
+def is_category(field: mc.Field) -> bool:
+    """Whether it puts each person in one of some groups, as a plan does."""
+    return has_choices(field) and not mc.kind_of(field).several
 
 
 def contact_fields(spec: mc.Spec) -> list[mc.Field]:
     """Those that can find a person, beside the ID."""
-    return [field for field in spec.fields if field.kind in ("email", "phone")]
+    return [field for field in spec.fields if mc.kind_of(field).finds_people]
 
 
 def summarise(view: mc.Snapshot, field: mc.Field, top: int) -> FieldSummary:
     values = view.breakdown(None, field.id, top=top) if has_choices(field) else []
-    ends = view.quantiles(field.id, [0, 1]) if mc.KINDS[field.kind].ordered and not values else []
+    ends = view.quantiles(field.id, [0, 1]) if mc.kind_of(field).ordered and not values else []
     filled = view.count(mc.field(field.id).is_set())
     return FieldSummary(field, filled, values, " to ".join(map(cell_text, ends)))

@@ -2,23 +2,7 @@
 
 from typing import Any
 
-import meeseeks_core as mc
-
-KIND_HINTS = {
-    "category": "one value, such as a plan",
-    "tags": "several values, such as interests",
-    "number": "one number",
-    "date": "one day or moment",
-    "events": "things that happened, each with a time",
-    "email": "an email address",
-    "phone": "a phone number",
-    "text": "kept for export, not indexed",
-}
 ROLES = {"first_name": "First name", "last_name": "Last name", "postcode": "Postcode", "country": "Country"}
-
-
-def kind_choices() -> list[tuple[str, str]]:
-    return [(kind, ": ".join(filter(None, [kind.capitalize(), KIND_HINTS.get(kind)]))) for kind in mc.KINDS]
 
 
 def describe_setting(name: str, value: Any) -> str:

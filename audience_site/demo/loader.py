@@ -100,7 +100,7 @@ def _add_events(tx: mc.Transaction, batch: people.Batch, origin: Origin, until: 
     events = {
         field.name: inventors[name](origin.renewed, until)
         for name, field in fields.items()
-        if field and field.kind == "events"
+        if field and mc.kind_of(field).timed
     }
     if events:
         active = pl.any_horizontal(pl.exclude("id").list.len() > 0)

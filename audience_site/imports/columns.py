@@ -19,6 +19,10 @@ class ColumnRow:
     stored: mc.Field | None
     is_id: bool
 
+    @property
+    def takes_separator(self) -> bool:
+        return self.planned is not None and "separator" in mc.KINDS[self.planned.kind].options
+
 
 def column_rows(preview: files.Preview, options: Mapping[str, Any], spec: mc.Spec) -> Iterator[ColumnRow]:
     kinds = {heading.casefold(): chosen for heading, chosen in options.get("kinds", {}).items()}

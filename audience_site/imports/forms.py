@@ -8,6 +8,7 @@ from django.http import QueryDict
 
 import meeseeks_core as mc
 from audience_site.datasets.models import Dataset
+from audience_site.datasets.summary import contact_fields
 from audience_site.imports.running import name_after, refuse_taken_name
 from meeseeks_core import files
 
@@ -182,7 +183,7 @@ class ChoicesForm(forms.Form):
     def _offer(self, preview: files.Preview, spec: mc.Spec) -> None:
         columns = [(heading, heading) for heading in preview.headings]
         found = preview.id_column if not self.initial["id_column"] else None
-        contacts = [(each.name, each.name) for each in spec.fields if each.kind in ("email", "phone")]
+        contacts = [(each.name, each.name) for each in contact_fields(spec)]
         sheets = [(name, name) for name in preview.sheets or filter(None, [self.initial.get("sheet")])]
         choices = {
             "id_column": [

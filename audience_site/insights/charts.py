@@ -49,7 +49,7 @@ class Chart:
 
 
 def is_charted(field: mc.Field) -> bool:
-    return has_choices(field) or mc.KINDS[field.kind].ordered
+    return has_choices(field) or mc.kind_of(field).ordered
 
 
 class Portrait:
@@ -82,8 +82,8 @@ class Portrait:
     def _charts_of(self, field: mc.Field) -> Iterable[Chart]:
         if has_choices(field):
             yield Chart(field.name, "values", self._values(field))
-        if mc.KINDS[field.kind].ordered:
-            title = f"{field.name}: last time" if has_choices(field) else field.name
+        if mc.kind_of(field).ordered:
+            title = f"{field.name}: last time" if mc.kind_of(field).timed else field.name
             yield Chart(title, "histogram", self._histogram(field))
 
     def _values(self, field: mc.Field) -> list[Bar]:

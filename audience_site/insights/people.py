@@ -69,20 +69,20 @@ class Person:
         return " ".join(filter(None, map(cell_text, (by_role.get("first_name"), by_role.get("last_name")))))
 
     def facts(self) -> list[tuple[str, str]]:
-        cells = [
-            (each.name, self.profile[each.name]) for each in self.view.spec.fields if each.kind != "events"
-        ]
+        cells = self._cells(timed=False).items()
         return [
             (name, ", ".join(cell) if isinstance(cell, list) else cell_text(cell)) for name, cell in cells
         ]
 
     def timelines(self) -> list[Timeline]:
-        cells = [
-            (each.name, self.profile[each.name] or [])
-            for each in self.view.spec.fields
-            if each.kind == "events"
+        return [
+            Timeline(name, len(events or []), latest_first(events or [])[:EVENTS_SHOWN])
+            for name, events in self._cells(timed=True).items()
         ]
-        return [Timeline(name, len(events), latest_first(events)[:EVENTS_SHOWN]) for name, events in cells]
+
+    def _cells(self, timed: bool) -> dict[str, Any]:
+        fields = (each for each in self.view.spec.fields if mc.kind_of(each).timed == timed)
+        return {each.name: self.profile[each.name] for each in fields}
 
     def lists(self) -> list[mc.ListInfo]:
         held = self.view.holds([mc.in_list(each.id) for each in self.view.lists], self.id)
@@ -119,7 +119,7 @@ class Person:
             return ""
         field = self.view.spec.field(clause.field)
         cell = self.profile[field.name]
-        if field.kind == "events" and cell:
+        if mc.kind_of(field).timed and cell:
             return _relevant_events(clause, cell)
         return cell_text(cell) or "not set"
 

@@ -78,7 +78,9 @@ def _columns(request: Request, dataset: Dataset, spec: mc.Spec) -> list[mc.Field
         limits.enforce(len(chosen), limits.MEMBER_COLUMNS, "columns")
         request.session[key] = [field.id for field in spec.fields if field.id in chosen]
     names = {"first_name", "last_name"}
-    ordered = sorted(spec.fields, key=lambda field: (field.role not in names, field.kind != "email"))
+    ordered = sorted(
+        spec.fields, key=lambda field: (field.role not in names, not mc.kind_of(field).finds_people)
+    )
     if key in request.session:
         return [field for field in ordered if field.id in request.session[key]]
     return ordered[:DEFAULT_COLUMNS]

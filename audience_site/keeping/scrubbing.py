@@ -15,7 +15,6 @@ from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job, Status
 
 ERASED = "[erased]"
-_KEYED = ("id", "email", "phone")
 _TELLING = 6  # characters. A shorter ID in a name, as in "Tier 1", is taken for a coincidence
 
 
@@ -37,11 +36,11 @@ def move_into_lists(dataset: Dataset, traces: Collection[str], name: str) -> int
     spec = db.spec
 
     def change(leaf: mc.Query) -> mc.Query:
-        if not isinstance(leaf, mc.Condition):
+        if not isinstance(leaf, mc.Condition) or leaf.test.op not in ("in", "contains", "starts", "all"):
             return leaf
         field = spec.find(leaf.field)
         theirs = [value for value in leaf.test.values if mc.fold(value) in folded]
-        if field and field.kind not in _KEYED:
+        if field and not mc.kind_of(field).finds_people:
             return leaf
         if not theirs or (leaf.test.op != "in" and min(map(len, theirs)) < _TELLING):
             return leaf

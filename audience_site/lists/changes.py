@@ -137,14 +137,13 @@ def _field_for(
 
 def _best_match(view: mc.Snapshot, entries: pl.Series) -> str:
     """What finds the most people. If none does, addresses wait for an email and the rest for an ID."""
-    are_addresses = view.spec.id_kind != "email" and 2 * entries.str.contains("@").sum() > len(entries)
-    scores = {"id": (view.match("id", entries)["index"].n_unique(), False)}
-    for field in contact_fields(view.spec):
-        scores[field.name] = (
-            view.match(field.name, entries)["index"].n_unique(),
-            are_addresses and field.kind == "email",
-        )
-    return max(scores, key=scores.__getitem__)
+
+    def score(field: mc.Field) -> tuple[int, bool]:
+        telltale = mc.kind_of(field).telltale if field.id != "id" or view.spec.id_kind == "email" else ""
+        looks_alike = bool(telltale) and 2 * entries.str.contains(telltale, literal=True).sum() > len(entries)
+        return view.match(field.id, entries)["index"].n_unique(), looks_alike
+
+    return max([view.spec.field("id"), *contact_fields(view.spec)], key=score).name
 
 
 def _check_name(name: str) -> None:

@@ -92,7 +92,7 @@ def test_every_offered_test_can_be_finished_and_counted(build, dataset):
     filled = {"many": ['["1"]'], "number": ["1", "2"], "days": ["3"], "day": ["2020-01-01", "2020-02-01"]}
     for name, kind in [*SPEC.items(), ("id", "id")]:
         builder = build().do(["add", "include", subject(dataset, name)])
-        for operator in operators.offered(kind):
+        for operator in operators.menu_for(mc.kind_of(dataset.open().spec.field(name))):
             is_date = kind == "date" or operator.moment
             values = (
                 ['["2020-01-01"]'] if is_date and operator.shape == "many" else filled.get(operator.shape, [])

@@ -51,6 +51,11 @@ def reason_tree(reason: Reason) -> str:
 
 
 @register.filter
+def holds(field: mc.Field) -> str:
+    return mc.kind_of(field).holds
+
+
+@register.filter
 def length_in(share: float, scale: float) -> str:
     """A bar's length. Anybody at all gets a sliver."""
     return f"{max(100 * share / scale, 1.5) if share else 0:.1f}%"

@@ -112,6 +112,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "audience_site.datasets.middleware.DatasetMiddleware",
     "audience_site.errors.ErrorMiddleware",
+    "audience_site.datasets.addresses.names_with_slashes",
 ]
 ROOT_URLCONF = "audience_site.urls"
 WSGI_APPLICATION = "audience_site.wsgi.application"

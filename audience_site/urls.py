@@ -1,6 +1,6 @@
 from django.urls import include, path, register_converter
 
-from audience_site.datasets.middleware import DatasetConverter
+from audience_site.datasets.addresses import DatasetConverter
 
 register_converter(DatasetConverter, "dataset")
 

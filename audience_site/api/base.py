@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
-from urllib.parse import unquote
 
 from django.http import HttpRequest
 from ninja import Schema
@@ -14,6 +13,7 @@ import meeseeks_core as mc
 from audience_site.accounts.models import User
 from audience_site.accounts.roles import Role
 from audience_site.api.tokens import Bearer
+from audience_site.datasets.addresses import from_address
 from audience_site.datasets.models import Dataset
 
 QueryForm = Annotated[
@@ -49,7 +49,7 @@ def needs(role: Role, responses: Any) -> dict[str, Any]:
 
 
 def dataset_named(name: str) -> Dataset:
-    return Dataset.objects.named(unquote(name))  # as in the pages, a slash is escaped twice
+    return Dataset.objects.named(str(from_address(name)))
 
 
 def query_of(form: str | dict[str, Any] | None) -> mc.Query:

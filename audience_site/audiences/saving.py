@@ -50,13 +50,19 @@ def restore(version: Version, user: User, based_on: int) -> Audience:
     return save(version.audience, version.query, user, based_on)
 
 
-def duplicate(audience: Audience, user: User) -> Audience:
-    name = unused_name(audience.dataset, audience.name)
-    copy = Audience(dataset=audience.dataset, name=name, description=audience.description)
-    return save(copy, audience.query, user)
+@transaction.atomic
+def save_copy(original: Audience, query: mc.Query, user: User, name: str, description: str) -> Audience:
+    """With the original's splits, or the copy would be a way to reach a holdout unawares."""
+    dataset = original.dataset
+    is_taken = dataset.audiences.filter(folded_name=mc.fold(name)).exists()
+    name = _unused_name(dataset, name) if is_taken else name
+    copy = save(Audience(dataset=dataset, name=name, description=description), query, user)
+    for split in original.splits.order_by("id"):
+        copy.splits.create(user=user, name=split.name, seed=split.seed, shares=split.shares)
+    return copy
 
 
-def unused_name(dataset: Dataset, name: str) -> str:
+def _unused_name(dataset: Dataset, name: str) -> str:
     taken = set(dataset.audiences.values_list("folded_name", flat=True))
     stem = name[: mc.limits.NAME_CHARACTERS - 20]
     names = (f"{stem} (copy{f' {number}' if number > 1 else ''})" for number in count(1))

@@ -2,30 +2,14 @@
 
 from functools import cache
 from typing import Any
-from urllib.parse import unquote
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
+from audience_site.datasets.addresses import DatasetName
 from audience_site.datasets.models import Dataset
 from audience_site.errors import refuse, status_of
 from meeseeks_core import MeeseeksError, StorageError
-
-
-class DatasetName(str):
-    """Looked up by the middleware, once the user is known to be signed in."""
-
-
-class DatasetConverter:
-    regex = "[^/]+"
-
-    def to_python(self, value: str) -> DatasetName:
-        return DatasetName(unquote(value))
-
-    def to_url(self, value: Dataset | str) -> str:
-        # Servers decode a path before it is routed, so a slash needs a second layer of escaping.
-        name = str(value).replace("%", "%25").replace("/", "%2F")
-        return name if name.strip(".") else name.replace(".", "%2E")
 
 
 class DatasetMiddleware(MiddlewareMixin):

@@ -2,14 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import polars as pl
-import polars_hash
 from django.http import FileResponse
 from django.utils import timezone
 from django.utils.text import slugify
@@ -24,11 +22,8 @@ from audience_site.exports import planning
 from audience_site.exports.models import Export
 from audience_site.ui.templatetags.ui import people
 
-MEMBERS = "members-1"  # format 1: the xxh3 of each ID, as little-endian 64-bit integers
 OVERTAKEN = "Someone was erased while this was being written. Export it again."
 WITHDRAWN = "Its files were deleted, because someone in them was erased. Export it again."
-# Without it, a steady flow of opt-outs would put each large export out of date while it was being written.
-TIME_TO_COLLECT = timedelta(minutes=10)
 
 
 class Outdated(mc.BadInput):
@@ -72,38 +67,42 @@ def open_file(export: Export, number: int) -> IO[bytes]:
 
 
 def download(user: User, export: Export, number: int) -> FileResponse:
+    """A stored file is held to today's rules: it must not hand out someone who has opted out since."""
+    require_access(user, export)
+    if export.status == "ready" and (count := _now_left_out(export)):
+        raise Outdated(
+            f"This file is out of date: {people(count)} in it must now be left out, "
+            'by a "never export" rule, a holdout or a deletion. Download a current file instead.'
+        )
+    return hand_over(user, export, number)
+
+
+def require_access(user: User, export: Export) -> None:
     if export.is_exclusion and not user.is_admin:
         raise Forbidden("Only an admin can download an exclusion file.")
-    if export.status == "ready":
-        _check_current(export)
-    file = open_file(export, number)
-    name = export.files[number]["name"]
+
+
+def hand_over(user: User, export: Export, number: int) -> FileResponse:
+    file, name = open_file(export, number), export.files[number]["name"]
     audit.record(user, "downloaded", name, dataset=export.dataset.name, export=export.pk)
     return FileResponse(file, as_attachment=True, filename=name)
 
 
-def _check_current(export: Export) -> None:
-    """A stored file is held to today's rules: it must not hand out someone who has opted out since."""
-    is_new = export.finished is not None and timezone.now() < export.finished + TIME_TO_COLLECT
-    if is_new and export.job:
-        return
+def _now_left_out(export: Export) -> int:
+    """Those who have been deleted count too: they may have opted out first."""
     with export.dataset.open().snapshot() as view:
         barred = planning.barred_from(export, view)
-        if planning.basis_of(barred, view) == export.basis:
-            return
-        left_out = mc.Or((~mc.everyone(), *(each for each in barred if each is not None)))
-        # The second way reads every ID, but also finds those who opted out and were then deleted.
-        count = _among(export, view, left_out) if is_new else export.rows - _among(export, view, ~left_out)
-    if count:
-        raise Outdated(
-            f"This file is out of date: {people(count)} in it must now be left out, "
-            'by a "never export" rule, a holdout or a deletion. Export it again.'
-        )
+        if planning.basis_of(barred, view) == export.basis or not export.rows:
+            return 0
+        anyone_barred = mc.Or((~mc.everyone(), *(each for each in barred if each is not None)))
+        # As hashes, so that millions of IDs take little memory.
+        left_out = pl.concat(rows["id"].hash() for rows in view.rows(anyone_barred))
+        present = [view.match("id", ids)["id"].hash() for ids in _members(export)]
+    return export.rows - sum(map(len, present)) + _overlap(present, left_out)
 
 
-def _among(export: Export, view: mc.Snapshot, query: mc.Query) -> int:
-    hashes = np.concatenate([_hashes(rows["id"], view.spec) for rows in view.rows(query)])
-    return int(pl.Series(hashes).is_in(pl.Series(_members(export)).implode()).sum())
+def _overlap(batches: list[pl.Series], others: pl.Series) -> int:
+    return int(pl.concat([others.clear(), *batches]).is_in(others.implode()).sum())
 
 
 def remove(export: Export) -> None:
@@ -120,10 +119,10 @@ def remove_expired() -> None:
             _remove_folder(folder)
 
 
-def note_members(export: Export, ids: pl.Series, spec: mc.Spec) -> None:
+def note_members(export: Export, ids: pl.Series, first: int) -> None:
     """Lets a person be found in any format, even once their email address has changed."""
-    with create(export.folder / MEMBERS, "ab") as file:
-        file.write(_hashes(ids, spec).tobytes())
+    with create(export.folder / f"members-{first}.parquet") as file:
+        ids.to_frame("id").write_parquet(file, compression="lz4", statistics=False)
 
 
 def purge_person(dataset: Dataset, person_id: str, traces: Iterable[str] = ()) -> int:
@@ -131,8 +130,7 @@ def purge_person(dataset: Dataset, person_id: str, traces: Iterable[str] = ()) -
 
     Definitions that spell out their ID, or one of `traces`, are blanked.
     """
-    with dataset.open().snapshot() as view:
-        (person,) = _hashes(pl.Series([person_id.strip()]), view.spec)
+    by_email = dataset.open().spec.id_kind == "email"
     unfinished = dataset.exports.filter(finished=None, failure="").exclude(job__status="queued")
     unfinished.update(failure=OVERTAKEN)
     names = {mc.fold(each) for each in (person_id, *traces)}
@@ -140,7 +138,7 @@ def purge_person(dataset: Dataset, person_id: str, traces: Iterable[str] = ()) -
     for export in dataset.exports.iterator():
         if export.failure:
             remove(export)
-        elif person in _members(export):
+        elif _holds(export, person_id.strip(), by_email):
             Export.objects.filter(pk=export.pk).update(failure=WITHDRAWN)
             remove(export)
             withdrawn += 1
@@ -150,14 +148,16 @@ def purge_person(dataset: Dataset, person_id: str, traces: Iterable[str] = ()) -
     return withdrawn
 
 
-def _hashes(ids: pl.Series, spec: mc.Spec) -> np.ndarray:
-    ids = ids.str.to_lowercase() if spec.id_kind == "email" else ids
-    return ids.to_frame("id").select(polars_hash.col("id").nchash.xxh3_64())["id"].to_numpy().astype("<u8")
+def _members(export: Export) -> Iterator[pl.Series]:
+    for path in export.folder.glob("members-*.parquet"):
+        yield pl.read_parquet(path, glob=False)["id"]
 
 
-def _members(export: Export) -> np.ndarray:
-    path = export.folder / MEMBERS
-    return np.fromfile(path, "<u8") if path.exists() else np.empty(0, "<u8")
+def _holds(export: Export, person_id: str, by_email: bool) -> bool:
+    if by_email:
+        key = mc.email_keys(pl.Series([person_id])).item()
+        return any(key in mc.email_keys(ids) for ids in _members(export))
+    return any(person_id in ids for ids in _members(export))
 
 
 def _spells_out(export: Export, names: set[str]) -> bool:

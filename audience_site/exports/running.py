@@ -6,11 +6,13 @@ from typing import Any
 
 import polars as pl
 from django.db import transaction
+from django.http import FileResponse
 from django.utils import timezone
 
 import meeseeks_core as mc
 from audience_site import home, limits
 from audience_site.accounts import audit
+from audience_site.accounts.models import User
 from audience_site.exports import files
 from audience_site.exports.models import STOPPED, Export
 from audience_site.exports.planning import Portion, plan
@@ -18,18 +20,13 @@ from audience_site.jobs import running as jobs
 from audience_site.jobs.models import Job
 
 CELLS_AT_ONCE = 300_000  # more than this is left to a job
+ORDER = (
+    *("dataset", "audience", "title", "definition", "format", "fields"),
+    *("k", "seed", "split", "with_holdout", "is_exclusion"),
+)
 OUTCOME = (
-    "wording",
-    "basis",
-    "size",
-    "suppressed",
-    "held_back",
-    "unusable",
-    "rows",
-    "file_count",
-    "escaped",
-    "files",
-    "finished",
+    *("wording", "basis", "size", "suppressed", "held_back", "unusable"),
+    *("rows", "file_count", "escaped", "files", "finished"),
 )
 
 log = logging.getLogger(__name__)
@@ -69,6 +66,18 @@ def write(export: Export, progress: mc.Progress = lambda done, total: None) -> E
     return export
 
 
+def download_current(user: User, earlier: Export, number: int, *, via: str) -> FileResponse:
+    """Writes an export again and hands a file over in one request, so that no opt-out can come between."""
+    files.require_access(user, earlier)
+    if not 0 <= number < len(earlier.files):
+        raise mc.BadInput(f"This export has no file number {number}.")
+    export = write(Export(user=user, via=via, **{name: getattr(earlier, name) for name in ORDER}))
+    groups, wanted = [file["group"] for file in export.files], earlier.files[number]["group"]
+    if wanted not in groups:
+        raise mc.BadInput(f'The split that had the group "{wanted}" has ended. Export it again.')
+    return files.hand_over(user, export, groups.index(wanted))
+
+
 def draw(export: Export, most: int = mc.limits.SAMPLE_SIZE) -> pl.Series:
     """The IDs of a sample that goes straight to its caller, with no file kept."""
     with export.dataset.open().snapshot() as view:
@@ -89,7 +98,7 @@ def _write_files(export: Export, view: mc.Snapshot, portions: list[Portion], pro
     def on_rows(rows: pl.DataFrame) -> None:
         nonlocal done
         progress(done, export.rows)
-        files.note_members(export, rows["id"], view.spec)
+        files.note_members(export, rows["id"], first=done)
         done += rows.height
 
     export.files = [_write_file(export, view, *each, on_rows) for each in enumerate(portions)]

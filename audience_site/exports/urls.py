@@ -12,6 +12,7 @@ in_dataset = [
     path("exports/sample/", exports.sample, name="sample"),
     path("exports/<int:pk>/", exports.detail, name="detail"),
     path("exports/<int:pk>/files/<int:number>/", exports.download, name="download"),
+    path("exports/<int:pk>/files/<int:number>/current/", exports.download_current, name="download_current"),
     path("audiences/<int:pk>/exports/", exports.of_audience, name="audience"),
     path("audiences/<int:pk>/experiments/", splits.index, name="splits"),
     path("splits/<int:pk>/keep/", splits.keep, name="keep_split"),

@@ -14,7 +14,7 @@ from meeseeks_core import files
 
 
 def run(
-    record: Import, file: Path, *, dry_run: bool, progress: files.Progress, **more: Any
+    record: Import, file: Path, *, dry_run: bool, progress: mc.Progress, **more: Any
 ) -> files.ImportReport:
     if record.dataset is None:
         refuse_taken_name(record.dataset_name)

@@ -1,7 +1,9 @@
 import re
+from urllib.parse import quote
 
 import pytest
 from django.test import Client
+from django.urls import reverse
 
 import meeseeks_core as mc
 from audience_site import limits
@@ -229,3 +231,23 @@ def test_the_documentation_covers_every_route(client, settings):
     for path in client.get("/api/openapi.json").json()["paths"]:
         assert path in page
         assert path.removeprefix("/api/datasets/{dataset}") in manual
+
+
+NAMES = ["a", "a/b", "a/lists", "a%2Fb", "a b", "a%20b", "a~b", "/a/", "Kunden ü?#"]
+
+
+def test_a_dataset_is_found_by_its_name_escaped_once_and_by_the_sites_links(caller, as_viewer, make_dataset):
+    call = caller("admin")
+    for size, name in enumerate(NAMES, 1):
+        make_dataset({}, [{"id": n} for n in range(size)], name=name)
+    for size, name in enumerate(NAMES, 1):
+        escaped = quote(name, safe="")
+        assert call("POST", f"/api/datasets/{escaped}/count", {"query": None}).json() == {"count": size}
+        for url in (f"/d/{escaped}/audiences/new/", reverse("audiences:new", args=[name])):
+            assert as_viewer.get(url, {"q": "everyone"}).context["tally"].size == size
+        [file] = call("POST", f"/api/datasets/{escaped}/exports", {"query": None}).json()["files"]
+        assert (
+            len(column(call("GET", file["url"])))
+            == len(column(call("POST", f"{file['url']}/current")))
+            == size
+        )

@@ -16,6 +16,7 @@ from audience_site.exports import files, planning, running, suppression
 from audience_site.exports.models import Export
 from audience_site.lists import changes
 from audience_site.shards.models import Shard
+from tests.builder_form import Builder
 from tests.site.exporting import NO_EMAIL, OPTED_OUT, OSLO, column, hashed, person, save
 from tests.site.exporting import shop as shop
 
@@ -249,6 +250,7 @@ def test_the_exclusion_file_is_hashed_labelled_and_for_admins(shop, as_admin, as
     assert set(contents(as_admin, export)[0]) == hashed(OPTED_OUT)
     assert export.files[0]["name"].startswith("exclusion-list-do-not-target-meta")
     assert as_marketer.get(f"{export.get_absolute_url()}files/0/").status_code == 403
+    assert as_marketer.post(f"{export.get_absolute_url()}files/0/current/").status_code == 403
 
 
 def test_purging_a_person_withdraws_just_the_exports_that_hold_them(shop, as_marketer):
@@ -313,14 +315,42 @@ def test_a_stored_file_is_held_to_rules_and_holdouts_made_since(shop, as_markete
     assert set(contents(as_marketer, ads)[0]) == hashed(OSLO - OPTED_OUT - NO_EMAIL)
 
 
-def test_a_large_export_can_be_collected_while_opt_outs_go_on(shop, as_marketer, run_jobs, monkeypatch):
+def test_an_opt_out_holds_against_a_large_export_just_written(shop, as_marketer, run_jobs, monkeypatch):
     monkeypatch.setattr(running, "CELLS_AT_ONCE", 5)
     url = f"{take(as_marketer, 'city = Rome')[0].get_absolute_url()}files/0/"
     run_jobs()
     shop.open().add_to_list("Opted out", ["u40@example.com"])
-    assert len(column(as_marketer.get(url))) == 20
-    Export.objects.update(finished=timezone.now() - timedelta(hours=1))
-    assert as_marketer.get(url).status_code == 422
+    refusal = as_marketer.get(url)
+    assert (refusal.status_code, f"{url}current/" in refusal.text) == (422, True)
+    assert set(column(as_marketer.post(f"{url}current/"))) == {f"u{n}" for n in range(41, 60)}
+    assert [export.rows for export in Export.objects.all()] == [19, 20]
+
+
+def test_a_current_file_is_of_the_same_group_with_the_same_choices(shop, as_marketer):
+    oslo = save(shop, "Oslo", "city = Oslo")
+    split(as_marketer, oslo)
+    export, (_, held) = take(as_marketer, 'audience "Oslo"', who="sample", k="3", seed="5")
+    shop.open().unindex(held[0])
+    url = f"{export.get_absolute_url()}files/1/current/"
+    current = column(as_marketer.post(url))
+    assert (current[:2], len(current), held[0] in current) == (held[1:], 3, False)
+    assert set(current) <= held_out_of_oslo(shop)
+    oslo.splits.get().delete()
+    assert "has ended" in as_marketer.post(url).text
+
+
+@pytest.mark.parametrize("how", ["duplicate", "save a copy"])
+def test_a_copy_of_an_audience_holds_the_same_people_back_and_says_so(shop, as_marketer, how):
+    oslo = save(shop, "Oslo", "city = Oslo")
+    split(as_marketer, oslo)
+    if how == "duplicate":
+        url = as_marketer.post(f"{oslo.get_absolute_url()}duplicate/").url
+    else:
+        url = Builder(as_marketer, shop, audience=oslo).save(as_copy="1")["HX-Redirect"]
+    assert "The copy keeps the split “Spring”" in as_marketer.get(url).text
+    saving.delete(oslo, None)
+    _, [digests] = take(as_marketer, 'audience "Oslo (copy)"', format="google")
+    assert set(digests) == hashed(OSLO - OPTED_OUT - NO_EMAIL - held_out_of_oslo(shop))
 
 
 def test_the_holdout_follows_the_lists_frozen_from_its_audience(shop, as_marketer):
@@ -363,10 +393,15 @@ def test_exporting_again_starts_from_the_same_choices(shop, as_marketer):
     assert 'name="seed" value="9"' in page
 
 
-def test_an_old_file_is_refused_once_someone_in_it_has_opted_out_and_been_deleted(shop, as_marketer):
+def test_a_file_is_refused_once_someone_in_it_has_opted_out_and_been_deleted(shop, as_marketer):
     stale, current = take(as_marketer, "city = Rome")[0], take(as_marketer, "city = Oslo")[0]
     shop.open().add_to_list("Opted out", ["u40@example.com"])
     shop.open().unindex("u40")
-    Export.objects.update(finished=timezone.now() - timedelta(hours=1))
     assert "1 person in it" in as_marketer.get(f"{stale.get_absolute_url()}files/0/").text
     assert set(contents(as_marketer, current)[0]) == OSLO - OPTED_OUT
+
+
+def test_purging_finds_an_address_that_is_an_id_in_any_letter_case(make_dataset, as_marketer):
+    dataset = make_dataset({}, [{"id": "Zoë@Example.com"}], id_kind="email")
+    take(as_marketer, "everyone")
+    assert files.purge_person(dataset, " ZOË@example.com") == 1

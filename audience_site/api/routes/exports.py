@@ -9,7 +9,7 @@ from pydantic import Field
 import meeseeks_core as mc
 from audience_site.accounts.roles import MARKETER
 from audience_site.api.base import Call, Input, QueryForm, Seed, Size, dataset_named, needs, query_of
-from audience_site.datasets.middleware import DatasetConverter
+from audience_site.datasets.addresses import to_address
 from audience_site.exports import files, planning, running
 from audience_site.exports.models import Export
 
@@ -66,13 +66,9 @@ class ExportOut(Schema):
 
     @staticmethod
     def resolve_files(export: Export) -> list[dict[str, Any]]:
+        place = [to_address(export.dataset.name), export.pk]
         return [
-            file
-            | {
-                "url": reverse(
-                    "api:download_a_file", args=[DatasetConverter().to_url(export.dataset), export.pk, number]
-                )
-            }
+            file | {"url": reverse("api:download_a_file", args=[*place, number])}
             for number, file in enumerate(export.files if export.status == "ready" else [])
         ]
 
@@ -102,3 +98,10 @@ def get_an_export(request: Call, dataset: str, id: int) -> Any:
 def download_a_file(request: Call, dataset: str, id: int, number: int) -> Any:
     """Answers with the file itself. Files are numbered from 0."""
     return files.download(request.auth, get_an_export(request, dataset, id), number)
+
+
+@router.post("/{dataset}/exports/{int:id}/files/{int:number}/current", **needs(MARKETER, {200: None}))
+def download_a_current_file(request: Call, dataset: str, id: int, number: int) -> Any:
+    """For a file that is out of date. Answers with the same file of a new export, written there and then."""
+    earlier = get_an_export(request, dataset, id)
+    return running.download_current(request.auth, earlier, number, via=Export.Via.API)

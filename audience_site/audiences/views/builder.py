@@ -17,6 +17,7 @@ from audience_site.audiences.resolve import users_of
 from audience_site.audiences.rows import Sheet
 from audience_site.audiences.sentence import Wording
 from audience_site.audiences.tally import Tally
+from audience_site.audiences.views.pages import mention_splits
 from audience_site.datasets.models import Dataset
 from audience_site.errors import status_of
 from audience_site.exports.suppression import protects
@@ -84,16 +85,16 @@ def _figures(
 @require(MARKETER)
 @require_POST
 def save(request: Request, dataset: Dataset, pk: int | None = None) -> HttpResponse:
-    as_copy = "as_copy" in request.POST
-    audience = (
-        get_object_or_404(dataset.audiences, pk=pk) if pk and not as_copy else Audience(dataset=dataset)
-    )
-    audience.name, audience.description = request.POST.get("name", ""), request.POST.get("description", "")
-    if as_copy and dataset.audiences.filter(folded_name=mc.fold(audience.name)).exists():
-        audience.name = saving.unused_name(dataset, audience.name)
-    based_on = form.based_on(request.POST)
+    audience = get_object_or_404(dataset.audiences, pk=pk) if pk else Audience(dataset=dataset)
+    name, description = request.POST.get("name", ""), request.POST.get("description", "")
+    query = form.query_from_post(dataset, request.POST)
     try:
-        saving.save(audience, form.query_from_post(dataset, request.POST), request.user, based_on)
+        if pk and "as_copy" in request.POST:
+            audience = saving.save_copy(audience, query, request.user, name, description)
+            mention_splits(request, audience)
+        else:
+            audience.name, audience.description = name, description
+            saving.save(audience, query, request.user, form.based_on(request.POST))
     except saving.Conflict as conflict:
         return render(request, "audiences/conflict.html", {"conflict": conflict}, status=HTTPStatus.CONFLICT)
     messages.success(request, f'Saved "{audience}".')

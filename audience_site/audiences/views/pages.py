@@ -6,6 +6,7 @@ from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST, require_safe
 
 import meeseeks_core as mc
@@ -130,8 +131,19 @@ def restore(request: Request, dataset: Dataset, pk: int, number: int) -> HttpRes
 @require(MARKETER)
 @require_POST
 def duplicate(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
-    copy = saving.duplicate(get_object_or_404(dataset.audiences, pk=pk), request.user)
+    original = get_object_or_404(dataset.audiences, pk=pk)
+    copy = saving.save_copy(original, original.query, request.user, original.name, original.description)
+    mention_splits(request, copy)
     return redirect("audiences:edit", dataset, copy.pk)
+
+
+def mention_splits(request: Request, copy: Audience) -> None:
+    if names := [f"“{split}”" for split in copy.splits.all()]:
+        messages.info(
+            request,
+            f"The copy keeps the split{pluralize(names)} {', '.join(names)}, so the same people are in each "
+            "group and any holdout stays out of ad files. You can end a split under Experiments.",
+        )
 
 
 @require(MARKETER)

@@ -60,6 +60,13 @@ def download(request: Request, dataset: Dataset, pk: int, number: int) -> HttpRe
 
 @require(MARKETER)
 @require_POST
+def download_current(request: Request, dataset: Dataset, pk: int, number: int) -> HttpResponseBase:
+    earlier = get_object_or_404(dataset.exports, pk=pk)
+    return running.download_current(request.user, earlier, number, via=Export.Via.SITE)
+
+
+@require(MARKETER)
+@require_POST
 def sample(request: Request, dataset: Dataset) -> HttpResponse:
     """Takes the builder's own form, so that it samples what is on the screen, saved or not."""
     try:

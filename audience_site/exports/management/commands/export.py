@@ -6,9 +6,8 @@ from django.core.management import CommandParser
 
 import meeseeks_core as mc
 from audience_site.commands import Command as Base
-from audience_site.datasets.models import Dataset
 from audience_site.exports import files, planning, running
-from audience_site.exports.forms import SampleForm, cleaned
+from audience_site.exports.management.ordering import account, order
 from audience_site.exports.models import Export
 
 
@@ -21,7 +20,14 @@ class Command(Base):
             "-o", "--output", type=Path, default=Path(), help="a file, or a folder (default: this one)"
         )
         parser.add_argument("--format", default="csv", choices=list(mc.FORMATS))
-        parser.add_argument("--field", action="append", default=[], help="a column beside the ID; repeatable")
+        parser.add_argument(
+            "--field",
+            dest="fields",
+            metavar="FIELD",
+            action="append",
+            default=[],
+            help="a column beside the ID; repeatable",
+        )
         parser.add_argument("-k", help="this many at random, instead of everyone")
         parser.add_argument("--seed", help="with -k: the same seed gives the same people")
         parser.add_argument(
@@ -36,16 +42,8 @@ class Command(Base):
         parser.add_argument("--dataset")
 
     def handle(self, **options: Any) -> None:
-        export = planning.order(
-            None,
-            Dataset.objects.chosen(options["dataset"]),
-            mc.Query.parse(options["query"]),
-            via=Export.Via.COMMAND,
-            format=options["format"],
-            fields=options["field"],
-            split=options["split"],
-            with_holdout=options["with_holdout"],
-            **(cleaned(SampleForm(options)) if options["k"] or options["seed"] else {}),
+        export = order(
+            options, **{name: options[name] for name in ("format", "fields", "split", "with_holdout")}
         )
         output: Path = options["output"]
         if not output.parent.is_dir():
@@ -56,8 +54,7 @@ class Command(Base):
             )
         for number, file in enumerate(running.write(export).files):
             self.copy(export, number, output / file["name"] if output.is_dir() else output)
-        seed = f" with the seed {export.seed}" if export.seed else ""
-        self.say("\n".join([f"Exported {export.rows:,} of {export.size:,}{seed}.", *export.remarks]))
+        self.say(account("Exported", export))
 
     def copy(self, export: Export, number: int, path: Path) -> None:
         """The path never holds part of a file."""

@@ -5,10 +5,8 @@ from django.core.management import CommandParser
 
 import meeseeks_core as mc
 from audience_site.commands import Command as Base
-from audience_site.datasets.models import Dataset
 from audience_site.exports import planning, running
-from audience_site.exports.forms import SampleForm, cleaned
-from audience_site.exports.models import Export
+from audience_site.exports.management.ordering import account, order
 
 
 class Command(Base):
@@ -21,19 +19,8 @@ class Command(Base):
         parser.add_argument("--dataset")
 
     def handle(self, **options: Any) -> None:
-        export = planning.order(
-            None,
-            Dataset.objects.chosen(options["dataset"]),
-            mc.Query.parse(options["query"]),
-            via=Export.Via.COMMAND,
-            split=planning.NO_SPLIT,
-            **cleaned(SampleForm(options)),
-        )
+        export = order(options, split=planning.NO_SPLIT)
         output = io.BytesIO()
         export.escaped = mc.write_csv([running.draw(export).to_frame()], output, for_excel=False)
         self.stdout.write(output.getvalue().decode(), ending="")
-        self.say(
-            "\n".join(
-                [f"Sampled {export.rows:,} of {export.size:,} with the seed {export.seed}.", *export.remarks]
-            )
-        )
+        self.say(account("Sampled", export))

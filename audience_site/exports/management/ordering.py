@@ -1,0 +1,21 @@
+"""What the `sample` and `export` commands share."""
+
+from typing import Any
+
+import meeseeks_core as mc
+from audience_site.datasets.models import Dataset
+from audience_site.exports import planning
+from audience_site.exports.forms import SampleForm, cleaned
+from audience_site.exports.models import Export
+
+
+def order(options: dict[str, Any], **choices: Any) -> Export:
+    dataset, query = Dataset.objects.chosen(options["dataset"]), mc.Query.parse(options["query"])
+    is_sample = options["k"] is not None or options["seed"] is not None
+    sample = cleaned(SampleForm(options)) if is_sample else {}
+    return planning.order(None, dataset, query, via=Export.Via.COMMAND, **sample, **choices)
+
+
+def account(verb: str, export: Export) -> str:
+    seed = f" with the seed {export.seed}" if export.seed else ""
+    return "\n".join([f"{verb} {export.rows:,} of {export.size:,}{seed}.", *export.remarks])

@@ -1,7 +1,7 @@
 """Sets of row numbers, to and from numpy. Bitmaps are shared through the cache: never change one."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,10 @@ NOBODY = BitMap()
 _COOKIE = 12346
 _CONTAINER = 1 << 16
 _LARGEST_ARRAY_CONTAINER = 4096
+
+# What allocations add to the rows themselves.
+_BITMAP_BYTES = 200
+_CONTAINER_BYTES = 70
 
 
 def from_sorted(rows: Positions) -> BitMap:
@@ -60,25 +64,7 @@ def first(size: int) -> BitMap:
 
 
 def union(bitmaps: Sequence[BitMap]) -> BitMap:
-    if len(bitmaps) < 2:
-        return bitmaps[0] if bitmaps else NOBODY
-    return BitMap.union(*bitmaps)
-
-
-def intersection(bitmaps: Sequence[BitMap]) -> BitMap:
-    result, *others = sorted(bitmaps, key=len)
-    for other in others:
-        result = result & other
-    return result
-
-
-def counter(rows: BitMap, size: int) -> Callable[[BitMap], int]:
-    """For counting how many of these rows are in each of many other bitmaps."""
-    if not size // 2000 < len(rows) < size // 8:
-        return rows.intersection_cardinality
-    # Two sparse bitmaps must be merged item by item. The complement is dense, so each item is one lookup.
-    others = rows.flip(0, size)
-    return lambda bitmap: bitmap.difference_cardinality(others)
+    return BitMap.union(*bitmaps) if bitmaps else NOBODY
 
 
 def pack(bitmap: BitMap) -> bytes:
@@ -87,7 +73,10 @@ def pack(bitmap: BitMap) -> bytes:
 
 
 def size_in_bytes(bitmap: BitMap) -> int:
-    return min(2 * len(bitmap), bitmap.max() // 8 + 8192) if bitmap else 0
+    if not (rows := len(bitmap)):
+        return 0
+    containers = min(rows, bitmap.max() // _CONTAINER + 1)
+    return _BITMAP_BYTES + containers * _CONTAINER_BYTES + min(2 * rows, containers * _CONTAINER // 8)
 
 
 def write(draft: SectionDraft, name: str, mask: NDArray[np.bool_]) -> None:
@@ -97,3 +86,7 @@ def write(draft: SectionDraft, name: str, mask: NDArray[np.bool_]) -> None:
 def read(section: Section, name: str) -> Task[BitMap]:
     [bitmap] = yield from section.load([name], BitMap.deserialize)
     return bitmap
+
+
+def fetch(section: Section, names: Sequence[str]) -> Task[Sequence[BitMap]]:
+    return list(map(BitMap.deserialize, (yield from section.fetch(names))))

@@ -15,6 +15,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from meeseeks_core.columns import ragged
+from meeseeks_core.columns.column import Column
 from meeseeks_core.storage.arrays import Positions, spread
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import T, Task
@@ -30,6 +31,7 @@ class Postings(Generic[T]):
     pack: Callable[[NDArray[Any]], bytes]  # a frequent value's records
     unpack: Callable[[Section, bytes], T]
     unpack_rare: Callable[[Section, bytes], T]  # from the records' own bytes
+    weigh: Callable[[T], int]
 
     def write(self, draft: SectionDraft, keys: pl.Series, counts: Positions, records: NDArray[Any]) -> None:
         """`records` are in the order of `keys`, and `counts` says how many each key has."""
@@ -45,28 +47,27 @@ class Postings(Generic[T]):
         numbers = dict(zip(keys[frequent].to_list(), range(len(frequent)), strict=True))
         draft.facts[self.name] = [buckets, numbers]
 
-    def read(self, section: Section, keys: Sequence[str]) -> Task[list[T]]:
-        prefix = section.key + self.name
-        values = section.cache.get_many([(prefix, key) for key in keys])
-        absent = [index for index, value in enumerate(values) if value is None]
-        if not absent:
-            return values
+    def read(self, column: Column, keys: Sequence[str]) -> Task[list[Sequence[T]]]:
+        """For each key, its records in each section."""
+        return column.load([(self.name, key) for key in keys], self._fetch, self.weigh)
+
+    def _fetch(self, section: Section, names: list[tuple[str, str]]) -> Task[Sequence[T]]:
         buckets, frequent = section.facts[self.name]
-        names = [
-            f"{self.name}{frequent[key]}"
-            if (key := keys[index]) in frequent
-            else f"{self.name}~{xxhash.xxh3_64_intdigest(key.encode()) % buckets}"
-            for index in absent
+        keys = [key for _, key in names]
+        blobs = yield from section.fetch(
+            [
+                f"{self.name}{frequent[key]}"
+                if key in frequent
+                else f"{self.name}~{xxhash.xxh3_64_intdigest(key.encode()) % buckets}"
+                for key in keys
+            ]
+        )
+        return [
+            self.unpack(section, blob)
+            if key in frequent
+            else self.unpack_rare(section, _records_in_bucket(blob, key))
+            for key, blob in zip(keys, blobs, strict=True)
         ]
-        for index, blob in zip(absent, (yield from section.fetch(names)), strict=True):
-            key = keys[index]
-            if key in frequent:
-                value = self.unpack(section, blob)
-            else:
-                blob = _records_in_bucket(blob, key)
-                value = self.unpack_rare(section, blob)
-            values[index] = section.cache.put((prefix, key), value, len(blob))
-        return values
 
     def _write_buckets(
         self,

@@ -1,29 +1,36 @@
 """Which rows have a number or a moment in some intervals.
 
-Values are cut into bins of about equal size, each with a bitmap of the rows in it or above it. Whole bins
-then cost two bitmaps however many there are, and only a bin that an interval's end falls in is opened.
+Values are cut into bins of about equal size, each with a bitmap of its rows. Every sixteenth bin is a step,
+with a second bitmap of the rows in it or above it. A run of whole bins is then the difference of the steps
+nearest its ends, put right by a few bins. Only a bin that an interval's end falls in has its values read.
 """
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property, partial, reduce
+from operator import ixor
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps
-from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.columns import bitmaps, ragged
+from meeseeks_core.columns.pieces import Piece
+from meeseeks_core.columns.selections import is_best_inverted
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.tasks import Task, together
 
-Bin = tuple[NDArray[np.uint32], NDArray[Any]]  # its rows, and their values in the same order
+Bin = tuple[NDArray[Any], Positions]  # its distinct values, and the place among them of each row's
 
-_MOST_BINS = 32
+_MOST_BINS = 256
 _LEAST_BIN_ROWS = 2048
+_STEP = 16
 SKETCH = np.linspace(0, 1, 101)
 
 
@@ -46,81 +53,123 @@ class Intervals:
     def hold(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         if len(self.edges) == 2:
             return (values >= self.edges[0]) & (values < self.edges[1])
-        return (np.searchsorted(self.edges, values, "right") % 2).astype(bool)
+        return (self._array.searchsorted(values, "right") % 2).astype(bool)
 
     def cover(self, least: float, greatest: float) -> bool | None:
         """Whether they hold all of these values or none; `None` if an edge falls between."""
         place = bisect_right(self.edges, least)
         return place % 2 == 1 if place == bisect_right(self.edges, greatest) else None
 
+    @cached_property
+    def _array(self) -> NDArray[Any]:
+        return np.array(self.edges)
+
 
 def write(draft: SectionDraft, name: str, values: NDArray[Any], present: NDArray[np.bool_]) -> None:
-    kept = values[present]
-    ordered = np.sort(kept)
-    bins = min(len(kept) // _LEAST_BIN_ROWS + 1, _MOST_BINS)
-    least = np.unique(ordered[np.arange(bins) * len(kept) // bins])
-    greatest = ordered[np.r_[np.searchsorted(ordered, least[1:]), len(kept)] - 1]
-    bin_of_row = np.zeros(draft.rows, np.uint8)
-    bin_of_row[present] = np.searchsorted(least, kept, "right")
-    for number in range(len(least)):
-        bitmaps.write(draft, f"{name}.from{number}", bin_of_row > number)
-        if least[number] < greatest[number]:
-            draft.add_blob(f"{name}.bin{number}", values[bin_of_row == number + 1].tobytes())
+    coded = pa.array(values[present]).dictionary_encode()
+    distinct, ranks = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
+    codes = narrow(ranks).take(coded.indices.to_numpy())
+    below = ragged.offsets_of(np.bincount(codes))  # how many rows have less than each distinct value
+    bins = min(len(codes) // _LEAST_BIN_ROWS + 1, _MOST_BINS)
+    firsts = np.unique(below.searchsorted(np.arange(bins + 1) * len(codes) // bins, "right") - 1)
+    order = (
+        np.repeat(np.arange(len(firsts) - 1, dtype=np.uint8), np.diff(firsts))
+        .take(codes)
+        .argsort(stable=True)
+    )
+    rows, codes, starts = np.flatnonzero(present).take(order), codes.take(order), below[firsts].tolist()
+    above = BitMap()
+    for number in reversed(range(len(firsts) - 1)):
+        own, first, end = slice(starts[number], starts[number + 1]), firsts[number], firsts[number + 1]
+        members = bitmaps.from_sorted(rows[own])
+        above |= members
+        draft.add_blob(f"{name}.bin{number}", bitmaps.pack(members))
+        if number % _STEP == 0:
+            draft.add_blob(f"{name}.step{number}", bitmaps.pack(above.copy()))
+        if end - first > 1:
+            draft.add_blob(f"{name}.values{number}", _pack_bin(distinct[first:end], codes[own] - first))
     draft.facts[name] = {
         "dtype": values.dtype.str,
-        "bins": list(zip(least.tolist(), greatest.tolist(), strict=True)),
-        "sketch": ordered[(SKETCH * (len(kept) - 1)).astype(int)].tolist(),
+        "least": distinct[firsts[:-1]].tolist(),
+        "greatest": distinct[firsts[1:] - 1].tolist(),
+        "starts": starts,
+        "sketch": distinct[below.searchsorted(SKETCH * (len(codes) - 1), "right") - 1].tolist(),
     }
 
 
-def select(section: Section, name: str, intervals: Intervals) -> Task[BitMap]:
-    tasks = []
-    covers = [intervals.cover(*extent) for extent in section.facts[name]["bins"]]
-    for cover, run in groupby(range(len(covers)), covers.__getitem__):
-        numbers = list(run)
-        if cover:
-            tasks.append(_in_bins(section, name, numbers[0], numbers[-1] + 1))
-        elif cover is None:
-            tasks += [_select_in_bin(section, name, number, intervals) for number in numbers]
-    return bitmaps.union((yield from together(tasks)))
+def select(section: Section, name: str, intervals: Intervals) -> Task[Piece]:
+    facts = section.facts[name]
+    runs, cut = _sort_bins(facts["least"], facts["greatest"], intervals)
+    terms: set[str] = set()
+    for start, end in runs:
+        terms ^= _terms_from(start, len(facts["least"])) ^ _terms_from(end, len(facts["least"]))
+    names = [f"{name}.{term}" for term in sorted(terms, reverse=True)]  # the steps first, which are bits
+    stored, *partly = yield from together(
+        [section.load(names, BitMap.deserialize), *(_in_bin(section, name, each, intervals) for each in cut)]
+    )
+    first, *others = [*stored, *partly] or [bitmaps.NOBODY]
+    if not others:
+        return first, False
+    inverted = is_best_inverted(
+        sum(facts["starts"][end] - facts["starts"][start] for start, end in runs), section.rows
+    )
+    rows = first.flip(0, section.rows) if inverted else first ^ others.pop(0)
+    return reduce(ixor, others, rows), inverted
 
 
 def extreme(section: Section, name: str, among: BitMap, *, greatest: bool) -> Task[float]:
     """One of the rows must have a value."""
-    bins = section.facts[name]["bins"]
-    for number in sorted(range(len(bins)), reverse=greatest):
-        rows, values = yield from _open_bin(section, name, number)
-        values = values[np.searchsorted(rows, bitmaps.to_rows(bitmaps.from_sorted(rows) & among))]
-        if len(values):
+    facts = section.facts[name]
+    for number in sorted(range(len(facts["least"])), reverse=greatest):
+        if (members := (yield from bitmaps.read(section, f"{name}.bin{number}"))).intersect(among):
             break
-    found: float = (values.max() if greatest else values.min()).item()
+    if facts["least"][number] == facts["greatest"][number]:
+        return facts["least"][number]  # type: ignore[no-any-return]
+    distinct, codes = yield from _read_bin(section, name, number)
+    codes = codes[bitmaps.to_rows(members).searchsorted(bitmaps.to_rows(members & among))]
+    found: float = distinct[codes.max() if greatest else codes.min()].item()
     return found
 
 
-def _in_bins(section: Section, name: str, start: int, end: int) -> Task[BitMap]:
-    if end == len(section.facts[name]["bins"]):
-        return (yield from bitmaps.read(section, f"{name}.from{start}"))
-    above, too_high = yield from section.load(
-        [f"{name}.from{start}", f"{name}.from{end}"], BitMap.deserialize
-    )
-    return above - too_high
+def _sort_bins(
+    least: list[float], greatest: list[float], intervals: Intervals
+) -> tuple[list[tuple[int, int]], list[int]]:
+    """The runs of bins that lie wholly in the intervals, and the bins that an edge cuts."""
+    edges, runs, cut, number = intervals.edges, [], [], 0
+    while number < len(least):
+        place = bisect_right(edges, least[number])
+        end = bisect_left(greatest, edges[place]) if place < len(edges) else len(least)
+        if end == number:
+            cut.append(number)
+        elif place % 2:
+            runs.append((number, end))
+        number = max(end, number + 1)
+    return runs, cut
 
 
-def _open_bin(section: Section, name: str, number: int) -> Task[Bin]:
-    key = (section.key, name, number)
-    if (opened := section.cache.get(key)) is not None:
-        return opened  # type: ignore[no-any-return]
-    facts = section.facts[name]
-    least, greatest = facts["bins"][number]
-    tasks: list[Task[Any]] = [_in_bins(section, name, number, number + 1)]
-    if least < greatest:
-        tasks.append(section.fetch([f"{name}.bin{number}"]))
-    members, *blobs = yield from together(tasks)
-    rows = bitmaps.to_rows(members)
-    values = np.frombuffer(blobs[0][0], facts["dtype"]) if blobs else np.broadcast_to(least, len(rows))
-    return section.cache.put(key, (rows, values), rows.nbytes + values.nbytes)
+def _terms_from(number: int, bins: int) -> set[str]:
+    """Bitmaps whose symmetric difference is the rows in this bin or above it."""
+    step = min(round(number / _STEP) * _STEP, bins)
+    between = {f"bin{each}" for each in range(min(number, step), max(number, step))}
+    return between if step == bins else between | {f"step{step}"}
 
 
-def _select_in_bin(section: Section, name: str, number: int, intervals: Intervals) -> Task[BitMap]:
-    rows, values = yield from _open_bin(section, name, number)
-    return bitmaps.from_sorted(rows.compress(intervals.hold(values)))
+def _in_bin(section: Section, name: str, number: int, intervals: Intervals) -> Task[BitMap]:
+    tasks: list[Task[Any]] = [bitmaps.read(section, f"{name}.bin{number}"), _read_bin(section, name, number)]
+    members, (distinct, codes) = yield from together(tasks)
+    return bitmaps.from_sorted(bitmaps.to_rows(members).compress(intervals.hold(distinct).take(codes)))
+
+
+def _read_bin(section: Section, name: str, number: int) -> Task[Bin]:
+    decode = partial(_unpack_bin, section.facts[name]["dtype"])
+    [found] = yield from section.load([f"{name}.values{number}"], decode)
+    return found
+
+
+def _pack_bin(distinct: NDArray[Any], codes: Positions) -> bytes:
+    return len(distinct).to_bytes(8, "little") + distinct.tobytes() + narrow(codes).tobytes()
+
+
+def _unpack_bin(dtype: str, blob: bytes) -> Bin:
+    distinct = np.frombuffer(blob, dtype, int.from_bytes(blob[:8], "little"), 8)
+    return distinct, np.frombuffer(blob, np.min_scalar_type(len(distinct) - 1), offset=8 + distinct.nbytes)

@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-from array import array
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, ragged, texts
-from meeseeks_core.columns.postings import Postings
+from meeseeks_core.columns.holders import HOLDERS
 from meeseeks_core.folding import fold_all
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.tasks import Task
-
-HOLDERS = Postings(
-    "holders",
-    pack=lambda rows: bitmaps.pack(bitmaps.from_sorted(rows)),
-    unpack=lambda _, blob: BitMap.deserialize(blob),
-    unpack_rare=lambda _, rows: BitMap(array("I", rows), optimize=False),
-)
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,38 +17,42 @@ from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task
 
 _STRETCH = 1 << 16  # events in each blob of the timeline of all values
+_ARRAYS_BYTES = 500
 
 
-@dataclass(frozen=True, eq=False)
-class Occurrences:
+class Occurrences(NamedTuple):
     seconds: Positions  # since the section's first event
     rows: Positions
     amounts: NDArray[np.float64] | None
 
-    def only(self, chosen: NDArray[np.bool_]) -> Occurrences:
+    def only(self, chosen: NDArray[np.bool_] | slice) -> Occurrences:
         amounts = None if self.amounts is None else self.amounts[chosen]
         return Occurrences(self.seconds[chosen], self.rows[chosen], amounts)
 
 
-def within(lines: Sequence[Occurrences], window: Intervals) -> Occurrences:
-    """The events of these timelines that fall in a window, as one."""
-    lines = [line for line in lines if len(line.rows)]
+def within(lines: Sequence[Occurrences], window: Intervals) -> list[Occurrences]:
+    """The stretches of these timelines that fall in a window."""
     if not lines:
-        return Occurrences(np.empty(0, np.uint32), np.empty(0, np.uint32), None)
+        return []
     # In the arrays' own type, or numpy would convert each whole array to search it.
     dtype = lines[0].seconds.dtype
-    edges = np.array([min(max(edge, 0), np.iinfo(dtype).max) for edge in window.edges], dtype)
-    seconds, rows, amounts = [lines[0].seconds[:0]], [lines[0].rows[:0]], []
+    latest = 2 ** (8 * dtype.itemsize - (dtype.kind == "i")) - 1
+    edges = np.array([min(max(edge, 0), latest) for edge in window.edges], dtype)
+    stretches = []
     for line in lines:
         places = line.seconds.searchsorted(edges).tolist()
-        for cut in map(slice, places[::2], places[1::2]):
-            seconds.append(line.seconds[cut])
-            rows.append(line.rows[cut])
-            if line.amounts is not None:
-                amounts.append(line.amounts[cut])
-    return Occurrences(
-        np.concatenate(seconds), np.concatenate(rows), np.concatenate(amounts) if amounts else None
-    )
+        stretches += [
+            line.only(slice(*cut)) for cut in zip(places[::2], places[1::2], strict=True) if cut[0] < cut[1]
+        ]
+    return stretches
+
+
+def merged(stretches: Sequence[Occurrences]) -> Occurrences:
+    if not stretches:
+        return Occurrences(np.empty(0, np.uint32), np.empty(0, np.uint32), None)
+    seconds, rows, amounts = zip(*stretches, strict=True)
+    joined = None if amounts[0] is None else np.concatenate(amounts)
+    return Occurrences(np.concatenate(seconds), np.concatenate(rows), joined)
 
 
 def _unpack(section: Section, blob: bytes) -> Occurrences:
@@ -58,7 +61,11 @@ def _unpack(section: Section, blob: bytes) -> Occurrences:
     return Occurrences(records["second"].copy(), records["row"].copy(), amounts)
 
 
-BY_VALUE = Postings("events", pack=np.ndarray.tobytes, unpack=_unpack, unpack_rare=_unpack)
+def _weigh(line: Occurrences) -> int:
+    return _ARRAYS_BYTES + len(line.rows) * (line.seconds.itemsize + (4 if line.amounts is None else 12))
+
+
+BY_VALUE = Postings("events", pack=np.ndarray.tobytes, unpack=_unpack, unpack_rare=_unpack, weigh=_weigh)
 
 
 def write(draft: SectionDraft, keys: pl.Series, by_value: pl.DataFrame, by_time: pl.DataFrame) -> None:

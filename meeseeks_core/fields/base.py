@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from meeseeks_core import limits
-from meeseeks_core.columns import bitmaps
+from meeseeks_core.columns.column import Column
+from meeseeks_core.columns.selections import Selection
 from meeseeks_core.errors import BadInput, QueryError
 from meeseeks_core.forking import require_polars
 from meeseeks_core.query.tree import Condition, Op
@@ -22,7 +23,7 @@ from meeseeks_core.scalars import as_text, is_missing
 from meeseeks_core.spec import Field, Role, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
-from meeseeks_core.storage.tasks import Task
+from meeseeks_core.storage.tasks import Task, together
 
 Problems = dict[int, str]  # why each row cannot be stored
 
@@ -53,18 +54,32 @@ class Matcher(ABC):
     """A condition with its values read and its dates worked out. Equal matchers find the same rows."""
 
     @abstractmethod
+    def select(self, column: Column) -> Task[Selection]: ...
+
+    def is_stored(self) -> bool:
+        """Whether its rows are read as they are, with no work that would be worth remembering."""
+        return False
+
+
+class PartMatcher(Matcher):
+    """One that looks at each part alone, and never matches a person who has no value."""
+
+    @abstractmethod
     def match(self, section: Section) -> Task[BitMap]: ...
 
-    def matches_unset(self) -> bool:
-        return False
+    def select(self, column: Column) -> Task[Selection]:
+        return column.holding((yield from together(map(self.match, column.sections))))
 
 
 @dataclass(frozen=True)
 class Flagged(Matcher):
     bitmap: str
 
-    def match(self, section: Section) -> Task[BitMap]:
-        return bitmaps.read(section, self.bitmap)
+    def select(self, column: Column) -> Task[Selection]:
+        return column.flagged(self.bitmap)
+
+    def is_stored(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, ragged, timeline
+from meeseeks_core.columns import bitmaps, pieces, ragged, timeline
+from meeseeks_core.columns.column import Column
+from meeseeks_core.columns.pieces import Piece
 from meeseeks_core.columns.ranges import Intervals
+from meeseeks_core.columns.selections import Selection, all_of
 from meeseeks_core.columns.timeline import Occurrences
 from meeseeks_core.fields import event_storage, moments
 from meeseeks_core.fields.base import Context, Matcher
@@ -41,42 +43,40 @@ class Happened(Matcher):
             number_intervals(condition.total, context) if condition.total else None,
         )
 
-    def matches_unset(self) -> bool:
-        if self.times is None or (self.choice and not self.choice.keys):
-            return False
-        return bool(self.times.cover(0, 0) and (self.total is None or self.total.cover(0, 0)))
+    def select(self, column: Column) -> Task[Selection]:
+        choice = self.choice
+        if choice and not choice.keys:
+            return ~column.extent.everyone()
+        if choice and choice.op == "all":
+            each = (replace(self, choice=Choice("in", (key,))).select(column) for key in choice.keys)
+            return all_of((yield from together(each)))
+        keys = (yield from choice.few_keys(column)) if choice else None
+        by_key = yield from timeline.BY_VALUE.read(column, keys or ())
+        found = yield from together(
+            self._match(section, None if keys is None else [each[place] for each in by_key])
+            for place, section in enumerate(column.sections)
+        )
+        return column.joining(found, with_unset=self._matches_unset())
 
-    def match(self, section: Section) -> Task[BitMap]:
-        if self.choice and not self.choice.keys:
-            return bitmaps.NOBODY
-        if self.choice and self.choice.op == "all":
-            each = (replace(self, choice=Choice("in", (key,))).match(section) for key in self.choice.keys)
-            return bitmaps.intersection((yield from together(each)))
-        events, may_coincide = yield from self._chosen_events(section)
-        if self.times is None and self.total is None:
-            return bitmaps.from_rows(events.rows, section.rows)
-        return self._judge(events, may_coincide, section.rows)
+    def _matches_unset(self) -> bool:
+        return bool(self.times and self.times.cover(0, 0) and (self.total is None or self.total.cover(0, 0)))
 
-    def _chosen_events(self, section: Section) -> Task[tuple[Occurrences, bool]]:
-        """With whether one person may have several of them in one second."""
+    def _match(self, section: Section, lines: list[Occurrences] | None) -> Task[Piece]:
+        """`lines` are the timelines of the chosen values, if those are few."""
         origin = section.facts["origin"]
         window = Intervals(tuple(-(-edge // moments.SECOND) - origin for edge in self.window.edges))
+        may_coincide = self.choice is not None and (lines is None or len(lines) > 1)
         if self.choice is None:
-            lines = yield from timeline.of_any_value(section, window)
-        elif (keys := (yield from self.choice.few_keys(section))) is not None:
-            lines = yield from timeline.BY_VALUE.read(section, keys)
+            stretches = timeline.within((yield from timeline.of_any_value(section, window)), window)
+        elif lines is None:
+            stretches = [(yield from _scan(section, self.choice, window))]
         else:
-            chosen = yield from self.choice.chosen_codes(section)
-            codes, lengths, times, amounts = section.bundle.run_alone(
-                event_storage.take(section, np.arange(section.rows))
-            )
-            events = Occurrences(
-                times // moments.SECOND - origin, ragged.owners(lengths), np.nan_to_num(amounts)
-            )
-            return events.only(chosen.take(codes) & window.hold(events.seconds)), True
-        return timeline.within(lines, window), self.choice is not None and len(lines) > 1
+            stretches = timeline.within(lines, window)
+        if self.times is None and self.total is None:
+            return pieces.of_rows([each.rows for each in stretches], section.rows)
+        return self._judge(timeline.merged(stretches), may_coincide, section.rows)
 
-    def _judge(self, events: Occurrences, may_coincide: bool, size: int) -> BitMap:
+    def _judge(self, events: Occurrences, may_coincide: bool, size: int) -> Piece:
         # With few events, number the people who have any, so that the work does not grow with the part.
         people: Positions | None = None
         person = events.rows
@@ -95,10 +95,19 @@ class Happened(Matcher):
             totals = np.zeros(slots) if events.amounts is None else np.bincount(person, events.amounts, slots)
             passes &= self.total.hold(totals.round(6))
         if people is None:
-            return bitmaps.from_mask(passes)
-        if self.matches_unset():
-            return bitmaps.first(size) - bitmaps.from_sorted(people[~passes])
-        return bitmaps.from_sorted(people[passes])
+            return pieces.of_mask(passes)
+        inverted = self._matches_unset()
+        return bitmaps.from_sorted(people[passes != inverted]), inverted
+
+
+def _scan(section: Section, choice: Choice, window: Intervals) -> Task[Occurrences]:
+    chosen = yield from choice.chosen_codes(section)
+    codes, lengths, times, amounts = section.bundle.run_alone(
+        event_storage.take(section, np.arange(section.rows))
+    )
+    seconds = times // moments.SECOND - section.facts["origin"]
+    events = Occurrences(seconds, ragged.owners(lengths), np.nan_to_num(amounts))
+    return events.only(chosen.take(codes) & window.hold(events.seconds))
 
 
 def _whole(times: Intervals) -> Intervals:

@@ -13,7 +13,7 @@ from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, fingerprints, ragged, texts
 from meeseeks_core.columns.fingerprints import Fingerprints
-from meeseeks_core.fields.base import Context, Flagged, Kind, Matcher, text_series
+from meeseeks_core.fields.base import Context, Flagged, Kind, Matcher, PartMatcher, text_series
 from meeseeks_core.folding import contain_any, fold, fold_all
 from meeseeks_core.forking import require_polars
 from meeseeks_core.query.tree import Condition
@@ -24,7 +24,7 @@ from meeseeks_core.storage.tasks import Task, done
 
 
 @dataclass(frozen=True)
-class HasKey(Matcher):
+class HasKey(PartMatcher):
     keys: tuple[str, ...]
 
     @cached_property
@@ -37,7 +37,7 @@ class HasKey(Matcher):
 
 
 @dataclass(frozen=True)
-class Contains(Matcher):
+class Contains(PartMatcher):
     kind: Keyed
     pieces: tuple[str, ...]
 

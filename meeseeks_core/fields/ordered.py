@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import polars as pl
-from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, ragged, ranges
+from meeseeks_core.columns.column import Column
 from meeseeks_core.columns.ranges import Intervals
+from meeseeks_core.columns.selections import Selection
 from meeseeks_core.fields.base import Context, Kind, Matcher
 from meeseeks_core.query.tree import Test
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
-from meeseeks_core.storage.tasks import Task
+from meeseeks_core.storage.tasks import Task, together
 
 Span = tuple[float, float]  # a value's first point, and the first point after it
 
@@ -24,8 +25,9 @@ class InIntervals(Matcher):
     index: str
     intervals: Intervals
 
-    def match(self, section: Section) -> Task[BitMap]:
-        return ranges.select(section, self.index, self.intervals)
+    def select(self, column: Column) -> Task[Selection]:
+        each = (ranges.select(section, self.index, self.intervals) for section in column.sections)
+        return column.joining((yield from together(each)))
 
 
 def intervals_of(test: Test, span_of: Callable[[str], Span], end: float) -> Intervals:

@@ -1,5 +1,6 @@
 """What category, tags and events share: values that are matched as folded text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +8,15 @@ import polars as pl
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, terms
+from meeseeks_core.columns import bitmaps, holders, terms
+from meeseeks_core.columns.column import Column
+from meeseeks_core.columns.selections import Selection, all_of, any_of
 from meeseeks_core.fields.base import Context, Kind, Matcher
 from meeseeks_core.folding import contain_any, fold
 from meeseeks_core.forking import require_polars
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.storage.bundles import Section
-from meeseeks_core.storage.tasks import Task
+from meeseeks_core.storage.tasks import Task, together
 
 _FEW_KEYS = 500
 _SCANNED_ROWS = 1 << 17
@@ -31,12 +34,16 @@ class Choice(Matcher):
     def of(condition: Condition) -> "Choice":
         return Choice(condition.test.op, tuple(sorted(set(map(fold, condition.test.values)))))
 
-    def match(self, section: Section) -> Task[BitMap]:
-        keys = self.keys if self._are_few() else (yield from self.few_keys(section))
+    def is_stored(self) -> bool:
+        return self.op == "in" and len(self.keys) == 1
+
+    def select(self, column: Column) -> Task[Selection]:
+        keys = self.keys if self._are_few() else (yield from self.few_keys(column))
         if keys is None:
-            return section.bundle.run_alone(self._scan(section))
-        holders = yield from terms.HOLDERS.read(section, keys)
-        return bitmaps.intersection(holders) if self.op == "all" and holders else bitmaps.union(holders)
+            return column.holding([each.bundle.run_alone(self._scan(each)) for each in column.sections])
+        if not keys:
+            return ~column.extent.everyone()
+        return (all_of if self.op == "all" else any_of)((yield from holders.of(column, keys)))
 
     def _scan(self, section: Section) -> Task[BitMap]:
         chosen, found = (yield from self.chosen_codes(section)), []
@@ -50,15 +57,17 @@ class Choice(Matcher):
     def _are_few(self) -> bool:
         return self.op == "all" or (self.op == "in" and len(self.keys) <= _FEW_KEYS)
 
-    def few_keys(self, section: Section) -> Task[tuple[str, ...] | None]:
+    def few_keys(self, column: Column) -> Task[Sequence[str] | None]:
         """The chosen keys, or `None` if there are so many that scanning the column is quicker."""
-        keys = self.keys
-        if self.op != "in":
+        keys: Sequence[str] = self.keys
+        if self.op != "in" and column.sections:
             require_polars()
-            folded = yield from terms.folded_spellings(section)
-            keys = tuple(folded.filter(self.picks(folded)).unique())
-        items = section.facts["codes"][1] if "codes" in section.facts else section.rows
-        return keys if len(keys) <= _FEW_KEYS + items // _KEY_COST_ROWS else None
+            dictionaries = yield from together(map(terms.folded_spellings, column.sections))
+            keys = pl.concat([each.filter(self.picks(each)) for each in dictionaries]).unique().to_list()
+        items = sum(
+            each.facts["codes"][1] if "codes" in each.facts else each.rows for each in column.sections
+        )
+        return keys if (len(keys) - _FEW_KEYS) * len(column.sections) * _KEY_COST_ROWS <= items else None
 
     def chosen_codes(self, section: Section) -> Task[NDArray[np.bool_]]:
         return self.picks((yield from terms.folded_spellings(section))).to_numpy()

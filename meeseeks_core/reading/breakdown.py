@@ -11,7 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, ragged, terms
+from meeseeks_core.columns import bitmaps, holders, ragged, terms
+from meeseeks_core.columns.column import Column
+from meeseeks_core.columns.selections import Held
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.keyed import Keyed
@@ -38,14 +40,12 @@ class Wanted:
     at_least: int
 
 
-def of_words(
-    name: str, groups: Sequence[tuple[Section, BitMap]], wanted: Wanted
-) -> Task[list[tuple[Any, int]]]:
-    known = vocabulary.load(name, [section for section, _ in groups])
+def of_words(column: Column, members: Held, wanted: Wanted) -> Task[list[tuple[Any, int]]]:
+    known = vocabulary.load(column.label, column.sections)
     table = known.table[: _reaching(known.table["total"].to_numpy(), wanted.at_least)]
     if wanted.containing:
         table = table.filter(table["folded"].str.contains(wanted.containing, literal=True))
-    counts = yield from _count(known, table, groups, wanted)
+    counts = yield from _count(known, table, column, members, wanted)
     leaders = np.flatnonzero(counts >= max(wanted.at_least, _nth_largest(counts, wanted.top)))
     ranked = zip(
         (-counts[leaders]).tolist(), table["folded"][leaders].to_list(), leaders.tolist(), strict=True
@@ -55,35 +55,40 @@ def of_words(
 
 
 def _count(
-    known: Vocabulary, table: pl.DataFrame, groups: Sequence[tuple[Section, BitMap]], wanted: Wanted
+    known: Vocabulary, table: pl.DataFrame, column: Column, members: Held, wanted: Wanted
 ) -> Task[NDArray[np.int64]]:
     """How many members have each value, from the commonest down until no other can reach the top."""
     totals: NDArray[np.int64] = table["total"].to_numpy()
-    share = sum(len(rows) for _, rows in groups) / sum(section.rows for section, _ in groups)
-    if share == 1:
+    if members.share == 1:
         return totals
-    # When most are members, it is quicker to gather those who are not.
-    gathered = [(each, rows.flip(0, each.rows) if share > 0.5 else rows) for each, rows in groups]
-    gathered = [(section, rows) for section, rows in gathered if rows]
-    gathering = sum(_gathering_cost(section, len(rows)) for section, rows in gathered)
-    groups = [(section, rows) for section, rows in groups if rows]
-    counters = [bitmaps.counter(rows, section.rows) for section, rows in groups]
+    by_absence = members.share > 0.5
+    gathered = ~members if by_absence else members
+    gathering = sum(_gathering_cost(section, section.rows * gathered.share) for section in column.sections)
     counts = np.empty(0, np.int64)
-    guess = int(share * _nth_largest(totals[: wanted.top], wanted.top))
+    guess = int(members.share * _nth_largest(totals[: wanted.top], wanted.top))
     floor = max(wanted.at_least, guess)
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
-        if (contenders - len(counts)) * len(groups) * _INTERSECTION >= gathering:
-            counts = (yield from _count_by_gathering(known, gathered)).take(table["key"].to_numpy())
-            return totals - counts if share > 0.5 else counts
+        if _intersecting_cost(column, totals[len(counts) : contenders]) >= gathering:
+            groups = [
+                (each, rows)
+                for each, rows in zip(column.slots, gathered.rows(), strict=True)
+                if each and rows
+            ]
+            counts = (yield from _count_by_gathering(known, groups)).take(table["key"].to_numpy())
+            return totals - counts if by_absence else counts
         keys = table["folded"][len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))].to_list()
-        holders = yield from together(terms.HOLDERS.read(section, keys) for section, _ in groups)
-        found = [list(map(count, each)) for count, each in zip(counters, holders, strict=True)]
-        counts = np.append(counts, np.sum(found, axis=0))
+        each_value = yield from holders.of(column, keys)
+        members = members.for_lookups_of(each_value)
+        counts = np.append(counts, [each.count(members) for each in each_value])
         floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
     return counts
 
 
-def _gathering_cost(section: Section, members: int) -> float:
+def _intersecting_cost(column: Column, totals: NDArray[np.int64]) -> float:
+    return len(totals) * len(column.sections) * _INTERSECTION
+
+
+def _gathering_cost(section: Section, members: float) -> float:
     if "code" in section.facts:
         return members * _GATHERED_ITEM + 10 * _INTERSECTION
     items: int = section.facts["codes"][1]

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, fingerprints, texts
+from meeseeks_core.columns.column import Column
 from meeseeks_core.columns.fingerprints import Fingerprints
-from meeseeks_core.storage.arrays import Array
+from meeseeks_core.columns.selections import Selection, all_of, any_of
+from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Bundle, Section
 from meeseeks_core.storage.tasks import Task, together
 
@@ -20,11 +22,17 @@ SIGNS = "+-"
 SCHEMA = pl.Schema({"hash": pl.UInt64, "check": pl.UInt32, "text": pl.String, "present": pl.Boolean})
 
 
-def members(pieces: list[Bundle], keyed: Section) -> Task[BitMap]:
-    """The rows of a part's field whose keys are on the list."""
-    result = bitmaps.NOBODY
-    for added, removed in (yield from together(_matches(piece, keyed) for piece in pieces)):
-        result = (result - removed) | added if result else added
+def members(pieces: list[Bundle], keyed: Column) -> Task[Selection]:
+    """The rows whose keys, in this field, are on the list."""
+    by_token = {piece.token: piece for piece in pieces}
+
+    def read(section: Section, tokens: list[str]) -> Task[Sequence[Sequence[BitMap]]]:
+        return together(_matches(by_token[token], section) for token in tokens)
+
+    result: Selection = ~keyed.extent.everyone()
+    for place, each in enumerate((yield from keyed.load(list(by_token), read, _weigh))):
+        added, removed = (keyed.holding([pair[sign] for pair in each]) for sign in (0, 1))
+        result = any_of([all_of([result, ~removed]) if removed.size else result, added]) if place else added
     return result
 
 
@@ -55,18 +63,23 @@ def _entries(piece: Bundle) -> Task[pl.DataFrame]:
 def match(keyed: Section, prints: Fingerprints, present: NDArray[np.bool_]) -> Task[tuple[BitMap, BitMap]]:
     """The rows that a piece's entries add, and those that they remove."""
     places, rows = yield from fingerprints.find(keyed, prints)
-    added = present[places]
-    return bitmaps.from_rows(rows[added], keyed.rows), bitmaps.from_rows(rows[~added], keyed.rows)
+    return _by_sign(rows, present[places], keyed.rows)
 
 
 def _matches(piece: Bundle, keyed: Section) -> Task[Sequence[BitMap]]:
     section = yield from piece.section(ENTRIES)
     if keyed.key in section.facts.get(MATCHED, ()):
-        return (yield from section.load([f"{keyed.key}{sign}" for sign in SIGNS], BitMap.deserialize))
-    key = (keyed.key, piece.token)
-    found: tuple[BitMap, BitMap] | None = keyed.cache.get(key)
-    if found is None:
+        return (yield from bitmaps.fetch(section, [f"{keyed.key}{sign}" for sign in SIGNS]))
+    if section.rows <= keyed.rows:  # the keys of the shorter are looked for in the longer
         prints = yield from fingerprints.read(section)
-        found = yield from match(keyed, prints, (yield from Array(section, "present").whole()))
-        keyed.cache.put(key, found, sum(map(bitmaps.size_in_bytes, found)))
-    return found
+        return (yield from match(keyed, prints, (yield from Array(section, "present").whole())))
+    rows, entries = yield from fingerprints.find(section, (yield from fingerprints.read(keyed)))
+    return _by_sign(rows, (yield from Array(section, "present", keep=True).take(entries)), keyed.rows)
+
+
+def _by_sign(rows: Positions, added: NDArray[np.bool_], size: int) -> tuple[BitMap, BitMap]:
+    return bitmaps.from_rows(rows[added], size), bitmaps.from_rows(rows[~added], size)
+
+
+def _weigh(pair: Sequence[BitMap]) -> int:
+    return sum(map(bitmaps.size_in_bytes, pair))

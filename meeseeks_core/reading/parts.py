@@ -20,11 +20,10 @@ _NO_ROWS = np.empty(0, np.int64)
 
 
 class PartReader:
-    def __init__(self, part: Part, bundle: Bundle, dead_bundle: Bundle | None = None) -> None:
+    def __init__(self, part: Part, bundle: Bundle, dead: Bundle | BitMap = bitmaps.NOBODY) -> None:
         self.part = part
         self.bundle = bundle
-        self._dead_bundle = dead_bundle
-        self.known_dead: BitMap | None = None if dead_bundle else bitmaps.NOBODY
+        self._dead = dead
 
     def section(self, field: Field) -> Task[Section | None]:
         """`None` when nobody here has the field set."""
@@ -37,11 +36,10 @@ class PartReader:
         return self.bundle.section(ID.id)
 
     def dead(self) -> Task[BitMap]:
-        if self.known_dead is None:
-            assert self._dead_bundle
-            # It has no facts, so the round trip for them is saved.
-            self.known_dead = yield from bitmaps.read(Section(self._dead_bundle, DEAD, 0, {}), "rows")
-        return self.known_dead
+        if isinstance(self._dead, BitMap):
+            return self._dead
+        # It has no facts, so the round trip for them is saved.
+        return (yield from bitmaps.read(Section(self._dead, DEAD, 0, {}), "rows"))
 
     def live(self) -> Task[BitMap]:
         return bitmaps.first(self.part.rows) - (yield from self.dead())

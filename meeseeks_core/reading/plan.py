@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
 from hashlib import blake2b
 
 import numpy as np
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps
+from meeseeks_core.columns import pieces
+from meeseeks_core.columns.pieces import Piece
+from meeseeks_core.columns.selections import Held, Selection, all_of, any_of, none_of
 from meeseeks_core.errors import QueryError, UnknownAudience
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context, Matcher
 from meeseeks_core.query import tree
 from meeseeks_core.reading import lists, ranking
+from meeseeks_core.reading.layout import Layout
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.spec import Field
 from meeseeks_core.storage.bundles import Bundle
 from meeseeks_core.storage.catalog import Version
-from meeseeks_core.storage.tasks import Task
+from meeseeks_core.storage.tasks import Task, done, together
 
 
 @dataclass(eq=False)
 class Leaf:
     meaning: Hashable  # leaves with one meaning find the same rows in a part, for ever
-    match: Callable[[PartReader], Task[BitMap]]
+    select: Callable[[Layout], Task[Selection]]
+    is_stored: bool = False
 
     @cached_property
     def digest(self) -> bytes:
@@ -35,28 +38,24 @@ class Leaf:
 
 
 @dataclass(eq=False)
-class Meet:
-    """Those in every `wanted` and in no `unwanted`. With neither, it is everyone."""
-
-    wanted: tuple[Node, ...] = ()
-    unwanted: tuple[Node, ...] = ()
+class Group:
+    combine: Combine
+    nodes: tuple[Node, ...]
 
 
-@dataclass(eq=False)
-class Join:
-    choices: tuple[Node, ...]
+Node = Leaf | Group
+Combine = Callable[[Sequence[Selection]], Selection]
 
-
-Node = Leaf | Meet | Join
+_COMBINES: dict[type, Combine] = {tree.And: all_of, tree.Or: any_of, tree.Not: none_of}
 
 
 class Plan:
     def __init__(self, version: Version, today: date) -> None:
         self.leaves: dict[Hashable, Leaf] = {}
+        self.groups: dict[tuple[Combine, tuple[Node, ...]], Group] = {}  # each after those inside it
         self._version = version
         self._today = today
         self._conditions: dict[tree.Query, Leaf] = {}
-        self._groups: dict[tuple[type, tuple[Node, ...]], Node] = {}
 
     def add(self, query: tree.Query) -> Node:
         active = query.active()
@@ -64,23 +63,27 @@ class Plan:
             raise QueryError("Every clause is switched off. Switch one on.")
         return self._node(active)
 
+    def bitmaps(self) -> int:
+        """The most that running it on one part can make."""
+        return len(self.groups) + sum(not leaf.is_stored for leaf in self.leaves.values())
+
     def _node(self, query: tree.Query) -> Node:
-        if isinstance(query, tree.Group | tree.Not | tree.Everyone):
-            return self._group(type(query), tuple(map(self._node, query.children)))
+        if combine := _COMBINES.get(type(query)):
+            return self._group(combine, tuple(map(self._node, query.children)))
         leaf = self._conditions.get(query)
         if leaf is None:
             leaf = self._leaf(query)
             self._conditions[query] = leaf = self.leaves.setdefault(leaf.meaning, leaf)
         return leaf
 
-    def _group(self, kind: type, nodes: tuple[Node, ...]) -> Node:
-        if len(nodes) == 1 and kind is not tree.Not:
+    def _group(self, combine: Combine, nodes: tuple[Node, ...]) -> Node:
+        if len(nodes) == 1 and combine is not none_of:
             return nodes[0]
-        if (kind, nodes) not in self._groups:
+        if (combine, nodes) not in self.groups:
             # The builder asks what is left after each clause: each answer builds on the one before.
-            before = self._groups.get((kind, nodes[:-1]))
-            self._groups[kind, nodes] = _combine(kind, (before, nodes[-1]) if before else nodes)
-        return self._groups[kind, nodes]
+            before = self.groups.get((combine, nodes[:-1]))
+            self.groups[combine, nodes] = Group(combine, (before, nodes[-1]) if before else nodes)
+        return self.groups[combine, nodes]
 
     def _leaf(self, query: tree.Query) -> Leaf:
         manifest = self._version.manifest
@@ -88,41 +91,33 @@ class Plan:
             case tree.Condition():
                 field = manifest.spec.field(query.field)
                 matcher = kind_of(field).matcher(query, Context(field, manifest.spec, self._today))
-                return Leaf((field.id, matcher), partial(_in_field, field, matcher))
+                return Leaf((field.id, matcher), partial(_in_field, field, matcher), matcher.is_stored())
             case tree.InList():
                 stored = manifest.list(query.name)
-                pieces = [self._version.bundles[piece.token] for piece in stored.pieces]
-                return Leaf(stored.pieces, partial(_in_list, manifest.spec.field(stored.match_on), pieces))
+                bundles = [self._version.bundles[piece.token] for piece in stored.pieces]
+                field = manifest.spec.field(stored.match_on)
+                return Leaf(stored.pieces, partial(_in_list, field, bundles), len(bundles) < 2)
             case tree.InSplit():
                 return Leaf(query, partial(_in_split, query))
+            case tree.Everyone():
+                return Leaf(query, lambda layout: done(layout.extent.everyone()), is_stored=True)
         assert isinstance(query, tree.InAudience)
         raise UnknownAudience(query.name)
 
 
-def _combine(kind: type, nodes: tuple[Node, ...]) -> Node:
-    if kind is tree.Or:
-        return Join(nodes)
-    if kind is tree.Not:
-        return Meet(unwanted=nodes)
-    negations = [node for node in nodes if isinstance(node, Meet) and not node.wanted]
-    wanted = tuple(node for node in nodes if not isinstance(node, Meet) or node.wanted)
-    return Meet(wanted, tuple(each for negation in negations for each in negation.unwanted))
+def _in_field(field: Field, matcher: Matcher, layout: Layout) -> Task[Selection]:
+    return (yield from matcher.select((yield from layout.column(field))))
 
 
-def _in_field(field: Field, matcher: Matcher, part: PartReader) -> Task[BitMap]:
-    section = yield from part.section(field)
-    if section is None:
-        return bitmaps.first(part.part.rows) if matcher.matches_unset() else bitmaps.NOBODY
-    return (yield from matcher.match(section))
+def _in_list(field: Field, bundles: list[Bundle], layout: Layout) -> Task[Selection]:
+    return (yield from lists.members(bundles, (yield from layout.column(field))))
 
 
-def _in_list(field: Field, pieces: list[Bundle], part: PartReader) -> Task[BitMap]:
-    section = yield from part.section(field)
-    return (yield from lists.members(pieces, section)) if section else bitmaps.NOBODY
+def _in_split(split: tree.InSplit, layout: Layout) -> Task[Selection]:
+    start, end = int(split.start * ranking.RANKS), int(split.end * ranking.RANKS)
 
+    def in_part(part: PartReader) -> Task[Piece]:
+        ranks = yield from ranking.rank(part, np.arange(part.part.rows), split.seed, "split")
+        return pieces.of_mask((ranks >= start) & (ranks < end))
 
-def _in_split(split: tree.InSplit, part: PartReader) -> Task[BitMap]:
-    ranks = yield from ranking.rank(part, np.arange(part.part.rows), split.seed, "split")
-    return bitmaps.from_mask(
-        (ranks >= int(split.start * ranking.RANKS)) & (ranks < int(split.end * ranking.RANKS))
-    )
+    return Held.joined(layout.extent, (yield from together(map(in_part, layout.parts))))

@@ -90,7 +90,7 @@ class Snapshot:
 
     def count(self, query: QueryLike = None) -> int:
         plan, [node] = self._view.plan([query])
-        return sum(part.count(node) for part in self._view.evaluate(plan))
+        return sum(each.count_each([node])[0] for each in self._view.evaluate(plan))
 
     def count_many(self, queries: Iterable[QueryLike], within: QueryLike = None) -> list[int]:
         if isinstance(queries, str | Mapping) or not isinstance(queries, Iterable):
@@ -177,8 +177,8 @@ class Snapshot:
     def holds(self, queries: Iterable[QueryLike], id: str | int) -> list[bool]:
         plan, nodes = self._view.plan(queries)
         for part, [row], _ in self._view.find(ID, self._view.entries(ID, [id])):
-            [evaluation] = self._view.evaluate(plan, [part])
-            return [int(row) in evaluation.rows(node) for node in nodes]
+            [evaluation] = self._view.evaluate(plan, [self._view.parts.index(part)])
+            return evaluation.holds(nodes, int(row))
         raise UnknownPerson(as_text(id))
 
     def explain(self, query: QueryLike, id: str | int) -> Verdict:
@@ -201,14 +201,12 @@ class Snapshot:
         if not kind_of(chosen).counts_values:
             raise BadInput(f'"{chosen.name}" is not indexed. Make it a category to see its values.')
         wanted = breakdown.Wanted(_positive(top, "top"), fold(containing), max(at_least, 1))
-        members = view.members(query)
-        sections = view.run(together(part.section(chosen) for part, _ in members))
-        if not any(sections):
+        members, column = view.select(query), view.run(view.layout.column(chosen))
+        if not column.sections:
             return []
-        if not isinstance(kind_of(chosen), Worded):
-            return view.run(breakdown.of_cells(view.context(chosen), members, wanted))
-        groups = [(section, own) for section, (_, own) in zip(sections, members, strict=True) if section]
-        return view.run(breakdown.of_words(f"{self.dataset_id}:{chosen.id}", groups, wanted))
+        if isinstance(kind_of(chosen), Worded):
+            return view.run(breakdown.of_words(column, members, wanted))
+        return view.run(breakdown.of_cells(view.context(chosen), view.members(query), wanted))
 
     def quantiles(self, field: str, shares: Sequence[float]) -> list[Any]:
         view, chosen = self._view, self.spec.field(field)

@@ -13,12 +13,14 @@ import polars as pl
 from pyroaring import BitMap
 
 from meeseeks_core.columns import fingerprints
+from meeseeks_core.columns.selections import Held
 from meeseeks_core.errors import BadInput, DataMissing, SnapshotExpired
 from meeseeks_core.fields import keyed_kind_of
 from meeseeks_core.fields.base import Context, cell_text, read_texts, text_series
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.tree import Query
 from meeseeks_core.reading.evaluate import Evaluation, evaluate
+from meeseeks_core.reading.layout import Layout
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.plan import Node, Plan
 from meeseeks_core.scalars import as_texts
@@ -52,12 +54,9 @@ class View:
         self.version = version
         self.manifest = version.manifest
         self.spec = version.manifest.spec
-        self._last_members: tuple[Query, list[tuple[PartReader, BitMap]]] | None = None
-        bundles = version.bundles
-        self.parts = [
-            PartReader(part, bundles[part.token], bundles.get(part.dead or ""))
-            for part in self.manifest.parts
-        ]
+        self.layout = Layout.of(version, source.catalog.cache)
+        self.parts = self.layout.parts
+        self._last_selected: tuple[Query, Held] | None = None
 
     @cached_property
     def today(self) -> date:
@@ -89,28 +88,28 @@ class View:
         plan = Plan(self.version, self.today)
         return plan, [plan.add(self.source.translation.query(as_query(query))) for query in queries]
 
-    def evaluate(self, plan: Plan, parts: Sequence[PartReader] | None = None) -> Iterator[Evaluation]:
-        leaves, parts = list(plan.leaves.values()), self.parts if parts is None else parts
-        step = _BITMAPS_AT_ONCE // (len(leaves) + 1) + 1
-        cached = self.source.cache_results
-        for start in range(0, len(parts), step):
-            yield from self.run(
-                together(evaluate(each, leaves, cache_results=cached) for each in parts[start : start + step])
-            )
+    def evaluate(self, plan: Plan, places: Sequence[int] | None = None) -> Iterator[Evaluation]:
+        """On the parts at these places, or on all: at once, or a few at a time if the plan is large."""
+        places = range(len(self.parts)) if places is None else places
+        step = _BITMAPS_AT_ONCE // (plan.bitmaps() + 1) + 1
+        for start in range(0, len(places), step):
+            layout = self.layout.only(places[start : start + step])
+            yield self.run(evaluate(plan, layout, cache_results=self.source.cache_results))
 
-    def members(self, query: QueryLike) -> list[tuple[PartReader, BitMap]]:
+    def select(self, query: QueryLike) -> Held:
         """The last answer is kept, since a snapshot is often asked many things about one audience."""
-        tree, last = as_query(query), self._last_members
+        tree, last = as_query(query), self._last_selected
         if last is None or last[0] != tree:
             plan, [node] = self.plan([tree])
-            last = self._last_members = (
-                tree,
-                [(each.part, each.members(node)) for each in self.evaluate(plan)],
-            )
+            pieces = [piece for each in self.evaluate(plan) for piece in each.members(node).pieces()]
+            last = self._last_selected = tree, Held.joined(self.layout.extent, pieces)
         return last[1]
 
+    def members(self, query: QueryLike) -> list[tuple[PartReader, BitMap]]:
+        return list(zip(self.parts, self.select(query).rows(), strict=True))
+
     def sections(self, field: Field) -> Task[list[Section]]:
-        return [each for each in (yield from together(part.section(field) for part in self.parts)) if each]
+        return (yield from self.layout.column(field)).sections
 
     def entries(self, field: Field, given: Any) -> pl.Series:
         """A caller's IDs, emails or phones, as text in the form that is stored. A blank one is null."""

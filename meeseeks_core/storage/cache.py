@@ -17,6 +17,7 @@ class Cache:
     def __init__(self, size: int) -> None:
         self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(size, getsizeof=itemgetter(1))
         self._lock = threading.Lock()
+        self.size = size
         self.heavy_work = threading.Lock()
 
     def get(self, key: Hashable) -> Any:
@@ -35,14 +36,14 @@ class Cache:
         return values
 
     def put(self, key: Hashable, value: T, size: int) -> T:
-        if size + _ENTRY_BYTES <= self._entries.maxsize:
+        if size + _ENTRY_BYTES <= self.size:
             with self._lock:
                 self._entries[key] = (value, size + _ENTRY_BYTES)
         return value
 
     def has_room_for(self, size: int) -> bool:
         """Whether something of this size for each of many parts would leave room for other things."""
-        return size * 32 <= self._entries.maxsize
+        return size * 32 <= self.size
 
     def clear(self) -> None:
         with self._lock:

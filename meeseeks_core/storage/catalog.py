@@ -82,7 +82,7 @@ end
 """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Version:
     """A dataset at one moment. One that does not exist yet has an empty head."""
 

@@ -73,8 +73,7 @@ class Draft:
         if len(dead) == part.part.rows:
             self.drop(part)
         elif len(rows):
-            wounded = PartReader(replace(part.part, live=part.part.rows - len(dead)), part.bundle)
-            wounded.known_dead = dead
+            wounded = PartReader(replace(part.part, live=part.part.rows - len(dead)), part.bundle, dead)
             self._parts[part.part.token] = wounded
             self._wounded.add(part.part.token)
 

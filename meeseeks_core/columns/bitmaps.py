@@ -1,7 +1,9 @@
 """Sets of row numbers, to and from numpy. Bitmaps are shared through the cache: never change one."""
 
+import struct
 from array import array
 from collections.abc import Sequence
+from itertools import accumulate, chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,20 +41,19 @@ def from_rows(rows: Positions, size: int) -> BitMap:
 
 def from_mask(mask: NDArray[np.bool_]) -> BitMap:
     """Writes Roaring's portable format, since pyroaring can only add dense rows one at a time."""
-    keys, containers = [], []
-    for key, start in enumerate(range(0, len(mask), _CONTAINER)):
-        bits = mask[start : start + _CONTAINER]
-        if count := int(np.count_nonzero(bits)):
-            keys.append((key, count - 1))
-            if count > _LARGEST_ARRAY_CONTAINER:
-                containers.append(
-                    np.packbits(bits, bitorder="little").tobytes().ljust(_CONTAINER // 8, b"\0")
-                )
-            else:
-                containers.append(np.flatnonzero(bits).astype("<u2").tobytes())
-    offsets = np.cumsum([8 + 8 * len(keys), *map(len, containers)])[:-1]
-    header = [np.array([_COOKIE, len(keys)], "<u4"), np.array(keys, "<u2"), offsets.astype("<u4")]
-    return BitMap.deserialize(b"".join([*(each.tobytes() for each in header), *containers]))
+    bits = np.zeros((-(-len(mask) // _CONTAINER), _CONTAINER // 8), np.uint8)
+    bits.reshape(-1)[: -(-len(mask) // 8)] = np.packbits(mask, bitorder="little")
+    counts = np.bitwise_count(bits.view(np.uint64)).sum(axis=1, dtype=np.uint32).tolist()
+    keys = [(key, count - 1) for key, count in enumerate(counts) if count]
+    containers = [
+        bits[key]
+        if counts[key] > _LARGEST_ARRAY_CONTAINER
+        else np.flatnonzero(mask[key * _CONTAINER : (key + 1) * _CONTAINER]).astype("<u2")
+        for key, _ in keys
+    ]
+    *offsets, _ = accumulate((each.nbytes for each in containers), initial=8 + 8 * len(keys))
+    header = struct.pack(f"<2I{2 * len(keys)}H{len(keys)}I", _COOKIE, len(keys), *chain(*keys), *offsets)
+    return BitMap.deserialize(b"".join([header, *(each.data for each in containers)]))
 
 
 def to_rows(bitmap: BitMap) -> NDArray[np.uint32]:

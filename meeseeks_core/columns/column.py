@@ -10,7 +10,7 @@ from meeseeks_core.columns.pieces import Piece
 from meeseeks_core.columns.selections import Extent, Held
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.cache import Cache
-from meeseeks_core.storage.shelf import Name, Places, Shelf
+from meeseeks_core.storage.shelf import Name, Places, Recipe, Shelf, Whole
 from meeseeks_core.storage.tasks import T, Task, together
 
 Read = Callable[[Section, list[Name]], Task[Sequence[T]]]
@@ -33,15 +33,19 @@ class Column:
         self._shelf = Shelf(cache, label, [section.bundle.token for section in self.sections], current)
 
     def load(
-        self, names: Sequence[Name], read: Read[Name, T], weigh: Callable[[T], int]
-    ) -> Task[list[Sequence[T]]]:
-        """For each name, what `read` gives for it in each section, cached."""
-        return self._shelf.load(names, partial(self._read_in, read), weigh)
+        self,
+        names: Sequence[Name],
+        read: Read[Name, T],
+        weigh: Callable[[T], int],
+        assemble: Callable[[list[T]], Whole],
+    ) -> Task[list[Whole]]:
+        """For each name, what `read` gives for it in each section, assembled and cached."""
+        return self._shelf.load(names, Recipe(partial(self._read_in, read), weigh, assemble))
 
     def flagged(self, name: str) -> Task[Held]:
         """The rows of a bitmap that every section has."""
-        [each] = yield from self.load([name], bitmaps.fetch, bitmaps.size_in_bytes)
-        return self.holding(each)
+        [rows] = yield from self.load([name], bitmaps.fetch, bitmaps.size_in_bytes, self.holding)
+        return rows
 
     def holding(self, each: Sequence[BitMap]) -> Held:
         """From a bitmap for each section."""

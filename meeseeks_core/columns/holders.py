@@ -21,4 +21,4 @@ HOLDERS = Postings(
 
 
 def of(column: Column, keys: Sequence[str]) -> Task[list[Held]]:
-    return list(map(column.holding, (yield from HOLDERS.read(column, keys))))
+    return HOLDERS.read(column, keys, column.holding)

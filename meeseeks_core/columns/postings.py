@@ -18,6 +18,7 @@ from meeseeks_core.columns import ragged
 from meeseeks_core.columns.column import Column
 from meeseeks_core.storage.arrays import Positions, spread
 from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.shelf import Whole
 from meeseeks_core.storage.tasks import T, Task
 
 _FREQUENT_BYTES = 1024
@@ -47,9 +48,11 @@ class Postings(Generic[T]):
         numbers = dict(zip(keys[frequent].to_list(), range(len(frequent)), strict=True))
         draft.facts[self.name] = [buckets, numbers]
 
-    def read(self, column: Column, keys: Sequence[str]) -> Task[list[Sequence[T]]]:
-        """For each key, its records in each section."""
-        return column.load([(self.name, key) for key in keys], self._fetch, self.weigh)
+    def read(
+        self, column: Column, keys: Sequence[str], assemble: Callable[[list[T]], Whole]
+    ) -> Task[list[Whole]]:
+        """For each key, its records in each section, assembled."""
+        return column.load([(self.name, key) for key in keys], self._fetch, self.weigh, assemble)
 
     def _fetch(self, section: Section, names: list[tuple[str, str]]) -> Task[Sequence[T]]:
         buckets, frequent = section.facts[self.name]

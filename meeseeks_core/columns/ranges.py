@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, ragged
+from meeseeks_core.columns.flows import is_best_inverted
 from meeseeks_core.columns.pieces import Piece
-from meeseeks_core.columns.selections import is_best_inverted
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.tasks import Task, together
@@ -110,9 +110,8 @@ def select(section: Section, name: str, intervals: Intervals) -> Task[Piece]:
     first, *others = [*stored, *partly] or [bitmaps.NOBODY]
     if not others:
         return first, False
-    inverted = is_best_inverted(
-        sum(facts["starts"][end] - facts["starts"][start] for start, end in runs), section.rows
-    )
+    whole = sum(facts["starts"][end] - facts["starts"][start] for start, end in runs)
+    inverted = is_best_inverted(whole / section.rows)
     rows = first.flip(0, section.rows) if inverted else first ^ others.pop(0)
     return reduce(ixor, others, rows), inverted
 

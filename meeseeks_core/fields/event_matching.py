@@ -51,7 +51,7 @@ class Happened(Matcher):
             each = (replace(self, choice=Choice("in", (key,))).select(column) for key in choice.keys)
             return all_of((yield from together(each)))
         keys = (yield from choice.few_keys(column)) if choice else None
-        by_key = yield from timeline.BY_VALUE.read(column, keys or ())
+        by_key = yield from timeline.BY_VALUE.read(column, keys or (), tuple)
         found = yield from together(
             self._match(section, None if keys is None else [each[place] for each in by_key])
             for place, section in enumerate(column.sections)

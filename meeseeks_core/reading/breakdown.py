@@ -78,7 +78,7 @@ def _count(
             return totals - counts if by_absence else counts
         keys = table["folded"][len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))].to_list()
         each_value = yield from holders.of(column, keys)
-        members = members.for_lookups_of(each_value)
+        members = members.as_scope_of(each_value)
         counts = np.append(counts, [each.count(members) for each in each_value])
         floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
     return counts

@@ -7,10 +7,10 @@ from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps
 from meeseeks_core.columns.pieces import Piece
-from meeseeks_core.columns.selections import Held, Selection, all_of
+from meeseeks_core.columns.selections import Held, Selection, all_of, kept
 from meeseeks_core.reading.layout import Layout
 from meeseeks_core.reading.plan import Leaf, Node, Plan
-from meeseeks_core.storage.shelf import Places
+from meeseeks_core.storage.shelf import Places, Recipe
 from meeseeks_core.storage.tasks import Task, together
 
 
@@ -27,7 +27,7 @@ class Evaluation:
     def count_each(self, nodes: Sequence[Node], within: Node | None = None) -> list[int]:
         scope = self._live if within is None else self.members(within)
         if scope and len(nodes) > 1:
-            scope = scope.for_lookups_of([self._rows[node] for node in nodes])
+            scope = scope.as_scope_of([self._rows[node] for node in nodes])
         return [self._rows[node].count(scope) for node in nodes]
 
     def holds(self, nodes: Sequence[Node], row: int) -> list[bool]:
@@ -44,8 +44,12 @@ def evaluate(plan: Plan, layout: Layout, *, cache_results: bool) -> Task[Evaluat
         [layout.live(), _recall(remembered, layout), *[leaf.select(layout) for leaf in direct]]
     )
     rows: dict[Node, Selection] = dict(zip([*remembered, *direct], [*recalled, *selected], strict=True))
+    for leaf in direct:
+        if leaf.uses > 1:
+            rows[leaf] = kept(rows[leaf])
     for group in plan.groups.values():
-        rows[group] = group.combine([rows[node] for node in group.nodes])
+        combined = group.combine([rows[node] for node in group.nodes])
+        rows[group] = kept(combined) if group.uses > 1 else combined
     return Evaluation(rows, live)
 
 
@@ -53,13 +57,15 @@ def _recall(leaves: Sequence[Leaf], layout: Layout) -> Task[list[Held]]:
     if not leaves:
         return []
     by_digest = {leaf.digest: leaf for leaf in leaves}
-    found = yield from layout.shelf.load(list(by_digest), partial(_work_out, by_digest, layout), _weigh)
-    return [Held.joined(layout.extent, pieces) for pieces in found]
+    recipe = Recipe(partial(_work_out, by_digest, layout), _weigh, partial(Held.joined, layout.extent))
+    return (yield from layout.shelf.load(list(by_digest), recipe))
 
 
 def _work_out(
     leaves: dict[bytes, Leaf], layout: Layout, places: Places, digests: list[bytes]
 ) -> Task[Sequence[Sequence[Piece]]]:
+    if not places:
+        return [()] * len(digests)
     some = layout.only(places)
     selections = yield from together(leaves[digest].select(some) for digest in digests)
     return [each.held().pieces() for each in selections]

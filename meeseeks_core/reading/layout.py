@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from pyroaring import BitMap
@@ -14,7 +15,7 @@ from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.spec import Field
 from meeseeks_core.storage.cache import Cache
 from meeseeks_core.storage.catalog import Version
-from meeseeks_core.storage.shelf import Places, Shelf
+from meeseeks_core.storage.shelf import Places, Recipe, Shelf
 from meeseeks_core.storage.tasks import Task, together
 
 _of_version: WeakKeyDictionary[Version, Layout] = WeakKeyDictionary()
@@ -63,8 +64,9 @@ class Layout:
         """`None` if no row is dead."""
         if not self._has_dead:
             return None
-        [dead] = yield from self._graves.load(["dead"], self._dead_in, bitmaps.size_in_bytes)
-        return Held(self.extent, dead, inverted=True)
+        recipe = Recipe(self._dead_in, bitmaps.size_in_bytes, partial(Held, self.extent, inverted=True))
+        [live] = yield from self._graves.load(["dead"], recipe)
+        return live
 
     def _dead_in(self, places: Places, _: list[str]) -> Task[Sequence[Sequence[BitMap]]]:
         return [(yield from together(self.parts[place].dead() for place in places))]

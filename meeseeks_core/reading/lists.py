@@ -10,7 +10,7 @@ from pyroaring import BitMap
 from meeseeks_core.columns import bitmaps, fingerprints, texts
 from meeseeks_core.columns.column import Column
 from meeseeks_core.columns.fingerprints import Fingerprints
-from meeseeks_core.columns.selections import Selection, all_of, any_of
+from meeseeks_core.columns.selections import Held, Selection, all_of, any_of
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Bundle, Section
 from meeseeks_core.storage.tasks import Task, together
@@ -29,9 +29,11 @@ def members(pieces: list[Bundle], keyed: Column) -> Task[Selection]:
     def read(section: Section, tokens: list[str]) -> Task[Sequence[Sequence[BitMap]]]:
         return together(_matches(by_token[token], section) for token in tokens)
 
+    def assemble(pairs: list[Sequence[BitMap]]) -> list[Held]:
+        return [keyed.holding([pair[sign] for pair in pairs]) for sign in (0, 1)]
+
     result: Selection = ~keyed.extent.everyone()
-    for place, each in enumerate((yield from keyed.load(list(by_token), read, _weigh))):
-        added, removed = (keyed.holding([pair[sign] for pair in each]) for sign in (0, 1))
+    for place, (added, removed) in enumerate((yield from keyed.load(list(by_token), read, _weigh, assemble))):
         result = any_of([all_of([result, ~removed]) if removed.size else result, added]) if place else added
     return result
 

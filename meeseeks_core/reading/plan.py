@@ -31,6 +31,7 @@ class Leaf:
     meaning: Hashable  # leaves with one meaning find the same rows in a part, for ever
     select: Callable[[Layout], Task[Selection]]
     is_stored: bool = False
+    uses: int = 0
 
     @cached_property
     def digest(self) -> bytes:
@@ -41,6 +42,7 @@ class Leaf:
 class Group:
     combine: Combine
     nodes: tuple[Node, ...]
+    uses: int = 0
 
 
 Node = Leaf | Group
@@ -61,11 +63,14 @@ class Plan:
         active = query.active()
         if active is None:
             raise QueryError("Every clause is switched off. Switch one on.")
-        return self._node(active)
+        node = self._node(active)
+        node.uses += 1
+        return node
 
     def bitmaps(self) -> int:
-        """The most that running it on one part can make."""
-        return len(self.groups) + sum(not leaf.is_stored for leaf in self.leaves.values())
+        """The most that running it on one part must keep."""
+        shared = sum(group.uses > 1 for group in self.groups.values())
+        return shared + sum(not leaf.is_stored for leaf in self.leaves.values())
 
     def _node(self, query: tree.Query) -> Node:
         if combine := _COMBINES.get(type(query)):
@@ -82,7 +87,9 @@ class Plan:
         if (combine, nodes) not in self.groups:
             # The builder asks what is left after each clause: each answer builds on the one before.
             before = self.groups.get((combine, nodes[:-1]))
-            self.groups[combine, nodes] = Group(combine, (before, nodes[-1]) if before else nodes)
+            self.groups[combine, nodes] = group = Group(combine, (before, nodes[-1]) if before else nodes)
+            for node in group.nodes:
+                node.uses += 1
         return self.groups[combine, nodes]
 
     def _leaf(self, query: tree.Query) -> Leaf:

@@ -2,15 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from meeseeks_core.storage.cache import Cache
 from meeseeks_core.storage.tasks import T, Task, together
 
 Name = TypeVar("Name", bound=Hashable)
+Whole = TypeVar("Whole")
 Places = tuple[int, ...]  # of some of a shelf's parts
-# Given some parts and some names, for each name, its value in each of those parts.
-WorkOut = Callable[[Places, list[Name]], Task[Sequence[Sequence[T]]]]
+
+
+class Recipe(NamedTuple, Generic[Name, T, Whole]):
+    make: Callable[[Places, list[Name]], Task[Sequence[Sequence[T]]]]  # for each name, a value for each place
+    weigh: Callable[[T], int]
+    assemble: Callable[[list[T]], Whole]  # a name's values in every part
+
+
+class _Entry(NamedTuple):
+    by_token: dict[str, Any]
+    mark: object  # of the shelf that assembled them
+    whole: Any
+
+
+_NOTHING = _Entry({}, None, None)
 
 
 class Shelf:
@@ -20,40 +34,37 @@ class Shelf:
         self._label = label
         self._tokens = tokens
         self._current = current
-        self._everywhere = tuple(range(len(tokens)))
+        self._mark = object()
 
-    def load(
-        self, names: Sequence[Name], work_out: WorkOut[Name, T], weigh: Callable[[T], int]
-    ) -> Task[list[Sequence[T]]]:
-        """For each name, its value in each part. After a write, only the new parts are worked on."""
+    def load(self, names: Sequence[Name], recipe: Recipe[Name, T, Whole]) -> Task[list[Whole]]:
+        """After a write, values are made only for the new parts."""
         entries = self._cache.get_many([(self._label, name) for name in names])
-        found: list[Any] = []
+        wholes = [entry.whole for entry in entries if entry and entry.mark is self._mark]
+        if len(wholes) == len(names):
+            return wholes
+        return (yield from self._renew(names, [entry or _NOTHING for entry in entries], recipe))
+
+    def _renew(
+        self, names: Sequence[Name], entries: list[_Entry], recipe: Recipe[Name, T, Whole]
+    ) -> Task[list[Whole]]:
         lacking: dict[Places, list[int]] = defaultdict(list)
-        for entry in entries:
-            try:
-                found.append([*map(entry.__getitem__, self._tokens)])
-            except (AttributeError, KeyError):
-                lacking[self._lacked_by(entry)].append(len(found))
-                found.append(None)
-        if lacking:
-            tasks = (work_out(places, [names[i] for i in indexes]) for places, indexes in lacking.items())
-            for (places, indexes), answers in zip(lacking.items(), (yield from together(tasks)), strict=True):
-                tokens = [self._tokens[place] for place in places]
-                for index, values in zip(indexes, answers, strict=True):
-                    added = dict(zip(tokens, values, strict=True))
-                    found[index] = self._extend(names[index], entries[index], added, weigh)
-        return found
+        for index, entry in enumerate(entries):
+            if entry.mark is not self._mark:
+                places = [place for place, token in enumerate(self._tokens) if token not in entry.by_token]
+                lacking[tuple(places)].append(index)
+        tasks = (recipe.make(places, [names[index] for index in some]) for places, some in lacking.items())
+        for (places, some), made in zip(lacking.items(), (yield from together(tasks)), strict=True):
+            tokens = [self._tokens[place] for place in places]
+            for index, values in zip(some, made, strict=True):
+                added = dict(zip(tokens, values, strict=True))
+                entries[index] = self._store(names[index], entries[index].by_token, added, recipe)
+        return [entry.whole for entry in entries]
 
-    def _lacked_by(self, entry: dict[str, Any] | None) -> Places:
-        if entry is None:
-            return self._everywhere
-        return tuple(place for place, token in enumerate(self._tokens) if token not in entry)
-
-    def _extend(
-        self, name: Hashable, old: dict[str, T] | None, entry: dict[str, T], weigh: Callable[[T], int]
-    ) -> Sequence[T]:
-        if old:
-            entry |= {token: value for token, value in old.items() if token in self._current}
+    def _store(
+        self, name: Name, old: dict[str, T], by_token: dict[str, T], recipe: Recipe[Name, T, Any]
+    ) -> _Entry:
+        by_token |= {token: value for token, value in old.items() if token in self._current}
+        entry = _Entry(by_token, self._mark, recipe.assemble([by_token[token] for token in self._tokens]))
         if self._cache.size:
-            self._cache.put((self._label, name), entry, sum(map(weigh, entry.values())))
-        return [*map(entry.__getitem__, self._tokens)]
+            self._cache.put((self._label, name), entry, sum(map(recipe.weigh, by_token.values())))
+        return entry

@@ -5,15 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, ragged, ranges
+from meeseeks_core.columns import bitmaps, ragged, ranges, scaling
 from meeseeks_core.columns.ranges import Intervals
 from meeseeks_core.fields.base import Context, Kind, Matcher
 from meeseeks_core.query.tree import Test
 from meeseeks_core.storage.arrays import Array, Positions
-from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.tasks import Task
 
 Span = tuple[float, float]  # a value's first point, and the first point after it
@@ -54,14 +56,18 @@ class Ordered(Kind):
 
 
 class OrderedValue(Ordered):
-    unset: ClassVar[float]  # stands for null in the stored array
+    unset: ClassVar[float]  # stands for null among the values that are indexed
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
         values, present = cells.to_arrow().fill_null(self.unset).to_numpy(), ragged.present(cells)
         bitmaps.write(draft, "set", present)
-        draft.add_array("values", values)
+        draft.facts["scale"], codes = scaling.scale(values[present])
+        stored = np.zeros(len(values), np.uint64)  # 0 is null
+        stored[present] = codes.astype(np.uint64) + 1
+        draft.add_array("values", narrow(stored))
         ranges.write(draft, self.index, values, present)
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
-        values = pl.Series((yield from Array(section, "values").take(rows)))
-        return values.set(values == self.unset, None)
+        stored = yield from Array(section, "values").take(rows)
+        values = scaling.restore(section.facts["scale"], stored - 1)
+        return pl.Series(pa.array(values, mask=stored == 0))

@@ -7,7 +7,7 @@ import orjson
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from meeseeks_core.storage import keys
+from meeseeks_core.storage import keys, triples
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.sealing import PAGE, SEALED_PAGE, unseal_pages
 from meeseeks_core.storage.server import Command
@@ -42,11 +42,12 @@ def spread(starts: Positions, ends: Positions) -> NDArray[np.int64]:
 class Array:
     def __init__(self, section: Section, name: str, *, keep: bool = False) -> None:
         """`keep` says that it is likely to be read again, so that it may be worth caching."""
-        dtype, self.length = section.facts[name]
+        dtype, self.length, self._is_packed = section.facts[name]
         self.dtype = np.dtype(dtype)
         self._bundle = section.bundle
         self._key = keys.array(section.bundle.token, f"{section.name}:{name}")
         self._size = self.length * self.dtype.itemsize
+        self._per_page = triples.PER_PAGE if self._is_packed else PAGE // self.dtype.itemsize
         self._keep = keep
 
     def whole(self) -> Task[NDArray[Any]]:
@@ -56,7 +57,7 @@ class Array:
         if (array := cache.get(self._key)) is None:
             [reply] = yield [(self._bundle.shard, ("GET", self._key))]
             if (array := cache.get(self._key)) is None:  # unless a task beside this one was first
-                array = self._unseal(reply, np.arange(-(-self._size // PAGE)))[: self.length]
+                array = self._unseal(reply, np.arange(-(-self.length // self._per_page)))[: self.length]
                 array.flags.writeable = False
                 cache.put(self._key, array, self._size)
         return array  # type: ignore[no-any-return]
@@ -97,7 +98,7 @@ class Array:
         """Pages that cover these ranges, and where each range starts in them."""
         if not len(starts):
             return np.empty(0, self.dtype), starts
-        per_page = PAGE // self.dtype.itemsize
+        per_page = self._per_page
         first, end = int(starts[0]) // per_page, (int(ends[-1]) - 1) // per_page + 1
         if (end - first) * PAGE <= len(starts) * _RANGE_COST_BYTES:
             command: Command = ("GETRANGE", self._key, first * SEALED_PAGE, end * SEALED_PAGE - 1)
@@ -120,7 +121,7 @@ class Array:
         if data is None:
             raise self._bundle.damage(self._key, missing=not reply)
         items: NDArray[Any] = data.view(self.dtype)
-        return items
+        return triples.unpack(items) if self._is_packed else items.flatten()
 
 
 def _runs(items: NDArray[Any], length: int, stride: int, rows: Positions) -> NDArray[Any]:

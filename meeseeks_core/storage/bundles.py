@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from meeseeks_core.errors import DataDamaged, DataMissing
-from meeseeks_core.storage import keys
+from meeseeks_core.storage import keys, triples
 from meeseeks_core.storage.cache import Cache
 from meeseeks_core.storage.sealing import seal, seal_pages, unseal
 from meeseeks_core.storage.server import Command
@@ -40,8 +40,9 @@ class SectionDraft:
         self.blobs[f"{self.name}:{name}"] = seal(data)
 
     def add_array(self, name: str, array: NDArray[Any]) -> None:
-        self.facts[name] = [array.dtype.str, len(array)]
-        self.arrays[f"{self.name}:{name}"] = seal_pages(array)
+        is_packed = triples.suit(array)
+        self.facts[name] = [array.dtype.str, len(array), is_packed]
+        self.arrays[f"{self.name}:{name}"] = seal_pages(triples.pack(array) if is_packed else array)
 
 
 class BundleDraft:

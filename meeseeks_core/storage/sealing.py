@@ -43,19 +43,23 @@ def unseal_record(sealed: bytes | None, what: str) -> dict[str, Any]:
 
 
 def seal_pages(array: NDArray[Any]) -> bytes:
-    words = np.zeros((-(-array.nbytes // PAGE), _WORDS), np.uint64)
-    words.reshape(-1).view(array.dtype)[: len(array)] = array
-    return np.column_stack([words, _checksums(words, np.arange(len(words)))]).tobytes()
+    data, pages = np.ascontiguousarray(array).view(np.uint8), -(-array.nbytes // PAGE)
+    sealed, full = np.zeros((pages, SEALED_PAGE), np.uint8), len(data) // PAGE
+    sealed[:full, :PAGE] = data[: full * PAGE].reshape(-1, PAGE)
+    sealed[full:, : len(data) % PAGE] = data[full * PAGE :]
+    words = sealed.view(np.uint64)
+    words[:, _WORDS] = _checksums(words[:, :_WORDS], np.arange(pages))
+    return sealed.tobytes()
 
 
 def unseal_pages(sealed: bytes, numbers: NDArray[np.int64]) -> NDArray[np.uint8] | None:
-    """The data of the pages with these numbers, or None if any is damaged or absent."""
+    """A row of data for each of the pages with these numbers, or None if any is damaged or absent."""
     if len(sealed) != len(numbers) * SEALED_PAGE:
         return None
     pages = np.frombuffer(sealed, np.uint64).reshape(-1, _WORDS + 1)
     if not np.array_equal(_checksums(pages[:, :_WORDS], numbers), pages[:, _WORDS]):
         return None
-    return pages[:, :_WORDS].flatten().view(np.uint8)
+    return pages[:, :_WORDS].view(np.uint8)
 
 
 def _checksums(words: NDArray[np.uint64], numbers: NDArray[np.int64]) -> NDArray[np.uint64]:

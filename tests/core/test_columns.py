@@ -9,8 +9,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from meeseeks_core.columns import bitmaps
+from meeseeks_core.columns import bitmaps, scaling
 from meeseeks_core.fields import moments
 
 PEOPLE = 70_000
@@ -126,3 +128,37 @@ def test_a_long_list_matches_parts_from_before_and_after_it(connect):
     assert set(connect().ids('list "even"')) == expected
     db.compact()
     assert set(connect().ids('list "even"')) == expected
+
+
+@given(
+    st.lists(st.floats(allow_nan=False), min_size=1).map(np.array)
+    | st.lists(st.decimals(-1e17, 1e17, places=2).map(float), min_size=1).map(np.array)
+    | st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1).map(np.array)
+)
+def test_scaled_values_come_back_bit_for_bit(values):
+    assert scaling.restore(*scaling.scale(values)).tobytes() == values.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("values", "size"),
+    [
+        ([19.99, 0.5, 600], 2),
+        ([18.0, 95], 1),
+        ([0, 86_400_000, 864_000_000], 1),
+        ([1.0] * 2000 + [1.001, 90], 4),
+    ],
+)
+def test_everyday_values_are_scaled_to_few_bytes(values, size):
+    scale, codes = scaling.scale(np.array(values))
+    assert (codes.itemsize, scaling.restore(scale, codes).tolist()) == (size, values)
+
+
+@pytest.mark.parametrize("greatest", [2**16, 2**21 - 2, 2**21 - 1, 2**32])
+def test_numbers_of_any_width_are_read_whole_and_in_pieces(connect, greatest):
+    numbers = [0, 1, None, greatest, *np.random.default_rng(1).integers(greatest, size=30_000).tolist()]
+    connect({"n": "number"}).index_many(pl.DataFrame({"id": range(len(numbers)), "n": numbers}))
+    db = connect(cache_bytes=0)
+    assert pl.concat(db.rows(None, ["n"]))["n"].to_list() == numbers
+    assert [each["n"] for each in db.sample(None, 30, seed=1, fields=["n"])] == [
+        numbers[int(each)] for each in db.sample(None, 30, seed=1)
+    ]

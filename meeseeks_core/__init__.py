@@ -36,6 +36,7 @@ from meeseeks_core.keeping.checking import CheckReport
 from meeseeks_core.keeping.erasure import ErasureReport
 from meeseeks_core.keeping.membership import ShardStatus, UnknownShard
 from meeseeks_core.keeping.persistence import rewrite_files_at
+from meeseeks_core.keeping.whole_file import whole_file
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import audience, everyone, field, in_list, split_groups
 from meeseeks_core.query.parsing import QuerySyntaxError
@@ -155,5 +156,6 @@ __all__ = [
     "public_address",
     "rewrite_files_at",
     "split_groups",
+    "whole_file",
     "write_csv",
 ]

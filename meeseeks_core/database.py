@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import polars as pl
 
-from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError
+from meeseeks_core.arguments import allow, require
+from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
 from meeseeks_core.forking import require_polars
 from meeseeks_core.keeping import erasure
 from meeseeks_core.query import QueryLike
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
 from meeseeks_core.reading.view import Source, View
+from meeseeks_core.scalars import as_texts
 from meeseeks_core.spec import ID, IdKind, Spec
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
 from meeseeks_core.storage.manifest import Manifest
@@ -46,14 +48,19 @@ def on_snapshot(read: Callable[Concatenate[Snapshot, P], T]) -> Callable[Concate
     def method(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> T:
         if read not in (Snapshot.count, Snapshot.count_many):  # most conditions need only bitmaps
             require_polars()
-        given: Any = [list(each) if isinstance(each, Iterator) else each for each in args]
+        given: Any = list(map(_repeatable, args))
+        named: Any = {name: _repeatable(each) for name, each in kwargs.items()}
         for _ in range(_ATTEMPTS - 1):
             with suppress(SnapshotExpired), db.snapshot() as snapshot:
-                return read(snapshot, *given, **kwargs)
+                return read(snapshot, *given, **named)
         with db.snapshot() as snapshot:
-            return read(snapshot, *given, **kwargs)
+            return read(snapshot, *given, **named)
 
     return method
+
+
+def _repeatable(argument: object) -> object:
+    return list(argument) if isinstance(argument, Iterator) else argument
 
 
 def streamed(
@@ -162,7 +169,8 @@ class Database:
 
     def unindex_many(self, ids: Entries) -> int:
         with self.transaction() as transaction:
-            self._catalog.existing(self.name)
+            if transaction.is_new:
+                raise UnknownDataset(self.name, self._catalog.datasets())
             return transaction.delete(ids)
 
     def traces(self, id: str | int) -> list[str]:
@@ -172,7 +180,8 @@ class Database:
 
     def erase(self, id: str | int, *, traces: Iterable[str] = ()) -> erasure.ErasureReport:
         """Deletes a person, and returns once no shard holds them in memory or on disk."""
-        return erasure.erase(self, id, traces)
+        require(Iterable, traces=traces)
+        return erasure.erase(self, id, as_texts(traces))
 
     def import_file(self, path: str | PathLike[str], **options: Any) -> ImportReport:
         from meeseeks_core.files.importing import import_file  # here, as its libraries are slow to load
@@ -236,6 +245,7 @@ class Database:
         **changes: Any,
     ) -> None:
         """Sets a field's name, kind or options. A new kind rebuilds the field from the stored values."""
+        allow(Callable, progress=progress)
         with self.drafting(must_exist=True) as draft:
             old = draft.spec.field(field)
             draft.spec = specifying.with_options(draft.spec, old, changes)
@@ -265,6 +275,7 @@ class Database:
     def change_settings(
         self, *, time_zone: str | None = None, country: str | None = None, progress: Progress | None = None
     ) -> None:
+        allow(Callable, progress=progress)
         with self.drafting(must_exist=True) as draft:
             reshaping.change_settings(
                 draft, specifying.with_settings(draft.spec, None, time_zone, country), progress

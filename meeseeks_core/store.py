@@ -1,13 +1,14 @@
 """A set of shards and the datasets on them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, suppress
+from numbers import Integral
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
+from meeseeks_core.arguments import allow, as_path, require
 from meeseeks_core.database import Database
-from meeseeks_core.errors import BadInput
+from meeseeks_core.errors import BadInput, DataDamaged
 from meeseeks_core.keeping import backup, checking, membership, moving
 from meeseeks_core.keeping.checking import CheckReport
 from meeseeks_core.keeping.membership import ShardStatus
@@ -23,8 +24,9 @@ from meeseeks_core.writing.objects import IndexFn
 from meeseeks_core.writing.specifying import Definitions, clean_name
 
 
-def _unwatched(done: int, total: int) -> None:
-    pass
+def _watcher(progress: Progress | None) -> Progress:
+    allow(Callable, progress=progress)
+    return progress or (lambda done, total: None)
 
 
 class Store:
@@ -33,7 +35,10 @@ class Store:
     def __init__(
         self, urls: str | Sequence[str], *, cache_bytes: int = DEFAULT_BYTES, cache_results: bool = True
     ) -> None:
-        self.catalog = Catalog([urls] if isinstance(urls, str) else list(urls), cache_bytes)
+        urls = [urls] if isinstance(urls, str) else urls
+        require(Iterable, urls=urls)
+        require(Integral, cache_bytes=cache_bytes)
+        self.catalog = Catalog(list(urls), cache_bytes)
         self._cache_results = cache_results
 
     def __enter__(self) -> Self:
@@ -61,6 +66,7 @@ class Store:
         time_zone: str | None = None,
         country: str | None = None,
     ) -> Database:
+        allow(Callable, index_fn=index_fn, id_to_iid=id_to_iid, iid_to_id=iid_to_id)
         translation = Translation(id_to_iid, iid_to_id)
         db = Database(
             Source(self.catalog, clean_name(dataset, "dataset"), self._cache_results, translation), index_fn
@@ -70,7 +76,7 @@ class Store:
         return db
 
     def rename_dataset(self, name: str, new_name: str) -> None:
-        new_name = clean_name(new_name, "dataset")
+        name, new_name = clean_name(name, "dataset"), clean_name(new_name, "dataset")
         if new_name == name:
             return
         # In one order, so that two renames cannot wait on each other.
@@ -84,6 +90,7 @@ class Store:
                     return
 
     def drop_dataset(self, name: str) -> None:
+        name = clean_name(name, "dataset")
         with self.catalog.lease(name) as lease:
             if self.catalog.discard_if_damaged(name):
                 return
@@ -100,20 +107,20 @@ class Store:
     def add_shard(self, url: str) -> None:
         membership.add(self.catalog.shards, url)
 
-    def rebalance(self, progress: Progress = _unwatched) -> int:
+    def rebalance(self, progress: Progress | None = None) -> int:
         """Finishes any drain, and evens out the other shards. Returns how many moves that took."""
-        return moving.rebalance(self.catalog, progress)
+        return moving.rebalance(self.catalog, _watcher(progress))
 
-    def drain_shard(self, shard: str, progress: Progress = _unwatched) -> int:
+    def drain_shard(self, shard: str, progress: Progress | None = None) -> int:
         """Moves its data to the other shards, and gives it no more."""
-        return moving.drain(self.catalog, shard, progress)
+        return moving.drain(self.catalog, shard, _watcher(progress))
 
     def undrain_shard(self, shard: str) -> None:
         membership.set_draining(self.catalog.shards, shard, False)
 
-    def remove_shard(self, shard: str, progress: Progress = _unwatched) -> None:
+    def remove_shard(self, shard: str, progress: Progress | None = None) -> None:
         """Drains it, and waits for the reads that still use it. It can then be shut down."""
-        moving.remove(self.catalog, shard, progress)
+        moving.remove(self.catalog, shard, _watcher(progress))
 
     def change_shard_address(self, shard: str, url: str) -> None:
         """The server at `url` must hold this shard's newest data, and no other copy may be running."""
@@ -125,28 +132,35 @@ class Store:
 
     # Keeping data
 
-    def check(self, *, sweep: bool = False, progress: Progress = _unwatched) -> CheckReport:
+    def forget_erased(self) -> None:
+        """Empties the cache if someone has been erased. For an idle store: any read does the same."""
+        for name in self.datasets():
+            with suppress(DataDamaged):
+                self.catalog.read(name)
+
+    def check(self, *, sweep: bool = False, progress: Progress | None = None) -> CheckReport:
         """Verifies every checksum and setting. With `sweep`, a sound store loses its orphaned keys."""
-        return checking.check(self.catalog, sweep, progress)
+        return checking.check(self.catalog, sweep, _watcher(progress))
 
     def back_up(
-        self, path: str | PathLike[str], *, attach: backup.Attach = dict, progress: Progress = _unwatched
+        self, path: str | PathLike[str], *, attach: backup.Attach = dict, progress: Progress | None = None
     ) -> dict[str, int]:
         """Writes every dataset as of one moment, with the files from `attach`. Returns their sizes."""
-        return backup.back_up(self.catalog, Path(path), attach, progress)
+        require(Callable, attach=attach)
+        return backup.back_up(self.catalog, as_path(path), attach, _watcher(progress))
 
     def restore(
-        self, path: str | PathLike[str], *, overwrite: bool = False, progress: Progress = _unwatched
+        self, path: str | PathLike[str], *, overwrite: bool = False, progress: Progress | None = None
     ) -> None:
         """Makes the store hold the backup's datasets and no others, all at once or not at all."""
         with self.restoring(path, overwrite=overwrite, progress=progress):
             pass
 
     def restoring(
-        self, path: str | PathLike[str], *, overwrite: bool = False, progress: Progress = _unwatched
+        self, path: str | PathLike[str], *, overwrite: bool = False, progress: Progress | None = None
     ) -> AbstractContextManager[Mapping[str, bytes]]:
         """Loads the backup and gives its attachments. It comes into force if the block ends well."""
-        return backup.restoring(self.catalog, Path(path), overwrite, progress)
+        return backup.restoring(self.catalog, as_path(path), overwrite, _watcher(progress))
 
 
 def connect(
@@ -171,8 +185,5 @@ def connect(
 
 def probe_shard(url: str) -> None:
     """Raises unless the server answers and is fit to be a shard."""
-    server = open_server(url)
-    try:
+    with closing(open_server(url)) as server:
         check_fitness(server)
-    finally:
-        server.close()

@@ -18,7 +18,7 @@ from audience_site.errors import refuse, status_of
 from audience_site.lists.changes import NeedsConfirmation
 
 ERRORS_NAMED = 5
-NULL_CHARACTER = re.compile(rb"(?<!\\)\\u0000")
+NULL_CHARACTER = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
 
 class StrictJson(Parser):

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import os
 import threading
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 
 import redis
@@ -12,6 +16,8 @@ from django.conf import settings
 import meeseeks_core as mc
 from audience_site.shards.models import Shard
 from meeseeks_core import ShardUnavailable
+
+FORGETTING_SECONDS = 1  # how often a process looks for erasures, even if nobody asks it anything
 
 opening = threading.Lock()
 
@@ -28,7 +34,22 @@ def store() -> mc.Store:
 @lru_cache(maxsize=1)
 def open_store(urls: tuple[str, ...], pid: int) -> mc.Store:
     """The store that this one replaces is not closed: other threads may still be reading from it."""
-    return mc.Store(urls, cache_bytes=settings.CACHE_BYTES)
+    opened = mc.Store(urls, cache_bytes=settings.CACHE_BYTES)
+    threading.Thread(
+        target=_keep_forgetting, args=[weakref.WeakMethod(opened.forget_erased)], daemon=True
+    ).start()
+    return opened
+
+
+def _keep_forgetting(method: weakref.WeakMethod[Callable[[], None]]) -> None:
+    """For as long as anything else uses the store."""
+    while True:
+        time.sleep(FORGETTING_SECONDS)
+        if (forget := method()) is None:
+            return
+        with suppress(mc.StorageError):
+            forget()
+        del forget
 
 
 def jobs_redis() -> redis.Redis:

@@ -1,9 +1,7 @@
 """Removes a person from everything that imports keep."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from django.db.models import Q
@@ -14,6 +12,7 @@ from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
 from audience_site.imports.running import run_upload
 from audience_site.jobs.models import Job
+from audience_site.keeping.scrubbing import eraser, scrub
 from meeseeks_core import files
 
 
@@ -22,16 +21,16 @@ def purge(dataset: Dataset, identifiers: Collection[str]) -> int:
 
     It covers the dataset's imports, those that have no dataset yet, and files left by a deleted dataset.
     """
-    words = "|".join(pl.escape_regex(each.strip()) for each in identifiers if each.strip())
-    if not words:
+    identifiers = [each.strip() for each in identifiers if each.strip()]
+    if not identifiers:
         return 0
-    pattern = rf"(?i)(^|\W)(?:{words})(\W|$)"
+    pattern = rf"(?i)(^|\W)(?:{'|'.join(map(pl.escape_regex, identifiers))})(\W|$)"
     records = Import.objects.filter(Q(dataset=dataset) | Q(dataset=None))
     purged = sum(_purge_upload(each, pattern) + _purge_rows(each.rejected_rows, pattern) for each in records)
     for record in records:
-        _scrub(record, re.compile(pattern))
+        _scrub(record, identifiers)
     known = set(Import.objects.values_list("token", flat=True))
-    orphans = [path for path in home.folder("rejected").iterdir() if path.stem not in known]
+    orphans = [path for path in home.folder("rejected").glob("*.csv") if path.stem not in known]
     return purged + sum(_purge_rows(path, pattern) for path in orphans)
 
 
@@ -62,24 +61,15 @@ def _purge_rows(path: Path, pattern: str) -> bool:
     mentions = pl.any_horizontal(pl.exclude(rows.columns[0]).str.contains(pattern).fill_null(False))
     kept = rows.filter(~mentions | (pl.int_range(pl.len()) == 0))
     if len(kept) < len(rows):
-        kept.write_csv(path, include_header=False, include_bom=True, line_terminator="\r\n")
+        with mc.whole_file(path) as file:
+            kept.write_csv(file, include_header=False, include_bom=True, line_terminator="\r\n")
     return len(kept) < len(rows)
 
 
-def _scrub(record: Import, pattern: re.Pattern[str]) -> None:
+def _scrub(record: Import, identifiers: Collection[str]) -> None:
     """Reports, questions and errors quote cells, and a row filter can name someone."""
     row = Import.objects.filter(pk=record.pk)
-    if record.report:
-        row.update(report=_scrubbed(record.report, pattern))
-    if pattern.search(record.options.get("where", "")):
-        row.update(options={**record.options, "where": _scrubbed(record.options["where"], pattern)})
-    for job in Job.objects.of(run_upload).filter(arguments__record_id=record.pk):
-        job.row().update(result=_scrubbed(job.result, pattern), error=_scrubbed(job.error, pattern))
-
-
-def _scrubbed(value: Any, pattern: re.Pattern[str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _scrubbed(each, pattern) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_scrubbed(each, pattern) for each in value]
-    return pattern.sub(r"\1[erased]\2", value) if isinstance(value, str) else value
+    scrub(row, ["report"], identifiers)
+    scrub(Job.objects.of(run_upload).filter(arguments__record_id=record.pk), ["result", "error"], identifiers)
+    if "where" in record.options:
+        row.update(options=record.options | {"where": eraser(identifiers)(record.options["where"])})

@@ -142,7 +142,8 @@ class ChoicesForm(forms.Form):
             if name.startswith("answer_"):
                 data[name.removeprefix("answer_")] = str(posted[name])
         form = cls(data)
-        form.full_clean()
+        for name, errors in form.errors.items():  # or a row filter that was not read would let every row in
+            raise mc.BadInput(f"{form[name].label}: {errors[0]}")
         return form
 
     def options(self) -> dict[str, Any]:

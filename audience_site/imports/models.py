@@ -70,6 +70,10 @@ class Import(models.Model):
             return "expired"
         return "checked" if "forecast" in self.outcome else "draft"
 
+    @property
+    def has_rejected_rows(self) -> bool:
+        return self.state in ("checked", "imported") and self.rejected_rows.exists()
+
     def discard(self) -> None:
         self.upload.unlink(missing_ok=True)
         self.rejected_rows.unlink(missing_ok=True)

@@ -1,10 +1,12 @@
 """Runs an import, for the wizard's jobs and for the command."""
 
+import shutil
+import tempfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import meeseeks_core as mc
-from audience_site import limits
+from audience_site import home, limits
 from audience_site.accounts import audit
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
@@ -14,21 +16,31 @@ from meeseeks_core import files
 
 
 def run(
-    record: Import, file: Path, *, dry_run: bool, progress: mc.Progress, **more: Any
+    record: Import, file: Path, *, dry_run: bool, progress: mc.Progress, copy: Path | None = None, **more: Any
 ) -> files.ImportReport:
+    """`copy` is one more place for the rejected rows."""
     if record.dataset is None:
         refuse_taken_name(record.dataset_name)
     db = record.dataset.open() if record.dataset else store().open(record.dataset_name)
-    with record.rejected_rows.open("wb") as rejected:
+    record.rejected_rows.unlink(missing_ok=True)
+    # It has no name, so that an import that is killed leaves no personal data behind.
+    with tempfile.TemporaryFile(dir=home.folder("rejected")) as rejected:
         options = record.options | more
         report = files.import_file(
             db, file, dry_run=dry_run, progress=progress, rejected_to=rejected, **options
         )
-    if not report.rejected:
-        record.rejected_rows.unlink(missing_ok=True)
-    if not dry_run:
-        _keep(record, report)
+        if not dry_run:
+            _keep(record, report)
+        for path in (record.rejected_rows if record.pk else None, copy):
+            if path and report.rejected:
+                _save(rejected, path)
     return report
+
+
+def _save(rows: IO[bytes], path: Path) -> None:
+    rows.seek(0)
+    with mc.whole_file(path) as file:
+        shutil.copyfileobj(rows, file)
 
 
 def refuse_taken_name(name: str) -> None:
@@ -45,7 +57,9 @@ def run_upload(job: Job, record_id: int, dry_run: bool, remove_at_most: int | No
     def progress(done: int, total: int) -> None:
         job.progress(done, total, "Checking every row" if dry_run else "Importing")
 
-    record = Import.objects.get(pk=record_id)
+    record = Import.objects.filter(pk=record_id).first()
+    if record is None:
+        raise mc.BadInput("The dataset has been deleted.")
     bounds = {"max_bytes": limits.UPLOAD_BYTES, "remove_at_most": remove_at_most}
     try:
         report = run(record, record.upload, dry_run=dry_run, progress=progress, **bounds)

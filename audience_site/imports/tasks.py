@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -14,13 +15,14 @@ _JUST_ARRIVED = timedelta(hours=1)  # a file is written before its row is
 def expire_files() -> None:
     """Uploads and rejected rows hold personal data, so they are kept neither long nor without an import."""
     records = {record.token: record for record in Import.objects.select_related("job").defer("report")}
-    for folder, days in (("uploads", limits.UPLOAD_DAYS), ("rejected", limits.REJECTED_ROWS_DAYS)):
+    kept_days = {"uploads": limits.UPLOAD_DAYS, "rejected": limits.REJECTED_ROWS_DAYS, "incoming": 0}
+    for folder, days in kept_days.items():
         for path in home.folder(folder).iterdir():
             record = records.get(path.stem)
-            if _age(path) > (timedelta(days) if record else _JUST_ARRIVED) and not (
-                record and record.is_busy
-            ):
-                path.unlink(missing_ok=True)
+            is_needed, lifetime = record and record.is_busy, timedelta(days) if record else _JUST_ARRIVED
+            with suppress(FileNotFoundError):  # its import may have just removed it
+                if not is_needed and _age(path) > lifetime:
+                    path.unlink()
 
 
 def _age(path: Path) -> timedelta:

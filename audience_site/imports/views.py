@@ -17,7 +17,7 @@ from audience_site.imports.columns import column_rows
 from audience_site.imports.forms import ChoicesForm, UploadForm
 from audience_site.imports.models import Import
 from audience_site.jobs.running import start
-from audience_site.web import Request
+from audience_site.web import Request, search_text
 from meeseeks_core import files
 
 SHOWN_REJECTIONS = 10
@@ -27,7 +27,7 @@ SHOWN_REJECTIONS = 10
 @require_GET
 def index(request: Request) -> HttpResponse:
     records = Import.objects.select_related("dataset", "user", "job")
-    if name := request.GET.get("dataset"):
+    if name := search_text(request, "dataset"):
         records = records.filter(dataset__name=name)
     page = Paginator(records, 50).get_page(request.GET.get("page"))
     return render(request, "imports/list.html", {"page": page, "only": name})
@@ -111,7 +111,7 @@ def discard(request: Request, pk: int) -> HttpResponse:
 @require_GET
 def rejected(request: Request, pk: int) -> FileResponse:
     record = get_object_or_404(Import, pk=pk)
-    if record.state not in ("checked", "imported") or not record.rejected_rows.exists():
+    if not record.has_rejected_rows:
         raise Http404
     audit.record(request.user, "downloaded rejected rows", record.filename, dataset=record.target)
     name = f"{running.name_after(record.filename)} (rejected rows).csv"
@@ -146,7 +146,7 @@ def _choices_page(request: Request, record: Import, preview: files.Preview) -> H
 
 
 def _first_rejections(record: Import) -> list[tuple[Any, ...]]:
-    if record.state not in ("checked", "imported") or not record.rejected_rows.exists():
+    if not record.has_rejected_rows:
         return []
     rows = pl.scan_csv(record.rejected_rows, infer_schema=False, glob=False)
     return rows.select(pl.nth(0, 1)).head(SHOWN_REJECTIONS).collect().rows()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -26,8 +26,6 @@ from audience_site.keeping.models import Erasure
 from audience_site.keeping.scrubbing import map_texts
 from audience_site.shards.models import Shard
 
-Progress = Callable[[int, int], None]
-
 SITE = "site.json"
 FORMAT = 1
 SIGN_INS: list[type[Model]] = [Session, Token, FailedSignIn]
@@ -36,14 +34,14 @@ _SHARD_ADDRESS = re.compile(r"\b(rediss?(\+cluster)?|unix)://")
 _MAY_NAME_A_SHARD = {"subject", "detail", "title", "error", "failure", "result", "unreached"}
 
 
-def back_up(path: Path, progress: Progress) -> dict[str, int]:
+def back_up(path: Path, progress: mc.Progress) -> dict[str, int]:
     """Returns each dataset's size."""
     sizes = store().back_up(path, attach=lambda: {SITE: _dump()}, progress=progress)
     audit.record(None, "made backup", path.name, datasets=list(sizes))
     return sizes
 
 
-def restore(path: Path, replace: bool, progress: Progress) -> None:
+def restore(path: Path, replace: bool, progress: mc.Progress) -> None:
     Job.objects.fail_abandoned()
     if job := Job.objects.filter(status=Status.RUNNING).first():
         raise mc.BadInput(f'"{job}" is running. Restore when it has ended.')

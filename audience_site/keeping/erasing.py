@@ -1,5 +1,6 @@
 """Erasing a person from a dataset, and from everything that the site keeps about it."""
 
+import time
 from collections.abc import Callable, Iterable
 
 from django.conf import settings
@@ -9,6 +10,7 @@ from django.utils import timezone
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
+from audience_site.datasets import engine
 from audience_site.datasets.models import Dataset
 from audience_site.exports.files import purge_person
 from audience_site.feed.feeds import open_feed
@@ -24,7 +26,7 @@ Step = Callable[[int, int, str], None]
 NEVER_REACHED = (
     "Earlier backups, and files that were downloaded or exported to a path.",
     "Other datasets, and other people's profiles that mention this person.",
-    "The memory of an idle process, until it next reads this dataset and so empties its cache.",
+    "The cache of a program of yours that uses the library, until it next reads this dataset.",
     "The systems that send you data: a later import or feed message can add the person again.",
 )
 _STEPS = 4
@@ -74,6 +76,7 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
     step(0, _STEPS, "Rewriting the stored profiles")
     audiences = scrubbing.move_into_lists(dataset, traces, str(erasure))
     stored = db.erase(person, traces=traces)
+    caches_emptied = time.monotonic() + 2 * engine.FORGETTING_SECONDS
     step(1, _STEPS, "Searching uploads and exports")
     counts = {
         "Stored exports deleted": purge_person(dataset, person, traces),
@@ -88,6 +91,7 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
     counts["Entries cleared in the audit log and other records"] = scrubbing.scrub_records(dataset, traces)
     if connection.vendor != "sqlite":
         unreached.append("The site database's old row versions and logs, until it has recycled them.")
+    time.sleep(max(caches_emptied - time.monotonic(), 0))
     erasure.done, erasure.unreached = _sentences(erasure, stored, counts), unreached
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.db import DatabaseError, connection, transaction
@@ -65,11 +66,11 @@ def scrub_records(dataset: Dataset, traces: Collection[str]) -> int:
     telling = [trace for trace in traces if len(trace) >= _TELLING]
     ended = Job.objects.exclude(status__in=[Status.QUEUED, Status.RUNNING])
     with transaction.atomic():
-        renamed = _scrub(dataset.audiences.all(), ["name", "description"], telling)
+        renamed = scrub(dataset.audiences.all(), ["name", "description"], telling)
         for audience in dataset.audiences.filter(pk__in=renamed):
             _keep_name_unique(audience)
     return len(renamed) + sum(
-        len(_scrub(rows, columns, words))
+        len(scrub(rows, columns, words))
         for rows, columns, words in (
             (AuditEntry.objects.all(), ["subject", "detail"], traces),
             (ended, ["title", "note", "error"], traces),
@@ -91,12 +92,17 @@ def rewrite_database() -> None:
             raise DatabaseError("a long read is keeping its log from being emptied")
 
 
-def _scrub(rows: QuerySet[Any], columns: list[str], words: Collection[str]) -> list[int]:
+def eraser(words: Collection[str]) -> Callable[[str], str]:
     choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
     pattern = re.compile(rf"(?<![^\W_])(?:{choices})(?![^\W_])" if words else "(?!)", re.IGNORECASE)
-    changes = {}
+    return partial(pattern.sub, ERASED)
+
+
+def scrub(rows: QuerySet[Any], columns: list[str], words: Collection[str]) -> list[int]:
+    """Returns the rows that held one of the words."""
+    changes, erase = {}, eraser(words)
     for pk, *values in rows.values_list("pk", *columns).iterator():
-        if (scrubbed := map_texts(values, lambda text: pattern.sub(ERASED, text))) != values:
+        if (scrubbed := map_texts(values, erase)) != values:
             changes[pk] = dict(zip(columns, scrubbed, strict=True))
     for pk, change in changes.items():
         rows.filter(pk=pk).update(**change)

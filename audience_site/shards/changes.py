@@ -1,7 +1,5 @@
 """Changes to the set of shards, for the page and the commands."""
 
-from collections.abc import Callable
-
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -68,7 +66,7 @@ def accept_loss(user: User | None) -> None:
     audit.record(user, "accepted loss of recent writes", ", ".join(outdated) or "all shards")
 
 
-def move_data(user: User | None, action: str, shard: str, progress: Callable[[int, int], None]) -> str:
+def move_data(user: User | None, action: str, shard: str, progress: mc.Progress) -> str:
     """One of TITLES. Returns what came of it, in words."""
     if action == "rebalance":
         moves = store().rebalance(progress)

@@ -7,8 +7,6 @@ attachments/<name>                      whatever the caller keeps with the data
 """
 
 import io
-import os
-import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -22,6 +20,7 @@ import orjson
 import polars as pl
 
 from meeseeks_core.errors import BadInput
+from meeseeks_core.keeping.whole_file import whole_file
 from meeseeks_core.spec import OBJECT, Field, Spec
 from meeseeks_core.storage.manifest import Manifest
 
@@ -76,19 +75,8 @@ class Writer:
 
 @contextmanager
 def writing(path: Path) -> Iterator[Writer]:
-    """The file appears whole and on disk, or not at all. Only its owner can read it."""
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise BadInput(f"{path} is not a place for a file. Give a file's name in a folder that exists.")
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".meeseeks-", suffix=".partial")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            with ZipFile(file, "w") as archive:
-                yield Writer(archive)
-            file.flush()
-            os.fsync(handle)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with whole_file(path) as file, ZipFile(file, "w") as archive:
+        yield Writer(archive)
 
 
 class Reader:
@@ -108,9 +96,11 @@ class Reader:
 
 @contextmanager
 def reading(path: Path) -> Iterator[Reader]:
-    if not path.is_file():
-        raise BadInput(f"There is no file {path}.")
-    with path.open("rb") as file:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise BadInput(f"There is no file {path} that can be read: {error.strerror}.") from None
+    with file:
         with _blaming(path):
             archive = ZipFile(file)
         yield Reader(path, archive)

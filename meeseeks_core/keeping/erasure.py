@@ -14,6 +14,7 @@ from meeseeks_core.columns import fingerprints
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import text_series
+from meeseeks_core.fields.email import bare_addresses
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.fields.keyed import Keyed
 from meeseeks_core.keeping import inventory
@@ -50,7 +51,8 @@ def traces(view: View, person: str | int) -> list[str]:
         for cells in view.run(part.frame(keyed, rows)):
             for column in cells.struct.unnest() if cells.dtype == pl.Struct else [cells]:
                 found += [text.strip() for text in column.drop_nulls() if not text.startswith("?")]
-    return list(dict.fromkeys(found))
+    bare = bare_addresses(text_series(found)).to_list()  # others know `Ann <a@example.com>` by the address
+    return list(dict.fromkeys([*found, *bare]))
 
 
 def erase(db: Database, person: str | int, known_traces: Iterable[str]) -> ErasureReport:

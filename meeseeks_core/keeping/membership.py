@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from meeseeks_core.arguments import require
 from meeseeks_core.errors import BadInput, DataDamaged, ShardRefused, StorageError, UnknownName
 from meeseeks_core.storage import keys
 from meeseeks_core.storage.catalog import state_of
@@ -65,6 +66,7 @@ class ShardStatus:
 
 def find(membership: Membership, shard: str) -> Member:
     """The shard with this ID or URL."""
+    require(str, shard=shard)
     address = public_address(shard) if "://" in shard else shard
     for member in membership.roster.members:
         if address in (member.id, member.address, membership.servers[member.id].address):

@@ -251,3 +251,10 @@ def test_a_dataset_is_found_by_its_name_escaped_once_and_by_the_sites_links(call
             == len(column(call("POST", f"{file['url']}/current")))
             == size
         )
+
+
+def test_a_null_character_is_refused_after_a_backslash_too(call):
+    statuses = [
+        call("POST", "count", {"query": f'city = "{text}"'}).status_code for text in ("\0", "\\\0", "\\u0000")
+    ]
+    assert statuses == [400, 400, 200]

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
-from audience_site import limits
+from audience_site import home, limits
 from audience_site.datasets.models import Dataset
 from audience_site.imports.erasure import purge
 from audience_site.imports.models import Import
@@ -192,3 +192,27 @@ def test_the_command_imports_events_and_takes_column_options(command, file):
         ("x", "tags"),
         ("note", "text"),
     ]
+
+
+def test_a_row_filter_that_cannot_be_read_is_refused_and_not_dropped(wizard, as_admin):
+    wizard.upload(PEOPLE)
+    reply = as_admin.post(f"{wizard.url}choose/", {"where": f"city in ({'Oslo, ' * 2000}Bonn)"})
+    assert (reply.status_code, "Import only rows where" in reply.text) == (422, True)
+
+
+def test_a_bad_place_for_rejected_rows_is_refused_before_anything_is_imported(command, file, tmp_path):
+    with pytest.raises(CommandError, match="--rejected needs"):
+        command("import", file(PEOPLE), "--rejected", tmp_path / "nowhere" / "rows.csv")
+    assert not Dataset.objects.live()
+    command("import", file(PEOPLE), "--dry-run", "--rejected", path := tmp_path / "rows.csv")
+    assert ("Secretville" in path.read_text(), path.stat().st_mode & 0o077) == (True, 0)
+    assert list((settings.HOME / "rejected").iterdir()) == []
+
+
+def test_an_upload_that_a_killed_server_left_half_received_is_deleted():
+    old, new = (home.folder("incoming") / name for name in ("old.upload", "new.upload"))
+    for path in (old, new):
+        path.write_text(PEOPLE)
+    os.utime(old, (0, time.time() - 7200))
+    expire_files()
+    assert (old.exists(), new.exists()) == (False, True)

@@ -13,6 +13,7 @@ from audience_site.accounts.models import User
 from audience_site.api.models import Token
 from audience_site.audiences import resolve, saving
 from audience_site.audiences.models import Audience
+from audience_site.datasets import engine
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
 from audience_site.exports.models import Export
@@ -184,3 +185,22 @@ def test_check_fails_on_damage_and_says_where(people, command, site_servers):
             server.client.setrange(key, 3, b"flipped")
     with pytest.raises(CommandError, match=r'(?s)Problems found: 1.*"people".*id:hash'):
         command("check_data")
+
+
+def test_an_idle_process_has_emptied_its_cache_when_an_erasure_reports_done(people, command):
+    idle = engine.open_store.__wrapped__(Shard.objects.urls(), pid=0)  # as another web process has
+    idle.open("people").fetch(ID)
+    idle.catalog.cache.put("read earlier", EMAIL, 1)
+    command("erase", ID, "--dataset", "people")
+    assert idle.catalog.cache.get("read earlier") is None
+
+
+def test_the_next_backup_removes_the_draft_of_one_that_was_killed_but_not_of_one_under_way(
+    people, command, tmp_path
+):
+    (folder := tmp_path / "backups").mkdir()
+    with mc.whole_file(folder / "slow.zip") as slow:
+        (folder / ".meeseeks-killed.partial").write_text(EMAIL)
+        command("backup", folder / "next.zip")
+        slow.write(b"whole")
+    assert sorted(path.name for path in folder.iterdir()) == ["next.zip", "slow.zip"]

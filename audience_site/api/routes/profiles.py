@@ -62,8 +62,7 @@ def replace_profiles(request: Call, dataset: str, body: ProfilesIn) -> Any:
 def delete_profiles(request: Call, dataset: str, body: IdsIn) -> Any:
     """They stay on any list, so an opt-out holds if they come back. Unknown IDs are ignored."""
     chosen = dataset_named(dataset)
-    with chosen.open().transaction() as transaction:
-        deleted = transaction.delete(body.ids)
+    deleted = chosen.open().unindex_many(body.ids)
     audit.record(request.auth, "deleted profiles", chosen, profiles=deleted)
     return {"deleted": deleted}
 

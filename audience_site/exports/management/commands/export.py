@@ -57,12 +57,6 @@ class Command(Base):
         self.say(account("Exported", export))
 
     def copy(self, export: Export, number: int, path: Path) -> None:
-        """The path never holds part of a file."""
-        draft = path.with_name(f".{export.key.hex}.partial")
-        try:
-            with files.open_file(export, number) as stored, files.create(draft) as copy:
-                shutil.copyfileobj(stored, copy)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with files.open_file(export, number) as stored, mc.whole_file(path) as copy:
+            shutil.copyfileobj(stored, copy)
         self.stdout.write(str(path))

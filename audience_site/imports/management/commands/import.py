@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from dataclasses import fields
 from pathlib import Path
@@ -35,30 +34,28 @@ class Command(Base):
     def handle(
         self, *, file: Path, dataset: str | None, dry_run: bool, rejected: Path | None, **given: Any
     ) -> None:
-        record = Import(filename=file.name, dataset_name=dataset or running.name_after(file.name))
-        record.options = _options(given)
-        if record.dataset_name in store().datasets():
-            if not dataset:
-                raise CommandError(
-                    f'There is already a dataset "{record.target}". Name it, or another, with --dataset.'
-                )
-            record.dataset = Dataset.objects.named(dataset)
-        try:
-            report = _run(record, file, dry_run)
-            if rejected and report.rejected:
-                shutil.copyfile(record.rejected_rows, rejected)
-        finally:
-            if not record.pk:
-                record.rejected_rows.unlink(missing_ok=True)
+        if rejected and (rejected.is_dir() or not rejected.parent.is_dir()):
+            raise CommandError(f"--rejected needs a file's name in a folder that exists, not {rejected}.")
+        record = _record(file, (dataset or "").strip(), _options(given))
+        with progress_bar("Importing") as progress:
+            try:
+                report = running.run(record, file, dry_run=dry_run, progress=progress, copy=rejected)
+            except files.Question as question:
+                raise CommandError(f"{question.problem} {_with_flags(question.remedy)}") from None
         self.stdout.write(_as_json(report) if given["json"] else f"Dataset: {record.target}\n{report}")
 
 
-def _run(record: Import, file: Path, dry_run: bool) -> files.ImportReport:
-    with progress_bar("Importing") as progress:
-        try:
-            return running.run(record, file, dry_run=dry_run, progress=progress)
-        except files.Question as question:
-            raise CommandError(f"{question.problem} {_with_flags(question.remedy)}") from None
+def _record(file: Path, dataset: str, options: dict[str, Any]) -> Import:
+    record = Import(
+        filename=file.name, dataset_name=dataset or running.name_after(file.name), options=options
+    )
+    if record.dataset_name in store().datasets():
+        if not dataset:
+            raise CommandError(
+                f'There is already a dataset "{record.target}". Name it, or another, with --dataset.'
+            )
+        record.dataset = Dataset.objects.named(dataset)
+    return record
 
 
 def _add_people(parser: ArgumentParser) -> None:

@@ -200,8 +200,16 @@ class Database:
     def remove_from_list(self, name: str, entries: Entries, *, dry_run: bool = False) -> ListReport:
         return lists.edit(self.source, name, "remove", entries, None, dry_run=dry_run)
 
-    def freeze_list(self, name: str, query: QueryLike) -> ListReport:
-        return self.save_list(name, pl.concat([frame[ID.name] for frame in self.rows(query)]))
+    def freeze_list(self, name: str, query: QueryLike, *, progress: Progress | None = None) -> ListReport:
+        allow(Callable, progress=progress)
+        require_polars()
+        with self.snapshot() as view:
+            ids, total = pl.Series(dtype=pl.String), view.count(query)
+            for frame in view.rows(query):
+                ids.append(frame[ID.name])
+                if progress:
+                    progress(len(ids), 2 * total)  # saving takes at least as long as reading
+        return self.save_list(name, ids)
 
     def rename_list(self, name: str, new_name: str) -> None:
         self._change(lambda manifest: lists.renamed(manifest, name, new_name))

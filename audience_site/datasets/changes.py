@@ -2,7 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar
+
+from django.db.models import QuerySet
 
 import meeseeks_core as mc
 from audience_site.accounts import audit
@@ -13,6 +16,8 @@ from audience_site.datasets.wording import ROLES, describe_setting
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import start
 from audience_site.ui.templatetags.ui import people
+
+CONVERTED_AT_ONCE = 50_000  # pages leave a preview of more values than this to a job
 
 
 class Refused(mc.BadInput):
@@ -80,10 +85,18 @@ class DropField(Change):
 class EditField(Change):
     action = "changed field"
 
-    def review(self, dataset: Dataset, db: mc.Database) -> Review:
+    def is_slow_to_review(self, db: mc.Database) -> bool:
+        old, changed = self._differences(db.spec)
+        return "kind" in changed and db.count(mc.field(old.id).is_set()) > CONVERTED_AT_ONCE
+
+    def preview(self, db: mc.Database) -> mc.RetypePreview | None:
         old, changed = self._differences(db.spec)
         new = replace(old, **changed)
-        preview = db.preview_retype(old.id, new.kind, new.separator) if "kind" in changed else None
+        return db.preview_retype(old.id, new.kind, new.separator) if "kind" in changed else None
+
+    def review(self, dataset: Dataset, db: mc.Database, preview: mc.RetypePreview | None = None) -> Review:
+        old, changed = self._differences(db.spec)
+        new, preview = replace(old, **changed), preview or self.preview(db)
         with db.snapshot() as view:
             uses = effects.of_field(dataset, view, old, new, loses=bool(preview and preview.unconvertible))
             warnings = effects.warnings(view, old, new)
@@ -177,16 +190,29 @@ def start_applying(dataset: Dataset, change: Change, user: User) -> Job:
 
 
 def apply_job(job: Job, key: str, action: str, **draft: Any) -> None:
-    dataset = Dataset.objects.filter(key=key).first()
-    if dataset is None:
-        raise mc.BadInput("The dataset has been deleted.")
-    apply(
-        dataset,
-        CHANGES[action](**draft),
-        job.user,
-        lambda done, total: job.progress(done, total, "Rebuilding"),
-    )
+    apply(_dataset(key), CHANGES[action](**draft), job.user, partial(job.progress, note="Rebuilding"))
 
 
 def latest_job(dataset: Dataset) -> Job | None:
     return Job.objects.of(apply_job).filter(arguments__key=dataset.key).first()
+
+
+def start_previewing(dataset: Dataset, change: EditField, user: User) -> Job:
+    return start(preview_job, "Trying the change on every value", user, key=dataset.key, **asdict(change))
+
+
+def preview_job(job: Job, key: str, **draft: Any) -> dict[str, Any] | None:
+    preview = EditField(**draft).preview(_dataset(key).open())
+    return asdict(preview) if preview else None
+
+
+def previews(dataset: Dataset) -> QuerySet[Job]:
+    """Their results quote people's values."""
+    return Job.objects.of(preview_job).filter(arguments__key=dataset.key)
+
+
+def _dataset(key: str) -> Dataset:
+    dataset = Dataset.objects.filter(key=key).first()
+    if dataset is None:
+        raise mc.BadInput("The dataset has been deleted.")
+    return dataset

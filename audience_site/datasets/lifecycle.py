@@ -5,6 +5,7 @@ from django.conf import settings
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
+from audience_site.datasets.changes import previews
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
 from audience_site.exports.files import remove
@@ -24,6 +25,7 @@ def delete(dataset: Dataset, user: User | None) -> None:
         remove(export)
     for record in dataset.imports.all():
         record.discard()
+    previews(dataset).delete()
     audit.record(user, "deleted dataset", dataset.name, audiences=dataset.audiences.count())
     dataset.delete()
     mc.Feed.forget(settings.JOBS_URL, dataset.key)

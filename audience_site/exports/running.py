@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -47,7 +48,7 @@ def start(export: Export) -> Export:
 
 
 def write_in_job(job: Job, export_id: int) -> None:
-    write(Export.objects.get(pk=export_id), lambda done, total: job.progress(done, total, "Writing"))
+    write(Export.objects.get(pk=export_id), partial(job.progress, note="Writing"))
 
 
 def write(export: Export, progress: mc.Progress = lambda done, total: None) -> Export:

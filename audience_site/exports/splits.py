@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -15,6 +16,8 @@ from audience_site.audiences import resolve
 from audience_site.audiences.models import Audience
 from audience_site.datasets.summary import is_category
 from audience_site.exports.models import Split
+from audience_site.jobs.models import Job
+from audience_site.jobs.running import start
 from audience_site.lists import changes
 from audience_site.ui.cells import number_text
 
@@ -27,26 +30,46 @@ VALUES_COMPARED = 3
 def create(
     user: User, audience: Audience, name: str, shares: Sequence[dict[str, Any]], seed: int | None
 ) -> Split:
+    """Its holdout is in force from here on, whatever becomes of its lists."""
     _check(shares)
-    if mc.fold(name) in {mc.fold(each.name) for each in audience.splits.all()}:
-        raise mc.BadInput(f'This audience already has a split called "{name}". Choose another name.')
-    split = Split(user=user, audience=audience, name=name, shares=shares)
-    split.seed = mc.draw_seed() if seed is None else seed
-    keep_as_lists(user, split)
-    audit.record(user, "split audience", audience, dataset=audience.dataset.name, split=name, seed=split.seed)
+    with transaction.atomic():
+        Audience.objects.select_for_update().get(pk=audience.pk)  # or a double click would make two
+        if mc.fold(name) in {mc.fold(each.name) for each in audience.splits.all()}:
+            raise mc.BadInput(f'This audience already has a split called "{name}". Choose another name.')
+        seed = mc.draw_seed() if seed is None else seed
+        split = audience.splits.create(user=user, name=name, shares=shares, seed=seed)
+        audit.record(user, "split audience", audience, dataset=audience.dataset.name, split=name, seed=seed)
+    start_keeping(user, split)
     return split
 
 
-def keep_as_lists(user: User, split: Split) -> None:
+def start_keeping(user: User, split: Split) -> Job | None:
     """Freezes each group as it is today, so that results can be measured after the audience has moved on."""
+    if changes.is_slow_to_freeze(split.audience):
+        return start(keep_job, f"Keeping the groups of {split} as lists", user, split_id=split.pk)
+    _keep_as_lists(user, split)
+    return None
+
+
+def keep_job(job: Job, split_id: int) -> None:
+    if split := Split.objects.filter(pk=split_id).first():
+        _keep_as_lists(job.user, split, job)
+
+
+def latest_job(split: Split) -> Job | None:
+    return Job.objects.of(keep_job).filter(arguments__split_id=split.pk).first()
+
+
+def _keep_as_lists(user: User | None, split: Split, job: Job | None = None) -> None:
     audience = split.audience
     with audience.dataset.open().snapshot() as view:
         today, taken = view.today, {mc.fold(each.name) for each in view.lists}
     for group in split.groups:
         name = _unused(f"{audience.name[:70]}: {split.name}, {group.name} ({today})", taken)
-        kept = changes.freeze(user, audience.dataset, name, audience.reference & group.people)
+        progress = partial(job.progress, note=f"Keeping “{group.name}” as a list") if job else None
+        kept = changes.freeze(user, audience.dataset, name, audience.reference & group.people, progress)
         split.list_ids.append(kept.id)
-    split.save()
+        Split.objects.filter(pk=split.pk).update(list_ids=split.list_ids)  # `save` would revive an ended one
 
 
 @transaction.atomic

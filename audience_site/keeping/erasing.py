@@ -11,6 +11,7 @@ import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.datasets import engine
+from audience_site.datasets.changes import previews
 from audience_site.datasets.models import Dataset
 from audience_site.exports.files import purge_person
 from audience_site.feed.feeds import open_feed
@@ -87,6 +88,7 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
         counts["Dead letters discarded"] = feed.purge_dead_letters(traces)
     unreached = [*stored.unreached, *mc.rewrite_files_at(settings.JOBS_URL), *NEVER_REACHED]
     step(3, _STEPS, "Clearing the logs")
+    previews(dataset).delete()
     counts["Audiences that named the person, and now use a list"] = audiences
     counts["Entries cleared in the audit log and other records"] = scrubbing.scrub_records(dataset, traces)
     if connection.vendor != "sqlite":

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -9,12 +10,15 @@ import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences import resolve
+from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import contact_fields
 from audience_site.errors import Forbidden
 from audience_site.exports import holdouts, suppression
+from audience_site.jobs.models import Job
 
 ENTRIES_TRIED = 1_000
+FROZEN_AT_ONCE = 300_000  # pages leave more people than this to a job
 
 
 class NeedsConfirmation(mc.BadInput):
@@ -94,17 +98,34 @@ def remove(
     return _record(user, dataset, "removed from", stored.name, db.remove_from_list(stored.name, entries))
 
 
-def freeze(user: User | None, dataset: Dataset, name: str, query: mc.Query) -> mc.ListInfo:
+def freeze(
+    user: User | None, dataset: Dataset, name: str, query: mc.Query, progress: mc.Progress | None = None
+) -> mc.ListInfo:
     """A new list of the people who match now."""
     check_new_name(dataset, name)
     catalog, db = resolve.Catalog(dataset), dataset.open()
     with db.snapshot() as view:
         query = catalog.with_ids(view, query)
-    db.freeze_list(name, catalog.expand(query))
+    db.freeze_list(name, catalog.expand(query), progress=progress)
     frozen = find(dataset, name)
     holdouts.note_frozen(catalog, query, frozen)
     audit.record(user, "froze list", frozen.name, dataset=dataset.name, size=frozen.size)
     return frozen
+
+
+def is_slow_to_freeze(audience: Audience) -> bool:
+    dataset = audience.dataset
+    return dataset.open().count(resolve.expand(dataset, audience.reference)) > FROZEN_AT_ONCE
+
+
+def freeze_job(job: Job, audience_id: int, name: str) -> str:
+    """Returns the list's ID."""
+    audience = Audience.objects.filter(pk=audience_id).first()
+    if audience is None:
+        raise mc.BadInput("The audience has been deleted.")
+    return freeze(
+        job.user, audience.dataset, name, audience.reference, partial(job.progress, note="Freezing")
+    ).id
 
 
 def rename(user: User | None, dataset: Dataset, name: str, new_name: str) -> None:

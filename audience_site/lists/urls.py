@@ -7,6 +7,7 @@ in_dataset = [
     path("", views.index, name="index"),
     path("new/", views.new, name="new"),
     path("freeze/", views.freeze, name="freeze"),
+    path("freeze/<int:pk>/", views.freezing, name="freezing"),
     path("<list_id>/", views.detail, name="detail"),
     path("<list_id>/change/", views.change, name="change"),
     path("<list_id>/rename/", views.rename, name="rename"),

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from django_htmx.http import HttpResponseClientRedirect
@@ -12,10 +12,13 @@ import meeseeks_core as mc
 from audience_site import limits
 from audience_site.accounts.roles import MARKETER, require
 from audience_site.audiences import resolve
+from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import contact_fields
 from audience_site.exports import suppression
 from audience_site.exports.views.exports import chosen_audience
+from audience_site.jobs.models import Job
+from audience_site.jobs.running import start
 from audience_site.lists import changes
 from audience_site.web import Request
 from meeseeks_core import files
@@ -75,19 +78,36 @@ def change(request: Request, dataset: Dataset, list_id: str) -> HttpResponse:
 @require(MARKETER)
 @require_http_methods(["GET", "POST"])
 def freeze(request: Request, dataset: Dataset) -> HttpResponse:
-    context: dict[str, Any] = {"audience": chosen_audience(dataset, request.POST or request.GET)}
+    audience, problem = chosen_audience(dataset, request.POST or request.GET), None
     if request.method == "POST":
         try:
-            if context["audience"] is None:
-                raise mc.BadInput("Choose the audience to freeze.")
-            frozen = changes.freeze(
-                request.user, dataset, request.POST.get("name", ""), context["audience"].reference
-            )
-            return redirect("lists:detail", dataset, frozen.id)
+            return _freeze(request, audience, request.POST.get("name", ""))
         except mc.BadInput as error:
-            context["problem"] = error
-    context["audiences"] = dataset.audiences.all()
-    return render(request, "lists/freeze.html", context, status=422 if "problem" in context else 200)
+            problem = error
+    context = {"audience": audience, "audiences": dataset.audiences.all(), "problem": problem}
+    return render(request, "lists/freeze.html", context, status=422 if problem else 200)
+
+
+def _freeze(request: Request, audience: Audience | None, name: str) -> HttpResponse:
+    if audience is None:
+        raise mc.BadInput("Choose the audience to freeze.")
+    dataset = audience.dataset
+    if not changes.is_slow_to_freeze(audience):
+        return redirect(
+            "lists:detail", dataset, changes.freeze(request.user, dataset, name, audience.reference).id
+        )
+    changes.check_new_name(dataset, name)
+    job = start(changes.freeze_job, f"Freezing {audience}", request.user, audience_id=audience.pk, name=name)
+    return redirect("lists:freezing", dataset, job.pk)
+
+
+@require(MARKETER)
+@require_GET
+def freezing(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    job = get_object_or_404(Job.objects.of(changes.freeze_job), pk=pk)
+    if job.result:
+        return redirect("lists:detail", dataset, job.result)
+    return render(request, "lists/freeze.html", {"job": job})
 
 
 @require(MARKETER)

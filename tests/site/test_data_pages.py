@@ -217,3 +217,19 @@ def test_deleting_a_dataset_needs_its_name_and_takes_its_audiences_and_rules(peo
     assert people.open().count() == 3
     as_admin.post("/data/people/delete/", {"name": "people"})
     assert not Dataset.objects.live().exists() and not Audience.objects.exists() and not upload.exists()
+
+
+def test_a_large_change_of_kind_is_previewed_by_a_job(as_admin, people, run_jobs, monkeypatch, command):
+    monkeypatch.setattr(changes, "CONVERTED_AT_ONCE", 2)
+    form = {"name": "tier", "kind": "number", "do": "review"}
+    url = as_admin.post(f"/data/people/fields/{people.open().spec.field('tier').id}/", form).url
+    assert "Waiting to start" in as_admin.get(url).text
+    run_jobs()
+    page = as_admin.get(url).text
+    assert "Those of 1 person do not" in page
+    assert 'name="kind" value="number"' in page
+    as_admin.post(url, form | {"do": "apply", "losses": 1})
+    run_jobs()
+    assert people.open().count("tier > 3") == 1
+    as_admin.post("/data/people/delete/", {"name": "people"})
+    assert "n/a" not in str(list(Job.objects.values("result")))

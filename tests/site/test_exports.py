@@ -405,3 +405,19 @@ def test_purging_finds_an_address_that_is_an_id_in_any_letter_case(make_dataset,
     dataset = make_dataset({}, [{"id": "Zoë@Example.com"}], id_kind="email")
     take(as_marketer, "everyone")
     assert files.purge_person(dataset, " ZOË@example.com") == 1
+
+
+def test_a_large_split_holds_back_at_once_and_leaves_its_lists_to_a_job(
+    shop, as_marketer, run_jobs, monkeypatch
+):
+    monkeypatch.setattr(changes, "FROZEN_AT_ONCE", 5)
+    oslo = save(shop, "Oslo", "city = Oslo")
+    url = split(as_marketer, oslo).url
+    assert "already has a split" in split(as_marketer, oslo).text
+    assert "Waiting to start" in as_marketer.get(url).text
+    assert take(as_marketer, 'audience "Oslo"', format="meta")[0].held_back == len(
+        held_out_of_oslo(shop) - OPTED_OUT
+    )
+    run_jobs()
+    [experiment] = as_marketer.get(url).context["experiments"]
+    assert [each.size for each in experiment["lists"]] == [size for _, size in experiment["groups"]]

@@ -7,6 +7,7 @@ from django.core.management import CommandError
 
 from audience_site.errors import Forbidden
 from audience_site.exports import suppression
+from audience_site.jobs.models import Job
 from audience_site.lists import changes
 from tests.site.exporting import OPTED_OUT, OSLO, save
 from tests.site.exporting import shop as shop
@@ -138,3 +139,16 @@ def test_the_list_command(shop, command, tmp_path):
     command("list", "remove", "Opted out", path, "--confirm", 1)
     command("list", "delete", "Staff")
     assert command("list") == "Opted out\temail\t9\nRomans\tid\t20\n"
+
+
+def test_a_large_audience_is_frozen_by_a_job_that_can_be_cancelled(shop, as_marketer, run_jobs, monkeypatch):
+    monkeypatch.setattr(changes, "FROZEN_AT_ONCE", 5)
+    form = {"audience": save(shop, "Oslo", "city = Oslo").pk}
+    assert "already a list" in as_marketer.post("/d/people/lists/freeze/", form | {"name": "Opted out"}).text
+    kept, stopped = (as_marketer.post("/d/people/lists/freeze/", form | {"name": name}).url for name in "AB")
+    assert "Waiting to start" in as_marketer.get(kept).text
+    Job.objects.filter(arguments__name="B").update(stopping=True)
+    run_jobs()
+    assert as_marketer.get(kept, follow=True).context["people"] == 40
+    assert "was cancelled" in as_marketer.get(stopped).text
+    assert changes.look_up(shop, "B") is None

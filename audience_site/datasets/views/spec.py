@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_safe
 
@@ -19,6 +19,7 @@ from audience_site.datasets.forms import FieldForm, SettingsForm
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import summarise
 from audience_site.datasets.wording import ROLES
+from audience_site.jobs.models import Job
 from audience_site.web import Request
 
 FIELDS_A_PAGE = 50
@@ -67,6 +68,10 @@ def add_field(request: Request, dataset: Dataset) -> HttpResponse:
 @require(ADMIN)
 @form_methods
 def edit_field(request: Request, dataset: Dataset, key: str) -> HttpResponse:
+    if request.method != "POST" and (job := request.GET.get("job", "")[:18]).isdecimal():
+        return _previewed(
+            request, dataset, get_object_or_404(changes.previews(dataset), pk=job, arguments__name=key)
+        )
     with dataset.open().snapshot() as view:
         field = changes.stored_field(view.spec, key)
         context = {
@@ -119,6 +124,17 @@ def _review(
         agreed_change = replace(change, losses=int(agreed) if agreed.isdecimal() else 0)
         job = changes.start_applying(dataset, agreed_change, request.user)
         return redirect(f"{reverse('datasets:spec', args=[dataset])}?job={job.pk}")
-    return render(
-        request, "datasets/review.html", context | {"review": change.review(dataset, dataset.open())}
-    )
+    db = dataset.open()
+    if isinstance(change, changes.EditField) and change.is_slow_to_review(db):
+        job = changes.start_previewing(dataset, change, request.user)
+        return redirect(f"{reverse('datasets:field', args=[dataset, change.name])}?job={job.pk}")
+    return render(request, "datasets/review.html", context | {"review": change.review(dataset, db)})
+
+
+def _previewed(request: Request, dataset: Dataset, job: Job) -> HttpResponse:
+    db, change = dataset.open(), changes.EditField(job.arguments["name"], job.arguments["settings"])
+    context = {"heading": db.spec.field(change.name).name, "form": FieldForm(initial=change.settings)}
+    if not job.result:
+        return render(request, "datasets/previewing.html", context | {"job": job})
+    review = change.review(dataset, db, mc.RetypePreview(**job.result))
+    return render(request, "datasets/review.html", context | {"review": review})

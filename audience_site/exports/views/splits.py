@@ -39,8 +39,8 @@ def index(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
 @require_POST
 def keep(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     split = get_object_or_404(Split, pk=pk, audience__dataset=dataset)
-    splits.keep_as_lists(request.user, split)
-    messages.success(request, "Today’s groups are kept as lists.")
+    if splits.start_keeping(request.user, split) is None:
+        messages.success(request, "Today’s groups are kept as lists.")
     return redirect("exports:splits", dataset, split.audience_id)
 
 
@@ -70,5 +70,6 @@ def _experiment(view: mc.Snapshot, split: Split) -> dict[str, Any]:
         "split": split,
         "groups": list(zip(split.groups, balance.sizes, strict=True)),
         "balance": balance,
+        "job": splits.latest_job(split),
         "lists": [each for each in view.lists if each.id in split.list_ids],
     }

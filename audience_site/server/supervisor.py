@@ -14,6 +14,7 @@ from django.conf import settings
 from audience_site import home
 from audience_site.datasets.engine import store
 from audience_site.server import private_redis
+from audience_site.server.leftovers import clear_up_after_requests
 from audience_site.server.preparing import is_first_start, prepare_admin, prepare_database
 from audience_site.server.processes import Child, StartFailed, is_held, lock, stop, wait_until
 from audience_site.shards.models import Shard
@@ -43,6 +44,7 @@ class Supervisor:
 
     def start(self, listener: socket.socket, demo: bool) -> None:
         prepare_database()
+        clear_up_after_requests()
         self.start_servers()
         demo_owed = settings.HOME / "demo-owed"  # a file, so that an interrupted first start is finished
         if is_first_start():

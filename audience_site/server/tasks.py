@@ -1,17 +1,11 @@
-import time
-from contextlib import suppress
 from datetime import timedelta
 
-from audience_site import home
+from audience_site.exports.models import Export
+from audience_site.jobs.models import Status
 from audience_site.jobs.periodic import every
+from audience_site.server.leftovers import abandon
 
-ABANDONED_AFTER = timedelta(hours=1)
 
-
-@every(timedelta(minutes=10))
-def delete_abandoned_uploads() -> None:
-    """A web process that is killed during an upload leaves what it had received."""
-    for file in home.folder("incoming").iterdir():
-        with suppress(FileNotFoundError):
-            if time.time() - file.stat().st_mtime > ABANDONED_AFTER.total_seconds():
-                file.unlink()
+@every(timedelta(seconds=10))
+def clear_up_after_jobs() -> None:
+    abandon(Export.objects.filter(job__status=Status.FAILED))

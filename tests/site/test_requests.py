@@ -7,7 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from audience_site import home, limits, middleware
-from audience_site.server.tasks import delete_abandoned_uploads
+from audience_site.imports.tasks import expire_files
 
 
 def test_pages_forbid_inline_script_framing_and_caching(client):
@@ -78,7 +78,7 @@ def test_an_upload_that_was_cut_off_does_not_linger():
     old.touch()
     arriving.touch()
     os.utime(old, (0, 0))
-    delete_abandoned_uploads()
+    expire_files()
     assert list(home.folder("incoming").iterdir()) == [arriving]
 
 

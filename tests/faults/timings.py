@@ -7,6 +7,7 @@ LEASE = 0.6
 GRACE = 0.2
 HOLD = 0.6
 BEAT = 0.05
+PRODUCT_SLACK = 3  # its background processes run at a low priority
 
 
 def shorten(assign=setattr, slack=1):

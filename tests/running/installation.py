@@ -1,13 +1,15 @@
 """The product as its users run it: real commands, real processes and HTTP."""
 
+import json
 import os
 import re
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.cookiejar import CookieJar
 from pathlib import Path
 from urllib.error import HTTPError
@@ -90,6 +92,10 @@ class Installation:
         for process in self.started:
             process.wait(30)
 
+    def rows(self, query, *values):
+        with closing(sqlite3.connect(self.home / "site.sqlite3", timeout=30)) as database:
+            return database.execute(query, values).fetchall()
+
     def is_healthy(self):
         try:
             return Visitor(self.port).get("/healthz")[0] == 200
@@ -104,17 +110,36 @@ class Visitor:
         self.address, self.cookies = f"http://127.0.0.1:{port}", CookieJar()
         self.opener = build_opener(ProxyHandler({}), HTTPCookieProcessor(self.cookies))
 
-    def get(self, path, data=None, **headers):
+    def get(self, path, data=None, method=None, **headers):
         try:
-            response = self.opener.open(Request(self.address + path, data, headers), timeout=30)
+            request = Request(self.address + path, data, headers, method=method)
+            response = self.opener.open(request, timeout=90)
         except HTTPError as error:
             response = error
         with response:
             return response.status, response.read().decode()
 
     def post(self, path, **fields):
+        return self.send(path, urlencode(fields, doseq=True).encode())
+
+    def upload(self, path, content, **fields):
+        parts = [(f'name="{name}"', value.encode()) for name, value in fields.items()]
+        parts.append(('name="file"; filename="people.csv"', content))
+        form = b"--cut\r\nContent-Disposition: form-data; %b\r\n\r\n%b\r\n"
+        body = b"".join(form % (label.encode(), value) for label, value in parts) + b"--cut--\r\n"
+        return self.send(path, body, **{"Content-Type": "multipart/form-data; boundary=cut"})
+
+    def send(self, path, body, **headers):
         token = next(cookie.value for cookie in self.cookies if cookie.name == "csrftoken")
-        return self.get(path, urlencode(fields | {"csrfmiddlewaretoken": token}).encode())
+        return self.get(path, body, **{"X-CSRFToken": token}, **headers)
+
+    def call(self, token, path, body=None, method=None):
+        """The API's status and its JSON."""
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        status, text = self.get(
+            f"/api/datasets/{path}", body and json.dumps(body).encode(), method, **headers
+        )
+        return status, json.loads(text)
 
     def sign_in(self, password):
         self.get("/login/")

@@ -2,10 +2,8 @@ import json
 import re
 import signal
 import socket
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 
 import psutil
 import pytest
@@ -38,8 +36,7 @@ def start_job(site, name):
 
 
 def job(site, pk):
-    with closing(sqlite3.connect(site.home / "site.sqlite3")) as database:
-        return database.execute("SELECT status, note, error FROM jobs_job WHERE id = ?", [pk]).fetchone()
+    return site.rows("SELECT status, note, error FROM jobs_job WHERE id = ?", pk)[0]
 
 
 def test_the_first_start_is_private_and_says_how_to_sign_in(site):

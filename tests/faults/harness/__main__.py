@@ -4,30 +4,36 @@ import argparse
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
+from tests.faults.harness.product import Product
 from tests.faults.harness.running import run
 from tests.faults.harness.worker import hurry, processes
+from tests.faults.harness.world import World
 
-RESULTS = ["finished", "killed", "OutcomeUnknown"]
+COLUMNS = {
+    "finished": "Work finished",
+    "error": "Named error",
+    "OutcomeUnknown": "Outcome unknown",
+    "killed": "Work stopped",
+}
 
 
-def print_report(tally):
-    print("| Fault | Struck | Work finished | Named error | Outcome unknown | Worker killed |")
-    print("|---|--:|--:|--:|--:|--:|")
-    results = {}
-    for key, count in tally.items():
-        if key[0] == "fault":
-            for name in (key[1].capitalize(), "**All**"):
-                results.setdefault(name, Counter())[key[2] if key[2] in RESULTS else "error"] += count
-    for name, counts in sorted(results.items(), key=lambda each: each[0].startswith("*")):
-        cells = [
-            counts.total(),
-            *(counts[each] for each in ("finished", "error", "OutcomeUnknown", "killed")),
-        ]
-        print(f"| {name} | {' | '.join(f'{cell:,}' for cell in cells)} |")
-    print("\nWork struck:", ", ".join(f"{key[1]} {n}" for key, n in tally.items() if key[0] == "work"))
-    for name in ("at the swap", "answers", "read errors"):
-        print(f"{name.capitalize()}: {tally[name]:,}")
+def print_report(world, tally):
+    """As docs/faults.md shows it."""
+    print(f"| Fault | Struck | {' | '.join(COLUMNS.values())} |\n|---|--:|--:|--:|--:|--:|")
+    rows = {
+        name[0].upper() + name[1:]: [tally["fault", name, each] for each in COLUMNS] for name in world.faults
+    }
+    rows["**All**"] = list(map(sum, zip(*rows.values(), strict=True)))
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(f'{cell:,}' for cell in (sum(cells), *cells))} |")
+    struck = [count for key, count in tally.items() if key[0] == "work"]
+    print(
+        f"\n{tally['at the swap']:,} of the faults struck at the swap, and each of the {len(struck)} kinds "
+        f"of work was struck between {min(struck)} and {max(struck)} times. "
+        f"The readers got {tally['answers']:,} right answers and {tally['read errors']:,} named errors."
+    )
 
 
 def main():
@@ -37,13 +43,15 @@ def main():
     parser.add_argument(
         "--jobs", type=int, default=1, help="how many sets of servers, each with the next seed"
     )
+    parser.add_argument("--product", action="store_true", help="kill the processes of `meeseeks up` instead")
     options = parser.parse_args()
     began, seeds = time.monotonic(), range(options.seed, options.seed + options.jobs)
     shares = [len(range(place, options.faults, options.jobs)) for place in range(options.jobs)]
-    with ProcessPoolExecutor(options.jobs, processes, hurry) as pool:
-        tally = sum(pool.map(run, seeds, shares), Counter())
-    print_report(tally)
-    print(f"Seconds: {time.monotonic() - began:,.0f}")
+    world = Product if options.product else World
+    with ProcessPoolExecutor(options.jobs, processes, hurry, (setattr, world.slack)) as pool:
+        tally = sum(pool.map(partial(run, world), seeds, shares), Counter())
+    print_report(world, tally)
+    print(f"\nSeconds: {time.monotonic() - began:,.0f}")
 
 
 if __name__ == "__main__":

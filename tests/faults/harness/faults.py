@@ -91,7 +91,7 @@ def cut_the_worker_off(world, trial):
 
 @fault
 def kill_a_shard(world, trial):
-    trial.victim = server = world.random.choice(world.shards)
+    trial.victims = [server := world.random.choice(world.shards)]
     comes_straight_back = world.random.random() < 0.5
 
     def kill():
@@ -119,7 +119,7 @@ def fill_the_shards(world, trial):
 
 @fault
 def empty_a_shard(world, trial):
-    trial.victim = server = world.random.choice(world.shards)
+    trial.victims = [server := world.random.choice(world.shards)]
     (world.folder / "old").mkdir(exist_ok=True)
     yield from _with_other_files(world, server, world.folder / "old")
 
@@ -133,7 +133,7 @@ def bring_back_an_older_copy(world, trial):
     world.write_and_settle()
     after = [server.client.hget(keys.SHARD, "uploads") for server in world.shards]
     changed = [server for server, old, new in zip(world.shards, before, after, strict=True) if old != new]
-    trial.victim = server = world.random.choice([world.home, *changed])
+    trial.victims = [server := world.random.choice([world.home, *changed])]
     yield from _with_other_files(world, server, world.folder / f"old{world.shards.index(server)}")
 
 
@@ -158,8 +158,8 @@ def _outwait_rewrite(server):
 
 @fault
 def delete_a_key(world, trial):
-    trial.victim, key = _stored_key(world)
-    client = trial.victim.client
+    server, key = _stored_key(world)
+    trial.victims, client = [server], server.client
     saved = client.dump(key)
     client.delete(key)
     yield from _noticed(world, trial)
@@ -168,10 +168,10 @@ def delete_a_key(world, trial):
 
 @fault
 def flip_a_bit(world, trial):
-    trial.victim, key = _stored_key(world)
+    server, key = _stored_key(world)
     if world.random.random() < 0.1:
-        trial.victim, key = world.home, keys.SHARD
-    client = trial.victim.client
+        server, key = world.home, keys.SHARD
+    trial.victims, client = [server], server.client
     if client.type(key) == b"hash":
         described = [f"{entry}:{world.db.name}" for entry in ("head", "manifest")]
         name = world.random.choice(described if key == keys.SHARD else sorted(client.hkeys(key)))

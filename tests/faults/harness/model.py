@@ -1,5 +1,6 @@
 """What the dataset should hold, as plain Python, and the work that changes it."""
 
+import json
 from dataclasses import dataclass, replace
 
 DATASET = "people"
@@ -16,7 +17,9 @@ QUERIES = {
 
 # An error from one of these, other than OutcomeUnknown, promises that nothing was changed.
 WRITES = ("update", "replace", "delete", "import", "add to list", "remove from list", "people and list")
-KINDS = (*WRITES, "feed", "erase", "compact", "move", "export", "backup")
+KINDS = (*WRITES, "feed", "erase", "compact", "move", "export", "backup")  # the library's
+IMPORTS = ("import", "import job")
+READS = ("export", "small export", "backup", "upload")
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,11 @@ def people_in(rows):
 
 def _profile(row):
     profile = {name: value for name, value in row.items() if name != "id" and value is not None}
-    return profile | ({"interests": sorted(profile["interests"])} if "interests" in profile else {})
+    if "interests" in profile:
+        profile["interests"] = sorted(profile["interests"])
+    if isinstance(profile.get("plan"), list):  # while it is retyped as tags
+        [profile["plan"]] = profile["plan"]
+    return profile
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Work:
     def draw(random, kind):
         def profile(id):
             cells = {"plan": random.choice(["gold", "silver", "free"]), "spend": random.randrange(2, 100)}
-            if kind != "import":
+            if kind not in (*IMPORTS, "upload"):
                 cells["interests"] = random.sample(["golf", "ski", "chess", f"rare{random.random()}"], 2)
                 del cells[random.choice(list(cells))]
             return {"id": id, **cells}
@@ -66,8 +73,13 @@ class Work:
         ids = tuple(random.sample(IDS, 1 if kind == "erase" else 30))
         return Work(kind, profiles, ids, random.randrange(2))
 
+    def messages(self):
+        messages = [{"op": "update", "profile": profile} for profile in self.profiles]
+        messages.append({"op": "add_to_list", "list": "chosen", "entries": self.ids})
+        return map(json.dumps, messages)
+
     def applied_to(self, state):
-        if self.kind in ("update", "replace", "import", "people and list", "feed"):
+        if self.kind in ("update", "replace", *IMPORTS, "people and list", "feed"):
             kept = {} if self.kind == "replace" else state.people
             written = {id: kept.get(id, {}) | new for id, new in people_in(self.profiles).items()}
             state = replace(state, people=state.people | written)

@@ -1,4 +1,4 @@
-"""Stands between the worker and its servers, so that a fault can strike at any step of its work."""
+"""Stands between processes and their servers, so that a fault can strike at any step of their work."""
 
 import socket
 import threading
@@ -10,9 +10,10 @@ SWAP = b"return 'conflict'"  # words that only the script of the manifest's swap
 class Trigger:
     """Calls `action(link, data)` in place of passing on the request of one step, or its reply."""
 
-    def __init__(self, step, on_reply, action):
+    def __init__(self, step, on_reply, action, watches):
         self.step = step  # none for the first swap
         self.on_reply = on_reply
+        self.watches = watches  # whether a client's requests count as steps
         self._action = action
         self._lock = threading.Lock()
         self._has_struck = False
@@ -38,8 +39,8 @@ class Trigger:
 class Link:
     """One direction of one connection."""
 
-    def __init__(self, source, sink):
-        self.source, self.sink = source, sink
+    def __init__(self, source, sink, client):
+        self.source, self.sink, self.client = source, sink, client
         self.trigger = None
         self.is_silent = False
 
@@ -64,23 +65,25 @@ class Link:
 
 
 class Proxy:
-    def __init__(self, servers):
+    def __init__(self, servers, identify):
+        """`identify(socket)` says who a client is."""
         self.steps = 0
         self.is_cut_off = False
-        self.urls = [f"unix://{server.folder}/proxy.sock?socket_timeout=0.5" for server in servers]
-        self._armed = None
+        self.urls = [f"unix://{server.folder}/proxy.sock" for server in servers]
+        self._identify = identify
+        self._trigger, self._is_armed = None, False
         self._lock = threading.Lock()
-        self._connections = []
+        self._connections = {}  # each one's socket, and its client
         self._listeners = [self._listen(server) for server in servers]
 
     def arm(self, trigger):
         with self._lock:
-            self.steps, self._armed = 0, trigger
+            self.steps, self._trigger, self._is_armed = 0, trigger, True
 
-    def outwait_connections(self):
-        """After the worker's death: what it had sent may still be on its way."""
-        for thread in list(self._connections):
-            thread.join()
+    @property
+    def clients(self):
+        """Including the dead, while what they had sent is still on its way."""
+        return list(self._connections.copy().values())
 
     def close(self):
         for listener in self._listeners:
@@ -97,25 +100,26 @@ class Proxy:
     def _accept(self, listener, server):
         with suppress(OSError):
             while True:
-                thread = threading.Thread(
-                    target=self._serve, args=(listener.accept()[0], server), daemon=True
-                )
-                thread.start()
-                self._connections = [each for each in self._connections if each.is_alive()] + [thread]
+                threading.Thread(target=self._serve, args=(listener.accept()[0], server), daemon=True).start()
 
-    def _serve(self, client, server):
-        with client, socket.socket(socket.AF_UNIX) as upstream, suppress(OSError):
-            upstream.connect(str(server.socket))
-            requests, replies = Link(client, upstream), Link(upstream, client)
+    def _serve(self, near, server):
+        self._connections[near] = client = self._identify(near)
+        with near, socket.socket(socket.AF_UNIX) as far, suppress(OSError):
+            far.connect(str(server.socket))
+            requests, replies = Link(near, far, client), Link(far, near, client)
             back = threading.Thread(target=replies.pump, args=(lambda data: None,), daemon=True)
             back.start()
             requests.pump(lambda data: self._count(data, requests, replies))
             back.join()
+        del self._connections[near]
 
     def _count(self, data, requests, replies):
         if self.is_cut_off:
             requests.cut()
         with self._lock:
-            trigger, self.steps = self._armed, self.steps + 1
-            if trigger and (SWAP in data if trigger.step is None else self.steps > trigger.step):
-                (replies if trigger.on_reply else requests).trigger, self._armed = trigger, None
+            trigger = self._trigger
+            if not (trigger and trigger.watches(requests.client)):
+                return
+            self.steps += 1
+            if self._is_armed and (SWAP in data if trigger.step is None else self.steps > trigger.step):
+                (replies if trigger.on_reply else requests).trigger, self._is_armed = trigger, False

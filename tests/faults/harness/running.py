@@ -3,13 +3,10 @@
 import sys
 from itertools import cycle, islice
 
-from tests.faults.harness.faults import FAULTS
-from tests.faults.harness.world import World
 
-
-def run(seed, faults):
-    with World(seed) as world:
-        for number, fault in enumerate(islice(cycle(FAULTS), faults), 1):
+def run(kind_of_world, seed, faults):
+    with kind_of_world(seed) as world:
+        for number, fault in enumerate(islice(cycle(world.faults), faults), 1):
             try:
                 world.strike(fault)
             except Exception as error:

@@ -26,8 +26,8 @@ processes = multiprocessing.get_context("forkserver")  # which has never called 
 processes.set_forkserver_preload([__name__])
 
 
-def hurry(assign=setattr):
-    timings.shorten(assign)
+def hurry(assign=setattr, slack=1):
+    timings.shorten(assign, slack)
     assign(building, "PART_ROWS", 120)
     assign(ledger, "LEASE_SECONDS", timings.LEASE)
 
@@ -90,6 +90,12 @@ class Outcome:
     answer: object = None
     error: tuple[str, str] | None = None
     was_killed: bool = False
+
+    @property
+    def result(self):
+        if self.error:
+            return "OutcomeUnknown" if self.error[0] == "OutcomeUnknown" else "error"
+        return "killed" if self.was_killed else "finished"
 
 
 def serve(pipe, urls, feed_url, folder):

@@ -1,13 +1,15 @@
 """The servers, the worker, the readers and the model, and one trial after another."""
 
-import json
+import math
 import shutil
 import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -21,6 +23,7 @@ from tests.faults.harness.worker import Worker
 from tests.servers import Server
 
 AT_THE_SWAP = 0.25  # the share of faults that are aimed at it
+ATOMIC = {*model.WRITES, *model.IMPORTS}
 STALLED = ("lost its turn", "stalled while")
 
 
@@ -28,9 +31,9 @@ STALLED = ("lost its turn", "stalled while")
 class Trial:
     fault: str
     work: Work
-    step: int | None
+    step: float | None
     on_reply: bool
-    victim: Server | None = None  # the shard that errors must name
+    victims: Sequence[Server] = ()  # the servers that errors may name
     is_full: bool = False
     rival: Work | None = None  # what another process wrote meanwhile
 
@@ -40,6 +43,10 @@ class Trial:
 
 
 class World:
+    faults = FAULTS
+    reads_a_second = 10
+    slack = 1  # for `hurry`
+
     def __init__(self, seed):
         self.random = Random(seed)
         self.tally = Counter()
@@ -57,7 +64,7 @@ class World:
             self.store = stack.enter_context(mc.Store(self.urls))
             self._fill()
             self.readers = [stack.enter_context(self._connect(size)) for size in (0, 1 << 26)]
-            self.proxy = Proxy(servers)
+            self.proxy = Proxy(servers, self._identify)
             stack.callback(self.proxy.close)
             self._start_worker()
             stack.callback(lambda: self.worker.stop())
@@ -67,13 +74,11 @@ class World:
     def __exit__(self, *_):
         self._stack.close()
 
-    def strike(self, fault):
-        """Tries work after work until the fault has really struck one."""
+    def strike(self, fault, kind=None, share=None):
+        """Tries work after work until the fault has really struck one, `share` of the way through."""
         while True:
-            kind = self.random.choice(model.KINDS)
-            step = self.random.randrange(self._steps.get(kind, 12))
-            at_swap = self.random.random() < AT_THE_SWAP and kind not in ("export", "backup")
-            trial = Trial(fault, Work.draw(self.random, kind), None if at_swap else step, self._toss())
+            work = Work.draw(self.random, kind or self.random.choice(self._kinds(fault)))
+            trial = Trial(fault, work, self._step_of(work.kind, share), self._toss())
             try:
                 if self._try(trial):
                     return
@@ -98,6 +103,15 @@ class World:
                 assert any(words in str(error) for words in STALLED), error
         return action()
 
+    def _step_of(self, kind, share):
+        if kind not in self._steps:
+            return math.inf  # a rehearsal, to count them
+        if share:
+            return int(share * self._steps[kind])
+        if self.random.random() < AT_THE_SWAP and kind not in model.READS:
+            return None
+        return self.random.randrange(self._steps[kind])
+
     def _toss(self):
         return self.random.random() < 0.5
 
@@ -115,32 +129,40 @@ class World:
             self.shards[self.urls.index(each.address)] for each in self.store.shards() if each.home
         ]
 
+    def _kinds(self, fault):
+        return model.KINDS
+
+    def _identify(self, connection):
+        return "the worker"
+
+    def _watches(self, trial, client):
+        return True
+
     def _start_worker(self):
-        *urls, feed_url = self.proxy.urls
+        *urls, feed_url = (f"{url}?socket_timeout=0.5" for url in self.proxy.urls)
         self.worker = Worker(urls, feed_url, self.folder)
 
     def _try(self, trial):
-        if trial.work.kind == "feed":
-            self._push(trial.work)
-        with FAULTS[trial.fault](self, trial) as action, self._reading() as readings:
-            self.proxy.arm(trigger := Trigger(trial.step, trial.on_reply, action))
+        with self.faults[trial.fault](self, trial) as action, self._reading() as readings:
+            trigger = Trigger(trial.step, trial.on_reply, action, partial(self._watches, trial))
+            self.proxy.arm(trigger)
+            if trial.work.kind == "feed":
+                self.queue.client.rpush(f"meeseeks:feed:{model.DATASET}", *trial.work.messages())
             outcome = self.worker.do(trial.work)
             ended, steps = time.monotonic(), self.proxy.steps
             self.proxy.arm(None)
             has_struck = trigger.retire()
-            if outcome.was_killed or (has_struck and trial.fault == "kill the worker"):
-                self.worker.stop()
-                self.proxy.outwait_connections()
-                self._start_worker()
-        if not outcome.error and not outcome.was_killed:
+            self._settle(trial, outcome, has_struck)
+        if outcome.result == "finished":
             self._steps[trial.work.kind] = steps
         self._judge(trial, outcome, ended, readings, has_struck)
         return has_struck
 
-    def _push(self, work):
-        messages = [{"op": "update", "profile": profile} for profile in work.profiles]
-        messages.append({"op": "add_to_list", "list": "chosen", "entries": work.ids})
-        self.queue.client.rpush(f"meeseeks:feed:{model.DATASET}", *map(json.dumps, messages))
+    def _settle(self, trial, outcome, has_struck):
+        if outcome.was_killed or (has_struck and trial.fault == "kill the worker"):
+            self.worker.stop()
+            wait_until(lambda: not self.proxy.clients)
+            self._start_worker()
 
     @contextmanager
     def _reading(self):
@@ -150,7 +172,7 @@ class World:
         def read(db):
             is_last = False
             while not is_last:
-                is_last, began = stop.wait(pauses.expovariate(10)), time.monotonic()
+                is_last, began = stop.wait(pauses.expovariate(self.reads_a_second)), time.monotonic()
                 try:
                     answer = model.observe(db)
                 except Exception as error:
@@ -171,8 +193,8 @@ class World:
         work, final = trial.work, self._stored_state()
         if outcome.error:
             self._judge_error(trial, *outcome.error, of_worker=True)
-        is_acknowledged = not outcome.error and not outcome.was_killed and work.kind != "feed"
-        is_refused = outcome.error and outcome.error[0] != "OutcomeUnknown" and work.kind in model.WRITES
+        is_acknowledged = outcome.result == "finished" and work.kind != "feed"
+        is_refused = outcome.result == "error" and work.kind in ATOMIC
         possible = list(self._histories(trial))
         histories = [
             states
@@ -190,8 +212,7 @@ class World:
             self._finish_feed([states[-1] for states, is_applied in possible if is_applied])
         self._judge_recovery()
         if has_struck:
-            result = "killed" if outcome.was_killed else outcome.error[0] if outcome.error else "finished"
-            self.tally.update([("fault", trial.fault, result), ("work", work.kind)])
+            self.tally.update([("fault", trial.fault, outcome.result), ("work", work.kind)])
             self.tally["at the swap"] += trial.step is None
 
     def _histories(self, trial):
@@ -205,9 +226,9 @@ class World:
 
     def _judge_error(self, trial, name, message, *, of_worker):
         causes = [*STALLED, "Timeout"]
-        if trial.victim:
-            causes += [str(trial.victim.folder), f'"{model.DATASET}" is damaged']
-        if of_worker and trial.is_full and trial.work.kind not in ("delete", "export", "backup"):
+        for victim in trial.victims:
+            causes += [str(victim.folder), f'"{model.DATASET}" is damaged']
+        if of_worker and trial.is_full and trial.work.kind not in ("delete", *model.READS):
             causes.append("is full")
         if of_worker and trial.fault.startswith("cut"):
             causes.append("proxy.sock")

@@ -9,7 +9,6 @@ from meeseeks_core.files.reader import open_table
 from meeseeks_core.files.report import ImportReport, Rejection
 from meeseeks_core.files.source import CODE_PAGES
 from meeseeks_core.files.table import as_text
-from meeseeks_core.writing.draft import Progress
 
 __all__ = [
     "CODE_PAGES",
@@ -20,7 +19,6 @@ __all__ = [
     "ImportReport",
     "Options",
     "Preview",
-    "Progress",
     "Question",
     "Rejection",
     "as_text",

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.errors import BadInput
 from meeseeks_core.files import dates, numbers
 from meeseeks_core.files.identity import without_bad_ids
@@ -52,11 +53,11 @@ class _Converter:
 
     def field(self, column: Column, spec: Spec) -> pl.Series:
         cells = self.batch.cells[column.heading]
-        if column.kind not in ("tags", "events"):
+        if not column.traits.several:
             return self.read(column.heading, column.kind)
         if cells.dtype != pl.String:
             return cells
-        if column.kind == "events":
+        if column.traits.timed:
             return self._checked(column.heading, _events(cells), "a JSON list of events")
         stored = spec.find(column.name)
         return _tags(cells, column.separator, stored.separator if stored else None)
@@ -93,7 +94,7 @@ def _dates(cells: pl.Series, order: str) -> pl.Series:
 
 
 def _tags(cells: pl.Series, separator: str | None, engines_separator: str | None) -> pl.Series:
-    if not cells.str.contains(r'^["\[]').any():
+    if not may_start_with(cells, '"['):
         return cells if separator and separator == engines_separator else _split(cells, separator)
     lists = cells.str.replace(r'^(".*")$', "[$1]")  # some email tools quote each tag
     is_json = lists.str.contains(JSON_VALUES).fill_null(False)

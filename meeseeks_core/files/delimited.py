@@ -15,6 +15,7 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from meeseeks_core import limits
+from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.errors import BadInput
 from meeseeks_core.files.header import HEAD_ROWS, Row, find_header
 from meeseeks_core.files.source import HEAD_BYTES, Source, is_utf8
@@ -45,12 +46,14 @@ class Delimited(Table):
         header = find_header(_first_rows(text, self.delimiter), self.options)
         self.columns, self.notes, self._first_line = header.names, header.notes, header.first_data_line
         self.form = f"text with {_DELIMITERS.get(self.delimiter, self.delimiter)} between cells"
-        if source.encoding == "cp1252" and not self.options.encoding:
-            self.note("The file is not UTF-8, so it was read as Windows-1252. Check its accented letters.")
 
     def _read(self) -> Iterator[Batch]:
         line, unfinished = self._first_line, b""
         for text in self._data_blocks():
+            if self.source.encoding == "cp1252" and not self.options.encoding:
+                self.note(
+                    "The file is not UTF-8, so it was read as Windows-1252. Check its accented letters."
+                )
             block = self._parse(unfinished + text, line)
             line, unfinished = block.next_line, block.unfinished
             if len(unfinished) > limits.ROW_BYTES:
@@ -132,11 +135,11 @@ class Delimited(Table):
     def _column(self, column: pa.ChunkedArray) -> pl.Series:
         """Cleaning costs more than parsing, so the cells' first and last bytes say whether it is needed."""
         cells, edges = pl.Series(column), _edge_bytes(column)
-        if edges[: ord(" ") + 1].any() or edges[128:].any():  # a no-break space is not ASCII
+        if edges.view(np.int8).min(initial=127) <= ord(" "):  # or beyond ASCII, as a no-break space is
             return self._cleaned(cells.str.replace(r'(?s)^ +"(.*)"\s*$', "$1").str.strip_chars())
-        initials = [text.encode()[0] for text in (*MARK_INITIALS, *self.options.missing_markers) if text]
+        initials = MARK_INITIALS + "".join(marker[:1] for marker in self.options.missing_markers)
         has_empty = not np.diff(_bytes_and_offsets(column)[1]).all()
-        return self._cleaned(cells) if has_empty or edges[initials].any() else cells
+        return self._cleaned(cells) if has_empty or may_start_with(cells, initials) else cells
 
     def _mended(self, odd: arrow_csv.InvalidRow) -> tuple[list[str], str | None]:
         """A row may only seem odd: it has empty cells at its end, or a space before a quote."""
@@ -210,12 +213,7 @@ def _line_breaks(column: pa.ChunkedArray) -> NDArray[np.uint32] | int:
     return pl.Series(column).str.count_matches(_LINE_BREAK).to_numpy()
 
 
-def _edge_bytes(column: pa.ChunkedArray) -> NDArray[np.bool_]:
-    """For each byte, whether a cell starts or ends with it."""
+def _edge_bytes(column: pa.ChunkedArray) -> NDArray[np.uint8]:
+    """The cells' first and last bytes."""
     data, offsets = _bytes_and_offsets(column)
-    edges = np.zeros(256, bool)
-    if len(data):
-        edges[data.take(offsets, mode="clip")] = True
-    if data.view(np.int8).min(initial=127) <= ord(" "):  # only a space matters at the end
-        edges[data.take(offsets - 1, mode="clip")] = True
-    return edges
+    return data.take(np.append(offsets, offsets - 1), mode="clip") if len(data) else data

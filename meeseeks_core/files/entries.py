@@ -6,6 +6,7 @@ from typing import Literal
 
 import polars as pl
 
+from meeseeks_core import limits
 from meeseeks_core.files import identity
 from meeseeks_core.files.delimited import Delimited
 from meeseeks_core.files.headings import says
@@ -30,10 +31,12 @@ class Entries:
     looks_like: Literal["email", "phone"] | None
 
 
-def read_entries(file: File, *, column: str | None = None, match_on: str | None = None) -> Entries:
+def read_entries(
+    file: File, *, column: str | None = None, match_on: str | None = None, max_bytes: int = limits.FILE_BYTES
+) -> Entries:
     """Reads them by an import's rules. `match_on` names the field that the list will be matched on."""
     try:
-        table, has_header = _open(file, match_on)
+        table, has_header = _open(file, match_on, max_bytes)
     except EmptyFile:
         return Entries(pl.Series(dtype=pl.String), None, [], 0, [], [], None)
     batches = list(table.batches())
@@ -52,14 +55,14 @@ def read_entries(file: File, *, column: str | None = None, match_on: str | None 
     return Entries(values, shown, table.columns, blank, rejected, table.notes, _looks_like(heading, values))
 
 
-def _open(file: File, match_on: str | None) -> tuple[Table, bool]:
+def _open(file: File, match_on: str | None, max_bytes: int) -> tuple[Table, bool]:
     """A list has a header only when its first row plainly is one: a lost entry could be an opt-out."""
-    headed = open_table(file, Options(header=True))
+    headed = open_table(file, Options(header=True, max_bytes=max_bytes))
     if isinstance(headed, Delimited) and (recipients := _recipients(headed.source)) is not None:
         return _one_column(recipients), False
     if not headed.from_spreadsheet or any(_is_heading(name, match_on) for name in headed.columns):
         return headed, True
-    table = open_table(file, Options(header=False))
+    table = open_table(file, Options(header=False, max_bytes=max_bytes))
     if len(table.columns) > 1 and (cells := _loose_cells(table)) is not None:
         return _one_column(cells), False
     return table, False

@@ -35,6 +35,10 @@ def says(heading: str, *meanings: str) -> bool:
     return any(re.search(_PATTERNS[meaning], words) for meaning in meanings or _PATTERNS)
 
 
+def is_headed_for(heading: str, kind: str) -> bool:
+    return says(heading, kind) if kind in _PATTERNS else kind in _words(heading).split()
+
+
 def _words(heading: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading[:200])
     return " ".join(re.findall(r"[^\W_]+", spaced)).casefold()

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from meeseeks_core.errors import BadInput
+from meeseeks_core.fields import kind_of
 from meeseeks_core.files import dates
-from meeseeks_core.files.headings import says
+from meeseeks_core.files.headings import is_headed_for, says
 from meeseeks_core.files.options import Question
 from meeseeks_core.files.sample import EMAIL
 from meeseeks_core.files.table import Batch, Table, quoted
@@ -46,7 +47,7 @@ def choose_identity(table: Table, first: Batch, spec: Spec) -> Identity:
 
 
 def id_question(table: Table, spec: Spec, likely: Sequence[str] = ()) -> Question:
-    contacts = [field.name for field in spec.fields if field.kind in ("email", "phone")]
+    contacts = [field.name for field in spec.fields if kind_of(field).finds_people]
     example = f" (perhaps {' or '.join(map(repr, likely[:4]))})" if likely else ""
     matching = f", match_on={contacts[0]!r} to find people by that field" if contacts else ""
     return Question(
@@ -85,14 +86,16 @@ def hold_addresses(cells: pl.Series) -> bool:
 def _matching(table: Table, spec: Spec, name: str) -> Identity:
     keyed_by_it = spec.id_kind == "email" and not spec.find(name) and says(name, "email")
     field = spec.field("id" if keyed_by_it else name)
-    if field.kind not in ("email", "phone", "id"):
+    if not kind_of(field).finds_people:
         raise BadInput(
             f'People can be found by an email or phone field, but "{field.name}" is a {field.kind}.'
         )
     if table.options.id_column:
         return Identity(table.column(table.options.id_column), field.name)
     same = [each for each in table.columns if each.casefold() == name.casefold()]
-    alike = same or [each for each in table.columns if says(each, "email" if keyed_by_it else field.kind)]
+    alike = same or [
+        each for each in table.columns if is_headed_for(each, "email" if keyed_by_it else field.kind)
+    ]
     if len(alike) != 1:
         problem = f'Which column should be looked up in "{field.name}"?'
         raise Question("id_column", problem, {each: each for each in [*alike, *table.columns]})

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import IO, TYPE_CHECKING, Any
 
+from meeseeks_core.arguments import allow
 from meeseeks_core.files.loading import Load
 from meeseeks_core.files.options import Options
 from meeseeks_core.files.reader import File, open_table
@@ -37,6 +39,7 @@ def import_file(
     The first rows suggest a plan, which every later batch is checked against. If one overturns it,
     the rest of the file is only surveyed, and the import starts again with what the whole file shows.
     """
+    allow(Callable, progress=progress)
     table, survey = open_table(path, Options.of(options)), None
     while True:
         try:

@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+from meeseeks_core.fields import KINDS
 from meeseeks_core.files.evidence import Evidence
 from meeseeks_core.files.headings import says
 from meeseeks_core.files.sample import EMAIL, INTERNATIONAL_PHONE, JSON_EVENTS, JSON_VALUES, PHONE
@@ -32,12 +33,12 @@ def infer_separator(evidence: Evidence, stored: str | None) -> str | None:
 
 
 def infer_personal(kind: str, evidence: Evidence) -> bool:
-    return kind in ("email", "phone", "text") or (kind == "category" and evidence.sample.is_near_unique)
+    return KINDS[kind].personal or (kind == "category" and evidence.sample.is_near_unique)
 
 
 def infer_role(heading: str, kind: str) -> Role | None:
     role: Role | None = next((each for each in get_args(Role) if says(heading, each)), None)
-    return role if kind == "category" or (kind == "text" and role != "country") else None
+    return role if role in KINDS[kind].roles else None
 
 
 def _as_list(evidence: Evidence) -> tuple[str, str] | None:

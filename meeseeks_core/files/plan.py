@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from meeseeks_core.errors import BadInput
+from meeseeks_core.fields import KINDS, kind_of
+from meeseeks_core.fields.base import Kind
 from meeseeks_core.files.identity import Identity
 from meeseeks_core.files.options import Question
 from meeseeks_core.files.table import Table
@@ -23,6 +25,10 @@ class Column:
     personal: bool = field(default=False, compare=False)
     role: Role | None = field(default=None, compare=False)
     why: str = field(default="", compare=False)
+
+    @property
+    def traits(self) -> Kind:
+        return KINDS[self.kind]
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -49,7 +55,7 @@ class EventColumns:
         factors = tuple(map(table.column, [amount] if isinstance(amount, str) else amount))
         value = table.column(given["value"]) if given.get("value") else None
         stored = spec.find(name)
-        if stored and stored.kind != "events":
+        if stored and not kind_of(stored).timed:
             raise BadInput(f'The field "{stored.name}" is a {stored.kind}, so it cannot take events.')
         return cls(stored.name if stored else name, value, table.column(given["time"]), factors, not stored)
 

@@ -21,6 +21,7 @@ BLOCK_BYTES = 16 << 20
 HEAD_BYTES = 1 << 20
 
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _HALF_OF_A_PAIR = rb"(?s)(?:.[\xd8-\xdb]|[\xd8-\xdb].)\Z"  # a UTF-16 character, cut in two
 CODE_PAGES = {
     "cp1252": "Western European (Windows-1252)",
@@ -44,6 +45,7 @@ class Source:
             raise BadInput(f'Cannot read "{content!s}": {cause}.') from None
         self.done = 0  # how many of `size` bytes the latest pass has read
         self.check_size(self.size)
+        self.encoding: str | None = None  # unknown for as long as all that has been read is ASCII
 
     def check_size(self, unzipped: int, limit: int | None = None) -> None:
         limit = min(limit or self.options.max_bytes, self.options.max_bytes)
@@ -60,15 +62,6 @@ class Source:
         if not self.is_gzip:
             return self.content
         return b"".join(self._chunks(BLOCK_BYTES, limits.WORKBOOK_BYTES))
-
-    @cached_property
-    def encoding(self) -> str:
-        name = self.options.encoding or self._detect_encoding()
-        try:
-            "".encode(name)
-        except (LookupError, ValueError):
-            raise BadInput(f'There is no encoding "{name}".') from None
-        return codecs.lookup(name).name
 
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
         """The text as UTF-8. Each block ends with a line break."""
@@ -102,33 +95,46 @@ class Source:
                 raise BadInput(f"The compressed file is damaged or cut short: {error}.") from None
 
     def _utf8_chunks(self, size: int) -> Iterator[bytes]:
-        decoder = codecs.getincrementaldecoder(self.encoding)()
+        self.encoding = self.encoding or self._evident_encoding()
+        decoder = None
         for index, chunk in enumerate(self._chunks(size)):
-            is_last = len(chunk) < size
-            try:
-                text = chunk if self.encoding == "utf-8" else decoder.decode(chunk, is_last).encode()
-            except UnicodeError:
-                raise self.wrong_encoding() from None
+            text, is_last = chunk, len(chunk) < size
+            if not (self.encoding or chunk.isascii()):
+                self.encoding = self._guessed_encoding()
+            if self.encoding and self.encoding != "utf-8":
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                try:
+                    text = decoder.decode(chunk, is_last).encode()
+                except UnicodeError:
+                    raise self.wrong_encoding() from None
             text = text if index else text.removeprefix(codecs.BOM_UTF8)
             yield text + b"\n" if is_last and not text.endswith(b"\n") else text
 
-    def _detect_encoding(self) -> str:
-        start = self.head[:4096]
-        if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or start.count(0) > len(start) // 8:
+    def _evident_encoding(self) -> str | None:
+        name, start = self.options.encoding, self.head[:4096]
+        if not name and (start[:2] in _WIDE_MARKS or start.count(0) > len(start) // 8):
             sample = re.sub(_HALF_OF_A_PAIR, b"", start)
-            if found := charset_normalizer.from_bytes(sample, cp_isolation=_WIDE, threshold=1).best():
-                return found.encoding
-            raise self.wrong_encoding()
-        # A few accented names are too little for a detector to choose by: it reads "Muñoz" as Polish.
-        lines = self._first_accented_lines()
-        return "utf-8" if 2 * sum(map(is_utf8, lines)) >= len(lines) else "cp1252"
+            if not (found := charset_normalizer.from_bytes(sample, cp_isolation=_WIDE, threshold=1).best()):
+                raise self.wrong_encoding()
+            name = found.encoding
+        return _usual_name(name) if name else None
 
-    def _first_accented_lines(self) -> list[bytes]:
-        """However far into the file they are."""
+    def _guessed_encoding(self) -> str:
+        """A few accented names are too little for a detector to choose by: it reads "Muñoz" as Polish."""
+        done = self.done
         with closing(self._chunks(HEAD_BYTES)) as chunks:
             chunk = next((chunk for chunk in chunks if not chunk.isascii()), b"")
             chunk += next(chunks, b"").partition(b"\n")[0].partition(b"\r")[0]
-        return [line for line in chunk.splitlines() if not line.isascii()][:200]
+        self.done, lines = done, [line for line in chunk.splitlines() if not line.isascii()][:200]
+        return "utf-8" if 2 * sum(map(is_utf8, lines)) >= len(lines) else "cp1252"
+
+
+def _usual_name(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise BadInput(f'There is no encoding "{encoding}".') from None
+    return codecs.lookup(encoding).name
 
 
 def is_utf8(text: bytes) -> bool:

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from meeseeks_core.errors import BadInput
+from meeseeks_core.fields import KINDS
 from meeseeks_core.files import identity, inference
 from meeseeks_core.files.evidence import Evidence
 from meeseeks_core.files.filters import RowFilter
@@ -132,7 +133,7 @@ class Survey:
     def _column(self, heading: str) -> Column:
         given, evidence, stored = self._given.get(heading, {}), self._evidence[heading], self._stored(heading)
         column = _stored_column(heading, stored, given) if stored else self._new_column(heading, given)
-        if column.kind != "tags":
+        if "separator" not in column.traits.options:
             return column
         fallback = (stored.separator or "|") if stored else None  # what an export joins them with
         return replace(
@@ -154,6 +155,8 @@ def _settings(column: str, given: str | Mapping[str, Any]) -> Mapping[str, Any]:
         raise BadInput(
             f'For the column "{column}", give a kind, or a dict with any of: {", ".join(_SETTINGS)}.'
         )
+    if (kind := settings.get("kind")) and kind not in (*KINDS, IGNORE):
+        raise BadInput(f'The column "{column}" needs a kind, not "{kind}". Choose from: {", ".join(KINDS)}.')
     return settings
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.files.options import UnknownColumn
 from meeseeks_core.files.source import Source
 
@@ -96,7 +97,7 @@ class Table(ABC):
         return dict(zip(self.columns, cleaned, strict=True))
 
     def _cleaned(self, trimmed: pl.Series) -> pl.Series:
-        if self.from_spreadsheet and trimmed.str.contains(f"^[{MARK_INITIALS}]").any():
+        if self.from_spreadsheet and may_start_with(trimmed, MARK_INITIALS):
             trimmed = self._unmarked(trimmed)
         missing = trimmed.is_in(self.options.missing_markers)
         return trimmed.set(missing, None) if missing.any() else trimmed

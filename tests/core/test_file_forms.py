@@ -346,3 +346,18 @@ def test_list_entries_account_for_every_row():
     assert (len(by_phone.values), by_phone.looks_like) == (2, "phone")
     with pytest.raises(files.Question, match="Which one holds the entries"):
         files.read_entries(b"a,b\nc,d\n")
+
+
+def test_a_list_is_not_inflated_beyond_its_limit():
+    packed = gzip.compress(b"u1\n" * 1000)
+    assert len(files.read_entries(packed, max_bytes=3000).values) == 1000
+    with pytest.raises(mc.LimitExceeded, match="2,999 bytes"):
+        files.read_entries(packed, max_bytes=2999)
+
+
+def test_the_first_accent_decides_the_encoding_however_late(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1 << 16)
+    text = "id\n" + "plain\n" * 200_000 + "Muñoz\n"
+    for encoding in "utf-8", "cp1252":
+        found = files.read_entries(text.encode(encoding))
+        assert (found.values[-1], len(found.notes)) == ("Muñoz", encoding == "cp1252")

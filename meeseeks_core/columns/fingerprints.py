@@ -11,6 +11,7 @@ import polars as pl
 import polars_hash
 from numpy.typing import NDArray
 
+from meeseeks_core.columns import ragged
 from meeseeks_core.storage.arrays import Array, Positions, spread
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.tasks import Task, together
@@ -36,9 +37,17 @@ def hash_keys(keys: pl.Series) -> pl.DataFrame:
 
 
 def sort(hashed: pl.DataFrame) -> Fingerprints:
-    hashes, checks = hashed["hash"], hashed["check"]
-    rows = hashes.arg_sort(nulls_last=True).to_numpy()[: len(hashes) - hashes.null_count()]
-    return Fingerprints(hashes[rows].to_numpy(), checks[rows].to_numpy(), rows)
+    rows = np.flatnonzero(ragged.present(hashed["hash"]))
+    hashes, checks = (hashed[name].drop_nulls().to_numpy() for name in ("hash", "check"))
+    # Sorting is twice as quick as finding an order, so each hash carries its place in its low bits.
+    bits = len(hashes).bit_length()
+    order = (
+        np.sort(hashes >> bits << bits | np.arange(len(hashes), dtype=np.uint64)) & (1 << bits) - 1
+    ).view(np.int64)
+    nearly = hashes.take(order)
+    last_steps = np.argsort(nearly, kind="stable")
+    order = order.take(last_steps)
+    return Fingerprints(nearly.take(last_steps), checks.take(order), rows.take(order).astype(np.uint32))
 
 
 def of(keys: pl.Series) -> Fingerprints:

@@ -11,12 +11,13 @@ from typing import Any, Generic
 
 import numpy as np
 import polars as pl
+import polars_hash
 import xxhash
 from numpy.typing import NDArray
 
 from meeseeks_core.columns import ragged
 from meeseeks_core.storage.arrays import Positions, spread
-from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.tasks import T, Task
 
 _FREQUENT_BYTES = 1024
@@ -39,9 +40,7 @@ class Postings(Generic[T]):
         for number, key in enumerate(frequent):
             draft.add_blob(f"{self.name}{number}", self.pack(records[offsets[key] : offsets[key + 1]]))
         rare = np.flatnonzero(~is_frequent & (counts > 0))
-        buckets = self._write_buckets(
-            draft, keys[rare].cast(pl.Binary).to_list(), offsets[rare], offsets[rare + 1], records
-        )
+        buckets = self._write_buckets(draft, keys[rare], offsets[rare], offsets[rare + 1], records)
         numbers = dict(zip(keys[frequent].to_list(), range(len(frequent)), strict=True))
         draft.facts[self.name] = [buckets, numbers]
 
@@ -71,17 +70,20 @@ class Postings(Generic[T]):
     def _write_buckets(
         self,
         draft: SectionDraft,
-        keys: list[bytes],
+        keys: pl.Series,
         starts: Positions,
         ends: Positions,
         records: NDArray[Any],
     ) -> int:
-        key_sizes = np.fromiter(map(len, keys), np.int64) + 1
+        key_sizes = keys.str.len_bytes().to_numpy().astype(np.int64) + 1
         buckets = int((key_sizes + 4 + (ends - starts) * records.itemsize).sum()) // _BUCKET_BYTES + 1
-        homes = (np.fromiter(map(xxhash.xxh3_64_intdigest, keys), np.uint64) % buckets).astype(np.int64)
-        order = np.argsort(homes)
+        hashes = keys.to_frame("key").select(polars_hash.col("key").nchash.xxh3_64()).to_series()
+        homes = narrow(hashes.to_numpy() % buckets)
+        order = np.argsort(homes, kind="stable")
         firsts = ragged.offsets_of(np.bincount(homes, minlength=buckets))
-        names = _BETWEEN.join([b"", *map(keys.__getitem__, order.tolist()), b""])
+        names = _BETWEEN + bytes(
+            (keys[order].cast(pl.Binary) + pl.Series([_BETWEEN])).to_arrow().buffers()[2] or b""
+        )
         name_at = ragged.offsets_of(key_sizes[order])[firsts].tolist()
         data = records.take(spread(starts[order], ends[order])).tobytes()
         offsets = ragged.offsets_of((ends - starts)[order]) * records.itemsize

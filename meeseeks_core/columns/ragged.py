@@ -51,10 +51,19 @@ def owners(lengths: Positions) -> NDArray[np.uint32]:
     return np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
 
 
+def lengths_of(rows: Positions, size: int) -> Positions:
+    """The reverse of `owners`."""
+    lengths = np.zeros(size, np.int64)
+    ends = np.flatnonzero(np.append(rows[1:] != rows[:-1], len(rows) > 0))
+    lengths[rows[ends]] = np.diff(ends, prepend=-1)
+    return lengths
+
+
 def flatten(lists: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     """The items of a column of lists, and the row of each."""
-    array = lists.to_arrow(compat_level=pl.CompatLevel.newest())
-    return pl.Series(array.flatten()), owners(array.value_lengths().fill_null(0).to_numpy())
+    arrays = (chunk.to_arrow(compat_level=pl.CompatLevel.newest()) for chunk in lists.get_chunks())
+    items = pl.concat([pl.Series(array.flatten()) for array in arrays], rechunk=False)
+    return items, owners(lists.list.len().fill_null(0).to_numpy())
 
 
 def present(cells: pl.Series) -> NDArray[np.bool_]:

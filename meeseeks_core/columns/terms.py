@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, ragged, texts
+from meeseeks_core.columns.inverting import invert
 from meeseeks_core.columns.postings import Postings
 from meeseeks_core.folding import fold_all
 from meeseeks_core.storage.arrays import Array, Positions
@@ -54,13 +55,9 @@ class Coded:
 
 
 def write_holders(draft: SectionDraft, coded: Coded) -> None:
-    pairs = pl.Series(coded.item_keys.astype(np.uint64) << 32 | coded.rows).sort().to_numpy()
-    repeats = pairs[1:] == pairs[:-1]
-    draft.facts["repeats"] = bool(repeats.any())  # whether a row has one key more than once
-    if draft.facts["repeats"]:
-        pairs = pairs[np.r_[True, ~repeats]]
-    counts = np.diff(np.searchsorted(pairs, np.arange(len(coded.keys) + 1, dtype=np.uint64) << 32))
-    HOLDERS.write(draft, coded.keys, counts, pairs.astype(np.uint32))
+    rows, counts = invert(coded.item_keys, coded.rows, len(coded.keys))
+    draft.facts["repeats"] = len(rows) < len(coded.rows)  # whether a row has one key more than once
+    HOLDERS.write(draft, coded.keys, counts, rows)
     draft.add_array("counts", narrow(_on_commonest_spelling(coded, counts)))
 
 
@@ -76,7 +73,7 @@ def _on_commonest_spelling(coded: Coded, counts: Positions) -> Positions:
 
 
 def write_items(draft: SectionDraft, coded: Coded, *, one_each: bool) -> None:
-    lengths = np.bincount(coded.rows, minlength=draft.rows)
+    lengths = ragged.lengths_of(coded.rows, draft.rows)
     bitmaps.write(draft, "set", lengths > 0)
     texts.write(draft, "spellings", coded.spellings)
     if one_each:  # then a code for "none" costs less than offsets do

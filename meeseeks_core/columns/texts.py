@@ -3,11 +3,15 @@
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from meeseeks_core.columns import packing, ragged
-from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.arrays import Positions, blocks
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task
+
+_TABLE_BITS = 20
+_FREE = 2**32 - 1
 
 
 def write(draft: SectionDraft, name: str, texts: pl.Series) -> None:
@@ -36,16 +40,61 @@ def take(section: Section, name: str, rows: Positions, *, keep: bool = False) ->
     return pl.Series(pa.Array.from_buffers(pa.large_string(), len(rows), buffers))
 
 
+def may_start_with(texts: pl.Series, characters: str) -> bool:
+    """`False` if no text starts with one of these. First bytes are far quicker to read than to search."""
+    array = texts.to_arrow(compat_level=pl.CompatLevel.newest())
+    # Each text has 16 bytes there: four for its length, and then its start.
+    initials = np.frombuffer(array.buffers()[1] or b"", np.uint8)[4::16][array.offset :][
+        : len(array)
+    ].tobytes()
+    return any(initial in initials for initial in {each.encode()[0] for each in characters})
+
+
 def encode(texts: pl.Series) -> tuple[pl.Series, Positions]:
-    """The distinct texts, and each text's place among them. There must be no nulls."""
-    seed = 0
-    while True:
-        # Coding the hashes and checking the result takes half as long as coding the text.
-        coded = texts.hash(seed).to_arrow().dictionary_encode()
-        codes = coded.indices.to_numpy().view(np.uint32)
-        # Codes are given out in order, so each first appears where the running maximum steps up.
-        firsts = np.maximum.accumulate(codes).searchsorted(np.arange(len(coded.dictionary), dtype=np.uint32))
-        distinct = texts[firsts]
-        if len(distinct) == len(texts) or (distinct[codes] == texts).all():
-            return distinct, codes
-        seed += 1
+    """The distinct texts in order of appearance, and each text's place among them. None may be null."""
+    distinct, firsts, codes = _encode(texts, seed=0)
+    if (firsts[1:] > firsts[:-1]).all():
+        return distinct, codes
+    order = np.argsort(firsts, kind="stable")
+    places = np.empty(len(order), np.uint32)
+    places[order] = np.arange(len(order))
+    for block in blocks(len(codes)):
+        codes[block] = places.take(codes[block])
+    return distinct[order], codes
+
+
+def _encode(texts: pl.Series, seed: int) -> tuple[pl.Series, Positions, NDArray[np.uint32]]:
+    """Also where each distinct text first appears. Arrow's and polars' hash tables take twice as long.
+
+    A slot of the table belongs to the first text that hashes to it. The others get a table of their own.
+    """
+    bits = min(len(texts).bit_length() + 1, _TABLE_BITS + 4 * seed)
+    table, codes = np.full(1 << bits, _FREE, np.uint32), np.empty(len(texts), np.uint32)
+    distinct, firsts, ousted, places = texts.clear(), [np.empty(0, np.int64)], [], []
+    for block in blocks(len(texts)):
+        some = texts[block].rechunk()
+        slots = (some.hash(seed).to_numpy() >> 64 - bits).view(np.int64)
+        codes[block], new = _claim(table, slots, len(distinct))
+        if len(new):
+            distinct = pl.concat([distinct, some[new]], rechunk=True)
+            firsts.append(block.start + new)
+        if len(others := np.flatnonzero((distinct[codes[block]] != some).to_numpy())):
+            ousted.append(some[others])
+            places.append(block.start + others)
+    if ousted:
+        more, more_firsts, more_codes = _encode(pl.concat(ousted), seed + 1)
+        codes[where := np.concatenate(places)] = more_codes + len(distinct)
+        distinct, firsts = pl.concat([distinct, more], rechunk=True), [*firsts, where[more_firsts]]
+    return distinct, np.concatenate(firsts), codes
+
+
+def _claim(table: NDArray[np.uint32], slots: Positions, next_code: int) -> tuple[Positions, Positions]:
+    """The code in each of these slots, and the items that were first to a free one and gave it its code."""
+    codes = table.take(slots)
+    claimants = np.flatnonzero(codes == _FREE)
+    wanted = slots[claimants]
+    np.minimum.at(table, wanted, claimants.astype(np.uint32))
+    winners = claimants[table.take(wanted) == claimants]
+    table[slots[winners]] = np.arange(next_code, next_code + len(winners))
+    codes[claimants] = table.take(wanted)
+    return codes, winners

@@ -29,6 +29,9 @@ class Identity(Email):
     def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
         return super().keys(entries, spec) if spec.id_kind == "email" else entries.str.strip_chars()
 
+    def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
+        return self.keys(cells, spec) if spec.id_kind == "email" else cells  # `read` has trimmed them
+
     def collect(self, cells: Sequence[Any], context: Context) -> tuple[pl.Series, Problems]:
         ids, problems = super().collect(cells, context)
         rounded = (
@@ -44,7 +47,7 @@ class Identity(Email):
         return ids.str.strip_chars(), dict.fromkeys(where(ids.is_null()), "It is missing.") | problems
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
-        hashed = self.write_keys(draft, cells, self.keys(cells, context.spec))
+        hashed = self.write_keys(draft, cells, self.stored_keys(cells, context.spec))
         draft.add_array("hash", hashed["hash"].to_numpy())
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from meeseeks_core.columns import ragged, terms
+from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.fields.base import Context, Problems, cell_text, read_texts, text_series, without
 from meeseeks_core.fields.worded import Worded
 from meeseeks_core.folding import SPACES
@@ -69,11 +70,18 @@ def _tags_in(cell: object, separator: str | None) -> Collection[Any]:
 def _split(texts: pl.Series, separator: str | None) -> pl.Series:
     if separator is None:
         return ragged.nest(texts.drop_nulls(), ragged.present(texts).astype(np.int64))
-    mark = pl.escape_regex(separator)
-    # Searching the cells for a stray space or separator is far quicker than trimming every tag.
-    loose = [rf"{mark}(\s|{mark})|\s{mark}", rf"^(\s|{mark})", rf"(\s|{mark})$"]
-    if not any(texts.str.contains(pattern).any() for pattern in loose):
+    if not _need_trimming(texts, separator):
         return texts.str.split(separator)
     tag = pl.element().str.strip_chars()
     tags = texts.str.split(separator).list.eval(tag.filter(tag != ""))
     return without(tags, tags.list.len() == 0)
+
+
+def _need_trimming(texts: pl.Series, separator: str) -> bool:
+    """Searching the cells for a stray space or separator is far quicker than trimming every tag."""
+    mark = pl.escape_regex(separator)
+    # Spelled out, since a choice of plain strings is found six times as quickly as a class such as \s.
+    pairs = [mark + mark, *(mark + space for space in SPACES), *(space + mark for space in SPACES)]
+    patterns = ["|".join(pairs), rf"(\s|{mark})$"]
+    patterns += [rf"^(\s|{mark})"] if may_start_with(texts, SPACES + separator[0]) else []
+    return any(texts.str.contains(each).any() for each in patterns)

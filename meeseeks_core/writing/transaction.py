@@ -149,15 +149,18 @@ class Transaction:
         if not batches:
             return
         draft, tally, cells = self._draft, self._tally, merging.stack(batches)
-        hashed = fingerprints.hash_keys(IDENTITY.keys(cells[ID.id], self.spec))
+        hashed = fingerprints.hash_keys(IDENTITY.stored_keys(cells[ID.id], self.spec))
         person, first_rows = merging.number_people(hashed)
-        found = sorted(self._find(hashed[first_rows]), key=lambda each: not draft.is_old(each[0]))
+        repeats = len(first_rows) < len(cells)
+        found = sorted(
+            self._find(hashed[first_rows] if repeats else hashed), key=lambda each: not draft.is_old(each[0])
+        )
         updated = sum(len(rows) for part, rows, _ in found if draft.is_old(part))
         created = len(first_rows) - sum(len(rows) for _, rows, _ in found)
         tally.created, tally.updated = tally.created + created, tally.updated + updated
         tally.merged += len(cells) - created - updated
         needed = [] if all(batch.whole for batch in batches) else found
-        if needed or len(first_rows) < len(cells):
+        if needed or repeats:
             stored = draft.before.run(
                 together(part.frame(self.spec.stored_fields, rows) for part, rows, _ in needed)
             )

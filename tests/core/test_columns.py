@@ -12,8 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meeseeks_core.columns import bitmaps, scaling
+from meeseeks_core.columns import bitmaps, fingerprints, ragged, scaling, texts
+from meeseeks_core.columns.inverting import invert
 from meeseeks_core.fields import moments
+from meeseeks_core.storage import arrays
 
 PEOPLE = 70_000
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -162,3 +164,46 @@ def test_numbers_of_any_width_are_read_whole_and_in_pieces(connect, greatest):
     assert [each["n"] for each in db.sample(None, 30, seed=1, fields=["n"])] == [
         numbers[int(each)] for each in db.sample(None, 30, seed=1)
     ]
+
+
+@pytest.mark.parametrize("values", [1, 3, 5000, 10**9])
+def test_texts_are_coded_in_order_of_appearance(monkeypatch, values):
+    monkeypatch.setattr(arrays, "_BLOCK", 1000)
+    monkeypatch.setattr(texts, "_TABLE_BITS", 4)
+    rng = random.Random(values)
+    words = ["long " * (n % 5) + str(n) for n in (rng.randrange(values) for _ in range(10_000))]
+    distinct, codes = texts.encode(pl.concat([pl.Series(words[:7]), pl.Series(words[7:])], rechunk=False))
+    assert distinct.to_list() == list(dict.fromkeys(words))
+    assert distinct[codes].to_list() == words
+
+
+@pytest.mark.parametrize(("size", "rows"), [(1, 1), (4097, 2**20), (2**21, 2**20 + 1), (300, 40)])
+def test_codes_are_inverted(monkeypatch, size, rows):
+    monkeypatch.setattr(arrays, "_BLOCK", 1000)
+    rng = random.Random(size)
+    pairs = sorted([(rows - 1, size - 1), *((rng.randrange(rows), rng.randrange(size)) for _ in range(5000))])
+    owners, codes = np.array(pairs, np.uint32).T
+    held, counts = invert(codes, owners, size)
+    expected = sorted({(code, row) for row, code in pairs})
+    assert list(zip(ragged.owners(counts).tolist(), held.tolist(), strict=True)) == expected
+    assert ragged.owners(ragged.lengths_of(owners, rows)).tolist() == owners.tolist()
+
+
+def test_fingerprints_that_differ_only_in_their_last_bits_are_sorted():
+    hashed = pl.DataFrame(
+        {"hash": [2**63, 3, None, 1, 2], "check": [7, 3, None, 1, 2]}, {"hash": pl.UInt64, "check": pl.UInt32}
+    )
+    prints = fingerprints.sort(hashed)
+    assert [each.tolist() for each in (prints.hashes, prints.checks, prints.rows)] == [
+        [1, 2, 3, 2**63],
+        [1, 2, 3, 7],
+        [3, 4, 1, 0],
+    ]
+
+
+@given(
+    st.lists(st.none() | st.text("= é\u3000a", max_size=20)), st.integers(0, 5), st.sampled_from("= é\u3000")
+)
+def test_first_bytes_tell_whether_a_text_starts_with_a_character(cells, skipped, character):
+    expected = any(cell and cell.startswith(character) for cell in cells[skipped:])
+    assert texts.may_start_with(pl.Series(cells, dtype=pl.String)[skipped:], character) == expected

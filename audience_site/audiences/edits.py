@@ -197,3 +197,5 @@ def _enforce_limits(draft: Draft) -> None:
             [each for group in level if isinstance(group, Group) for each in group.clauses],
             depth + 1,
         )
+    rules = (rule for leaf in draft.walk() if isinstance(leaf, Leaf) for rule in leaf.rules.values())
+    limits.enforce(sum(len(rule.values or ()) for rule in rules), mc.limits.QUERY_CHARACTERS, "values in all")

@@ -47,7 +47,7 @@ def edited(form: QueryDict, view: mc.Snapshot, catalog: Catalog) -> Editor:
 
 def _draft(form: QueryDict) -> Draft:
     keys = [key for key in form.getlist("tree") if key != ")"]
-    limits.enforce(len(keys), mc.limits.QUERY_CLAUSES + 2, "clauses")
+    limits.enforce(len(keys) - 2, mc.limits.QUERY_CLAUSES, "clauses")  # the two blocks are not clauses
     if len(set(keys)) < len(keys) or not all(map(KEY.fullmatch, keys)):
         raise Garbled
     tree = iter([*form.getlist("tree"), ")"])

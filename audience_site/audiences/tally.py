@@ -1,13 +1,17 @@
 """Every figure of a draft, from one snapshot: its size, and what each clause matches and leaves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import meeseeks_core as mc
 from audience_site import limits
 from audience_site.audiences.draft import Clause, Draft, Group, Leaf
 from audience_site.audiences.models import Audience
+from audience_site.audiences.operators import NARROWINGS
 from audience_site.audiences.resolve import ALL_CLAUSES, Catalog
 from audience_site.exports.suppression import suppressed
+
+ALL_CHARACTERS = "characters in the values, with those of the audiences it uses"
 
 Scope = Callable[[mc.Query], mc.Query]
 
@@ -41,18 +45,30 @@ class Tally:
 
     def _read_leaves(self, view: mc.Snapshot, catalog: Catalog, audience: Audience | None) -> None:
         clauses = [each for each in self.draft.walk() if each.key not in ("include", "exclude")]
-        expanded = 0
+        expanded = characters = 0
         for leaf in clauses:
-            if isinstance(leaf, Leaf) and (query := leaf.query()) is not None:
-                try:
-                    view.validate(query := catalog.expand(query, audience))
-                    self._queries[leaf] = query
-                except mc.BadInput as error:
-                    self.problems[leaf] = str(error)
-                expanded += sum(1 for _ in query.walk())
+            if not isinstance(leaf, Leaf) or (query := leaf.query()) is None:
+                continue
+            with self._noting_problem(leaf):
+                query = catalog.expand(query, audience)
+            # Before the values are read: many clauses, each within the limits, could use up the memory.
+            for clause in query.walk():
+                expanded, characters = expanded + 1, characters + _characters(clause)
                 limits.enforce(expanded, mc.limits.QUERY_CLAUSES, ALL_CLAUSES)
+                limits.enforce(characters, mc.limits.QUERY_CHARACTERS, ALL_CHARACTERS)
+            if leaf not in self.problems:
+                with self._noting_problem(leaf):
+                    view.validate(query)
+                    self._queries[leaf] = query
         # Each clause's "left" is a query as long as the whole audience.
         self._has_figures = len(clauses) * max(expanded, len(clauses)) <= limits.CLAUSES_WITH_FIGURES**2
+
+    @contextmanager
+    def _noting_problem(self, leaf: Leaf) -> Iterator[None]:
+        try:
+            yield
+        except mc.BadInput as error:
+            self.problems[leaf] = str(error)
 
     def _gather(self, clause: Clause, scope: Scope | None) -> mc.Query | None:
         """The clause's query. `scope` makes it the whole audience so far, and is None inside what is off."""
@@ -100,6 +116,11 @@ class Tally:
             return clause
         first = next(each for each in clause.clauses if self.left.get(each) == 0)
         return self._emptier_in(first) if clause.mode == "all" else first
+
+
+def _characters(clause: mc.Query) -> int:
+    tests = (getattr(clause, slot, None) for slot in ("test", *NARROWINGS))
+    return sum(len(value) or 1 for test in tests if test for value in test.values)
 
 
 def _joined(group: Group, *parts: mc.Query) -> mc.Query:

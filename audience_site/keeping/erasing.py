@@ -76,6 +76,7 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
     traces = sorted({*erasure.traces, *db.traces(person)})
     step(0, _STEPS, "Rewriting the stored profiles")
     audiences = scrubbing.move_into_lists(dataset, traces, str(erasure))
+    lists = scrubbing.rename_lists(dataset, traces)  # first, so that the shards' files forget the old names
     stored = db.erase(person, traces=traces)
     caches_emptied = time.monotonic() + 2 * engine.FORGETTING_SECONDS
     step(1, _STEPS, "Searching uploads and exports")
@@ -90,6 +91,7 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
     step(3, _STEPS, "Clearing the logs")
     previews(dataset).delete()
     counts["Audiences that named the person, and now use a list"] = audiences
+    counts["Lists renamed"] = lists
     counts["Entries cleared in the audit log and other records"] = scrubbing.scrub_records(dataset, traces)
     if connection.vendor != "sqlite":
         unreached.append("The site database's old row versions and logs, until it has recycled them.")

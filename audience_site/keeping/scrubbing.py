@@ -13,6 +13,7 @@ import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
 from audience_site.audiences.models import Audience, Version
 from audience_site.datasets.models import Dataset
+from audience_site.exports.models import Split
 from audience_site.jobs.models import Job, Status
 
 ERASED = "[erased]"
@@ -63,7 +64,7 @@ def move_into_lists(dataset: Dataset, traces: Collection[str], name: str) -> int
 
 def scrub_records(dataset: Dataset, traces: Collection[str]) -> int:
     """Returns how many rows held one of the traces."""
-    telling = [trace for trace in traces if len(trace) >= _TELLING]
+    telling = _telling(traces)
     ended = Job.objects.exclude(status__in=[Status.QUEUED, Status.RUNNING])
     with transaction.atomic():
         renamed = scrub(dataset.audiences.all(), ["name", "description"], telling)
@@ -77,6 +78,7 @@ def scrub_records(dataset: Dataset, traces: Collection[str]) -> int:
             (ended, ["arguments", "result"], telling),
             (Version.objects.filter(audience__dataset=dataset), ["name", "description"], telling),
             (dataset.exports.all(), ["title", "failure", "files"], telling),
+            (Split.objects.filter(audience__dataset=dataset), ["name"], telling),
             (dataset.imports.all(), ["filename"], telling),
         )
     )
@@ -107,6 +109,18 @@ def scrub(rows: QuerySet[Any], columns: list[str], words: Collection[str]) -> li
     for pk, change in changes.items():
         rows.filter(pk=pk).update(**change)
     return list(changes)
+
+
+def rename_lists(dataset: Dataset, traces: Collection[str]) -> int:
+    db, erase = dataset.open(), eraser(_telling(traces))
+    named = [each for each in db.lists if erase(each.name) != each.name]
+    for each in named:
+        db.rename_list(each.id, f"{erase(each.name)[:180]} ({each.id})")
+    return len(named)
+
+
+def _telling(traces: Collection[str]) -> list[str]:
+    return [trace for trace in traces if len(trace) >= _TELLING]
 
 
 def _keep_name_unique(audience: Audience) -> None:

@@ -108,6 +108,7 @@ def test_an_erased_person_is_in_no_file(people, as_admin, command, run_jobs, set
     (settings.HOME.parent / "more.csv").write_bytes(upload)
     command("import", settings.HOME.parent / "more.csv", "--dataset", "people")
     db.save_list("opted out", [EMAIL], match_on="email")
+    db.save_list(f"Referred by {EMAIL}", ["u1"])
     save(people, f"All but {EMAIL}", f"not id in ({ID}, u1)")
     definition = json.dumps(mc.Query.parse(f"id = {ID} or city = Oslo").to_json())
     as_admin.post("/d/people/exports/create/", {"definition": definition})

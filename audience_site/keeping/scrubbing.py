@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.db import DatabaseError, connection, transaction
@@ -12,6 +13,7 @@ import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
 from audience_site.audiences.models import Audience, Version
 from audience_site.datasets.models import Dataset
+from audience_site.exports.models import Split
 from audience_site.jobs.models import Job, Status
 
 ERASED = "[erased]"
@@ -62,20 +64,21 @@ def move_into_lists(dataset: Dataset, traces: Collection[str], name: str) -> int
 
 def scrub_records(dataset: Dataset, traces: Collection[str]) -> int:
     """Returns how many rows held one of the traces."""
-    telling = [trace for trace in traces if len(trace) >= _TELLING]
+    telling = _telling(traces)
     ended = Job.objects.exclude(status__in=[Status.QUEUED, Status.RUNNING])
     with transaction.atomic():
-        renamed = _scrub(dataset.audiences.all(), ["name", "description"], telling)
+        renamed = scrub(dataset.audiences.all(), ["name", "description"], telling)
         for audience in dataset.audiences.filter(pk__in=renamed):
             _keep_name_unique(audience)
     return len(renamed) + sum(
-        len(_scrub(rows, columns, words))
+        len(scrub(rows, columns, words))
         for rows, columns, words in (
             (AuditEntry.objects.all(), ["subject", "detail"], traces),
             (ended, ["title", "note", "error"], traces),
             (ended, ["arguments", "result"], telling),
             (Version.objects.filter(audience__dataset=dataset), ["name", "description"], telling),
             (dataset.exports.all(), ["title", "failure", "files"], telling),
+            (Split.objects.filter(audience__dataset=dataset), ["name"], telling),
             (dataset.imports.all(), ["filename"], telling),
         )
     )
@@ -91,16 +94,33 @@ def rewrite_database() -> None:
             raise DatabaseError("a long read is keeping its log from being emptied")
 
 
-def _scrub(rows: QuerySet[Any], columns: list[str], words: Collection[str]) -> list[int]:
+def eraser(words: Collection[str]) -> Callable[[str], str]:
     choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
     pattern = re.compile(rf"(?<![^\W_])(?:{choices})(?![^\W_])" if words else "(?!)", re.IGNORECASE)
-    changes = {}
+    return partial(pattern.sub, ERASED)
+
+
+def scrub(rows: QuerySet[Any], columns: list[str], words: Collection[str]) -> list[int]:
+    """Returns the rows that held one of the words."""
+    changes, erase = {}, eraser(words)
     for pk, *values in rows.values_list("pk", *columns).iterator():
-        if (scrubbed := map_texts(values, lambda text: pattern.sub(ERASED, text))) != values:
+        if (scrubbed := map_texts(values, erase)) != values:
             changes[pk] = dict(zip(columns, scrubbed, strict=True))
     for pk, change in changes.items():
         rows.filter(pk=pk).update(**change)
     return list(changes)
+
+
+def rename_lists(dataset: Dataset, traces: Collection[str]) -> int:
+    db, erase = dataset.open(), eraser(_telling(traces))
+    named = [each for each in db.lists if erase(each.name) != each.name]
+    for each in named:
+        db.rename_list(each.id, f"{erase(each.name)[:180]} ({each.id})")
+    return len(named)
+
+
+def _telling(traces: Collection[str]) -> list[str]:
+    return [trace for trace in traces if len(trace) >= _TELLING]
 
 
 def _keep_name_unique(audience: Audience) -> None:

@@ -1,5 +1,6 @@
 """Reading a stored array: whole, or only the pages that hold the wanted items."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import orjson
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from meeseeks_core.storage import keys
+from meeseeks_core.storage import keys, triples
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.sealing import PAGE, SEALED_PAGE, unseal_pages
 from meeseeks_core.storage.server import Command
@@ -19,6 +20,7 @@ _SMALL_BYTES = 1 << 16  # an array up to this size is always read whole, and cac
 _RANGE_COST_BYTES = 1500  # fetching one range takes as long as this many more bytes of a whole read
 _REQUEST_COST_BYTES = 100_000
 _EXPECTED_USES = 4
+_BLOCK = 1 << 18
 
 # KEYS: the array. ARGV: the first and last byte of each range. As text, since Lua is slow to print numbers.
 _GATHER = """#!lua flags=no-writes
@@ -29,6 +31,11 @@ for first, last in string.gmatch(ARGV[1], '(%d+),(%d+)') do
 end
 return table.concat(pieces)
 """
+
+
+def blocks(length: int) -> Iterator[slice]:
+    """Pieces of a long array, small enough for a calculation's steps to stay in the processor's cache."""
+    return (slice(start, start + _BLOCK) for start in range(0, length, _BLOCK))
 
 
 def spread(starts: Positions, ends: Positions) -> NDArray[np.int64]:
@@ -42,11 +49,12 @@ def spread(starts: Positions, ends: Positions) -> NDArray[np.int64]:
 class Array:
     def __init__(self, section: Section, name: str, *, keep: bool = False) -> None:
         """`keep` says that it is likely to be read again, so that it may be worth caching."""
-        dtype, self.length = section.facts[name]
+        dtype, self.length, self._is_packed = section.facts[name]
         self.dtype = np.dtype(dtype)
         self._bundle = section.bundle
         self._key = keys.array(section.bundle.token, f"{section.name}:{name}")
         self._size = self.length * self.dtype.itemsize
+        self._per_page = triples.PER_PAGE if self._is_packed else PAGE // self.dtype.itemsize
         self._keep = keep
 
     def whole(self) -> Task[NDArray[Any]]:
@@ -56,7 +64,7 @@ class Array:
         if (array := cache.get(self._key)) is None:
             [reply] = yield [(self._bundle.shard, ("GET", self._key))]
             if (array := cache.get(self._key)) is None:  # unless a task beside this one was first
-                array = self._unseal(reply, np.arange(-(-self._size // PAGE)))[: self.length]
+                array = self._unseal(reply, np.arange(-(-self.length // self._per_page)))[: self.length]
                 array.flags.writeable = False
                 cache.put(self._key, array, self._size)
         return array  # type: ignore[no-any-return]
@@ -97,7 +105,7 @@ class Array:
         """Pages that cover these ranges, and where each range starts in them."""
         if not len(starts):
             return np.empty(0, self.dtype), starts
-        per_page = PAGE // self.dtype.itemsize
+        per_page = self._per_page
         first, end = int(starts[0]) // per_page, (int(ends[-1]) - 1) // per_page + 1
         if (end - first) * PAGE <= len(starts) * _RANGE_COST_BYTES:
             command: Command = ("GETRANGE", self._key, first * SEALED_PAGE, end * SEALED_PAGE - 1)
@@ -120,7 +128,7 @@ class Array:
         if data is None:
             raise self._bundle.damage(self._key, missing=not reply)
         items: NDArray[Any] = data.view(self.dtype)
-        return items
+        return triples.unpack(items) if self._is_packed else items.flatten()
 
 
 def _runs(items: NDArray[Any], length: int, stride: int, rows: Positions) -> NDArray[Any]:

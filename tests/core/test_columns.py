@@ -9,9 +9,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from meeseeks_core.columns import bitmaps
+from meeseeks_core.columns import bitmaps, fingerprints, ragged, scaling, texts
+from meeseeks_core.columns.inverting import invert
 from meeseeks_core.fields import moments
+from meeseeks_core.storage import arrays
 
 PEOPLE = 70_000
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -126,3 +130,80 @@ def test_a_long_list_matches_parts_from_before_and_after_it(connect):
     assert set(connect().ids('list "even"')) == expected
     db.compact()
     assert set(connect().ids('list "even"')) == expected
+
+
+@given(
+    st.lists(st.floats(allow_nan=False), min_size=1).map(np.array)
+    | st.lists(st.decimals(-1e17, 1e17, places=2).map(float), min_size=1).map(np.array)
+    | st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1).map(np.array)
+)
+def test_scaled_values_come_back_bit_for_bit(values):
+    assert scaling.restore(*scaling.scale(values)).tobytes() == values.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("values", "size"),
+    [
+        ([19.99, 0.5, 600], 2),
+        ([18.0, 95], 1),
+        ([0, 86_400_000, 864_000_000], 1),
+        ([1.0] * 2000 + [1.001, 90], 4),
+    ],
+)
+def test_everyday_values_are_scaled_to_few_bytes(values, size):
+    scale, codes = scaling.scale(np.array(values))
+    assert (codes.itemsize, scaling.restore(scale, codes).tolist()) == (size, values)
+
+
+@pytest.mark.parametrize("greatest", [2**16, 2**21 - 2, 2**21 - 1, 2**32])
+def test_numbers_of_any_width_are_read_whole_and_in_pieces(connect, greatest):
+    numbers = [0, 1, None, greatest, *np.random.default_rng(1).integers(greatest, size=30_000).tolist()]
+    connect({"n": "number"}).index_many(pl.DataFrame({"id": range(len(numbers)), "n": numbers}))
+    db = connect(cache_bytes=0)
+    assert pl.concat(db.rows(None, ["n"]))["n"].to_list() == numbers
+    assert [each["n"] for each in db.sample(None, 30, seed=1, fields=["n"])] == [
+        numbers[int(each)] for each in db.sample(None, 30, seed=1)
+    ]
+
+
+@pytest.mark.parametrize("values", [1, 3, 5000, 10**9])
+def test_texts_are_coded_in_order_of_appearance(monkeypatch, values):
+    monkeypatch.setattr(arrays, "_BLOCK", 1000)
+    monkeypatch.setattr(texts, "_TABLE_BITS", 4)
+    rng = random.Random(values)
+    words = ["long " * (n % 5) + str(n) for n in (rng.randrange(values) for _ in range(10_000))]
+    distinct, codes = texts.encode(pl.concat([pl.Series(words[:7]), pl.Series(words[7:])], rechunk=False))
+    assert distinct.to_list() == list(dict.fromkeys(words))
+    assert distinct[codes].to_list() == words
+
+
+@pytest.mark.parametrize(("size", "rows"), [(1, 1), (4097, 2**20), (2**21, 2**20 + 1), (300, 40)])
+def test_codes_are_inverted(monkeypatch, size, rows):
+    monkeypatch.setattr(arrays, "_BLOCK", 1000)
+    rng = random.Random(size)
+    pairs = sorted([(rows - 1, size - 1), *((rng.randrange(rows), rng.randrange(size)) for _ in range(5000))])
+    owners, codes = np.array(pairs, np.uint32).T
+    held, counts = invert(codes, owners, size)
+    expected = sorted({(code, row) for row, code in pairs})
+    assert list(zip(ragged.owners(counts).tolist(), held.tolist(), strict=True)) == expected
+    assert ragged.owners(ragged.lengths_of(owners, rows)).tolist() == owners.tolist()
+
+
+def test_fingerprints_that_differ_only_in_their_last_bits_are_sorted():
+    hashed = pl.DataFrame(
+        {"hash": [2**63, 3, None, 1, 2], "check": [7, 3, None, 1, 2]}, {"hash": pl.UInt64, "check": pl.UInt32}
+    )
+    prints = fingerprints.sort(hashed)
+    assert [each.tolist() for each in (prints.hashes, prints.checks, prints.rows)] == [
+        [1, 2, 3, 2**63],
+        [1, 2, 3, 7],
+        [3, 4, 1, 0],
+    ]
+
+
+@given(
+    st.lists(st.none() | st.text("= é\u3000a", max_size=20)), st.integers(0, 5), st.sampled_from("= é\u3000")
+)
+def test_first_bytes_tell_whether_a_text_starts_with_a_character(cells, skipped, character):
+    expected = any(cell and cell.startswith(character) for cell in cells[skipped:])
+    assert texts.may_start_with(pl.Series(cells, dtype=pl.String)[skipped:], character) == expected

@@ -2,8 +2,9 @@
 
 import struct
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, chain
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task
 
 NOBODY = BitMap()
+unpack = cast("Callable[[memoryview], BitMap]", BitMap.deserialize)  # its stub omits that any buffer will do
 
 # From the Roaring format's specification.
 _COOKIE = 12346
@@ -85,9 +87,9 @@ def write(draft: SectionDraft, name: str, mask: NDArray[np.bool_]) -> None:
 
 
 def read(section: Section, name: str) -> Task[BitMap]:
-    [bitmap] = yield from section.load([name], BitMap.deserialize)
+    [bitmap] = yield from section.load([name], unpack)
     return bitmap
 
 
 def fetch(section: Section, names: Sequence[str]) -> Task[Sequence[BitMap]]:
-    return list(map(BitMap.deserialize, (yield from section.fetch(names))))
+    return list(map(unpack, (yield from section.fetch(names))))

@@ -14,7 +14,7 @@ from meeseeks_core.storage.tasks import Task
 HOLDERS = Postings(
     "holders",
     pack=lambda rows: bitmaps.pack(bitmaps.from_sorted(rows)),
-    unpack=lambda _, blob: BitMap.deserialize(blob),
+    unpack=lambda _, blob: bitmaps.unpack(blob),
     unpack_rare=lambda _, rows: BitMap(array("I", rows), optimize=False) if rows else bitmaps.NOBODY,
     weigh=bitmaps.size_in_bytes,
 )

@@ -31,7 +31,7 @@ _BETWEEN = b"\xff"  # UTF-8 never has this byte
 class Postings(Generic[T]):
     name: str
     pack: Callable[[NDArray[Any]], bytes]  # a frequent value's records
-    unpack: Callable[[Section, bytes], T]
+    unpack: Callable[[Section, memoryview], T]
     unpack_rare: Callable[[Section, bytes], T]  # from the records' own bytes
     weigh: Callable[[T], int]
 
@@ -67,7 +67,7 @@ class Postings(Generic[T]):
         return [
             self.unpack(section, blob)
             if key in frequent
-            else self.unpack_rare(section, _records_in_bucket(blob, key))
+            else self.unpack_rare(section, _records_in_bucket(bytes(blob), key))
             for key, blob in zip(keys, blobs, strict=True)
         ]
 

@@ -104,9 +104,8 @@ def select(section: Section, name: str, intervals: Intervals) -> Task[Piece]:
     for start, end in runs:
         terms ^= _terms_from(start, len(facts["least"])) ^ _terms_from(end, len(facts["least"]))
     names = [f"{name}.{term}" for term in sorted(terms, reverse=True)]  # the steps first, which are bits
-    stored, *partly = yield from together(
-        [section.load(names, BitMap.deserialize), *(_in_bin(section, name, each, intervals) for each in cut)]
-    )
+    tasks: list[Task[Any]] = [section.load(names, bitmaps.unpack)]
+    stored, *partly = yield from together(tasks + [_in_bin(section, name, each, intervals) for each in cut])
     first, *others = [*stored, *partly] or [bitmaps.NOBODY]
     if not others:
         return first, False
@@ -169,6 +168,6 @@ def _pack_bin(distinct: NDArray[Any], codes: Positions) -> bytes:
     return len(distinct).to_bytes(8, "little") + distinct.tobytes() + narrow(codes).tobytes()
 
 
-def _unpack_bin(dtype: str, blob: bytes) -> Bin:
+def _unpack_bin(dtype: str, blob: memoryview) -> Bin:
     distinct = np.frombuffer(blob, dtype, int.from_bytes(blob[:8], "little"), 8)
     return distinct, np.frombuffer(blob, np.min_scalar_type(len(distinct) - 1), offset=8 + distinct.nbytes)

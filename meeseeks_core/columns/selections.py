@@ -13,7 +13,7 @@ from meeseeks_core.columns import flows
 from meeseeks_core.columns.flows import LISTED, SHORT, Flow
 
 _LOPSIDED = 64  # Roaring searches a list this many times longer than the other, and does not merge them
-_WIDEST_LOOKUP = 32
+_WIDEST_LOOKUP = 16
 
 
 class Extent:
@@ -137,8 +137,10 @@ class _Meet(Selection):
 
     def count(self, scope: Selection | None = None) -> int:
         smallest, *others = sorted([*self._operands, scope], key=_share_of) if scope else self._operands
-        if smallest.share < SHORT / 4 and not (smallest := smallest.held()).inverted:
-            return _sift(smallest, others).size
+        if smallest.share * len(others) < SHORT / 2 and len(others) <= _WIDEST_LOOKUP:
+            smallest = smallest.held()
+            if not smallest.inverted:
+                return others[-1].count(_sift(smallest, others[:-1]))
         return Selection.count(all_of(others), smallest)  # the last step only counts
 
 

@@ -55,7 +55,7 @@ def merged(stretches: Sequence[Occurrences]) -> Occurrences:
     return Occurrences(np.concatenate(seconds), np.concatenate(rows), joined)
 
 
-def _unpack(section: Section, blob: bytes) -> Occurrences:
+def _unpack(section: Section, blob: bytes | memoryview) -> Occurrences:
     records = np.frombuffer(blob, [tuple(column) for column in section.facts["record"]])
     amounts = records["amount"].copy() if len(section.facts["record"]) > 2 else None
     return Occurrences(records["second"].copy(), records["row"].copy(), amounts)

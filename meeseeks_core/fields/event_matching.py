@@ -65,7 +65,7 @@ class Happened(Matcher):
         """`lines` are the timelines of the chosen values, if those are few."""
         origin = section.facts["origin"]
         window = Intervals(tuple(-(-edge // moments.SECOND) - origin for edge in self.window.edges))
-        may_coincide = self.choice is not None and (lines is None or len(lines) > 1)
+        several_values = self.choice is not None and (lines is None or len(lines) > 1)
         if self.choice is None:
             stretches = timeline.within((yield from timeline.of_any_value(section, window)), window)
         elif lines is None:
@@ -74,22 +74,25 @@ class Happened(Matcher):
             stretches = timeline.within(lines, window)
         if self.times is None and self.total is None:
             return pieces.of_rows([each.rows for each in stretches], section.rows)
-        return self._judge(timeline.merged(stretches), may_coincide, section.rows)
+        return self._judge(timeline.merged(stretches), several_values and section.facts["coincide"], section)
 
-    def _judge(self, events: Occurrences, may_coincide: bool, size: int) -> Piece:
+    def _judge(self, events: Occurrences, may_coincide: bool, section: Section) -> Piece:
         # With few events, number the people who have any, so that the work does not grow with the part.
         people: Positions | None = None
-        person = events.rows
+        person, size = events.rows, section.rows
         if len(person) < size // 64:
             people = bitmaps.to_rows(bitmaps.from_rows(person, size))
             numbers = np.empty(size, np.uint32)
             numbers[people] = np.arange(len(people), dtype=np.uint32)
             person = numbers.take(person)
         slots = size if people is None else len(people)
-        counts = np.zeros(slots, np.int32)
-        np.add.at(counts, person, np.int32(1))
+        counts = np.zeros(
+            slots, np.min_scalar_type(section.facts["most"])
+        )  # small, to stay in the CPU's cache
+        one = counts.dtype.type(1)  # of another type, it would take numpy's slow path
+        np.add.at(counts, person, one)
         if may_coincide and self.times:
-            np.subtract.at(counts, _repeated_times(person, events.seconds, counts), np.int32(1))
+            np.subtract.at(counts, _repeated_times(person, events.seconds, counts), one)
         passes = self.times.hold(counts) if self.times else counts > 0
         if self.total:
             totals = np.zeros(slots) if events.amounts is None else np.bincount(person, events.amounts, slots)

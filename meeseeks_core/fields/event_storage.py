@@ -28,7 +28,9 @@ def write(draft: SectionDraft, events: pl.DataFrame, rows: NDArray[np.uint32]) -
     by_row = by_value.sort(pl.col("row").cast(pl.UInt64) * 2**40 + pl.col("second").cast(pl.UInt64))
     items = by_row["item"].to_numpy()
     _write_rows(draft, coded.only(items), times[items], by_row["amount"])
-    timeline.write(draft, coded.keys, by_value, _sum_runs(by_time, "when"))
+    by_time = _sum_runs(by_time, "when")
+    draft.facts["coincide"] = len(by_time) < len(by_value)  # whether anyone has two values in one second
+    timeline.write(draft, coded.keys, by_value, by_time)
 
 
 def _sum_runs(events: pl.DataFrame, *columns: str) -> pl.DataFrame:
@@ -54,6 +56,7 @@ def _write_rows(
         draft.add_array("amounts", amounts.to_numpy())
     offsets = ragged.offsets_of(np.bincount(coded.rows, minlength=draft.rows))
     present = np.diff(offsets) > 0
+    draft.facts["most"] = int(np.diff(offsets).max())  # events of one person
     ranges.write(draft, "first", times.take(offsets[:-1], mode="clip"), present)
     ranges.write(draft, "last", times.take(offsets[1:] - 1), present)
 

@@ -60,7 +60,12 @@ class Query:
         return Or((*self._clauses_in(Or), other))
 
     def __sub__(self, other: Query) -> Query:
-        return self & ~other
+        return self & Not(other)
+
+    def __rand__(self, other: object) -> Query:
+        raise QueryError(f"A clause must be a Query, not {type(other).__name__}. Convert it with as_query().")
+
+    __ror__ = __rsub__ = __rand__
 
     def __invert__(self) -> Query:
         return Not(self)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from pyroaring import BitMap
 
@@ -40,9 +41,8 @@ def evaluate(plan: Plan, layout: Layout, *, cache_results: bool) -> Task[Evaluat
     leaves = plan.leaves.values()
     remembered = [leaf for leaf in leaves if not leaf.is_stored] if cache_results else []
     direct = [leaf for leaf in leaves if leaf.is_stored] if cache_results else leaves
-    live, recalled, *selected = yield from together(
-        [layout.live(), _recall(remembered, layout), *[leaf.select(layout) for leaf in direct]]
-    )
+    tasks: list[Task[Any]] = [layout.live(), _recall(remembered, layout)]
+    live, recalled, *selected = yield from together(tasks + [leaf.select(layout) for leaf in direct])
     rows: dict[Node, Selection] = dict(zip([*remembered, *direct], [*recalled, *selected], strict=True))
     for leaf in direct:
         if leaf.uses > 1:

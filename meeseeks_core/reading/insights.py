@@ -11,7 +11,7 @@ from itertools import count, pairwise
 from typing import TYPE_CHECKING, Any
 
 from meeseeks_core import limits
-from meeseeks_core.fields import KINDS
+from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.worded import Worded
 from meeseeks_core.query import QueryLike
 from meeseeks_core.query.objects import Subject
@@ -61,7 +61,7 @@ def histogram(view: Snapshot, query: QueryLike, name: str, bins: int) -> list[Bi
     """The edges come from everyone, so all queries share them. Each person with a value is in one bin."""
     limits.enforce(bins, limits.HISTOGRAM_BINS, "bins in a histogram")
     field = view.spec.field(name)
-    subject = Subject(field.name, "last" if field.kind == "events" else None)
+    subject = Subject(field.name, "last" if kind_of(field).timed else None)
     spans = _spans(view.quantiles(field.name, [0, OUTLIERS, 0.25, 0.5, 0.75, 1 - OUTLIERS, 1]), bins)
     clauses = [_within(subject, low, high) for low, high in spans]
     counts = view.count_many(clauses, within=query)
@@ -139,8 +139,8 @@ def _common_values(
     view: Snapshot, query: QueryLike, names: Iterable[str] | None, floor: int
 ) -> list[tuple[str, str, int]]:
     if names is None:
-        names = [field.name for field in view.spec.fields if isinstance(KINDS[field.kind], Worded)]
-    fields = [view.spec.field(name) for name in ([names] if isinstance(names, str) else names)]
+        names = [field.name for field in view.spec.fields if isinstance(kind_of(field), Worded)]
+    fields = [view.spec.field(name) for name in names]
     return [
         (field.name, value, people)
         for field in fields

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import chain
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import polars as pl
 
 from meeseeks_core import limits
+from meeseeks_core.arguments import require
 from meeseeks_core.errors import BadInput, UnknownPerson
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.ordered import Ordered
@@ -144,6 +145,7 @@ class Snapshot:
     def page(
         self, query: QueryLike = None, fields: Sequence[str] = (), start: int = 0, size: int = 50
     ) -> pl.DataFrame:
+        require(Integral, start=start, size=size)
         view, chosen, shown = self._view, self._fields(fields), []
         for part, members in view.members(query):
             first, end = (min(max(place, 0), len(members)) for place in (start, start + size))
@@ -175,6 +177,7 @@ class Snapshot:
         return pl.concat([_MATCHES.to_frame(), *frames]).sort("index")
 
     def holds(self, queries: Iterable[QueryLike], id: str | int) -> list[bool]:
+        require(Iterable, queries=queries)
         plan, nodes = self._view.plan(queries)
         for part, [row], _ in self._view.find(ID, self._view.entries(ID, [id])):
             [evaluation] = self._view.evaluate(plan, [self._view.parts.index(part)])
@@ -200,6 +203,8 @@ class Snapshot:
         view, chosen = self._view, self.spec.field(field)
         if not kind_of(chosen).counts_values:
             raise BadInput(f'"{chosen.name}" is not indexed. Make it a category to see its values.')
+        require(str, containing=containing)
+        require(Integral, at_least=at_least)
         wanted = breakdown.Wanted(_positive(top, "top"), fold(containing), max(at_least, 1))
         members, column = view.select(query), view.run(view.layout.column(chosen))
         if not column.sections:
@@ -213,6 +218,8 @@ class Snapshot:
         kind = kind_of(chosen)
         if not isinstance(kind, Ordered):
             raise BadInput(f'"{chosen.name}" is of the kind {chosen.kind}, whose values have no order.')
+        if not isinstance(shares, Iterable) or not all(isinstance(each, Real) for each in shares):
+            raise BadInput("shares must be a list of numbers from 0 to 1.")
         points = view.run(quantiles.quantiles(view.parts, chosen, kind.index, shares))
         return [kind.point(point, view.context(chosen)) for point in points]
 
@@ -224,7 +231,7 @@ class Snapshot:
         self, query: QueryLike, fields: Sequence[str] | None = None, *, against: QueryLike = None
     ) -> list[insights.Lift]:
         """Each value that is common in `query`, beside its share of `against`. Highest lift first."""
-        return insights.contrast(self, query, fields, against)
+        return insights.contrast(self, query, None if fields is None else as_texts(fields), against)
 
     def distinctive(
         self,

@@ -95,7 +95,7 @@ class Bundle:
                 self._sections[name] = Section(self, name, *orjson.loads(data))
         return self._sections[name]
 
-    def fetch(self, names: Sequence[str]) -> Task[list[bytes]]:
+    def fetch(self, names: Sequence[str]) -> Task[list[memoryview]]:
         [replies] = yield [(self.shard, ("HMGET", keys.blobs(self.token), *names))]
         blobs = [unseal(reply or b"") for reply in replies]
         if None in blobs:
@@ -123,10 +123,10 @@ class Section:
         self.cache = bundle.cache
         self.key = f"{bundle.token}:{name}"  # the start of its cache keys
 
-    def fetch(self, names: Sequence[str]) -> Task[list[bytes]]:
+    def fetch(self, names: Sequence[str]) -> Task[list[memoryview]]:
         return self.bundle.fetch([f"{self.name}:{name}" for name in names])
 
-    def load(self, names: Sequence[str], decode: Callable[[bytes], T]) -> Task[list[T]]:
+    def load(self, names: Sequence[str], decode: Callable[[memoryview], T]) -> Task[list[T]]:
         """These blobs, decoded and cached."""
         values = self.cache.get_many([(self.key, name) for name in names])
         if absent := [index for index, value in enumerate(values) if value is None]:

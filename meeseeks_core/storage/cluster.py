@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -60,33 +61,28 @@ class Primary(Node):
         try:
             copies = self._count_replicas() if any(map(_writes, commands)) else 0
             wait: list[Command] = [("WAIT", copies, int(timeout * 500))] if copies else []
-            receive = self.send(commands + wait, timeout)
+            sent = self.send(commands + wait, timeout)
         except ShardUnavailable as error:
-            failed = [error] * len(commands)
-            return lambda: failed
+            return repeat(error, len(commands))
+        return self._finish(sent, len(commands), copies)
 
-        def finish() -> list[Any]:
-            try:
-                replies = receive()
-            except ShardUnavailable as error:
-                return [error] * len(commands)
-            if wait and not (isinstance(confirmed := replies.pop(), int) and confirmed >= copies):
-                return [ShardUnavailable(f"A replica of {self.address} did not confirm.")] * len(commands)
-            return replies
-
-        return finish
+    def _finish(self, sent: Replies, count: int, copies: int) -> Replies:
+        try:
+            replies = list(sent)
+            if copies and not (isinstance(confirmed := replies.pop(), int) and confirmed >= copies):
+                raise ShardUnavailable(f"A replica of {self.address} did not confirm.")
+        except ShardUnavailable as error:
+            replies = [error] * count
+        yield from replies
 
     def _count_replicas(self) -> int:
         return len(re.findall(rb"state=online", self.call("INFO", "replication")))
 
-    def _read(self, connection: AbstractConnection, commands: Sequence[Command], timeout: float) -> list[Any]:
-        replies = []
-        for command in commands:
-            try:
-                replies += super()._read(connection, [command], timeout)
-            except redis.ResponseError as error:
-                replies.append(error)
-        return replies
+    def _read(self, connection: AbstractConnection, timeout: float) -> Any:
+        try:
+            return super()._read(connection, timeout)
+        except redis.ResponseError as error:
+            return error
 
 
 class Cluster(Server):
@@ -115,18 +111,18 @@ class Cluster(Server):
             self._learn_layout()
         first = self._route(commands, [None] * len(commands), timeout)
 
-        def receive() -> list[Any]:
-            replies, tries = first(), 0
+        def receive() -> Replies:
+            replies, tries = list(first), 0
             while again := [index for index, reply in enumerate(replies) if isinstance(reply, Exception)]:
                 errors = [replies[index] for index in again]
                 self._give_up_or_wait(errors, time.monotonic() - began, timeout, tries)
-                repeated = self._route([commands[index] for index in again], errors, timeout)()
+                repeated = self._route([commands[index] for index in again], errors, timeout)
                 for index, reply in zip(again, repeated, strict=True):
                     replies[index] = reply
                 tries += 1
-            return replies
+            yield from replies
 
-        return receive
+        return receive()
 
     def nodes(self, *, replicas: bool = False) -> Sequence[Node]:
         self._learn_layout()
@@ -151,11 +147,11 @@ class Cluster(Server):
             batches[host].append(command)
         waiting = {host: self._node(host)[1].start(batch, timeout) for host, batch in batches.items()}
 
-        def receive() -> list[Any]:
-            replies = {host: finish() for host, finish in waiting.items()}
-            return [replies[host][index] for host, index in places]
+        def receive() -> Replies:
+            replies = {host: list(sent) for host, sent in waiting.items()}
+            yield from (replies[host][index] for host, index in places)
 
-        return receive
+        return receive()
 
     def _give_up_or_wait(self, errors: list[Any], waited: float, timeout: float, tries: int) -> None:
         for error in errors:

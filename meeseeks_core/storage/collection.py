@@ -122,7 +122,7 @@ class Uploads:
         size = 0
         for command, command_size in draft.commands(token):
             if size >= UPLOAD_BYTES:
-                server.send(batch, WRITE_TIMEOUT)()
+                list(server.send(batch, WRITE_TIMEOUT))
                 batch, size = [], 0
             batch.append(command)
             size += command_size

@@ -23,8 +23,8 @@ def seal(data: bytes) -> bytes:
     return data + xxhash.xxh3_64_digest(data)
 
 
-def unseal(sealed: bytes) -> bytes | None:
-    data = sealed[:-8]
+def unseal(sealed: bytes) -> memoryview | None:
+    data = memoryview(sealed)[:-8]
     return data if xxhash.xxh3_64_digest(data) == sealed[-8:] else None
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -24,7 +25,7 @@ from meeseeks_core.errors import (
 )
 
 Command = tuple[str | bytes | int, ...]
-Replies = Callable[[], list[Any]]
+Replies = Iterator[Any]
 
 READ_TIMEOUT = 4.0
 WRITE_TIMEOUT = 30.0  # the reply to a write waits for the disk
@@ -52,7 +53,7 @@ class Server(ABC):
 
     @abstractmethod
     def send(self, commands: Sequence[Command], timeout: float = READ_TIMEOUT) -> Replies:
-        """Sends now; the result waits for the replies."""
+        """Sends now. Each reply is waited for when it is asked for."""
 
     @abstractmethod
     def nodes(self, *, replicas: bool = False) -> Sequence[Node]:
@@ -62,7 +63,7 @@ class Server(ABC):
     def close(self) -> None: ...
 
     def call(self, *command: str | bytes | int, timeout: float = READ_TIMEOUT) -> Any:
-        return self.send([command], timeout)()[0]
+        return next(self.send([command], timeout))
 
     def run(self, script: str, keys: Sequence[str], *arguments: str | bytes | int) -> Any:
         return self.call("EVAL", script, len(keys), *keys, *arguments, timeout=WRITE_TIMEOUT)
@@ -94,28 +95,12 @@ class Node(Server):
     def send(self, commands: Sequence[Command], timeout: float = READ_TIMEOUT) -> Replies:
         packed = [b"".join(map(hiredis.pack_command, commands))]  # type: ignore[arg-type]
         connection, reused = self._take_connection()
-
-        def retry_or_raise(error: redis.RedisError) -> Replies:
-            connection.disconnect()  # type: ignore[no-untyped-call]
-            # A server that restarted has closed the connections that we kept.
-            if reused and isinstance(error, redis.ConnectionError):
-                self.close()
-                return self.send(commands, timeout)
-            raise explain(error, self.address) from None
-
-        def receive() -> list[Any]:
-            try:
-                replies = self._read(connection, commands, timeout)
-            except redis.RedisError as error:
-                return retry_or_raise(error)()
-            self._idle.append(connection)
-            return replies
-
         try:
             connection.send_packed_command(packed, check_health=False)  # type: ignore[no-untyped-call]
         except redis.RedisError as error:
-            return retry_or_raise(error)
-        return receive
+            self._raise_unless_stale(error, connection, reused)
+            return self.send(commands, timeout)
+        return self._receive(connection, reused, commands, timeout)
 
     def nodes(self, *, replicas: bool = False) -> Sequence[Node]:
         return [self]
@@ -139,10 +124,33 @@ class Node(Server):
         for connection in list(idle):
             connection.disconnect()  # type: ignore[no-untyped-call]
 
-    def _read(self, connection: AbstractConnection, commands: Sequence[Command], timeout: float) -> list[Any]:
+    def _receive(
+        self, connection: AbstractConnection, reused: bool, commands: Sequence[Command], timeout: float
+    ) -> Replies:
+        for place in range(len(commands)):
+            try:
+                reply = self._read(connection, timeout)
+            except redis.RedisError as error:
+                self._raise_unless_stale(error, connection, reused)
+                yield from islice(self.send(commands, timeout), place, None)
+                return
+            if place + 1 == len(commands):  # one with replies unread is never used again
+                self._idle.append(connection)
+            yield reply
+
+    def _read(self, connection: AbstractConnection, timeout: float) -> Any:
         if timeout == READ_TIMEOUT:  # another timeout costs two system calls for each read
-            return [connection.read_response() for _ in commands]
-        return [connection.read_response(timeout=timeout) for _ in commands]
+            return connection.read_response()
+        return connection.read_response(timeout=timeout)
+
+    def _raise_unless_stale(
+        self, error: redis.RedisError, connection: AbstractConnection, reused: bool
+    ) -> None:
+        """A server that restarted has closed the connections that we kept."""
+        connection.disconnect()  # type: ignore[no-untyped-call]
+        if not (reused and isinstance(error, redis.ConnectionError)):
+            raise explain(error, self.address) from None
+        self.close()
 
     def _new_connection(self) -> AbstractConnection:
         connection: AbstractConnection = self._pool.connection_class(**self._pool.connection_kwargs)
@@ -175,4 +183,4 @@ def explain(error: redis.RedisError, address: str) -> StorageError:
 def ask_all(requests: Sequence[tuple[Server, Sequence[Command]]], timeout: float = READ_TIMEOUT) -> list[Any]:
     """Each server's replies, for the price of one round trip."""
     waiting = [server.send(commands, timeout) for server, commands in requests]
-    return [receive() for receive in waiting]
+    return list(map(list, waiting))

@@ -2,8 +2,8 @@
 
 import threading
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -91,20 +91,14 @@ class Shards:
         self.newest_commit = max(self.newest_commit, commit)
 
     def exchange(self, requests: Sequence[Request], timeout: float = READ_TIMEOUT) -> list[Any]:
-        """The reply to each request, in one round trip. Equal requests are sent once."""
-        commands: dict[str, dict[Command, Any]] = defaultdict(dict)
-        for shard, command in requests:
-            commands[shard][command] = None
-        replies = ask_all([(self.server(shard), list(sent)) for shard, sent in commands.items()], timeout)
-        for sent, answers in zip(commands.values(), replies, strict=True):
-            sent.update(zip(list(sent), answers, strict=True))
-        return [commands[shard][command] for shard, command in requests]
+        """The reply to each request, in one round trip."""
+        return list(self._stream(requests, timeout))
 
     def run(self, task: Task[T]) -> T:
         try:
             requests = next(task)
             while True:
-                requests = task.send(self.exchange(requests))
+                requests = task.send(self._stream(requests, READ_TIMEOUT))
         except StopIteration as finished:
             result: T = finished.value
             return result
@@ -153,6 +147,20 @@ class Shards:
     def close(self) -> None:
         for server in [*self.given, *(self._membership.servers.values() if self._membership else ())]:
             server.close()
+
+    def _stream(self, requests: Sequence[Request], timeout: float) -> Iterator[Any]:
+        """Each reply can be decoded while the shards send the next. Equal requests are sent once."""
+        times = Counter(requests)
+        commands: dict[str, list[Command]] = defaultdict(list)
+        for shard, command in times:
+            commands[shard].append(command)
+        waiting = {shard: self.server(shard).send(sent, timeout) for shard, sent in commands.items()}
+        shared: dict[Request, Any] = {}
+        for request in requests:
+            reply = shared[request] if request in shared else next(waiting[request[0]])
+            if times[request] > 1:
+                shared[request] = reply
+            yield reply
 
     def _join(self) -> Membership:
         sightings = list(map(sight, self.given))

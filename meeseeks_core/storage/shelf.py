@@ -50,8 +50,7 @@ class Shelf:
         lacking: dict[Places, list[int]] = defaultdict(list)
         for index, entry in enumerate(entries):
             if entry.mark is not self._mark:
-                places = [place for place, token in enumerate(self._tokens) if token not in entry.by_token]
-                lacking[tuple(places)].append(index)
+                lacking[self._lacked_by(entry)].append(index)
         tasks = (recipe.make(places, [names[index] for index in some]) for places, some in lacking.items())
         for (places, some), made in zip(lacking.items(), (yield from together(tasks)), strict=True):
             tokens = [self._tokens[place] for place in places]
@@ -59,6 +58,9 @@ class Shelf:
                 added = dict(zip(tokens, values, strict=True))
                 entries[index] = self._store(names[index], entries[index].by_token, added, recipe)
         return [entry.whole for entry in entries]
+
+    def _lacked_by(self, entry: _Entry) -> Places:
+        return tuple([place for place, token in enumerate(self._tokens) if token not in entry.by_token])
 
     def _store(
         self, name: Name, old: dict[str, T], by_token: dict[str, T], recipe: Recipe[Name, T, Any]

@@ -1,18 +1,19 @@
 """Reads that share round trips.
 
 A task is a generator. It yields the commands that it needs, each with its shard's ID, and is sent their
-replies. `together` runs many tasks in step, so that a query over every part and field takes as many round
-trips as its slowest task, and a task that finds its data cached takes none.
+replies, all of which it must take. `together` runs many tasks in step, so that a query over every part and
+field takes as many round trips as its slowest task, and a task that finds its data cached takes none.
 """
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
 from typing import Any, TypeVar
 
 from meeseeks_core.storage.server import Command
 
 T = TypeVar("T")
 Request = tuple[str, Command]
-Task = Generator[list[Request], list[Any], T]
+Task = Generator[list[Request], Iterator[Any], T]
 
 
 def together(tasks: Iterable[Task[T]]) -> Task[list[T]]:
@@ -25,11 +26,11 @@ def together(tasks: Iterable[Task[T]]) -> Task[list[T]]:
         except StopIteration as finished:
             results.append(finished.value)
     while waiting:
-        replies = iter((yield [request for _, _, requests in waiting for request in requests]))
+        replies = yield [request for _, _, requests in waiting for request in requests]
         resumed, waiting = waiting, []
         for index, task, requests in resumed:
             try:
-                waiting.append((index, task, task.send([next(replies) for _ in requests])))
+                waiting.append((index, task, task.send(islice(replies, len(requests)))))
             except StopIteration as finished:
                 results[index] = finished.value
     return results

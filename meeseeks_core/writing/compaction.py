@@ -11,6 +11,7 @@ from meeseeks_core.writing.building import fullness
 
 _TIER = 8  # this many parts of about one size become one
 _DEAD_SHARE = 0.25
+_IDLE_DEAD_SHARE = 1 / 16  # above this, a part's dead rows cost as much to fetch as a common value does
 _FEW_DEAD = 100
 _TINY_ROWS = 20_000  # quick enough to rewrite whenever the dataset is idle
 
@@ -30,7 +31,9 @@ def after_write(view: View) -> Sequence[PartReader]:
 
 def when_idle(view: View) -> Sequence[PartReader]:
     stale = [
-        each for each in view.parts if _is_stale(each, view) or _dead(each) > each.part.live * _DEAD_SHARE
+        each
+        for each in view.parts
+        if _is_stale(each, view) or _dead(each) > each.part.rows * _IDLE_DEAD_SHARE
     ]
     if stale:
         return _filled_up(stale[:1], view)

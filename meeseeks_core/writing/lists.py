@@ -23,7 +23,7 @@ from meeseeks_core.writing.specifying import clean_name
 
 Action = Literal["replace", "add", "remove"]
 
-_LONG = 1000
+LONG = 1000  # a piece of this many entries stores its matches
 _MERGE_RATIO = 4  # a piece joins the one before it unless that is this many times larger
 
 
@@ -76,6 +76,9 @@ class ListWriter:
         )
         return self.replaced(stored, pl.concat([entries.filter(pl.col("text").is_null()), readable]))
 
+    def rematched(self, piece: Piece, match_on: str) -> tuple[Piece, ...]:
+        return self._upload(self.entries((piece,)), match_on)
+
     def _upload(self, entries: pl.DataFrame, match_on: str) -> tuple[Piece, ...]:
         if entries.is_empty():
             return ()
@@ -84,7 +87,7 @@ class ListWriter:
         hashes, checks = entries["hash"].to_numpy(), entries["check"].to_numpy()
         prints = fingerprints.Fingerprints(hashes, checks, np.arange(len(entries)))
         fingerprints.write(draft, prints)
-        if len(entries) >= _LONG and (field := self._view.spec.find(match_on)):
+        if len(entries) >= LONG and (field := self._view.spec.find(match_on)):
             self._store_matches(draft, field, prints, entries["present"].to_numpy())
         texts.write(draft, "text", entries["text"])
         draft.add_array("present", entries["present"].to_numpy())

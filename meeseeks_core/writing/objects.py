@@ -34,7 +34,7 @@ def to_profile(obj: Any, index_fn: IndexFn, spec: Spec) -> dict[Any, Any]:
 
 
 def _each(name: str, value: Any, spec: Spec) -> Iterable[Any]:
-    if is_one_event(value) and (field := spec.find(str(name))) and field.kind == "events":
+    if is_one_event(value) and (field := spec.find(str(name))) and kind_of(field).timed:
         return [value]
     return value if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping) else [value]
 

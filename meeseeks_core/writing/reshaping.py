@@ -26,9 +26,12 @@ class RetypePreview:
     examples: list[tuple[str, int]]  # the commonest values that would not convert
 
 
-def preview_retype(view: View, old: Field, new: Field) -> RetypePreview:
-    filled, failures = 0, Counter[str]()
+def preview_retype(view: View, old: Field, new: Field, progress: Progress | None = None) -> RetypePreview:
+    read, filled, failures = 0, 0, Counter[str]()
     for frame in rows.stored(view, view.members(None), [old]):
+        if progress:
+            progress(read, view.select(None).size)
+        read += len(frame)
         texts, _, problems = _convert(frame[old.id], view.context(old), view.context(new))
         filled += texts.count()
         failures.update(texts.gather(list(problems)) if problems else ())
@@ -78,7 +81,7 @@ def change_settings(draft: Draft, spec: Spec, progress: Progress | None = None) 
 def _convert(cells: pl.Series, old: Context, new: Context) -> tuple[pl.Series, pl.Series, Problems]:
     """The cells as text, the same in the new kind, and why some do not convert."""
     texts, problems = _as_texts(cells, old, new.field.separator or old.field.separator or "|")
-    if old.field.kind == "events" and new.field.kind == "tags":
+    if kind_of(old.field).timed and new.field.kind == "tags":
         events, owners = ragged.flatten(cells)
         return texts, ragged.nest(events.struct["value"], np.bincount(owners, minlength=len(cells))), {}
     converted, more = kind_of(new.field).read(texts, new)
@@ -87,7 +90,7 @@ def _convert(cells: pl.Series, old: Context, new: Context) -> tuple[pl.Series, p
 
 def _as_texts(cells: pl.Series, context: Context, separator: str) -> tuple[pl.Series, Problems]:
     kind = kind_of(context.field)
-    if context.field.kind == "events":
+    if kind_of(context.field).timed:
         values = cells.list.eval(pl.element().struct.field("value")).list.join(separator)
         return values, dict.fromkeys(cells.is_not_null().arg_true(), "Events are not one value.")
     if cells.dtype == pl.List:

@@ -20,7 +20,7 @@ _OPTIONS = ("kind", "separator", "personal", "role", "retention_days")
 
 def clean_name(name: object, noun: str) -> str:
     cleaned = name.strip(SPACES) if isinstance(name, str) else ""
-    if not cleaned or cleaned.encode(errors="replace").decode() != cleaned:
+    if not cleaned or "\0" in cleaned or cleaned.encode(errors="replace").decode() != cleaned:
         raise BadInput(f"A {noun} needs a name that is valid text.")
     limits.enforce(len(cleaned), limits.NAME_CHARACTERS, f"characters in a {noun}'s name")
     return cleaned
@@ -58,12 +58,16 @@ def with_options(spec: Spec, field: Field, options: Mapping[str, Any]) -> Spec:
         raise BadInput(f"A field has no option {quoted(str(unknown.pop()))}. It has: {', '.join(_OPTIONS)}.")
     changed = replace(field, **options)
     changed = replace(changed, name=clean_name(changed.name, "field"), personal=bool(changed.personal))
-    if changed.kind != "events" and "retention_days" not in options:
+    if not _takes_retention(changed) and "retention_days" not in options:
         changed = replace(changed, retention_days=None)
     if spec.find(changed.name) not in (None, field):
         raise BadInput(f'There is already a field "{changed.name}".')
     _check(changed)
     return replace(spec, fields=tuple(changed if each.id == field.id else each for each in spec.fields))
+
+
+def _takes_retention(field: Field) -> bool:
+    return any(name == field.kind and "retention_days" in kind.options for name, kind in KINDS.items())
 
 
 def _check(field: Field) -> None:
@@ -77,7 +81,7 @@ def _check(field: Field) -> None:
     if field.role not in (None, *get_args(Role)):
         raise BadInput(f"{about} needs a role that is one of {', '.join(get_args(Role))}.")
     days = field.retention_days
-    if days is not None and not (field.kind == "events" and type(days) is int and 0 < days <= 100_000):
+    if days is not None and not (_takes_retention(field) and type(days) is int and 0 < days <= 100_000):
         raise BadInput(f"{about} cannot have that retention. It is for events, and is 1 to 100,000 days.")
 
 
@@ -89,7 +93,9 @@ def with_settings(spec: Spec, id_kind: IdKind | None, time_zone: str | None, cou
         spec = replace(spec, id_kind=id_kind)
     if time_zone is not None:
         spec = replace(spec, time_zone=_zone_name(str(time_zone)))
-    return spec if country is None else replace(spec, country=_country_code(country) if country else None)
+    return (
+        spec if country is None else replace(spec, country=_country_code(str(country)) if country else None)
+    )
 
 
 def _zone_name(name: str) -> str:

@@ -29,6 +29,11 @@ def open_feed(dataset: Dataset) -> mc.Feed:
     return mc.Feed(dataset.open(), settings.JOBS_URL, forbidden)
 
 
+def status_of(dataset: Dataset) -> mc.FeedStatus:
+    with open_feed(dataset) as feed:
+        return feed.status()
+
+
 @dataclass
 class Consumer:
     """A thread for each dataset, so that one that waits for an import holds up no other."""

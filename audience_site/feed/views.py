@@ -10,7 +10,7 @@ from django.views.decorators.http import require_GET, require_POST
 from audience_site.accounts import audit
 from audience_site.accounts.roles import ADMIN, require
 from audience_site.datasets.models import Dataset
-from audience_site.feed.feeds import open_feed
+from audience_site.feed.feeds import open_feed, status_of
 from audience_site.web import Request
 
 LETTERS_SHOWN = 50
@@ -28,8 +28,7 @@ def index(request: Request, dataset: Dataset) -> HttpResponse:
 @require(ADMIN)
 @require_GET
 def status(request: Request, dataset: Dataset) -> HttpResponse:
-    with open_feed(dataset) as feed:
-        now = feed.status()
+    now = status_of(dataset)
     return render(request, "feed/index.html#status", {"status": now, "delay": duration(now.delay)})
 
 

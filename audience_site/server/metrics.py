@@ -1,6 +1,6 @@
 """Figures for Prometheus. Each is read when it is asked for, so every web process gives the same ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import redis
@@ -12,6 +12,7 @@ from rq import Worker
 
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
+from audience_site.feed.feeds import status_of
 from audience_site.jobs.models import Job, Status
 from audience_site.jobs.running import queue
 from meeseeks_core import MeeseeksError
@@ -24,6 +25,10 @@ def gauge(name: str, meaning: str, label: str, values: dict[str, float]) -> Metr
     return family
 
 
+def column(records: Mapping[str, object], attribute: str) -> dict[str, float]:
+    return {key: getattr(record, attribute) for key, record in records.items()}
+
+
 def shards() -> Iterator[Metric]:
     every = store().shards()
     up = {shard.address: shard for shard in every if not shard.problem}
@@ -34,12 +39,21 @@ def shards() -> Iterator[Metric]:
         ("shard_profiles", "Profiles held.", "profiles"),
         ("shard_durable", "1 if each write is on disk when it returns.", "durable"),
     ]:
-        yield gauge(name, meaning, "shard", {key: getattr(shard, attribute) for key, shard in up.items()})
+        yield gauge(name, meaning, "shard", column(up, attribute))
 
 
 def datasets() -> Iterator[Metric]:
     sizes: dict[str, float] = {dataset.name: dataset.open().count() for dataset in Dataset.objects.live()}
     yield gauge("dataset_profiles", "Profiles in the dataset.", "dataset", sizes)
+
+
+def feeds() -> Iterator[Metric]:
+    statuses = {dataset.name: status_of(dataset) for dataset in Dataset.objects.live()}
+    for name, meaning, attribute in [
+        ("feed_backlog", "Messages not yet applied.", "backlog"),
+        ("feed_dead_letters", "Messages that could not be applied.", "dead_letters"),
+    ]:
+        yield gauge(name, meaning, "dataset", column(statuses, attribute))
 
 
 def jobs() -> Iterator[Metric]:
@@ -56,6 +70,6 @@ def jobs() -> Iterator[Metric]:
 
 class Figures(Collector):
     def collect(self) -> Iterator[Metric]:
-        for source in (shards, datasets, jobs):
+        for source in (shards, datasets, feeds, jobs):
             with suppress(MeeseeksError, redis.RedisError):  # a figure that cannot be read is absent, not 0
                 yield from source()

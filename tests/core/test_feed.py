@@ -323,6 +323,17 @@ def test_messages_wait_while_a_shard_is_down(start_server, server, push):
         assert feed.dead_letters() == []
 
 
+def test_a_full_server_refuses_producers_and_its_dead_letters_can_be_discarded(db, start_server):
+    server = start_server()
+    with mc.Feed(db, server.url) as feed, mc.Queues(server.url) as queues:
+        queues.push(feed.key, "bad", json.dumps(update("a")))
+        server.client.config_set("maxmemory", 1)
+        with pytest.raises(mc.StorageError, match="maxmemory"):
+            queues.push(feed.key, "more")
+        drain(feed)
+        assert (db.count("id = a"), feed.discard_dead_letters()) == (1, 1)
+
+
 def test_the_feed_never_brings_back_a_dropped_dataset(urls, feed, push):
     store = mc.Store(urls[:2])
     store.drop_dataset("people")

@@ -89,3 +89,13 @@ def test_an_admin_retries_and_discards_dead_letters(dataset, push, as_admin):
     assert dataset.open().count("city = Oslo") == 1
     assert "Discarded 1 dead letter." in as_admin.post("/d/people/feed/discard/", follow=True).text
     assert AuditEntry.objects.filter(action__endswith="dead letters").count() == 2
+
+
+def test_the_backlog_and_dead_letters_can_be_monitored(dataset, push, client, settings):
+    settings.METRICS_TOKEN = "token"
+    push("people", update("a", plam="gold"))
+    consume(dataset)
+    push("people", update("a"), update("b"))
+    metrics = client.get("/metrics", headers={"Authorization": "Bearer token"}).text
+    assert 'meeseeks_feed_dead_letters{dataset="people"} 1.0' in metrics
+    assert 'meeseeks_feed_backlog{dataset="people"} 2.0' in metrics

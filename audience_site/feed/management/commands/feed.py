@@ -3,11 +3,11 @@ from contextlib import suppress
 from threading import Event
 from typing import Any
 
-from audience_site.commands import Command as Base
+from audience_site import commands
 from audience_site.feed.feeds import consume_all
 
 
-class Command(Base):
+class Command(commands.Command):
     help = "Apply the feeds of all datasets until stopped. `meeseeks up` runs this."
 
     def handle(self, **options: Any) -> None:

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.conf import settings
 
-from audience_site.commands import Command as Base
+from audience_site import commands
 
 
-class Command(Base):
+class Command(commands.Command):
     help = (
         "Print the URL of the Redis server that holds each dataset's feed, the list meeseeks:feed:<dataset>."
     )

@@ -65,10 +65,13 @@ class AuditEntry(models.Model):
 
     def particulars(self) -> list[tuple[str, str]]:
         given = {name: value for name, value in self.detail.items() if value not in (None, "", [], {})}
-        return [
-            (name.replace("_", " "), ", ".join(map(str, value)) if isinstance(value, list) else str(value))
-            for name, value in given.items()
-        ]
+        return [(name.replace("_", " "), _spoken(name, value)) for name, value in given.items()]
+
+
+def _spoken(name: str, value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{value:,}" if type(value) is int and name not in ("export", "seed") else str(value)
 
 
 class FailedSignIn(models.Model):

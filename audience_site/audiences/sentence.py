@@ -7,6 +7,7 @@ from datetime import date
 
 import meeseeks_core as mc
 from audience_site.accounts import privacy
+from audience_site.accounts.models import User
 from audience_site.audiences.draft import (
     Clause,
     Group,
@@ -33,7 +34,7 @@ PLURAL_VERBS = {"is ": "are ", "has ": "have ", "does ": "do ", "meets ": "meet 
 class Wording:
     """With a `user`, conditions that they may not see are only hinted at."""
 
-    def __init__(self, dataset: Dataset, view: mc.Snapshot, user: privacy.HasRole | None = None) -> None:
+    def __init__(self, dataset: Dataset, view: mc.Snapshot, user: User | None = None) -> None:
         self.catalog = Catalog(dataset)
         self.spec = view.spec
         self.lists = {key: each.name for each in view.lists for key in (each.id, each.name)}
@@ -130,9 +131,7 @@ class Wording:
         return f"{name} date" if is_verb else name, _rule(test, most)
 
 
-def describe(
-    dataset: Dataset, view: mc.Snapshot, query: mc.Query, user: privacy.HasRole | None = None
-) -> str:
+def describe(dataset: Dataset, view: mc.Snapshot, query: mc.Query, user: User | None = None) -> str:
     return Wording(dataset, view, user).sentence(query)
 
 

@@ -13,6 +13,10 @@ class FieldSummary:
     values: list[tuple[str, int]]  # commonest first
     span: str  # from the least value to the greatest
 
+    @property
+    def is_indexed(self) -> bool:
+        return mc.kind_of(self.field).ops != {"set"}
+
 
 def has_choices(field: mc.Field) -> bool:
     return mc.kind_of(field).has_choices

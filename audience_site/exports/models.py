@@ -138,6 +138,17 @@ class Export(Made):
         return self.file_format.for_ads and not (self.with_holdout or self.is_exclusion)
 
     @property
+    def held_groups(self) -> set[str]:
+        return {group.name for group in self.split.groups if group.holdout} if self.split else set()
+
+    @property
+    def holdout_warning(self) -> str:
+        """For one file of an audience that holds people back, in a format that does not leave them out."""
+        splits = self.audience.splits.all() if self.audience and not (self.split or self.holds_back) else ()
+        names = [f'"{split}"' for split in splits if any(group.holdout for group in split.groups)]
+        return f"People held back by the split {' or '.join(names)} are not left out." if names else ""
+
+    @property
     def folder(self) -> Path:
         return home.folder("exports") / self.key.hex
 
@@ -191,4 +202,6 @@ class Export(Made):
             "for having no usable email, phone or address": self.unusable,
         }
         remarks = [f"Left out {reason}: {count:,}." for reason, count in left_out.items() if count]
-        return [remark for remark in (*remarks, self.shortfall, self.escaping) if remark]
+        return [
+            remark for remark in (*remarks, self.shortfall, self.escaping, self.holdout_warning) if remark
+        ]

@@ -20,6 +20,15 @@ class ColumnRow:
     is_id: bool
 
     @property
+    def surprise(self) -> str:
+        """Why a column that may look like numbers or dates was taken for plain values."""
+        if self.planned is None or not self.planned.is_new or self.chosen.get("kind"):
+            return ""
+        kind = mc.KINDS[self.planned.kind]
+        is_plain = kind.has_choices and not kind.several
+        return self.planned.why if is_plain and self.planned.why != "one value a person" else ""
+
+    @property
     def takes_separator(self) -> bool:
         return self.planned is not None and "separator" in mc.KINDS[self.planned.kind].options
 

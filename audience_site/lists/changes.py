@@ -34,20 +34,17 @@ class Outcome:
     report: mc.ListReport
 
 
-def lists_of(dataset: Dataset) -> tuple[mc.ListInfo, ...]:
-    with dataset.open().snapshot() as view:
-        return view.lists
-
-
 def look_up(dataset: Dataset, name: str) -> mc.ListInfo | None:
     """By name, in any letter case, or by permanent ID."""
-    return next((each for each in lists_of(dataset) if mc.fold(name) in (each.id, mc.fold(each.name))), None)
+    return next(
+        (each for each in dataset.open().lists if mc.fold(name) in (each.id, mc.fold(each.name))), None
+    )
 
 
 def find(dataset: Dataset, name: str) -> mc.ListInfo:
     if found := look_up(dataset, name):
         return found
-    raise mc.UnknownList(name, (each.name for each in lists_of(dataset)))
+    raise mc.UnknownList(name, (each.name for each in dataset.open().lists))
 
 
 def check_new_name(dataset: Dataset, name: str) -> None:

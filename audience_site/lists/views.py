@@ -161,6 +161,7 @@ def _entries(request: Request, stored: mc.ListInfo | None) -> files.Entries:
     return files.read_entries(
         upload.read() if upload else pasted.encode(),
         column=request.POST.get("column") or None,
+        max_bytes=limits.LIST_UPLOAD_BYTES,
         match_on=(stored.match_on or "id") if stored else request.POST.get("match_on") or None,
     )
 

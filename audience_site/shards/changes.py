@@ -1,5 +1,7 @@
 """Changes to the set of shards, for the page and the commands."""
 
+from operator import attrgetter
+
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -18,7 +20,9 @@ TITLES = {"rebalance": "Rebalancing", "drain": "Draining a shard", "remove": "Re
 def statuses() -> list[tuple[mc.ShardStatus, Shard | None]]:
     """A shard that was added through the library has no row."""
     rows = {mc.public_address(row.url): row for row in Shard.objects.all()}
-    return [(status, rows.get(status.address)) for status in store().shards()]
+    return [
+        (status, rows.get(status.address)) for status in sorted(store().shards(), key=attrgetter("address"))
+    ]
 
 
 def find(shard: str) -> tuple[mc.ShardStatus, Shard | None]:

@@ -56,6 +56,11 @@ function reasonFor({ status, responseText }) {
   return alertIn(responseText) || `The request failed (error ${status}). Try again.`;
 }
 
+// A link to the builder holds a whole query, and servers refuse a header of over 8 KB.
+document.addEventListener("htmx:configRequest", ({ detail: { headers } }) => {
+  if (location.href.length > 4000) headers["HX-Current-URL"] = location.origin + location.pathname;
+});
+
 let fading;
 function showTrouble(reason) {
   const toast = Object.assign(document.getElementById("trouble"), { textContent: reason, hidden: false });

@@ -220,3 +220,11 @@ def test_accessibility(page, dataset, admin, check_accessibility):
         page.get_by_role("option", name="gold").click()
     expect(page.locator(".htmx-request, .counting")).to_have_count(0)
     check_accessibility(page)
+
+
+def test_a_builder_opened_from_a_long_link_sends_no_long_header(page):
+    open_builder(page, f"city in (Oslo, {', '.join(f'town{n}' for n in range(1000))}) and spend >= 1")
+    with page.expect_request(COUNTS) as sent:
+        page.get_by_label("Value", exact=True).fill("10")
+    assert max(map(len, sent.value.all_headers().values())) < 8000
+    expect_size(page, 1)

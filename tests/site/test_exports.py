@@ -212,7 +212,7 @@ def test_the_groups_are_compared_on_the_main_fields(shop, as_marketer):
 )
 def test_a_split_that_makes_no_sense_is_refused(shop, as_marketer, changed, reason):
     assert reason in split(as_marketer, save(shop, "All", "everyone"), **changed).text
-    assert len(changes.lists_of(shop)) == 1
+    assert len(shop.open().lists) == 1
 
 
 def test_an_audience_can_be_never_export_and_then_only_an_admin_changes_it(shop, as_admin, marketer):
@@ -421,3 +421,15 @@ def test_a_large_split_holds_back_at_once_and_leaves_its_lists_to_a_job(
     run_jobs()
     [experiment] = as_marketer.get(url).context["experiments"]
     assert [each.size for each in experiment["lists"]] == [size for _, size in experiment["groups"]]
+
+
+def test_a_holdout_is_marked_wherever_it_is_handed_out(shop, as_marketer, command, capsys):
+    oslo = save(shop, "Oslo", "city = Oslo")
+    split(as_marketer, oslo, **{"group1-name": "B"})
+    export, _ = take(as_marketer, 'audience "Oslo"')
+    page = as_marketer.get(export.get_absolute_url()).text
+    assert re.findall(r'<strong>(\w+)</strong> <span class="badge warn">Held back', page) == ["B"]
+    command("sample", 'audience "Oslo"', "-k", 5)
+    assert 'held back by the split "Spring" are not left out' in capsys.readouterr().err
+    split(as_marketer, oslo, name="Summer")
+    assert '"Spring" selected' in as_marketer.get(f"/d/people/exports/new/?again={export.pk}").text

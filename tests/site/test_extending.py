@@ -121,8 +121,9 @@ def test_the_builder_has_words_for_whatever_tests_a_kind_takes(holds):
 def test_the_site_compares_no_field_with_the_name_of_a_kind():
     names = "|".join(mc.KINDS)
     comparison = re.compile(rf'(?<!id_)kind (==|!=|in|not in) \(?"({names})"')
-    site = Path(__file__).parents[2] / "audience_site"
-    assert [path.name for path in site.rglob("*.py") if comparison.search(path.read_text())] == []
+    root = Path(__file__).parents[2]
+    site = [*root.glob("audience_site/**/*.py"), *root.glob("templates/**/*.html")]
+    assert [path.name for path in site if comparison.search(path.read_text())] == []
 
 
 def test_a_new_format_works_in_the_site_the_api_and_the_command(

@@ -1,3 +1,4 @@
+import gzip
 import re
 
 import polars as pl
@@ -5,6 +6,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
+from audience_site import limits
 from audience_site.errors import Forbidden
 from audience_site.exports import suppression
 from audience_site.jobs.models import Job
@@ -65,7 +67,7 @@ def test_an_unclear_column_is_asked_for(shop, as_marketer):
 )
 def test_a_bad_upload_says_why_and_makes_nothing(shop, as_marketer, form, reason):
     assert reason in as_marketer.post("/d/people/lists/new/", form).text
-    assert [each.size for each in changes.lists_of(shop)] == [10]
+    assert [each.size for each in shop.open().lists] == [10]
 
 
 def test_entries_are_added_removed_and_replaced(shop, as_marketer):
@@ -152,3 +154,10 @@ def test_a_large_audience_is_frozen_by_a_job_that_can_be_cancelled(shop, as_mark
     assert as_marketer.get(kept, follow=True).context["people"] == 40
     assert "was cancelled" in as_marketer.get(stopped).text
     assert changes.look_up(shop, "B") is None
+
+
+def test_a_gzipped_list_is_held_to_the_limit_once_inflated(shop, as_marketer, monkeypatch):
+    monkeypatch.setattr(limits, "LIST_UPLOAD_BYTES", 1000)
+    file = SimpleUploadedFile("ids.gz", gzip.compress(b"u1\n" * 1000))
+    assert "1,000" in as_marketer.post("/d/people/lists/new/", {"name": "Big", "file": file}).text
+    assert changes.look_up(shop, "Big") is None

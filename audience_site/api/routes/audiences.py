@@ -9,6 +9,7 @@ from audience_site.accounts.roles import MARKETER, VIEWER
 from audience_site.api.base import Call, Input, QueryForm, dataset_named, in_the_path, needs, query_of
 from audience_site.audiences import resolve, saving
 from audience_site.audiences.models import Audience
+from audience_site.errors import Forbidden
 
 router = Router(tags=["Audiences"])
 
@@ -86,7 +87,7 @@ def _out(request: Call, audience: Audience) -> dict[str, Any]:
         try:
             privacy.check_query(request.auth, view.spec, query)
             definition: dict[str, Any] = {"query": query.to_json(), "text": str(query)}
-        except privacy.Forbidden:
+        except Forbidden:
             definition = {"query": None, "text": None}
     summary = AudienceSummary.from_orm(audience).dict()
     return summary | definition | {"size": size, "splits": [each.name for each in audience.splits.all()]}

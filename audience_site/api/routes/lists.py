@@ -58,7 +58,7 @@ class ChangeOut(Schema):
 def list_lists(request: Call, dataset: str) -> Any:
     chosen = dataset_named(dataset)
     protected = suppression.never_export_lists(chosen)
-    return [asdict(each) | {"never_export": each.id in protected} for each in changes.lists_of(chosen)]
+    return [asdict(each) | {"never_export": each.id in protected} for each in chosen.open().lists]
 
 
 @router.post("/{dataset}/lists/{path:name}/add", **needs(MARKETER, ChangeOut))

@@ -90,6 +90,7 @@ def new(request: Request, dataset: Dataset) -> HttpResponse:
     if (again := request.GET.get("again", "")[:18]).isdecimal():
         earlier = get_object_or_404(dataset.exports, pk=again)
         choices = {"format": earlier.format, "k": earlier.k, "seed": int(earlier.seed or 0)}
+        choices["split"] = earlier.split.name if earlier.split else None
         return _form(request, dataset, earlier.query, earlier.audience, earlier.fields, **choices)
     audience = chosen_audience(dataset, request.GET)
     query = audience.reference if audience else mc.as_query(request.GET.get("q") or None)

@@ -30,7 +30,7 @@ def role(text: str) -> str | None:
 
 
 class Command(Base):
-    help = "Shows a dataset's fields, or reviews a change to them. Nothing changes without --apply."
+    help = "Show a dataset's fields, or review a change to them. Nothing changes without --apply."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action", nargs="?", choices=ACTIONS, help="on a field; `set` is for the dataset")

@@ -9,7 +9,7 @@ from audience_site.terminal import progress_bar
 
 
 class Command(Base):
-    help = "Makes a dataset of invented people with example audiences, or replaces an earlier demo's people."
+    help = "Make a dataset of invented people with example audiences, or replace an earlier demo's people."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--profiles", type=int, default=loader.PROFILES, help="default: %(default)s")

@@ -43,7 +43,7 @@ class Command(Base):
             raise mc.BadInput(f"Use it like this: meeseeks list {action} NAME{rest}")
         dataset = Dataset.objects.chosen(options["dataset"])
         if action == "show":
-            for each in changes.lists_of(dataset):
+            for each in dataset.open().lists:
                 self.stdout.write(f"{each.name}\t{each.match_on or 'id'}\t{each.size}")
         elif action == "freeze":
             frozen = changes.freeze(None, dataset, name, mc.Query.parse(source))

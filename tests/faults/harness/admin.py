@@ -2,11 +2,14 @@
 
 import json
 import signal
+from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 
 import polars as pl
+import redis
 
+import meeseeks_core as mc
 from tests.faults.harness import model
 from tests.faults.harness.worker import Outcome
 from tests.running.installation import ROOT, Installation, Visitor, eventually
@@ -42,7 +45,7 @@ class Admin:
             return Outcome(getattr(self, "_" + work.kind.replace(" ", "_"))(work))
         except Stopped as stopped:
             return stopped.args[0]
-        except (OSError, HTTPException):  # no reply
+        except (OSError, HTTPException, mc.ShardUnavailable):  # no reply
             return Outcome(was_killed=True)
 
     def stop(self):
@@ -57,14 +60,24 @@ class Admin:
     def download(self, export):
         path = f"/api/datasets/{model.DATASET}/exports/{export}/files/0"
         status, text = self.visitor.get(path, Authorization=f"Bearer {self.token}")
-        return model.people_in(map(json.loads, text.splitlines())) if status == 200 else None
+        if status != 200:
+            raise failure(text)
+        return model.people_in(map(json.loads, text.splitlines()))
+
+    def try_the_newest_export(self):
+        [(export,)] = self.site.rows("SELECT max(id) FROM exports_export WHERE k IS NULL")
+        with suppress(Stopped):
+            assert self.download(export) == self.world.state.people, "Part of a file was offered."
 
     def _update(self, work):
         self.call("profiles", {"profiles": work.profiles}, "PATCH")
 
     def _feed(self, work):
-        waiting = ("meeseeks:feed:*", "meeseeks:feed-*:held")
-        self._wait(lambda: not any(map(self.world.queue.client.keys, waiting)))
+        def is_applied():
+            with suppress(redis.ConnectionError):
+                return not any(map(self.world.queue.client.keys, ("meeseeks:feed:*", "meeseeks:feed-*:held")))
+
+        self._wait(is_applied)
 
     def _import(self, work):
         (self.site.folder / "people.csv").write_bytes(as_csv(work))
@@ -109,13 +122,11 @@ class Admin:
         export = self.call("exports", {"query": None, "format": "jsonl", "fields": fields})["id"]
 
         def is_over():
-            assert self.download(export) in (None, self.world.state.people), "Part of a file was offered."
+            self.try_the_newest_export()
             return self.call(f"exports/{export}")["status"] != "working"
 
         self._wait(is_over)
-        if problem := self.call(f"exports/{export}")["problem"]:
-            raise failure(problem)
-        return self.download(export) or {}
+        return self.download(export)
 
     def _observe(self, work):
         counts = [self.call("count", {"query": query})["count"] for query in model.QUERIES]

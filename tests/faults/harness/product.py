@@ -2,6 +2,7 @@
 
 import socket
 import struct
+import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -51,10 +52,10 @@ def kill(role, world, trial):
         if delay:
             link.send(data)
             time.sleep(delay)
-        with suppress(psutil.NoSuchProcess):
+        with world.killing, suppress(psutil.NoSuchProcess):
             victim.kill()
-        for server in trial.victims:
-            server.kill()
+            for server in trial.victims:
+                server.kill()
         if not delay:
             link.send(data)
 
@@ -68,6 +69,7 @@ class Product(World):
 
     def __init__(self, seed):
         super().__init__(seed)
+        self.killing = threading.Lock()
         self.doomed = []  # the killed, and their descendants
 
     def victim(self, role, client):
@@ -78,9 +80,10 @@ class Product(World):
     def restart_if_killed(self):
         if self.worker.up.poll() is not None:
             self._outwait_the_doomed()
-            for server in [*self.shards, self.queue]:
-                server.kill()
-                server.start()
+            with self.killing:
+                for server in [*self.shards, self.queue]:
+                    assert server.process.poll() is not None, "`meeseeks up` stopped by itself."
+                    server.start()
             self.worker.up = self.worker.site.up()
 
     def _kinds(self, fault):
@@ -109,6 +112,8 @@ class Product(World):
         self._outwait_the_doomed()
         self.restart_if_killed()
         eventually(lambda: not self._owes_a_move() and self.worker.has_no_jobs())
+        if "export" in trial.work.kind:
+            self.worker.try_the_newest_export()
 
     def _outwait_the_doomed(self):
         """No orphan is left, and nothing that the dead had sent is still on its way."""

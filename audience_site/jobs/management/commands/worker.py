@@ -44,7 +44,7 @@ class Worker(rq.Worker):
         """rq would end an idle worker by raising an exception, which redis-py sometimes swallows."""
         if self.get_state() != WorkerStatus.BUSY:
             os._exit(0)
-        super().request_stop(signum, frame)
+        super().request_stop(signum, frame)  # type: ignore[no-untyped-call]
 
     def main_work_horse(self, job: rq.job.Job, queue: rq.Queue) -> None:
         threading.Thread(target=self.end_with_the_worker, args=[job], daemon=True).start()

@@ -4,9 +4,14 @@ That is what lets a process keep ten million IDs in its cache.
 """
 
 from binascii import Error, hexlify, unhexlify
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
 from typing import TypedDict
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Grid = NDArray[np.uint8]  # a row of bytes for each text
@@ -48,13 +53,36 @@ def pack(grid: Grid) -> tuple[Pattern, Grid] | None:
 
 def unpack(pattern: Pattern, packed: Grid) -> Grid:
     """The texts, end to end."""
-    alphabet, varying, example = bytes(pattern["alphabet"]), pattern["varying"], pattern["example"]
-    digits = hexlify(packed.data)
-    if not _HEX.startswith(alphabet):
-        digits = digits.translate(bytes.maketrans(_HEX[: len(alphabet)], alphabet))
-    symbols = np.frombuffer(digits, np.uint8)
+    varying, example = pattern["varying"], pattern["example"]
+    symbols = _spell(packed, bytes(pattern["alphabet"]))
     if varying == list(range(len(example))):
         return symbols
     grid = np.tile(np.array(example, np.uint8), (len(symbols) // len(varying), 1))
-    grid[:, varying] = symbols.reshape(-1, len(varying))
+    for spread, together in _runs(grid, symbols.reshape(-1, len(varying)), varying):
+        spread[:] = together
     return grid.ravel()
+
+
+def _spell(packed: Grid, alphabet: bytes) -> Grid:
+    """Four characters at a lookup. That takes half as long as `hexlify`, and lets other threads run."""
+    even = np.append(packed, packed[:1]) if len(packed) % 2 else packed
+    places = pa.Array.from_buffers(pa.uint16(), len(even) // 2, [None, pa.py_buffer(even)])
+    spelled = pc.take(_quartets(alphabet), places, boundscheck=False)
+    return np.frombuffer(spelled.buffers()[1] or b"", np.uint8, 2 * len(packed))
+
+
+@lru_cache(16)
+def _quartets(alphabet: bytes) -> pa.Array:
+    digits = hexlify(np.arange(1 << 16, dtype=np.uint16).data)
+    spelled = digits.translate(bytes.maketrans(_HEX[: len(alphabet)], alphabet))
+    return pa.Array.from_buffers(pa.uint32(), 1 << 16, [None, pa.py_buffer(spelled)])
+
+
+def _runs(
+    grid: Grid, symbols: Grid, varying: list[int]
+) -> Iterator[tuple[NDArray[np.void], NDArray[np.void]]]:
+    """Each run of neighbouring places that vary, in both, as one item a text. That is far quicker to copy."""
+    starts = [index for index, place in enumerate(varying) if not index or place != varying[index - 1] + 1]
+    for start, end in pairwise([*starts, len(varying)]):
+        run, place = np.dtype((np.void, end - start)), varying[start]
+        yield grid[:, place : place + run.itemsize].view(run), symbols[:, start:end].view(run)

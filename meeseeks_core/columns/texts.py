@@ -34,19 +34,20 @@ def write(draft: SectionDraft, name: str, texts: pl.Series) -> None:
 def take(section: Section, name: str, rows: Positions, *, keep: bool = False) -> Task[pl.Series]:
     data, lengths = yield from ragged.take(section, name, f"{name}.ends", rows, keep=keep)
     if pattern := section.facts.get(f"{name}.pattern"):
-        data, lengths = packing.unpack(pattern, data), np.broadcast_to(len(pattern["example"]), len(rows))
-    present = None if lengths.all() else pa.py_buffer(np.packbits(lengths > 0, bitorder="little"))
-    buffers = [present, pa.py_buffer(ragged.offsets_of(lengths)), pa.py_buffer(data)]
+        data, width = packing.unpack(pattern, data), len(pattern["example"])
+        present, offsets = None, np.arange(0, len(data) + 1, width)
+    else:
+        present = None if lengths.all() else pa.py_buffer(np.packbits(lengths > 0, bitorder="little"))
+        offsets = ragged.offsets_of(lengths)
+    buffers = [present, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pl.Series(pa.Array.from_buffers(pa.large_string(), len(rows), buffers))
 
 
 def may_start_with(texts: pl.Series, characters: str) -> bool:
     """`False` if no text starts with one of these. First bytes are far quicker to read than to search."""
     array = texts.to_arrow(compat_level=pl.CompatLevel.newest())
-    # Each text has 16 bytes there: four for its length, and then its start.
-    initials = np.frombuffer(array.buffers()[1] or b"", np.uint8)[4::16][array.offset :][
-        : len(array)
-    ].tobytes()
+    views = np.frombuffer(array.buffers()[1] or b"", np.uint8).reshape(-1, 16)  # a length, then the start
+    initials = views[array.offset : array.offset + len(array), 4].tobytes()
     return any(initial in initials for initial in {each.encode()[0] for each in characters})
 
 

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING
+from io import TextIOBase
+from typing import IO
 
 import polars as pl
 
-from meeseeks_core.errors import UnknownName
+from meeseeks_core.arguments import require
+from meeseeks_core.errors import BadInput, UnknownName
 from meeseeks_core.exporting.ads import Google, Meta
 from meeseeks_core.exporting.formats import Csv, Format, Frames, JsonLines, Parquet
 from meeseeks_core.query import QueryLike, as_query
+from meeseeks_core.reading.snapshot import Snapshot
+from meeseeks_core.scalars import as_texts
 
-if TYPE_CHECKING:
-    from meeseeks_core import Snapshot
-
-BATCH_ROWS = 1 << 17  # writing makes several copies of a batch
 FORMATS: dict[str, Format] = {each.name: each for each in (Csv(), JsonLines(), Parquet(), Google(), Meta())}
 
 
@@ -31,6 +31,7 @@ class Written:
 
 
 def find_format(name: str) -> Format:
+    require(str, format=name)
     if name not in FORMATS:
         raise UnknownFormat(name, FORMATS)
     return FORMATS[name]
@@ -52,17 +53,20 @@ def export(
     People whom the format cannot hold are left out before `k` is drawn. `on_rows` sees each batch
     before it is written, and may raise to stop.
     """
+    require(Snapshot, view=view)
+    require(Callable, on_rows=on_rows)
+    if not hasattr(file, "write") or isinstance(file, TextIOBase):
+        raise BadInput('file must be open for writing bytes, as with open(path, "wb").')
     form, people, written = find_format(format), as_query(query), Written()
-    names = form.fields(view.spec, fields)
+    names = form.fields(view.spec, as_texts(fields))
     if (usable := form.usable(view)) is not None:
         people &= usable
 
     def batches() -> Frames:
-        for frame in view.rows(people, names, k, seed, international_phones=form.for_ads):
-            for rows in frame.iter_slices(BATCH_ROWS) if frame.height else [frame]:
-                on_rows(rows)
-                written.rows += rows.height
-                yield rows
+        for rows in view.rows(people, names, k, seed, international_phones=form.for_ads):
+            on_rows(rows)
+            written.rows += rows.height
+            yield rows
 
     written.escaped = form.write(batches(), view.spec, file)
     return written

@@ -48,8 +48,9 @@ class Csv(Format):
         return write_csv((self._flatten(frame, spec) for frame in frames), file)
 
     def _flatten(self, frame: pl.DataFrame, spec: Spec) -> pl.DataFrame:
-        nested = (cells for cells in frame.iter_columns() if cells.dtype.is_nested())
-        return frame.with_columns(self._as_text(cells, spec) for cells in nested)
+        return pl.DataFrame(
+            [self._as_text(cells, spec) if cells.dtype.is_nested() else cells for cells in frame]
+        )
 
     def _as_text(self, cells: pl.Series, spec: Spec) -> pl.Series:
         """In the form that an import reads back: tags joined, and events as a JSON array."""

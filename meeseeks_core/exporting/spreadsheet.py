@@ -6,6 +6,10 @@ from typing import IO
 
 import polars as pl
 
+from meeseeks_core.columns.texts import may_start_with
+from meeseeks_core.folding import SPACES
+
+_FORMULA_INITIALS = "=+-@" + SPACES
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 SIGNED_DIGITS = r"^[+\-][0-9]+$"  # harmless, and an apostrophe would alter an ID such as +4420794601
 
@@ -47,7 +51,7 @@ def _write_rows(frame: pl.DataFrame, file: IO[bytes], line_end: str) -> int:
 
 
 def _escape(cells: pl.Series) -> tuple[pl.Series, int]:
-    if cells.dtype != pl.String or not (formulas := cells.str.contains(FORMULA)).any():
+    if cells.dtype != pl.String or not may_start_with(cells, _FORMULA_INITIALS):
         return cells, 0
-    formulas = (formulas & ~cells.str.contains(SIGNED_DIGITS)).fill_null(False)
+    formulas = (cells.str.contains(FORMULA) & ~cells.str.contains(SIGNED_DIGITS)).fill_null(False)
     return cells.zip_with(~formulas, "'" + cells), int(formulas.sum())

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from meeseeks_core.ahead import ahead
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import KINDS
 from meeseeks_core.files import identity, inference
@@ -42,7 +43,7 @@ class Survey:
         """The whole file. Each batch is taken into account before it is handed on."""
         batches = chain([self.first], self._batches) if self._is_fresh else self.table.batches()
         self._is_fresh = False
-        for batch in batches:
+        for batch in ahead(batches):
             self._observe(batch)
             yield batch
         self.settle()

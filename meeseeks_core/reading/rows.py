@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from pyroaring import BitMap
 
+from meeseeks_core.ahead import ahead
 from meeseeks_core.columns import bitmaps
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.phone import Phone
@@ -20,16 +21,19 @@ from meeseeks_core.storage.tasks import together
 
 Members = Sequence[tuple[PartReader, BitMap]]
 
-_BATCH_BYTES = 96 << 20
+_BATCH_BYTES = 32 << 20  # two are in memory at once, and an export makes copies of one
 _ID_BYTES = 100
 
 
 def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
-    step = _batch_rows(view, fields)
-    for part, bitmap in members:
-        rows = bitmaps.to_rows(bitmap)
-        for start in range(0, len(rows), step):
-            yield view.run(part.frame(fields, rows[start : start + step]))
+    def frames() -> Iterator[pl.DataFrame]:
+        step = _batch_rows(view, fields)
+        for part, bitmap in members:
+            rows = bitmaps.to_rows(bitmap)
+            for start in range(0, len(rows), step):
+                yield view.run(part.frame(fields, rows[start : start + step]))
+
+    return ahead(frames())
 
 
 def sampled(

@@ -23,7 +23,7 @@ from meeseeks_core.scalars import as_texts
 from meeseeks_core.spec import ID, IdKind, Spec
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
 from meeseeks_core.storage.manifest import Manifest
-from meeseeks_core.writing import compaction, lists, reshaping, specifying
+from meeseeks_core.writing import compaction, lists, rematching, reshaping, specifying
 from meeseeks_core.writing.batches import Profiles
 from meeseeks_core.writing.draft import Draft, Progress
 from meeseeks_core.writing.lists import ListReport
@@ -295,14 +295,20 @@ class Database:
         """Rewrites the dataset into as few parts as it needs, with nothing dead or expired in them."""
         with self.drafting(must_exist=True) as draft:
             draft.rewrite(compaction.everything(draft.before))
+        with self.drafting(must_exist=True) as draft:
+            rematching.rematch(draft, rematching.outdated(draft.before))
 
     def tidy(self) -> bool:
         """One step of the upkeep that suits an idle dataset. Returns whether there was any to do."""
         self._catalog.collector.keep_collecting()
-        if not compaction.when_idle(View(self.source, self._catalog.existing(self.name))):
+        view = View(self.source, self._catalog.existing(self.name))
+        if not (compaction.when_idle(view) or rematching.outdated(view)):
             return False
         with suppress(Busy), self.drafting(must_exist=True, wait=0) as draft:
-            draft.rewrite(compaction.when_idle(draft.before))
+            if parts := compaction.when_idle(draft.before):
+                draft.rewrite(parts)
+            else:
+                rematching.rematch(draft, rematching.outdated(draft.before)[:1])
             return True
         return False
 

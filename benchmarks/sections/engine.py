@@ -46,7 +46,7 @@ def updates(run: Run, result: Result) -> None:
         ms = sum(timed(partial(db.update_many, rows))[0] for rows in chosen.iter_slices(chosen.height // 100))
         result.figures["updates a second"] = chosen.height / ms * 1000
         _time_ours(Meeseeks(urls, CACHED, UPDATED), contests, result)
-        db.tidy()
+        result.figures["tidy s"] = timed(lambda: list(iter(db.tidy, False)))[0] / 1000
         _time_ours(Meeseeks(urls, FETCHED, IDLE), contests, result)
 
 

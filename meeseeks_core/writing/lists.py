@@ -76,8 +76,8 @@ class ListWriter:
         )
         return self.replaced(stored, pl.concat([entries.filter(pl.col("text").is_null()), readable]))
 
-    def rematched(self, piece: Piece, match_on: str) -> tuple[Piece, ...]:
-        return self._upload(self.entries((piece,)), match_on)
+    def rematched(self, piece: Piece, match_on: str) -> Piece:
+        return self._upload(self.entries((piece,)), match_on)[0]
 
     def _upload(self, entries: pl.DataFrame, match_on: str) -> tuple[Piece, ...]:
         if entries.is_empty():

@@ -132,6 +132,19 @@ def test_a_long_list_matches_parts_from_before_and_after_it(connect):
     assert set(connect().ids('list "even"')) == expected
 
 
+def test_idle_upkeep_drops_dead_rows_and_matches_long_lists_again(connect):
+    db = connect({"plan": "category"})
+    db.index_many({"id": n} for n in range(30_000))
+    db.save_list("even", range(0, 40_000, 2))
+    db.remove_from_list("even", range(0, 4400, 4))
+    db.update_many({"id": n, "plan": "gold"} for n in range(27_000, 30_500))
+    expected = {str(n) for n in range(0, 30_500, 2) if n % 4 or n >= 4400}
+    assert set(connect().ids('list "even"')) == expected
+    assert [db.tidy() for _ in range(4)] == [True, True, True, False]  # the parts, then each of two pieces
+    assert set(connect().ids('list "even"')) == expected
+    assert db.lists[0].size == 20_000 - 1100
+
+
 @given(
     st.lists(st.floats(allow_nan=False), min_size=1).map(np.array)
     | st.lists(st.decimals(-1e17, 1e17, places=2).map(float), min_size=1).map(np.array)

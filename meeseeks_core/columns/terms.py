@@ -64,14 +64,15 @@ def _on_commonest_spelling(coded: Coded, counts: Positions) -> Positions:
 
 
 def write_items(draft: SectionDraft, coded: Coded, *, one_each: bool) -> None:
-    lengths = ragged.lengths_of(coded.rows, draft.rows)
-    bitmaps.write(draft, "set", lengths > 0)
     texts.write(draft, "spellings", coded.spellings)
     if one_each:  # then a code for "none" costs less than offsets do
         codes = np.full(draft.rows, len(coded.spellings), np.uint32)
         codes[coded.rows] = coded.codes
+        bitmaps.write(draft, "set", codes < len(coded.spellings))
         draft.add_array("code", narrow(codes))
     else:
+        lengths = ragged.lengths_of(coded.rows, draft.rows)
+        bitmaps.write(draft, "set", lengths > 0)
         ragged.write(draft, "ends", lengths)
         draft.add_array("codes", narrow(coded.codes))
 

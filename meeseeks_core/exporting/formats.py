@@ -8,7 +8,7 @@ from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
-from meeseeks_core.exporting.spreadsheet import write_csv
+from meeseeks_core.exporting.spreadsheet import as_json, write_csv
 from meeseeks_core.query.tree import Query
 from meeseeks_core.spec import Spec
 
@@ -55,10 +55,19 @@ class Csv(Format):
     def _as_text(self, cells: pl.Series, spec: Spec) -> pl.Series:
         """In the form that an import reads back: tags joined, and events as a JSON array."""
         if cells.dtype == pl.List(pl.String):
-            text = cells.list.join(spec.field(cells.name).separator or "|")
+            text = _joined(cells, spec.field(cells.name).separator or "|")
         else:
-            text = "[" + cells.list.eval(pl.element().struct.json_encode()).list.join(",") + "]"
-        return text.set(cells.list.len() == 0, None).alias(cells.name)
+            text = as_json(cells)
+        return text.set(cells.list.len().fill_null(0) == 0, None).alias(cells.name)
+
+
+def _joined(tags: pl.Series, separator: str) -> pl.Series:
+    """Tags that would not be split in the same way again are a JSON array."""
+    text = tags.list.join(separator)
+    unclear = (text.str.count_matches(separator, literal=True) >= tags.list.len()) | text.str.contains(
+        r'^["\[]'
+    )
+    return as_json(tags).zip_with(unclear.fill_null(False), text) if unclear.any() else text
 
 
 class JsonLines(Format):

@@ -38,6 +38,11 @@ def write_csv(
     return escaped
 
 
+def as_json(lists: pl.Series) -> pl.Series:
+    wrapped = pl.select(pl.struct(v=lists).struct.json_encode()).to_series()
+    return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
+
+
 def _write_rows(frame: pl.DataFrame, file: IO[bytes], line_end: str) -> int:
     columns, escaped = zip(*map(_escape, frame.iter_columns()), strict=True)
     pl.DataFrame(columns).write_csv(

@@ -32,4 +32,6 @@ def email_keys(texts: pl.Series) -> pl.Series:
 
 
 def is_email(texts: pl.Series) -> pl.Series:
+    if not (marked := texts.str.contains("@", literal=True)).any():  # as in most columns of IDs
+        return marked
     return texts.str.contains(r"^\s*[^@\s,;<>]+@[^@\s,;<>.]+(\.[^@\s,;<>.]+)+\s*$")

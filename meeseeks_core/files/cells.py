@@ -5,6 +5,7 @@ import polars as pl
 from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.errors import BadInput
 from meeseeks_core.files import dates, numbers
+from meeseeks_core.files.headings import says
 from meeseeks_core.files.identity import without_bad_ids
 from meeseeks_core.files.plan import Column, EventColumns, Plan
 from meeseeks_core.files.sample import JSON_VALUES
@@ -48,7 +49,9 @@ class _Converter:
         if kind == "number":
             return self._checked(heading, numbers.plain(cells, self._plan.styles[heading, kind]), "a number")
         if kind == "date":
-            return self._checked(heading, _dates(cells, self._plan.styles[heading, kind]), "a date")
+            spelled = _dates(cells, self._plan.styles[heading, kind])
+            spelled = dates.in_the_past(spelled, cells) if says(heading, "birth") else spelled
+            return self._checked(heading, spelled, "a date")
         return cells
 
     def field(self, column: Column, spec: Spec) -> pl.Series:

@@ -32,6 +32,12 @@ def iso(cells: pl.Series, order: str) -> pl.Series:
     return _once_each(days, lambda text: _days(text, order)) + _once_each(clocks, _clocks)
 
 
+def in_the_past(spelled: pl.Series, cells: pl.Series) -> pl.Series:
+    """For birthdays: what `iso` gave, a century earlier where a two-digit year would be in the future."""
+    too_late = (spelled.str.slice(0, 10) > date.today().isoformat()) & ~cells.str.contains(r"\d{4}")
+    return ("19" + spelled.str.slice(2)).zip_with(too_late.fill_null(False), spelled)
+
+
 def from_numbers(cells: pl.Series) -> pl.Series:
     """20240131, a spreadsheet's serial number, or Unix seconds: dates only where a date is expected."""
     text, number = pl.lit(cells), pl.lit(cells.cast(pl.Float64, strict=False))

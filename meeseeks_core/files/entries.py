@@ -1,12 +1,13 @@
 """The entries of a list, from a file or from pasted text."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
 
 from meeseeks_core import limits
+from meeseeks_core.errors import BadInput
 from meeseeks_core.files import identity
 from meeseeks_core.files.delimited import Delimited
 from meeseeks_core.files.headings import says
@@ -35,8 +36,22 @@ def read_entries(
     file: File, *, column: str | None = None, match_on: str | None = None, max_bytes: int = limits.FILE_BYTES
 ) -> Entries:
     """Reads them by an import's rules. `match_on` names the field that the list will be matched on."""
+    options = Options(header=True, max_bytes=max_bytes)
     try:
-        table, has_header = _open(file, match_on, max_bytes)
+        return _read(file, column, match_on, options)
+    except Question as question:
+        if question.option != "encoding":
+            raise
+        # Names in another column may be in any code page. Entries in ASCII read the same in all of them.
+        entries = _read(file, column, match_on, replace(options, encoding="latin-1"))
+        if entries.values.str.contains(r"[^ -~]").any():
+            raise BadInput("The list's encoding is unclear. Save it as UTF-8.") from None
+        return entries
+
+
+def _read(file: File, column: str | None, match_on: str | None, options: Options) -> Entries:
+    try:
+        table, has_header = _open(file, match_on, options)
     except EmptyFile:
         return Entries(pl.Series(dtype=pl.String), None, [], 0, [], [], None)
     batches = list(table.batches())
@@ -55,14 +70,14 @@ def read_entries(
     return Entries(values, shown, table.columns, blank, rejected, table.notes, _looks_like(heading, values))
 
 
-def _open(file: File, match_on: str | None, max_bytes: int) -> tuple[Table, bool]:
+def _open(file: File, match_on: str | None, options: Options) -> tuple[Table, bool]:
     """A list has a header only when its first row plainly is one: a lost entry could be an opt-out."""
-    headed = open_table(file, Options(header=True, max_bytes=max_bytes))
+    headed = open_table(file, options)
     if isinstance(headed, Delimited) and (recipients := _recipients(headed.source)) is not None:
         return _one_column(recipients), False
     if not headed.from_spreadsheet or any(_is_heading(name, match_on) for name in headed.columns):
         return headed, True
-    table = open_table(file, Options(header=False, max_bytes=max_bytes))
+    table = open_table(file, replace(options, header=False))
     if len(table.columns) > 1 and (cells := _loose_cells(table)) is not None:
         return _one_column(cells), False
     return table, False

@@ -24,6 +24,7 @@ _PATTERNS = {
     "address": r"\b(address|street|addr)( ?line)?( ?\d)?$",
     "note": r"\b(notes?|comments?|remarks?|message|feedback|bio)$",
     "date": r"(?<!to )\b(date|timestamp|joined|created|updated|dob|birthday|birthdate|seen| at| on)$|^date\b",
+    "birth": r"\b(dob|birth|birthday|birthdate|born)\b",
     "tags": r"\btags$|^tag$",
     "code": r"\b(code|sku|upc|ean|isbn|ip|ip ?address)$",
 }

@@ -23,10 +23,19 @@ HEAD_BYTES = 1 << 20
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _HALF_OF_A_PAIR = rb"(?s)(?:.[\xd8-\xdb]|[\xd8-\xdb].)\Z"  # a UTF-16 character, cut in two
+# What other code pages look like when read as Windows-1252.
+_NOT_WESTERN = (
+    r"[^\0-\x7f\s€–—‘’“”«»…•·]{4}|(?<![A-Za-z])[À-ÿ]{3}(?![A-Za-z])|[ƒˆ‡˜\ufffd]"  # another script
+    r"|[A-Za-z][³¹¿±¾¶][a-z]|[£¯][a-zó]{2}"  # Polish
+    r"|ø[áí]|[áí][øè]|è[áí]|[a-z]ì[a-z]"  # Czech
+    r"|Ý[a-z]{3}|[a-z]þ\b|ý[a-z]*ý"  # Turkish
+)
 CODE_PAGES = {
     "cp1252": "Western European (Windows-1252)",
     "cp1250": "Central European (Windows-1250)",
     "cp1251": "Cyrillic (Windows-1251)",
+    "cp1253": "Greek (Windows-1253)",
+    "cp1254": "Turkish (Windows-1254)",
     "cp932": "Japanese (Shift JIS)",
     "gb18030": "Chinese (GB 18030)",
     "cp949": "Korean (Windows-949)",
@@ -126,7 +135,13 @@ class Source:
             chunk = next((chunk for chunk in chunks if not chunk.isascii()), b"")
             chunk += next(chunks, b"").partition(b"\n")[0].partition(b"\r")[0]
         self.done, lines = done, [line for line in chunk.splitlines() if not line.isascii()][:200]
-        return "utf-8" if 2 * sum(map(is_utf8, lines)) >= len(lines) else "cp1252"
+        if 2 * sum(map(is_utf8, lines)) >= len(lines):
+            return "utf-8"
+        strange = [line for line in lines if re.search(_NOT_WESTERN, line.decode("cp1252", "replace"))]
+        if 10 * len(strange) > len(lines):
+            problem = "The file is neither UTF-8 nor Western European. Which encoding was it saved in?"
+            raise Question("encoding", problem, CODE_PAGES)
+        return "cp1252"
 
 
 def _usual_name(encoding: str) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from meeseeks_core.columns.texts import may_start_with
+from meeseeks_core.exporting.spreadsheet import as_json
 from meeseeks_core.files.options import UnknownColumn
 from meeseeks_core.files.source import Source
 
@@ -122,7 +123,4 @@ def quoted(cells: pl.Series) -> pl.Series:
 
 def as_text(cells: pl.Series) -> pl.Series:
     """With lists as their JSON."""
-    if cells.dtype == pl.String:
-        return cells
-    wrapped = pl.select(pl.struct(v=cells).struct.json_encode()).to_series()
-    return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
+    return cells if cells.dtype == pl.String else as_json(cells)

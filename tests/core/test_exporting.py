@@ -90,6 +90,8 @@ def test_an_export_imports_back_as_the_same_data(connect, tmp_path, format):
             },
             {"id": "007", "sports": ["skiing, nordic"], "seen": noon, "spend": 2**53 - 1, "note": "=2+3"},
             {"id": "@u3"},
+            {"id": "u4", "sports": ["this|that", "golf"]},
+            {"id": "u5", "sports": ['["boxed"]']},
         ]
     )
     path = tmp_path / f"people.{format}"

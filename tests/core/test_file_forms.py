@@ -361,3 +361,34 @@ def test_the_first_accent_decides_the_encoding_however_late(monkeypatch):
     for encoding in "utf-8", "cp1252":
         found = files.read_entries(text.encode(encoding))
         assert (found.values[-1], len(found.notes)) == ("Muñoz", encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Иван Петров", "cp1251"),
+        ("Μαρία", "cp1253"),
+        ("Małgorzata Dąbrowska", "cp1250"),
+        ("Jiří Dvořák", "cp1250"),
+        ("Barış Yıldız", "cp1254"),
+        ("山田太郎", "cp932"),
+        ("王小明", "gb18030"),
+    ],
+)
+def test_another_code_page_asks(names, encoding):
+    text = f"id,name\nu1,{names}\n".encode(encoding)
+    with pytest.raises(files.Question, match="Which encoding") as asked:
+        read(text)
+    assert encoding in asked.value.choices
+    assert read(text, encoding=encoding)[1] == [("u1", names)]
+    assert files.read_entries(text).values.to_list() == ["u1"]
+    with pytest.raises(mc.BadInput, match="Save it as UTF-8"):
+        files.read_entries(text, column="name")
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["Muñoz", "Conceição", "Søren Æbelø", "Jääskeläinen", "créée", "Þórður", "£5 «été»", "Forlì, 3 m³"],
+)
+def test_western_european_text_does_not_ask(names):
+    assert read(f'id,name\nu1,"{names}"\n'.encode("cp1252"))[1] == [("u1", names)]

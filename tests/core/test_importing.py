@@ -491,3 +491,10 @@ def test_an_address_matches_with_or_without_a_name(db, heading, match_on):
     pasted = files.read_entries(b"Lee, Ann <A@x.org>; b@x.org; Cy <c@x.org>").values
     report = db.save_list("out", pasted, match_on=match_on)
     assert (report.matched, report.unknown, db.count("list out")) == (2, 1, 2)
+
+
+def test_nobody_is_born_in_the_future(db):
+    soon = date.today().year + 3
+    load(db, f"id,Date of birth,renews\na,31/01/{soon % 100},31/01/{soon % 100}\nb,31/01/05,31/01/05\n")
+    assert db.fetch("a") == {"id": "a", "Date of birth": date(soon - 100, 1, 31), "renews": date(soon, 1, 31)}
+    assert db.fetch("b")["Date of birth"] == date(2005, 1, 31)

@@ -60,7 +60,7 @@ def run_upload(job: Job, record_id: int, dry_run: bool, remove_at_most: int | No
     record = Import.objects.filter(pk=record_id).first()
     if record is None:
         raise mc.BadInput("The dataset has been deleted.")
-    bounds = {"max_bytes": limits.UPLOAD_BYTES, "remove_at_most": remove_at_most}
+    bounds: dict[str, Any] = {"max_bytes": limits.UPLOAD_BYTES, "remove_at_most": remove_at_most}
     try:
         report = run(record, record.upload, dry_run=dry_run, progress=progress, **bounds)
     except files.Question as question:

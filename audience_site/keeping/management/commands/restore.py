@@ -28,3 +28,4 @@ class Command(commands.Command):
                 raise CommandError(f"{error} To go ahead, add --replace.") from None
             names = ", ".join(store().datasets()) or "no datasets"
         self.say(f"Restored {names}. Everyone must sign in again, and API tokens must be made again.")
+        self.say("Before anyone exports, repeat the opt-outs and erasures that came after the backup.")

@@ -17,6 +17,7 @@ from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.tasks import Task, together
 
 _STRIDE = 128  # every hash at this stride is stored again, so that a few keys are found with a few pages
+_FEW = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,10 @@ class Fingerprints:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def may_repeat(self) -> bool:
+        return bool((self.hashes[1:] == self.hashes[:-1]).any())
+
 
 def hash_keys(keys: pl.Series) -> pl.DataFrame:
     key = polars_hash.col("key").nchash
@@ -37,17 +42,27 @@ def hash_keys(keys: pl.Series) -> pl.DataFrame:
 
 
 def sort(hashed: pl.DataFrame) -> Fingerprints:
-    rows = np.flatnonzero(ragged.present(hashed["hash"]))
-    hashes, checks = (hashed[name].drop_nulls().to_numpy() for name in ("hash", "check"))
-    # Sorting is twice as quick as finding an order, so each hash carries its place in its low bits.
+    rows = np.flatnonzero(ragged.present(hashed["hash"])).astype(np.uint32)
+    hashes, checks = (
+        (column[rows] if column.has_nulls() else column).to_numpy()
+        for column in (hashed["hash"], hashed["check"])
+    )
+    order = _order(hashes)
+    return Fingerprints(hashes[order], checks[order], rows[order])
+
+
+def _order(hashes: NDArray[np.uint64]) -> Positions | slice:
+    """Sorting is twice as quick as finding an order, so each hash carries its place in its low bits."""
+    if (hashes[1:] >= hashes[:-1]).all():
+        return slice(None)
     bits = len(hashes).bit_length()
-    order = (
-        np.sort(hashes >> bits << bits | np.arange(len(hashes), dtype=np.uint64)) & (1 << bits) - 1
-    ).view(np.int64)
-    nearly = hashes.take(order)
-    last_steps = np.argsort(nearly, kind="stable")
-    order = order.take(last_steps)
-    return Fingerprints(nearly.take(last_steps), checks.take(order), rows.take(order).astype(np.uint32))
+    placed = hashes >> bits << bits | np.arange(len(hashes), dtype=np.uint64)
+    placed.sort()
+    nearly = (placed & (1 << bits) - 1).view(np.int64)
+    close = np.flatnonzero((placed[1:] ^ placed[:-1]) >> bits == 0)  # their low bits must decide
+    close = np.union1d(close, close + 1)
+    nearly[close] = nearly[close][np.argsort(hashes[nearly[close]], kind="stable")]
+    return nearly
 
 
 def of(keys: pl.Series) -> Fingerprints:
@@ -91,10 +106,26 @@ def find(section: Section, wanted: Fingerprints) -> Task[tuple[Positions, Positi
     return wanted.rows[indexes[confirmed]], rows[confirmed].astype(np.int64)
 
 
+def may_overlap(some: Fingerprints, others: Fingerprints) -> bool:
+    return len(_equal_pairs(some.hashes, others.hashes)[0]) > 0
+
+
 def _equal_pairs(left: NDArray[np.uint64], right: NDArray[np.uint64]) -> tuple[Positions, Positions]:
     if len(left) > len(right):
         return _equal_pairs(right, left)[::-1]
+    likely = _likely_in(left, right) if len(left) * 16 > len(right) > _FEW else np.arange(len(left))
+    left = left[likely]
     starts = np.searchsorted(right, left)
     found = np.flatnonzero(right.take(starts, mode="clip") == left)
-    starts, ends = starts[found], np.searchsorted(right, left[found], "right")
-    return np.repeat(found, ends - starts), spread(starts, ends)
+    starts, ends = starts[found], starts[found] + 1
+    repeated = np.flatnonzero(right.take(ends, mode="clip") == left[found])
+    ends[repeated] = np.searchsorted(right, left[found[repeated]], "right")
+    return np.repeat(likely[found], ends - starts), spread(starts, ends)
+
+
+def _likely_in(some: NDArray[np.uint64], others: NDArray[np.uint64]) -> Positions:
+    """The places of the hashes whose first bits are among the others'. That spares most of them a search."""
+    bits = len(others).bit_length() + 3
+    seen = np.zeros(1 << bits, bool)
+    seen[(others >> 64 - bits).view(np.int64)] = True
+    return np.flatnonzero(seen.take((some >> 64 - bits).view(np.int64)))

@@ -11,7 +11,6 @@ from typing import Any, Generic
 
 import numpy as np
 import polars as pl
-import polars_hash
 import xxhash
 from numpy.typing import NDArray
 
@@ -79,15 +78,13 @@ class Postings(Generic[T]):
         ends: Positions,
         records: NDArray[Any],
     ) -> int:
-        key_sizes = keys.str.len_bytes().to_numpy().astype(np.int64) + 1
+        spelled = keys.cast(pl.Binary)
+        key_sizes = np.fromiter(map(len, listed := spelled.to_list()), np.int64) + 1
         buckets = int((key_sizes + 4 + (ends - starts) * records.itemsize).sum()) // _BUCKET_BYTES + 1
-        hashes = keys.to_frame("key").select(polars_hash.col("key").nchash.xxh3_64()).to_series()
-        homes = narrow(hashes.to_numpy() % buckets)
+        homes = narrow(np.fromiter(map(xxhash.xxh3_64_intdigest, listed), np.uint64) % buckets)
         order = np.argsort(homes, kind="stable")
         firsts = ragged.offsets_of(np.bincount(homes, minlength=buckets))
-        names = _BETWEEN + bytes(
-            (keys[order].cast(pl.Binary) + pl.Series([_BETWEEN])).to_arrow().buffers()[2] or b""
-        )
+        names = _BETWEEN.join([b"", *spelled[order].to_list(), b""])
         name_at = ragged.offsets_of(key_sizes[order])[firsts].tolist()
         data = records.take(spread(starts[order], ends[order])).tobytes()
         offsets = ragged.offsets_of((ends - starts)[order]) * records.itemsize

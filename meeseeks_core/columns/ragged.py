@@ -61,9 +61,10 @@ def lengths_of(rows: Positions, size: int) -> Positions:
 
 def flatten(lists: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     """The items of a column of lists, and the row of each."""
-    arrays = (chunk.to_arrow(compat_level=pl.CompatLevel.newest()) for chunk in lists.get_chunks())
+    # A chunk at a time, since joining them would copy every item.
+    arrays = [chunk.to_arrow(compat_level=pl.CompatLevel.newest()) for chunk in lists.get_chunks()]
     items = pl.concat([pl.Series(array.flatten()) for array in arrays], rechunk=False)
-    return items, owners(lists.list.len().fill_null(0).to_numpy())
+    return items, owners(np.concatenate([array.value_lengths().fill_null(0).to_numpy() for array in arrays]))
 
 
 def present(cells: pl.Series) -> NDArray[np.bool_]:

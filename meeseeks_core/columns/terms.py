@@ -30,7 +30,9 @@ class Coded:
     @staticmethod
     def of(values: pl.Series, rows: NDArray[np.uint32]) -> Coded:
         spellings, codes = texts.encode(values)
-        return Coded(spellings, *texts.encode(fold_all(spellings)), codes, rows)
+        if (folded := fold_all(spellings)).equals(spellings):
+            return Coded(spellings, spellings, np.arange(len(spellings), dtype=np.uint32), codes, rows)
+        return Coded(spellings, *texts.encode(folded), codes, rows)
 
     @property
     def item_keys(self) -> Positions:

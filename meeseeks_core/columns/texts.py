@@ -53,6 +53,8 @@ def may_start_with(texts: pl.Series, characters: str) -> bool:
 
 def encode(texts: pl.Series) -> tuple[pl.Series, Positions]:
     """The distinct texts in order of appearance, and each text's place among them. None may be null."""
+    if len(texts) < 2:
+        return texts, np.zeros(len(texts), np.uint32)
     distinct, firsts, codes = _encode(texts, seed=0)
     if (firsts[1:] > firsts[:-1]).all():
         return distinct, codes
@@ -69,7 +71,7 @@ def _encode(texts: pl.Series, seed: int) -> tuple[pl.Series, Positions, NDArray[
 
     A slot of the table belongs to the first text that hashes to it. The others get a table of their own.
     """
-    bits = min(len(texts).bit_length() + 1, _TABLE_BITS + 4 * seed)
+    bits = min(max(len(texts).bit_length() + 3, 16), _TABLE_BITS + 2 * seed)
     table, codes = np.full(1 << bits, _FREE, np.uint32), np.empty(len(texts), np.uint32)
     distinct, firsts, ousted, places = texts.clear(), [np.empty(0, np.int64)], [], []
     for block in blocks(len(texts)):
@@ -77,15 +79,18 @@ def _encode(texts: pl.Series, seed: int) -> tuple[pl.Series, Positions, NDArray[
         slots = (some.hash(seed).to_numpy() >> 64 - bits).view(np.int64)
         codes[block], new = _claim(table, slots, len(distinct))
         if len(new):
-            distinct = pl.concat([distinct, some[new]], rechunk=True)
+            distinct.extend(some[new])
             firsts.append(block.start + new)
-        if len(others := np.flatnonzero((distinct[codes[block]] != some).to_numpy())):
+        if len(new) < len(some) and len(
+            others := np.flatnonzero((distinct[codes[block]] != some).to_numpy())
+        ):
             ousted.append(some[others])
             places.append(block.start + others)
     if ousted:
         more, more_firsts, more_codes = _encode(pl.concat(ousted), seed + 1)
         codes[where := np.concatenate(places)] = more_codes + len(distinct)
-        distinct, firsts = pl.concat([distinct, more], rechunk=True), [*firsts, where[more_firsts]]
+        distinct.extend(more)
+        firsts.append(where[more_firsts])
     return distinct, np.concatenate(firsts), codes
 
 

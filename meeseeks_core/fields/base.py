@@ -16,7 +16,9 @@ from pyroaring import BitMap
 from meeseeks_core import limits
 from meeseeks_core.columns.column import Column
 from meeseeks_core.columns.selections import Selection
+from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.errors import BadInput, QueryError
+from meeseeks_core.folding import SPACES
 from meeseeks_core.forking import require_polars
 from meeseeks_core.query.tree import Condition, Op
 from meeseeks_core.scalars import as_text, is_missing
@@ -202,9 +204,10 @@ def read_texts(cells: pl.Series, limit: int = limits.CELL_BYTES) -> tuple[pl.Ser
         texts = cells.cast(pl.String)
     else:
         texts = text_series([cell_text(cell, row, problems) for row, cell in enumerate(cells.to_list())])
-    too_long = where(texts.str.len_bytes() > limit)
-    problems |= dict.fromkeys(too_long, f"The text is longer than the limit of {limit:,} bytes.")
-    return without(texts, texts.str.strip_chars_start() == ""), problems
+    sizes = texts.str.len_bytes()
+    problems |= dict.fromkeys(where(sizes > limit), f"The text is longer than the limit of {limit:,} bytes.")
+    blank = texts.str.strip_chars_start() == "" if may_start_with(texts, SPACES) else sizes == 0
+    return without(texts, blank), problems
 
 
 def where(mask: pl.Series) -> list[int]:

@@ -1,14 +1,16 @@
 """Turning stored rows into parts on the shards."""
 
 import math
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import date
+from itertools import starmap
 
 import polars as pl
 
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
-from meeseeks_core.spec import Field, Spec
+from meeseeks_core.spec import Spec
 from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
 from meeseeks_core.storage.collection import Uploads
 from meeseeks_core.storage.manifest import Part
@@ -31,48 +33,61 @@ def fullness(rows: int, weight: float) -> float:
 
 
 class Builder:
-    """Builds and uploads in the background, so that the caller can read its next rows meanwhile."""
+    """Works in the background: while the caller reads one part, another is built and a third is uploaded."""
 
     def __init__(self, uploads: Uploads) -> None:
         self._uploads = uploads
-        self._parts = ThreadPoolExecutor(1, "meeseeks-part")
         self._columns = ThreadPoolExecutor(2, "meeseeks-column")
-        self._building: list[Future[Part]] = []
+        self._sending = ThreadPoolExecutor(1, "meeseeks-part")
+        self._sections: list[Future[SectionDraft]] = []
+        self._earlier: list[Future[Part]] = []
+        self._latest: list[Future[Part]] = []
 
     def start(self, cells: pl.DataFrame, spec: Spec, today: date) -> None:
-        pieces = math.ceil(fullness(len(cells), weigh(cells)))
+        wait(self._sections)  # one part's cells at a time, which bounds the memory in use
+        self._sections, self._earlier, self._latest = [], self._earlier + self._latest, []
+        weight = weigh(cells)
+        pieces = math.ceil(fullness(len(cells), weight))
         for piece in cells.iter_slices(math.ceil(len(cells) / pieces)) if pieces else ():
-            self._building.append(self._parts.submit(self._build, piece, spec, today))
+            sections = self._build(piece, spec, today)
+            own = weight if pieces == 1 else weigh(piece)
+            self._latest.append(self._sending.submit(self._send, sections, own, spec))
 
-    def finish(self) -> list[Part]:
-        """The parts started since the last call."""
-        building, self._building = self._building, []
-        return [part.result() for part in building]
+    def finish(self, *, with_latest: bool = True) -> list[Part]:
+        """The parts that it has not yet returned, with or without those of the latest `start`."""
+        started, self._earlier = self._earlier, []
+        if with_latest:
+            started, self._latest = started + self._latest, []
+        return [part.result() for part in started]
 
     def close(self) -> None:
-        self._parts.shutdown(cancel_futures=True)
-        self._columns.shutdown()
+        self._sending.shutdown(wait=False, cancel_futures=True)
+        self._columns.shutdown(cancel_futures=True)
+        self._sending.shutdown()
 
-    def _build(self, cells: pl.DataFrame, spec: Spec, today: date) -> Part:
-        def section(field: Field) -> SectionDraft:
-            kind, draft, context = (
-                kind_of(field),
-                SectionDraft(field.id, len(cells)),
-                Context(field, spec, today),
-            )
-            if field.id in cells.columns:
-                column = kind.prepare(cells[field.id], context)
-                if column.null_count() < len(column):
-                    kind.write(draft, column, context)
-            return draft
-
+    def _build(self, cells: pl.DataFrame, spec: Spec, today: date) -> Iterable[SectionDraft]:
         # The heaviest first, so that both threads finish together.
         fields = sorted(spec.stored_fields, key=lambda field: kind_of(field).dtype != pl.List)
-        sections = list(
-            self._columns.map(section, fields) if len(cells) > _THREADED_ROWS else map(section, fields)
-        )
+        jobs = [
+            (cells.get_column(each.id, default=None), len(cells), Context(each, spec, today))
+            for each in fields
+        ]
+        if len(cells) <= _THREADED_ROWS:
+            return starmap(_section, jobs)
+        sections = [self._columns.submit(_section, *job) for job in jobs]
+        self._sections += sections
+        return (each.result() for each in sections)
+
+    def _send(self, built: Iterable[SectionDraft], weight: int, spec: Spec) -> Part:
+        sections = list(built)
         shard, token = self._uploads.add(BundleDraft(sections))
         oldest = {each.name: each.facts["oldest"] for each in sections if "oldest" in each.facts}
-        return Part(
-            token, shard, len(cells), len(cells), weigh(cells), spec.fields_added, spec.fields_dropped, oldest
-        )
+        rows = sections[0].rows
+        return Part(token, shard, rows, rows, weight, spec.fields_added, spec.fields_dropped, oldest)
+
+
+def _section(cells: pl.Series | None, rows: int, context: Context) -> SectionDraft:
+    kind, draft = kind_of(context.field), SectionDraft(context.field.id, rows)
+    if cells is not None and (cells := kind.prepare(cells, context)).null_count() < rows:
+        kind.write(draft, cells, context)
+    return draft

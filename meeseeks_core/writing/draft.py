@@ -54,9 +54,9 @@ class Draft:
     def today(self) -> date:
         return datetime.now(self.spec.zone).date()
 
-    def parts(self) -> list[PartReader]:
-        """Waits for the parts that are being built."""
-        for part in self._builder.finish():
+    def parts(self, *, with_latest: bool = True) -> list[PartReader]:
+        """Waits for the parts that are being built. Those of the latest `add` may be left to go on."""
+        for part in self._builder.finish(with_latest=with_latest):
             self._parts[part.token] = PartReader(part, self._catalog.bundle(part.shard, part.token))
         return list(self._parts.values())
 
@@ -65,7 +65,7 @@ class Draft:
 
     def add(self, cells: pl.DataFrame) -> None:
         """Adds people who are live in no part."""
-        self.parts()  # one at a time, which bounds the memory in use
+        self.parts(with_latest=False)
         self._builder.start(cells, self.spec, self.today)
 
     def kill(self, part: PartReader, rows: Positions) -> None:

@@ -52,7 +52,7 @@ class ListWriter:
         return self._view.run(lists.holds(self.bundles(stored.pieces), fingerprints.sort(entries)))
 
     def replaced(self, stored: StoredList, entries: pl.DataFrame) -> StoredList:
-        entries = entries.filter("present").unique(["hash", "check"])
+        entries = _distinct(entries.filter("present"))
         return replace(stored, size=len(entries), pieces=self._upload(entries, stored.match_on))
 
     def changed(self, stored: StoredList, changes: pl.DataFrame) -> StoredList:
@@ -60,9 +60,7 @@ class ListWriter:
         pieces, rows = list(stored.pieces), len(changes)
         while pieces and pieces[-1].rows < _MERGE_RATIO * rows:
             rows += pieces.pop().rows
-        merged = pl.concat([self.entries(stored.pieces[len(pieces) :]), changes]).unique(
-            ["hash", "check"], keep="last"
-        )
+        merged = _distinct(pl.concat([changes, self.entries(stored.pieces[len(pieces) :])]))
         if not pieces:
             return self.replaced(stored, merged)
         size = stored.size + 2 * int(changes["present"].sum()) - len(changes)
@@ -80,9 +78,9 @@ class ListWriter:
         return self._upload(self.entries((piece,)), match_on)[0]
 
     def _upload(self, entries: pl.DataFrame, match_on: str) -> tuple[Piece, ...]:
+        """The entries are in the order of their hashes."""
         if entries.is_empty():
             return ()
-        entries = entries.sort("hash")
         draft = SectionDraft(lists.ENTRIES, len(entries))
         hashes, checks = entries["hash"].to_numpy(), entries["check"].to_numpy()
         prints = fingerprints.Fingerprints(hashes, checks, np.arange(len(entries)))
@@ -110,6 +108,16 @@ class ListWriter:
 def hashed_entries(entries: pl.Series, field: Field, spec: Spec, *, present: bool) -> pl.DataFrame:
     hashed = fingerprints.hash_keys(keyed_kind_of(field).keys(entries, spec))
     return hashed.with_columns(text=entries, present=pl.lit(present))
+
+
+def _distinct(entries: pl.DataFrame) -> pl.DataFrame:
+    """The first of each entry, in the order of their hashes."""
+    prints = fingerprints.sort(entries)
+    if (prints.rows[1:] < prints.rows[:-1]).any():
+        entries = entries[prints.rows]
+    return (
+        entries.unique(["hash", "check"], keep="first", maintain_order=True) if prints.may_repeat else entries
+    )
 
 
 def keying(stored: StoredList, spec: Spec) -> tuple[str, str | None]:
@@ -164,7 +172,7 @@ class ListEdit:
     def _work_out(self, stored: StoredList, spec: Spec, writer: ListWriter, dry_run: bool) -> None:
         adding = self._action != "remove"
         entries = hashed_entries(self._texts, spec.field(stored.match_on), spec, present=adding)
-        self._entries = entries.unique(["hash", "check"], keep="first")
+        self._entries = _distinct(entries)
         changes = self._entries.filter(writer.holds(stored, self._entries) != adding)
         self._changed = len(changes)
         if dry_run:

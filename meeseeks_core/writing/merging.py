@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meeseeks_core.columns import fingerprints, ragged
+from meeseeks_core.columns.fingerprints import Fingerprints
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Writes
 from meeseeks_core.spec import ID, Spec
@@ -25,13 +27,14 @@ class Tally:
     blanked: int = 0  # stored values that a null cell cleared
 
 
-def number_people(hashed: pl.DataFrame) -> tuple[Positions, Positions]:
-    """Each row's person, numbered in order of appearance, and each person's first row."""
-    rows = np.arange(len(hashed))
-    if hashed["hash"].n_unique() == len(hashed):
-        return rows, rows
+def number_people(hashed: pl.DataFrame) -> tuple[Positions, Fingerprints]:
+    """Each row's person, numbered in order of appearance, and the people by those numbers."""
+    rows, people = np.arange(len(hashed)), fingerprints.sort(hashed)
+    if not people.may_repeat:
+        return rows, people
     first = hashed.with_row_index("row").select(pl.col("row").min().over("hash", "check"))["row"].to_numpy()
-    return (np.cumsum(first == rows) - 1)[first], np.flatnonzero(first == rows)
+    person, kept = (np.cumsum(first == rows) - 1)[first], first[people.rows] == people.rows
+    return person, Fingerprints(people.hashes[kept], people.checks[kept], person[people.rows[kept]])
 
 
 def stack(batches: Sequence[Batch]) -> pl.DataFrame:
@@ -48,8 +51,8 @@ def merge(batches: Sequence[Batch], person: Positions, stored: int, spec: Spec, 
     for field in (field for field in spec.stored_fields if field.id in cells.columns):
         column, given = cells[field.id], whole | _given(batches, field.id)
         merged[field.id] = kind_of(field).merge(column, Writes(people, person, given, whole))
-        was_set, is_null = column.head(stored).is_not_null(), merged[field.id].is_null()
-        tally.blanked += int((was_set & is_null.gather(person[:stored])).sum())
+        was_set, is_null = ragged.present(column)[:stored], ~ragged.present(merged[field.id])
+        tally.blanked += int((was_set & is_null[person[:stored]]).sum())
         if len(later) and field is not ID:
             conflicts |= given[later] & column.gather(later).ne_missing(column.gather(earlier)).to_numpy()
     tally.conflicting += int(conflicts.sum())

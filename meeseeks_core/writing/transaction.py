@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from meeseeks_core.columns import fingerprints
+from meeseeks_core.columns.fingerprints import Fingerprints
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.reading.snapshot import Snapshot
@@ -33,6 +34,7 @@ class Transaction:
         self._waiting: list[Batch] = []
         self._rows = self._weight = 0
         self._tally = Tally()
+        self._latest: Fingerprints | None = None  # the people who were last added to the draft
 
     @property
     def spec(self) -> Spec:
@@ -72,7 +74,9 @@ class Transaction:
     def delete(self, ids: Entries) -> int:
         self._flush()
         texts = self._draft.before.entries(ID, one_column(ids))
-        found = self._find(fingerprints.hash_keys(IDENTITY.keys(texts, self.spec)).unique())
+        found = self._find(
+            fingerprints.sort(fingerprints.hash_keys(IDENTITY.keys(texts, self.spec)).unique())
+        )
         for part, rows, _ in found:
             self._draft.kill(part, rows)
         return sum(len(rows) for _, rows, _ in found)
@@ -150,27 +154,26 @@ class Transaction:
             return
         draft, tally, cells = self._draft, self._tally, merging.stack(batches)
         hashed = fingerprints.hash_keys(IDENTITY.stored_keys(cells[ID.id], self.spec))
-        person, first_rows = merging.number_people(hashed)
-        repeats = len(first_rows) < len(cells)
-        found = sorted(
-            self._find(hashed[first_rows] if repeats else hashed), key=lambda each: not draft.is_old(each[0])
-        )
+        person, people = merging.number_people(hashed)
+        found = sorted(self._find(people), key=lambda each: not draft.is_old(each[0]))
         updated = sum(len(rows) for part, rows, _ in found if draft.is_old(part))
-        created = len(first_rows) - sum(len(rows) for _, rows, _ in found)
+        created = len(people) - sum(len(rows) for _, rows, _ in found)
         tally.created, tally.updated = tally.created + created, tally.updated + updated
         tally.merged += len(cells) - created - updated
         needed = [] if all(batch.whole for batch in batches) else found
-        if needed or repeats:
+        if needed or len(people) < len(cells):
             stored = draft.before.run(
                 together(part.frame(self.spec.stored_fields, rows) for part, rows, _ in needed)
             )
-            person = np.concatenate([*(people for _, _, people in needed), person])
+            person = np.concatenate([*(places for _, _, places in needed), person])
             batches = [*(Batch(frame, {}, whole=True) for frame in stored), *batches]
             cells = merging.merge(batches, person, updated if needed else 0, self.spec, tally)
         for part, rows, _ in found:
             draft.kill(part, rows)
         draft.add(cells)
+        self._latest = people
 
-    def _find(self, hashed: pl.DataFrame) -> list[Found]:
-        wanted = fingerprints.sort(hashed)
-        return self._draft.before.locate(ID, wanted, self._draft.parts())
+    def _find(self, wanted: Fingerprints) -> list[Found]:
+        """The part that is being built is waited for only if it may have some of them."""
+        with_latest = self._latest is None or fingerprints.may_overlap(wanted, self._latest)
+        return self._draft.before.locate(ID, wanted, self._draft.parts(with_latest=with_latest))

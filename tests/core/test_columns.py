@@ -16,6 +16,7 @@ from meeseeks_core.columns import bitmaps, fingerprints, ragged, scaling, texts
 from meeseeks_core.columns.inverting import invert
 from meeseeks_core.fields import moments
 from meeseeks_core.storage import arrays
+from meeseeks_core.writing import building
 
 PEOPLE = 70_000
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -220,3 +221,29 @@ def test_fingerprints_that_differ_only_in_their_last_bits_are_sorted():
 def test_first_bytes_tell_whether_a_text_starts_with_a_character(cells, skipped, character):
     expected = any(cell and cell.startswith(character) for cell in cells[skipped:])
     assert texts.may_start_with(pl.Series(cells, dtype=pl.String)[skipped:], character) == expected
+
+
+@pytest.mark.parametrize("sizes", [(3, 20_000), (15_000, 20_000), (20_000, 15_000)])
+def test_equal_hashes_are_paired_however_often_they_repeat(sizes):
+    rng = np.random.default_rng(1)
+    pool = rng.integers(2**64, size=30_000, dtype=np.uint64)
+    left, right = (np.sort(np.append(rng.choice(pool, size), pool.max())) for size in sizes)
+    joined = (
+        pl.DataFrame({"hash": left})
+        .with_row_index()
+        .join(pl.DataFrame({"hash": right}).with_row_index(), "hash")
+    )
+    pairs = zip(*(each.tolist() for each in fingerprints._equal_pairs(left, right)), strict=True)
+    assert sorted(pairs) == sorted(joined.drop("hash").rows())
+
+
+def test_a_person_met_again_in_any_later_part_is_merged(connect, monkeypatch):
+    monkeypatch.setattr(building, "PART_ROWS", 10)
+    db = connect({"first": "number", "again": "number"})
+    met_again = {19: 10, 45: 20, 46: 1, 47: 47, 66: 55}  # in the same part, the latest and earlier ones
+    rows = [{"id": met_again[n], "again": n} if n in met_again else {"id": n, "first": n} for n in range(70)]
+    with db.transaction() as transaction:
+        transaction.update(rows)
+        assert (transaction.tally().created, transaction.tally().merged) == (66, 4)
+    assert (db.count(), db.count("first is set and again is set")) == (66, 4)
+    assert db.fetch(55) == {"id": "55", "first": 55, "again": 66}

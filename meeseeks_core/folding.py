@@ -15,7 +15,8 @@ def fold(text: str) -> str:
     >>> fold(" Straße ") == fold("STRASSE")
     True
     """
-    return normalize("NFC", normalize("NFD", text.strip(SPACES)).casefold())
+    text = text.strip(SPACES)
+    return text.lower() if text.isascii() else normalize("NFC", normalize("NFD", text).casefold())
 
 
 def fold_all(texts: pl.Series) -> pl.Series:

@@ -51,6 +51,8 @@ def is_missing(value: object) -> bool:
 
 def as_texts(values: object) -> tuple[str, ...]:
     """The text of each value in a collection. A lone value is a collection of one."""
+    if type(values) is str:
+        return (values,)
     if isinstance(values, Iterable) and not isinstance(values, str | bytes | bytearray | Mapping):
         return tuple(each if type(each) is str else as_text(each) for each in values)
     return (as_text(values),)

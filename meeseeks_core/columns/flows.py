@@ -9,7 +9,7 @@ The shares here come from measurements. They decide how an answer is reached, ne
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import repeat
 from operator import and_, attrgetter, iand, ior, isub, or_, sub
@@ -43,19 +43,22 @@ def is_best_inverted(share: float) -> bool:
 
 def meet(flows: Sequence[Flow], share: float, sizes: Sequence[int]) -> Flow:
     """The rows in all of two or more, which are about this share of the rows."""
-    if share < _SAFELY_BITS:
-        flows = [each if each.inverted else each.flipped(sizes) for each in flows]
     flows = sorted(flows, key=_own_then_largest, reverse=True)
     wanted, unwanted = (
         [each for each in flows if not each.inverted],
         [each for each in flows if each.inverted],
     )
+    if share < _SAFELY_BITS and wanted:
+        unwanted = [*(each.flipped(sizes) for each in _met_while_bits(wanted)), *unwanted]
+        wanted = []
     if not wanted:
         is_short = (1 - share) * len(flows) < SHORT and len(flows) <= _FEW_OPERANDS
         if is_short or share < 1 - _SAFELY_BITS:
             return Flow(_union(unwanted, is_short), True, 1 - share)
         wanted = [unwanted.pop(0).flipped(sizes)]
     rows = _fold(and_, wanted[0], wanted[1:])
+    if len(unwanted) > _FEW_OPERANDS and sum(each.marked for each in unwanted) > _SAFELY_BITS:
+        unwanted = [Flow(_union(unwanted, is_short=False), True, 1 - share)]
     return Flow(_fold(sub, rows, unwanted).bitmaps, False, share)
 
 
@@ -67,6 +70,21 @@ def overlap(one: Flow, other: Flow, total: int) -> int:
         one, other = other, one
     count = BitMap.difference_cardinality if other.inverted else BitMap.intersection_cardinality
     return sum(map(count, one.bitmaps, other.bitmaps))
+
+
+def _met_while_bits(wanted: Sequence[Flow]) -> Iterator[Flow]:
+    """Fewer flows with the same rows in common."""
+    first, *others = wanted
+    together: list[Flow] = []
+    share = first.marked
+    for each in others:
+        if share * each.marked < _SAFELY_BITS:
+            yield _fold(and_, first, together)._replace(marked=share)
+            first, together, share = each, [], each.marked
+        else:
+            together.append(each)
+            share *= each.marked
+    yield _fold(and_, first, together)._replace(marked=share)
 
 
 def _union(flows: Sequence[Flow], is_short: bool) -> Iterable[BitMap]:

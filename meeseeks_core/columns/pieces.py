@@ -28,3 +28,7 @@ def of_rows(stretches: Sequence[Positions], size: int) -> Piece:
     for rows in stretches:
         mask[rows.astype(np.intp)] = not inverted
     return bitmaps.from_mask(mask), inverted
+
+
+def size_in_bytes(piece: Piece) -> int:
+    return bitmaps.size_in_bytes(piece[0])

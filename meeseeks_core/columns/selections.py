@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from math import prod
 from operator import and_, attrgetter, sub
 
@@ -40,6 +41,10 @@ class Selection(ABC):
 
     @abstractmethod
     def flow(self) -> Flow: ...
+
+    def marked(self) -> float:
+        """About what share of the rows its bitmaps would mark."""
+        return self.share
 
     def held(self) -> Held:
         flow = self.flow()
@@ -84,9 +89,11 @@ class Held(Selection):
     @staticmethod
     def joined(extent: Extent, pieces: Sequence[tuple[BitMap, bool]]) -> Held:
         """From each part's bitmap and whether it is inverted. The way that most rows are held prevails."""
-        sized = list(zip(pieces, extent.sizes, strict=True))
-        inverted = 2 * sum(size for (_, flag), size in sized if flag) > extent.total
-        bitmaps = [rows if flag == inverted else rows.flip(0, size) for (rows, flag), size in sized]
+        bitmaps, flags = zip(*pieces, strict=True) if pieces else ((), ())
+        inverted = 2 * sum(compress(extent.sizes, flags)) > extent.total
+        if (not inverted) in flags:
+            sized = zip(pieces, extent.sizes, strict=True)
+            bitmaps = tuple(rows if flag == inverted else rows.flip(0, size) for (rows, flag), size in sized)
         return Held(extent, bitmaps, inverted)
 
     def pieces(self) -> list[tuple[BitMap, bool]]:
@@ -99,6 +106,9 @@ class Held(Selection):
     def flow(self) -> Flow:
         return self._flow
 
+    def marked(self) -> float:
+        return self._flow.marked
+
     def held(self) -> Held:
         return self
 
@@ -107,7 +117,7 @@ class Held(Selection):
 
     def as_scope_of(self, many: Iterable[Selection]) -> Held:
         """The same rows, held as suits counting each of these inside them."""
-        merged = (each.share for each in many if _would_merge(each.share, self._flow.marked))
+        merged = (each.marked() for each in many if _would_merge(each.marked(), self._flow.marked))
         return self._flipped() if sum(merged) > SHORT else self
 
     def _flipped(self) -> Held:

@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 from pyroaring import BitMap
 
@@ -40,8 +41,7 @@ _WORDS = {
 }
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     field: Field
     spec: Spec
     today: date
@@ -136,7 +136,8 @@ class Kind(ABC):
 
     def merge(self, cells: pl.Series, writes: Writes) -> pl.Series:
         """What each person is left with."""
-        return cells.gather(pl.Series(writes.last(writes.given)).replace(-1, None))
+        last = writes.last(writes.given)
+        return cells.gather(pl.Series(pa.array(last, mask=last < 0)))
 
     def prepare(self, cells: pl.Series, context: Context) -> pl.Series:
         """The last chance to change stored cells before a part is built."""

@@ -12,7 +12,7 @@ from typing import Literal
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput, QueryError
 from meeseeks_core.query.tree import And, Condition, Everyone, InAudience, InList, InSplit, Op, Query, Test
-from meeseeks_core.scalars import as_seed
+from meeseeks_core.scalars import as_seed, as_texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +121,13 @@ def from_shorthand(choices: Mapping[str, object]) -> Query:
     """Fields are ANDed, and a field's values are ORed."""
     if not choices:
         raise QueryError("An empty dict is not a query. Use None for everyone.")
-    if choices.keys() == {"version", "query"} and isinstance(choices["query"], Mapping):
+    if (
+        "version" in choices
+        and choices.keys() == {"version", "query"}
+        and isinstance(choices["query"], Mapping)
+    ):
         raise QueryError("This dict is a query's JSON form. Read it with Query.from_json().")
-    clauses = tuple(field(name).any_of(values) for name, values in choices.items())
+    clauses = tuple([Condition(name, Test("in", as_texts(values))) for name, values in choices.items()])
     return And(clauses) if len(clauses) > 1 else clauses[0]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal
 
 from meeseeks_core.errors import QueryError
@@ -107,7 +108,7 @@ class Test:
     @staticmethod
     def of(op: Op, *values: object) -> Test:
         """A test of Python values, or of collections of them."""
-        return Test(op, tuple(text for value in values for text in as_texts(value)))
+        return Test(op, tuple(chain.from_iterable(map(as_texts, values))))
 
 
 @dataclass(frozen=True)
@@ -210,8 +211,8 @@ class Group(Query):
     def active(self) -> Query | None:
         if not self.clauses:
             raise QueryError("A group has no clauses. Add one, or remove the group.")
-        clauses = tuple(kept for clause in self.clauses if (kept := clause.active()) is not None)
-        return replace(self, clauses=clauses) if clauses else None
+        clauses = tuple([kept for clause in self.clauses if (kept := clause.active()) is not None])
+        return type(self)(clauses) if clauses else None
 
 
 class And(Group):

@@ -24,7 +24,10 @@ from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
 # Measured costs in nanoseconds, by which the quicker way to count is chosen.
-_INTERSECTION = 8_000
+_VALUE_IN_PART = 1_500
+_LOOKUP = 1
+_ROWS_IN_A_LOOKUP = 128  # where both sides are bits
+_GATHER = 60_000
 _GATHERED_ROW = 1_500
 _GATHERED_ITEM = 8
 
@@ -68,7 +71,7 @@ def _count(
     guess = int(members.share * _nth_largest(totals[: wanted.top], wanted.top))
     floor = max(wanted.at_least, guess)
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
-        if _intersecting_cost(column, totals[len(counts) : contenders]) >= gathering:
+        if _intersecting_cost(column, members, totals[len(counts) : contenders]) >= gathering:
             groups = [
                 (each, rows)
                 for each, rows in zip(column.slots, gathered.rows(), strict=True)
@@ -84,13 +87,16 @@ def _count(
     return counts
 
 
-def _intersecting_cost(column: Column, totals: NDArray[np.int64]) -> float:
-    return len(totals) * len(column.sections) * _INTERSECTION
+def _intersecting_cost(column: Column, members: Held, totals: NDArray[np.int64]) -> float:
+    rows = column.extent.total
+    as_bits = min(rows / _ROWS_IN_A_LOOKUP, members.size)
+    lookups = np.where(totals > rows * holders.WORTH_BITS, as_bits, totals).sum()
+    return len(totals) * len(column.sections) * _VALUE_IN_PART + int(lookups) * _LOOKUP
 
 
 def _gathering_cost(section: Section, members: float) -> float:
     if "code" in section.facts:
-        return members * _GATHERED_ITEM + 10 * _INTERSECTION
+        return members * _GATHERED_ITEM + _GATHER
     items: int = section.facts["codes"][1]
     return min(members * _GATHERED_ROW, items * 4) + members * items / section.rows * _GATHERED_ITEM
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps
+from meeseeks_core.columns import pieces
 from meeseeks_core.columns.pieces import Piece
 from meeseeks_core.columns.selections import Held, Selection, all_of, kept
 from meeseeks_core.reading.layout import Layout
@@ -57,7 +57,9 @@ def _recall(leaves: Sequence[Leaf], layout: Layout) -> Task[list[Held]]:
     if not leaves:
         return []
     by_digest = {leaf.digest: leaf for leaf in leaves}
-    recipe = Recipe(partial(_work_out, by_digest, layout), _weigh, partial(Held.joined, layout.extent))
+    recipe = Recipe(
+        partial(_work_out, by_digest, layout), pieces.size_in_bytes, partial(Held.joined, layout.extent)
+    )
     return (yield from layout.shelf.load(list(by_digest), recipe))
 
 
@@ -69,7 +71,3 @@ def _work_out(
     some = layout.only(places)
     selections = yield from together(leaves[digest].select(some) for digest in digests)
     return [each.held().pieces() for each in selections]
-
-
-def _weigh(piece: Piece) -> int:
-    return bitmaps.size_in_bytes(piece[0])

@@ -57,7 +57,7 @@ class Plan:
         self.groups: dict[tuple[Combine, tuple[Node, ...]], Group] = {}  # each after those inside it
         self._version = version
         self._today = today
-        self._conditions: dict[tree.Query, Leaf] = {}
+        self._met: dict[int, tuple[tree.Query, Leaf]] = {}  # by `id`, which is quicker than equality
 
     def add(self, query: tree.Query) -> Node:
         active = query.active()
@@ -75,11 +75,10 @@ class Plan:
     def _node(self, query: tree.Query) -> Node:
         if combine := _COMBINES.get(type(query)):
             return self._group(combine, tuple(map(self._node, query.children)))
-        leaf = self._conditions.get(query)
-        if leaf is None:
+        if id(query) not in self._met:
             leaf = self._leaf(query)
-            self._conditions[query] = leaf = self.leaves.setdefault(leaf.meaning, leaf)
-        return leaf
+            self._met[id(query)] = query, self.leaves.setdefault(leaf.meaning, leaf)
+        return self._met[id(query)][1]
 
     def _group(self, combine: Combine, nodes: tuple[Node, ...]) -> Node:
         if len(nodes) == 1 and combine is not none_of:

@@ -263,13 +263,16 @@ class Database:
             elif new.retention_days != old.retention_days:
                 draft.rewrite(compaction.with_expired_events(draft.before, new), progress=progress)
 
-    def preview_retype(self, field: str, kind: str, separator: str | None = None) -> reshaping.RetypePreview:
+    def preview_retype(
+        self, field: str, kind: str, separator: str | None = None, *, progress: Progress | None = None
+    ) -> reshaping.RetypePreview:
+        allow(Callable, progress=progress)
         with View(self.source, self._catalog.existing(self.name)).pinned() as view:
             old = view.spec.field(field)
             spec = specifying.with_options(
                 view.spec, old, {"kind": kind, "separator": separator or old.separator}
             )
-            return reshaping.preview_retype(view, old, spec.field(old.id))
+            return reshaping.preview_retype(view, old, spec.field(old.id), progress)
 
     def drop_field(self, field: str) -> None:
         with self.drafting(must_exist=True) as draft:

@@ -89,10 +89,12 @@ class EditField(Change):
         old, changed = self._differences(db.spec)
         return "kind" in changed and db.count(mc.field(old.id).is_set()) > CONVERTED_AT_ONCE
 
-    def preview(self, db: mc.Database) -> mc.RetypePreview | None:
+    def preview(self, db: mc.Database, progress: mc.Progress | None = None) -> mc.RetypePreview | None:
         old, changed = self._differences(db.spec)
         new = replace(old, **changed)
-        return db.preview_retype(old.id, new.kind, new.separator) if "kind" in changed else None
+        if "kind" not in changed:
+            return None
+        return db.preview_retype(old.id, new.kind, new.separator, progress=progress)
 
     def review(self, dataset: Dataset, db: mc.Database, preview: mc.RetypePreview | None = None) -> Review:
         old, changed = self._differences(db.spec)
@@ -202,7 +204,7 @@ def start_previewing(dataset: Dataset, change: EditField, user: User) -> Job:
 
 
 def preview_job(job: Job, key: str, **draft: Any) -> dict[str, Any] | None:
-    preview = EditField(**draft).preview(_dataset(key).open())
+    preview = EditField(**draft).preview(_dataset(key).open(), partial(job.progress, note="Converting"))
     return asdict(preview) if preview else None
 
 

@@ -31,6 +31,9 @@ def find(shard: str) -> tuple[mc.ShardStatus, Shard | None]:
     for status, row in known:
         if wanted in (status.id, status.address, row and row.is_private and row.location):
             return status, row
+    for status, _ in known:
+        if status.id == "?":  # without the roster, it is not known which shard has which ID
+            raise mc.ShardUnavailable(str(status.problem))
     raise mc.UnknownShard(wanted, (status.address for status, _ in known))
 
 

@@ -224,7 +224,10 @@ def test_a_large_change_of_kind_is_previewed_by_a_job(as_admin, people, run_jobs
     form = {"name": "tier", "kind": "number", "do": "review"}
     url = as_admin.post(f"/data/people/fields/{people.open().spec.field('tier').id}/", form).url
     assert "Waiting to start" in as_admin.get(url).text
+    stopped = as_admin.post(url, form).url
+    Job.objects.latest("pk").row().update(stopping=True)
     run_jobs()
+    assert "was cancelled" in as_admin.get(stopped).text
     page = as_admin.get(url).text
     assert "Those of 1 person do not" in page
     assert 'name="kind" value="number"' in page

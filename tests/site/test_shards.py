@@ -4,9 +4,10 @@ from django.urls import reverse
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
+from audience_site.datasets import engine
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
-from audience_site.shards import tasks
+from audience_site.shards import changes, tasks
 from audience_site.shards.models import Shard
 
 PEOPLE = [{"id": "a", "city": "Oslo"}, {"id": "b", "city": "Rome"}]
@@ -125,3 +126,14 @@ def test_only_idle_datasets_are_tidied(people, monkeypatch):
     assert len(tidied) == 0
     tasks.tidy_idle_datasets()
     assert len(tidied) == 1
+
+
+def test_a_shard_asked_for_by_id_while_all_are_down_names_that_cause(start_server):
+    server = start_server()
+    Shard.objects.all().delete()
+    Shard.objects.create(location=server.url)
+    [(status, _)] = changes.statuses()
+    server.kill()
+    engine.open_store.cache_clear()  # as in a job's new process
+    with pytest.raises(mc.ShardUnavailable):
+        changes.find(status.id)

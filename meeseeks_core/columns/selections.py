@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import compress
 from math import prod
 from operator import and_, attrgetter, sub
@@ -112,16 +113,34 @@ class Held(Selection):
     def held(self) -> Held:
         return self
 
-    def rows(self) -> Sequence[BitMap]:
-        return self._flipped().bitmaps if self.inverted else self.bitmaps
-
-    def as_scope_of(self, many: Iterable[Selection]) -> Held:
-        """The same rows, held as suits counting each of these inside them."""
-        merged = (each.marked() for each in many if _would_merge(each.marked(), self._flow.marked))
-        return self._flipped() if sum(merged) > SHORT else self
-
-    def _flipped(self) -> Held:
+    def flipped(self) -> Held:
+        """The same rows, held the other way."""
         return Held(self.extent, list(self._flow.flipped(self.extent.sizes).bitmaps), not self.inverted)
+
+
+class Scope:
+    """Rows that are asked much about, so that it pays to hold them both ways."""
+
+    def __init__(self, held: Held) -> None:
+        self.size, self.share, self._held = held.size, held.share, held
+
+    def rows(self) -> Sequence[BitMap]:
+        return (self._flipped if self._held.inverted else self._held).bitmaps
+
+    def others(self) -> Sequence[BitMap]:
+        return (self._held if self._held.inverted else self._flipped).bitmaps
+
+    def count(self, selection: Selection) -> int:
+        """How many of its rows are selected."""
+        own, marked = self._held.marked(), selection.marked()
+        is_quicker_as_list = marked > LISTED and 1 - own < SHORT / 2
+        return selection.count(
+            self._flipped if is_quicker_as_list or _would_merge(own, marked) else self._held
+        )
+
+    @cached_property
+    def _flipped(self) -> Held:
+        return self._held.flipped()
 
 
 class _Meet(Selection):

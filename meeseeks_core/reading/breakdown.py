@@ -13,13 +13,13 @@ from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, holders, ragged, terms
 from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.selections import Held
+from meeseeks_core.columns.selections import Scope
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.keyed import Keyed
 from meeseeks_core.reading import vocabulary
 from meeseeks_core.reading.parts import PartReader
-from meeseeks_core.reading.vocabulary import Vocabulary
+from meeseeks_core.reading.vocabulary import Table, Vocabulary
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
@@ -43,51 +43,44 @@ class Wanted:
     at_least: int
 
 
-def of_words(column: Column, members: Held, wanted: Wanted) -> Task[list[tuple[Any, int]]]:
-    known = vocabulary.load(column.label, column.sections)
-    table = known.table[: _reaching(known.table["total"].to_numpy(), wanted.at_least)]
+def of_words(column: Column, members: Scope, wanted: Wanted) -> Task[list[tuple[Any, int]]]:
+    table = (known := vocabulary.load(column.label, column.sections)).table
+    table = table.head(_reaching(table.totals, wanted.at_least))
     if wanted.containing:
-        table = table.filter(table["folded"].str.contains(wanted.containing, literal=True))
+        table = table.containing(wanted.containing)
     counts = yield from _count(known, table, column, members, wanted)
     leaders = np.flatnonzero(counts >= max(wanted.at_least, _nth_largest(counts, wanted.top)))
-    ranked = zip(
-        (-counts[leaders]).tolist(), table["folded"][leaders].to_list(), leaders.tolist(), strict=True
-    )
-    spellings = table["spelling"]
-    return [(spellings[place], -count) for count, _, place in heapq.nsmallest(wanted.top, ranked)]
+    folded, spellings = (each.take(leaders).to_pylist() for each in (table.folded, table.spellings))
+    ranked = zip((-counts[leaders]).tolist(), folded, spellings, strict=True)
+    return [(spelling, -count) for count, _, spelling in heapq.nsmallest(wanted.top, ranked)]
 
 
 def _count(
-    known: Vocabulary, table: pl.DataFrame, column: Column, members: Held, wanted: Wanted
+    known: Vocabulary, table: Table, column: Column, members: Scope, wanted: Wanted
 ) -> Task[NDArray[np.int64]]:
     """How many members have each value, from the commonest down until no other can reach the top."""
-    totals: NDArray[np.int64] = table["total"].to_numpy()
+    totals = table.totals
     if members.share == 1:
         return totals
-    by_absence = members.share > 0.5
-    gathered = ~members if by_absence else members
-    gathering = sum(_gathering_cost(section, section.rows * gathered.share) for section in column.sections)
+    gathered = min(members.share, 1 - members.share)
+    gathering = sum(_gathering_cost(section, section.rows * gathered) for section in column.sections)
     counts = np.empty(0, np.int64)
     guess = int(members.share * _nth_largest(totals[: wanted.top], wanted.top))
     floor = max(wanted.at_least, guess)
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
         if _intersecting_cost(column, members, totals[len(counts) : contenders]) >= gathering:
-            groups = [
-                (each, rows)
-                for each, rows in zip(column.slots, gathered.rows(), strict=True)
-                if each and rows
-            ]
-            counts = (yield from _count_by_gathering(known, groups)).take(table["key"].to_numpy())
-            return totals - counts if by_absence else counts
-        keys = table["folded"][len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))].to_list()
-        each_value = yield from holders.of(column, keys)
-        members = members.as_scope_of(each_value)
-        counts = np.append(counts, [each.count(members) for each in each_value])
+            if members.share > 0.5:  # those who are not members are fewer
+                return totals - (yield from _count_by_gathering(known, column, members.others())).take(
+                    table.keys
+                )
+            return (yield from _count_by_gathering(known, column, members.rows())).take(table.keys)
+        keys = table.folded[len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))].to_pylist()
+        counts = np.append(counts, list(map(members.count, (yield from holders.of(column, keys)))))
         floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
     return counts
 
 
-def _intersecting_cost(column: Column, members: Held, totals: NDArray[np.int64]) -> float:
+def _intersecting_cost(column: Column, members: Scope, totals: NDArray[np.int64]) -> float:
     rows = column.extent.total
     as_bits = min(rows / _ROWS_IN_A_LOOKUP, members.size)
     lookups = np.where(totals > rows * holders.WORTH_BITS, as_bits, totals).sum()
@@ -102,8 +95,9 @@ def _gathering_cost(section: Section, members: float) -> float:
 
 
 def _count_by_gathering(
-    known: Vocabulary, groups: Sequence[tuple[Section, BitMap]]
+    known: Vocabulary, column: Column, people: Sequence[BitMap]
 ) -> Task[NDArray[np.int64]]:
+    groups = [(section, rows) for section, rows in zip(column.slots, people, strict=True) if section and rows]
     counts = np.zeros(len(known.words.keys), np.int64)
 
     def add(section: Section, rows: NDArray[np.uint32]) -> Task[None]:

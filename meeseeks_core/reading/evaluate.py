@@ -8,7 +8,7 @@ from pyroaring import BitMap
 
 from meeseeks_core.columns import pieces
 from meeseeks_core.columns.pieces import Piece
-from meeseeks_core.columns.selections import Held, Selection, all_of, kept
+from meeseeks_core.columns.selections import Held, Scope, Selection, all_of, kept
 from meeseeks_core.reading.layout import Layout
 from meeseeks_core.reading.plan import Leaf, Node, Plan
 from meeseeks_core.storage.shelf import Places, Recipe
@@ -25,11 +25,14 @@ class Evaluation:
     def members(self, node: Node) -> Held:
         return all_of([self._rows[node], self._live] if self._live else [self._rows[node]]).held()
 
-    def count_each(self, nodes: Sequence[Node], within: Node | None = None) -> list[int]:
-        scope = self._live if within is None else self.members(within)
-        if scope and len(nodes) > 1:
-            scope = scope.as_scope_of([self._rows[node] for node in nodes])
-        return [self._rows[node].count(scope) for node in nodes]
+    def count(self, node: Node) -> int:
+        return self._rows[node].count(self._live)
+
+    def count_each(self, nodes: Sequence[Node], within: Node) -> list[int]:
+        scope, selections = self.members(within), [self._rows[node] for node in nodes]
+        if scope.share == 1:
+            return [each.count() for each in selections]
+        return list(map(Scope(scope).count, selections))
 
     def holds(self, nodes: Sequence[Node], row: int) -> list[bool]:
         """For a row of its only part."""

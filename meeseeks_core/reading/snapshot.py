@@ -91,15 +91,13 @@ class Snapshot:
 
     def count(self, query: QueryLike = None) -> int:
         plan, [node] = self._view.plan([query])
-        return sum(each.count_each([node])[0] for each in self._view.evaluate(plan))
+        return sum(each.count(node) for each in self._view.evaluate(plan))
 
     def count_many(self, queries: Iterable[QueryLike], within: QueryLike = None) -> list[int]:
         if isinstance(queries, str | Mapping) or not isinstance(queries, Iterable):
             raise BadInput("count_many takes a list of queries. For one query, use count.")
         plan, [scope, *nodes] = self._view.plan([within, *queries])
-        each_part = [
-            part.count_each(nodes, None if within is None else scope) for part in self._view.evaluate(plan)
-        ]
+        each_part = [part.count_each(nodes, scope) for part in self._view.evaluate(plan)]
         return list(map(sum, zip([0] * len(nodes), *each_part, strict=True)))
 
     def sample(

@@ -13,7 +13,7 @@ import polars as pl
 from pyroaring import BitMap
 
 from meeseeks_core.columns import fingerprints
-from meeseeks_core.columns.selections import Held
+from meeseeks_core.columns.selections import Held, Scope
 from meeseeks_core.errors import BadInput, DataMissing, SnapshotExpired
 from meeseeks_core.fields import keyed_kind_of
 from meeseeks_core.fields.base import Context, cell_text, read_texts, text_series
@@ -56,7 +56,7 @@ class View:
         self.spec = version.manifest.spec
         self.layout = Layout.of(version, source.catalog.cache)
         self.parts = self.layout.parts
-        self._last_selected: tuple[Query, Held] | None = None
+        self._last_selected: tuple[Query, Scope] | None = None
 
     @cached_property
     def today(self) -> date:
@@ -96,13 +96,13 @@ class View:
             layout = self.layout.only(places[start : start + step])
             yield self.run(evaluate(plan, layout, cache_results=self.source.cache_results))
 
-    def select(self, query: QueryLike) -> Held:
+    def select(self, query: QueryLike) -> Scope:
         """The last answer is kept, since a snapshot is often asked many things about one audience."""
         tree, last = as_query(query), self._last_selected
         if last is None or last[0] != tree:
             plan, [node] = self.plan([tree])
             pieces = [piece for each in self.evaluate(plan) for piece in each.members(node).pieces()]
-            last = self._last_selected = tree, Held.joined(self.layout.extent, pieces)
+            last = self._last_selected = tree, Scope(Held.joined(self.layout.extent, pieces))
         return last[1]
 
     def members(self, query: QueryLike) -> list[tuple[PartReader, BitMap]]:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from meeseeks_core.columns import terms, texts
@@ -37,6 +40,22 @@ class Words:
 _NO_WORDS = Words(pl.Series(dtype=pl.String), pl.Series(dtype=pl.String), np.empty(0, np.uint32))
 
 
+class Table(NamedTuple):
+    """Values, commonest first. Not a frame, whose every step would cost more than a small breakdown does."""
+
+    totals: NDArray[np.int64]
+    keys: Positions  # places among the words' keys
+    folded: pa.Array
+    spellings: pa.Array  # the commonest of each
+
+    def head(self, length: int) -> Table:
+        return Table(self.totals[:length], self.keys[:length], self.folded[:length], self.spellings[:length])
+
+    def containing(self, piece: str) -> Table:
+        places = pc.indices_nonzero(pc.match_substring(self.folded, piece)).to_numpy()
+        return Table(*(each.take(places) for each in self))
+
+
 class Vocabulary:
     """Its totals include dead rows, so each is the most that any audience can have."""
 
@@ -51,8 +70,9 @@ class Vocabulary:
         if len(words.keys) < len(words.spellings):
             commonest_first = table.sort("total", "spelling", descending=[True, False])
             table = commonest_first.group_by("key").agg(pl.col("spelling").first(), pl.col("total").sum())
-        table = table.with_columns(folded=words.keys.gather(table["key"]))
-        self.table = table.sort("total", descending=True)
+        table = table.sort("total", descending=True)
+        totals, keys = table["total"].to_numpy(), table["key"].to_numpy()
+        self.table = Table(totals, keys, words.keys.gather(keys).to_arrow(), table["spelling"].to_arrow())
 
     def keys_of(self, section: Section, codes: Positions) -> NDArray[np.uint32]:
         return self.words.key_of_spelling.take(self.sections[section.key][0].take(codes))  # type: ignore[return-value]
@@ -76,7 +96,7 @@ def load(name: str, sections: Sequence[Section]) -> Vocabulary:
 
 
 def _extend(known: Vocabulary | None, sections: Sequence[Section]) -> Task[Vocabulary]:
-    if known and 2 * len(known.table) < len(known.words.keys):
+    if known and 2 * len(known.table.keys) < len(known.words.keys):
         known = None  # most of its words have gone
     kept = {each.key: known.sections[each.key] for each in sections if known and each.key in known.sections}
     new = [section for section in sections if section.key not in kept]

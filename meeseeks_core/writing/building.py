@@ -15,7 +15,9 @@ from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
 from meeseeks_core.storage.collection import Uploads
 from meeseeks_core.storage.manifest import Part
 
-PART_ROWS = 1_000_000  # with checksums, its arrays then just fit the sizes that Redis allocates
+# Whole Roaring containers, since a part-filled one is a slow list. With 16, the arrays and their checksums
+# would just miss the sizes that Redis allocates.
+PART_ROWS = 15 << 16
 PART_WEIGHT = 800 << 20
 _THREADED_ROWS = 10_000
 

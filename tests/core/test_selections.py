@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from meeseeks_core.columns import bitmaps
-from meeseeks_core.columns.selections import Extent, Held, all_of, any_of, kept
+from meeseeks_core.columns.selections import Extent, Held, Scope, all_of, any_of, kept
 
 EXTENT = Extent([70_000, 1, 9_000])
 SHARES = (0, 0.0001, 0.002, 0.02, 0.06, 0.1, 0.5, 0.95, 0.9999, 1)
@@ -18,7 +18,7 @@ def held(mask, inverted):
 
 
 def as_mask(selection):
-    rows = selection.held().rows()
+    rows = Scope(selection.held()).rows()
     starts = np.cumsum([0, *EXTENT.sizes])
     mask = np.zeros(EXTENT.total, bool)
     mask[
@@ -51,7 +51,9 @@ def test_selections_agree_with_masks_and_change_no_operand(seed):
         selection, mask = draw(rng, known, rng.randint(1, 3))
         scope, in_scope = rng.choice(known)
         assert selection.count() == mask.sum()
-        assert selection.count(scope.held().as_scope_of([selection])) == (mask & in_scope).sum()
+        assert (
+            selection.count(scope.held()) == Scope(scope.held()).count(selection) == (mask & in_scope).sum()
+        )
         assert (as_mask(selection.among(held(in_scope, False))) == mask & in_scope).all()
         assert (as_mask(selection) == mask).all()
     assert all((as_mask(selection) == mask).all() for selection, mask in known)

@@ -79,17 +79,16 @@ def _encode(texts: pl.Series, seed: int) -> tuple[pl.Series, Positions, NDArray[
         slots = (some.hash(seed).to_numpy() >> 64 - bits).view(np.int64)
         codes[block], new = _claim(table, slots, len(distinct))
         if len(new):
-            distinct.extend(some[new])
+            distinct = distinct.append(some[new]).rechunk()
             firsts.append(block.start + new)
-        if len(new) < len(some) and len(
-            others := np.flatnonzero((distinct[codes[block]] != some).to_numpy())
-        ):
+        if len(new) < len(some) and (differs := (distinct[codes[block]] != some).to_numpy()).any():
+            others = np.flatnonzero(differs)
             ousted.append(some[others])
             places.append(block.start + others)
     if ousted:
         more, more_firsts, more_codes = _encode(pl.concat(ousted), seed + 1)
         codes[where := np.concatenate(places)] = more_codes + len(distinct)
-        distinct.extend(more)
+        distinct = distinct.append(more).rechunk()
         firsts.append(where[more_firsts])
     return distinct, np.concatenate(firsts), codes
 

@@ -24,6 +24,7 @@ from meeseeks_core.files.table import MARK_INITIALS, Batch, Table
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes"}
 _LINE_BREAK = r"\r\n|\r|\n"
 _LAST_RECORD = b"."
+_STEP_BYTES = 1 << 20  # parsing is quicker in steps that fit the processor's cache, but a row must fit in one
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,11 @@ class Delimited(Table):
         if not is_utf8(text):
             raise self.source.wrong_encoding()
         names = [str(position) for position in range(len(self.columns))]
-        reading = arrow_csv.ReadOptions(use_threads=False, column_names=names, block_size=len(text) + 1)
+        step = len(text) + 1 if has_quotes or _has_long_lines(text) else _STEP_BYTES
+        reading = arrow_csv.ReadOptions(use_threads=False, column_names=names, block_size=step)
         parsing = arrow_csv.ParseOptions(
             delimiter=self.delimiter,
+            quote_char=has_quotes and '"',
             newlines_in_values=has_quotes,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
@@ -115,7 +118,9 @@ class Delimited(Table):
         converting = arrow_csv.ConvertOptions(
             check_utf8=False, column_types=dict.fromkeys(names, pa.string())
         )
-        return arrow_csv.read_csv(pa.BufferReader(text), reading, parsing, converting), odd_rows
+        return arrow_csv.read_csv(
+            pa.BufferReader(text), reading, parsing, converting
+        ).combine_chunks(), odd_rows
 
     def _batch(
         self, table: pa.Table, lines: NDArray[np.int64], odd_rows: dict[int, arrow_csv.InvalidRow]
@@ -163,6 +168,11 @@ class Delimited(Table):
 
 def _open_quote(line: int) -> BadInput:
     return BadInput(f'The row on line {line:,} opens a quote (") that is never closed.')
+
+
+def _has_long_lines(text: bytes) -> bool:
+    half = _STEP_BYTES // 2
+    return any(text.find(b"\n", start, start + half) < 0 for start in range(0, len(text), half))
 
 
 def _first_rows(text: str, delimiter: str) -> list[Row]:

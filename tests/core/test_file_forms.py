@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import meeseeks_core as mc
 from meeseeks_core import files, limits
-from meeseeks_core.files import dates, numbers, source
+from meeseeks_core.files import dates, delimited, numbers, source
 
 CLEAN = 'id,city,spend\n007,Zürich,1.5\nu2,"Bonn; Beuel",2\nu3,São Paulo,\n'
 ROWS = [("007", "Zürich", "1.5"), ("u2", "Bonn; Beuel", "2"), ("u3", "São Paulo", None)]
@@ -392,3 +392,15 @@ def test_another_code_page_asks(names, encoding):
 )
 def test_western_european_text_does_not_ask(names):
     assert read(f'id,name\nu1,"{names}"\n'.encode("cp1252"))[1] == [("u1", names)]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("long", [0, 200])
+def test_rows_keep_their_lines_wherever_the_parser_takes_a_step(monkeypatch, end, long):
+    lines = [f"u{n},Oslo" + ",odd" * (n % 7 == 0) if n % 5 else "" for n in range(1, 300)]
+    text = end.join(["id,city", *lines, "last,Rome" + "o" * long]).encode()
+    expected = read(text)
+    assert list(expected[2])[:3] == [8, 15, 22]
+    for step in range(40, 60):
+        monkeypatch.setattr(delimited, "_STEP_BYTES", step)
+        assert read(text) == expected

@@ -1,4 +1,7 @@
-"""Events in time order, for each value and for all values together, so that a window is a slice."""
+"""Events in time order, for each value and for all values together, so that a window is a slice.
+
+A long timeline is cut into stretches, of which a window fetches only those that it touches.
+"""
 
 from __future__ import annotations
 
@@ -10,13 +13,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meeseeks_core.columns import ragged
 from meeseeks_core.columns.postings import Postings
 from meeseeks_core.columns.ranges import Intervals
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task
 
-_STRETCH = 1 << 16  # events in each blob of the timeline of all values
+ANY_VALUE = "ANY"  # no folded value is in upper case
+_LONG = 1 << 14
+_STRETCHES = 8  # each more costs a cached count a little, and saves a fetched one less
+_LONGEST_STRETCH = 1 << 16
 _ARRAYS_BYTES = 500
 
 
@@ -31,7 +38,8 @@ class Occurrences(NamedTuple):
 
 
 def within(lines: Sequence[Occurrences], window: Intervals) -> list[Occurrences]:
-    """The stretches of these timelines that fall in a window."""
+    """The events of each of these timelines that fall in a window."""
+    lines = [line for line in lines if len(line.rows)]
     if not lines:
         return []
     # In the arrays' own type, or numpy would convert each whole array to search it.
@@ -77,13 +85,26 @@ def write(draft: SectionDraft, keys: pl.Series, by_value: pl.DataFrame, by_time:
         *([("amount", "<f8")] if "amounts" in draft.facts else []),
     ]
     draft.facts["record"] = columns
-    counts = np.bincount(by_value["key"].to_numpy(), minlength=len(keys))
-    BY_VALUE.write(draft, keys, counts, _records(by_value, columns))
-    records = _records(by_time, columns)
-    stretches = [records[start : start + _STRETCH] for start in range(0, len(records), _STRETCH)]
-    draft.facts["stretches"] = [each["second"][[0, -1]].tolist() for each in stretches]
-    for number, stretch in enumerate(stretches):
-        draft.add_blob(f"stretch{number}", stretch.tobytes())
+    counts, records = (
+        np.bincount(by_value["key"].to_numpy(), minlength=len(keys)),
+        _records(by_value, columns),
+    )
+    is_long, offsets = counts >= _LONG, ragged.offsets_of(counts)
+    BY_VALUE.write(draft, keys, np.where(is_long, 0, counts), records[np.repeat(~is_long, counts)])
+    draft.facts["stretches"] = {}
+    _write_stretches(draft, ANY_VALUE, _records(by_time, columns))
+    for key in np.flatnonzero(is_long).tolist():
+        _write_stretches(draft, keys[key], records[offsets[key] : offsets[key + 1]])
+
+
+def _write_stretches(draft: SectionDraft, key: str, records: NDArray[Any]) -> None:
+    length = min(max(len(records) // _STRETCHES + 1, _LONG // _STRETCHES), _LONGEST_STRETCH)
+    prefix, stretches = f"stretch{len(draft.facts['stretches'])}.", []
+    for start in range(0, len(records), length):
+        stretch = records[start : start + length]
+        draft.add_blob(f"{prefix}{start}", stretch.tobytes())
+        stretches.append([f"{prefix}{start}", *stretch["second"][[0, -1]].tolist()])
+    draft.facts["stretches"][key] = stretches
 
 
 def _records(events: pl.DataFrame, columns: list[tuple[str, str]]) -> NDArray[Any]:
@@ -93,8 +114,11 @@ def _records(events: pl.DataFrame, columns: list[tuple[str, str]]) -> NDArray[An
     return records
 
 
-def of_any_value(section: Section, window: Intervals) -> Task[list[Occurrences]]:
-    """One for each person and second, in the stretches that this window touches."""
-    stretches = enumerate(section.facts["stretches"])
-    names = [f"stretch{number}" for number, extent in stretches if window.cover(*extent) is not False]
+def long_lines(section: Section, keys: Sequence[str], window: Intervals) -> Task[list[Occurrences]]:
+    """What this window touches of the timelines that `BY_VALUE` lacks.
+
+    That of `ANY_VALUE` has one event for each person and second.
+    """
+    stretches = (stretch for key in keys for stretch in section.facts["stretches"].get(key, ()))
+    names = [name for name, first, last in stretches if window.cover(first, last) is not False]
     return section.load(names, partial(_unpack, section))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -50,10 +51,10 @@ class Happened(Matcher):
         if choice and choice.op == "all":
             each = (replace(self, choice=Choice("in", (key,))).select(column) for key in choice.keys)
             return all_of((yield from together(each)))
-        keys = (yield from choice.few_keys(column)) if choice else None
-        by_key = yield from timeline.BY_VALUE.read(column, keys or (), tuple)
+        keys = (yield from choice.few_keys(column)) if choice else [timeline.ANY_VALUE]
+        by_key = yield from timeline.BY_VALUE.read(column, keys if choice and keys else (), tuple)
         found = yield from together(
-            self._match(section, None if keys is None else [each[place] for each in by_key])
+            self._match(section, keys, [each[place] for each in by_key])
             for place, section in enumerate(column.sections)
         )
         return column.joining(found, with_unset=self._matches_unset())
@@ -61,17 +62,18 @@ class Happened(Matcher):
     def _matches_unset(self) -> bool:
         return bool(self.times and self.times.cover(0, 0) and (self.total is None or self.total.cover(0, 0)))
 
-    def _match(self, section: Section, lines: list[Occurrences] | None) -> Task[Piece]:
-        """`lines` are the timelines of the chosen values, if those are few."""
+    def _match(self, section: Section, keys: Sequence[str] | None, lines: list[Occurrences]) -> Task[Piece]:
+        """`keys` are the chosen values if those are few, and `lines` are their short timelines."""
         origin = section.facts["origin"]
         window = Intervals(tuple(-(-edge // moments.SECOND) - origin for edge in self.window.edges))
-        several_values = self.choice is not None and (lines is None or len(lines) > 1)
-        if self.choice is None:
-            stretches = timeline.within((yield from timeline.of_any_value(section, window)), window)
-        elif lines is None:
+        if keys is None:
+            assert self.choice
             stretches = [(yield from _scan(section, self.choice, window))]
         else:
-            stretches = timeline.within(lines, window)
+            stretches = timeline.within(
+                lines + (yield from timeline.long_lines(section, keys, window)), window
+            )
+        several_values = keys is None or len(keys) > 1
         if self.times is None and self.total is None:
             return pieces.of_rows([each.rows for each in stretches], section.rows)
         return self._judge(timeline.merged(stretches), several_values and section.facts["coincide"], section)
@@ -86,9 +88,7 @@ class Happened(Matcher):
             numbers[people] = np.arange(len(people), dtype=np.uint32)
             person = numbers.take(person)
         slots = size if people is None else len(people)
-        counts = np.zeros(
-            slots, np.min_scalar_type(section.facts["most"])
-        )  # small, to stay in the CPU's cache
+        counts = np.zeros(slots, np.min_scalar_type(section.facts["most"]))  # to fit the CPU's cache
         one = counts.dtype.type(1)  # of another type, it would take numpy's slow path
         np.add.at(counts, person, one)
         if may_coincide and self.times:

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meeseeks_core.columns import bitmaps, fingerprints, ragged, scaling, texts
+from meeseeks_core.columns import bitmaps, fingerprints, ragged, scaling, texts, timeline
 from meeseeks_core.columns.inverting import invert
 from meeseeks_core.fields import moments
 from meeseeks_core.storage import arrays
@@ -63,7 +63,8 @@ def person(rng, number):
     }
 
 
-def test_a_large_part_agrees_with_python(connect):
+def test_a_large_part_agrees_with_python(connect, monkeypatch):
+    monkeypatch.setattr(timeline, "_LONG", 2000)
     rng = random.Random(2)
     people = [person(rng, number) for number in range(PEOPLE)]
     writer = connect({"city": "category", "tags": "tags", "spend": "number", "orders": "events"})
@@ -90,6 +91,12 @@ def test_a_large_part_agrees_with_python(connect):
         "orders in (w1, w2) at least 2 times": lambda p: (
             len({e[1] for e in p["orders"] if e[0] in ("w1", "w2")}) > 1
         ),
+        "orders in (w1, w3, w700) < 2026-02-01": lambda p: any(
+            e[0] in ("w1", "w3", "w700") for e in january(p)
+        ),
+        'orders in (ANY, "") < 2026-02-01': lambda p: False,
+        "spend between 54 and 58": lambda p: 54 <= (p["spend"] or 0) <= 58,
+        "spend < 9 or spend > 400": lambda p: p["spend"] is not None and not 9 <= p["spend"] <= 400,
         "last(orders) < 2026-02-01": lambda p: p["orders"] and len(january(p)) == len(p["orders"]),
     }
     for db in connect(), connect(cache_bytes=0):

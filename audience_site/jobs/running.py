@@ -58,6 +58,8 @@ def attempt(job: Job) -> dict[str, Any]:
         # A complaint about the input may quote personal data, which must stay out of the log.
         log.warning("Job %s failed: %s", job.pk, "bad input" if isinstance(error, BadInput) else error)
         return {"status": Status.FAILED, "error": str(error)}
+    except MemoryError:
+        return {"status": Status.FAILED, "error": "The server ran out of memory."}
     except Exception:
         log.exception("Job %s failed", job.pk)
         return {

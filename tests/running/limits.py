@@ -22,6 +22,7 @@ from tests.running.installation import Installation, Visitor, eventually
 from tests.servers import Server
 
 MEMORY_BYTES = 3 << 30
+CPU_SECONDS = 300
 PASSWORD = "limits-9d2f"
 REPEATS = 5
 PEOPLE = limits.SAMPLE_IN_A_REPLY + 1
@@ -32,7 +33,7 @@ class Caller:
     """Each method makes requests, and returns the last one's status and text."""
 
     def __init__(self, site, process, rate):
-        self.site, self.process, self.rate = site, process, rate
+        self.site, self.processes, self.rate = site, [process], rate
         self.token = site.output("token", "admin").strip()
         self.visitor = Visitor(site.port).sign_in(PASSWORD)
         self.names = (f"name {number}" for number in count())
@@ -92,6 +93,16 @@ class Caller:
     def upload(self, content):
         return self.visitor.upload("/imports/new/", content, dataset="people")
 
+    def check_upload(self, content):
+        """Has a worker, under the same caps, read every row."""
+        self.processes.append(capped(self.site.launch("worker"), CPU_SECONDS))
+        self.upload(content)
+        [(record,)] = self.site.rows("SELECT max(id) FROM imports_import")
+        self.visitor.post(f"/imports/{record}/choose/", id_column="id")
+        eventually(lambda: self.site.rows("SELECT id FROM jobs_job WHERE finished"), seconds=3600)
+        eventually(lambda: not self.processes[-1].children())  # its time counts once it has ended
+        return self.visitor.get(f"/imports/{record}/")
+
     def upload_list(self, content):
         return self.visitor.upload("/d/people/lists/new/", content, name=next(self.names))
 
@@ -108,9 +119,12 @@ class Caller:
         return reply
 
     def cost(self, attempt, *arguments):
-        """The reply, and the seconds of CPU time that the web process took over it."""
-        before = sum(self.process.cpu_times()[:2])
-        return attempt(self, *arguments), sum(self.process.cpu_times()[:2]) - before
+        """The reply, and the seconds of CPU time that the site took over it."""
+        before = self._cpu_seconds()
+        return attempt(self, *arguments), self._cpu_seconds() - before
+
+    def _cpu_seconds(self):
+        return sum(sum(each.cpu_times()[:4]) for each in self.processes)
 
 
 def any_of(values):
@@ -167,7 +181,7 @@ PAST = {
     "sign-ins": (lambda it: it.fail_to_sign_in(["eve"] * 11), limits.SIGN_IN_PAUSE_MINUTES),
 }
 TOO_SLOW_FOR_THE_SUITE = {
-    "upload, inflated": (lambda it: it.upload(inflating(21_000)), limits.UPLOAD_BYTES),
+    "upload, inflated": (lambda it: it.check_upload(inflating(21_000)), limits.UPLOAD_BYTES),
     "sign-ins from an address": (lambda it: it.fail_to_sign_in(range(101)), limits.SIGN_IN_PAUSE_MINUTES),
     "rate": (Caller.hurry, limits.REQUESTS_A_MINUTE),
 }
@@ -188,8 +202,14 @@ BELOW = {
 }
 
 
+def capped(process, cpu_seconds):
+    process.rlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    process.rlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
+    return process
+
+
 @contextmanager
-def capped_site(folder, rate=limits.REQUESTS_A_MINUTE, cpu_seconds=300):
+def capped_site(folder, rate=limits.REQUESTS_A_MINUTE, cpu_seconds=CPU_SECONDS):
     """Gives a caller of one web process, which has a cap on memory and CPU time."""
     with ExitStack() as stack:
         shard, jobs = servers = Server(), Server()
@@ -205,9 +225,7 @@ def capped_site(folder, rate=limits.REQUESTS_A_MINUTE, cpu_seconds=300):
         gunicorn = site.launch("web", "--bind", f"127.0.0.1:{site.port}")
         eventually(site.is_healthy)
         [process] = gunicorn.children()
-        process.rlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-        process.rlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
-        caller = Caller(site, process, rate)
+        caller = Caller(site, capped(process, cpu_seconds), rate)
         caller.save(None)
         yield caller
 

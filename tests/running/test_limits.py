@@ -20,7 +20,7 @@ def test_input_far_past_a_limit_is_refused_under_a_cap_on_memory_and_time(caller
     reply = attempt(caller)
     assert states(reply, limit), reply
     assert caller.api("count", {"query": "plan is not set"}) == (200, f'{{"count": {PEOPLE}}}')
-    assert caller.process.is_running()
+    assert caller.processes[0].is_running()
 
 
 def test_a_caller_in_a_hurry_is_refused_and_others_are_not(caller):

@@ -27,6 +27,10 @@ def crash(job):
     raise KeyError("an internal detail")
 
 
+def want_too_much(job):
+    bytearray(1 << 60)
+
+
 def be_cancelled(job):
     Job.objects.get(pk=job.pk).cancel()
     job.progress(1, 2)
@@ -55,6 +59,7 @@ def test_a_job_runs_once_and_keeps_its_progress_and_result(run_jobs):
     [
         (refuse, "failed", "The file has no rows."),
         (crash, "failed", "Something went wrong. The details are in the server's log."),
+        (want_too_much, "failed", "The server ran out of memory."),
         (be_cancelled, "cancelled", ""),
         (be_cancelled_too_late, "done", ""),
     ],

@@ -13,6 +13,7 @@ from functools import partial
 from threading import Event
 from typing import Self
 
+from meeseeks_core.arguments import require
 from meeseeks_core.database import Database
 from meeseeks_core.errors import MeeseeksError, StorageError, UnknownDataset
 from meeseeks_core.feed.batch import Batch, Forbidden
@@ -42,6 +43,7 @@ class Feed:
     """
 
     def __init__(self, db: Database, url: str, forbidden: Forbidden = set) -> None:
+        require(Database, db=db)
         self.key = waiting_key(db.name)
         self._db = db
         self._server = QueueServer(url)

@@ -23,6 +23,7 @@ END = 2**62
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _USUAL_INSTANT = r"^(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$"
+_ISO = "%Y-%m-%dT%H:%M:%S%.f%:z"
 _MICROSECOND = timedelta(microseconds=1)
 _HALF_DAY = timedelta(hours=12)
 # Any zone must be able to show an instant, within Python's years 1 to 9999.
@@ -99,7 +100,10 @@ def show(moments: pl.Series, zone: ZoneInfo, sections: Sequence[Section]) -> pl.
     instants = (moments // 2).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone.key)
     if not any(section.facts["days"] for section in sections):
         return instants
-    return days.cast(pl.String).fill_null(instants.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z"))
+    local, utc = (each.dt.to_string(_ISO) for each in (instants, instants.dt.convert_time_zone("UTC")))
+    # Before standard time a zone's offset had seconds, which ISO 8601 cannot write.
+    is_exact = instants.dt.second() == moments // SECOND % 60
+    return days.cast(pl.String).fill_null(local.zip_with(is_exact.fill_null(True), utc))
 
 
 def intervals(test: Test, context: Context) -> Intervals:

@@ -1,6 +1,7 @@
 """What every query must satisfy, whatever its form and whichever dataset it is for."""
 
 from collections.abc import Collection
+from numbers import Real
 from typing import get_args
 
 from meeseeks_core import limits
@@ -71,13 +72,16 @@ def _check_clause(clause: object) -> int:
     match clause:
         case Condition():
             return _characters((clause.field,)) + _check_test(clause.test, OPS) + _check_events(clause)
+        case Group() if not isinstance(clause.clauses, tuple | list):
+            raise QueryError("A group takes a tuple of clauses.")
         case Group() | Wrapper() | Everyone():
             return 0
         case InList() | InAudience():
             return _characters((clause.name,))
         case InSplit():
             as_seed(clause.seed)
-            if not 0 <= clause.start <= clause.end <= 1:
+            are_numbers = all(isinstance(each, Real) for each in (clause.start, clause.end))
+            if not (are_numbers and 0 <= clause.start <= clause.end <= 1):
                 raise QueryError("A split's group runs from one number to a higher one, both from 0 to 1.")
             return 0
     raise QueryError(f"A clause must be a Query, not {type(clause).__name__}. Convert it with as_query().")
@@ -91,12 +95,15 @@ def _check_events(condition: Condition) -> int:
         raise QueryError('The moment of an event is "first" or "last".')
     if condition.moment and any(test for test, _ in narrowings):
         raise QueryError(f"The {condition.moment} time is a date: it takes no window, times or total.")
+    characters = sum(_check_test(test, ops) for test, ops in narrowings if test)
     if condition.times and len(condition.times.values) != 1:
         raise QueryError("A number of times is one number.")
-    return sum(_check_test(test, ops) for test, ops in narrowings if test)
+    return characters
 
 
 def _check_test(test: Test, ops: Collection[str]) -> int:
+    if not (isinstance(test, Test) and isinstance(test.values, tuple | list)):
+        raise QueryError("A condition's test is a Test, with a tuple of values.")
     if test.op not in ops:
         raise QueryError(f'"{str(test.op)[:50]}" is not a test here. Use one of: {", ".join(ops)}.')
     if test.op in CHOICE_OPS:

@@ -216,7 +216,11 @@ class Snapshot:
         kind = kind_of(chosen)
         if not isinstance(kind, Ordered):
             raise BadInput(f'"{chosen.name}" is of the kind {chosen.kind}, whose values have no order.')
-        if not isinstance(shares, Iterable) or not all(isinstance(each, Real) for each in shares):
+        if (
+            isinstance(shares, bytes)
+            or not isinstance(shares, Iterable)
+            or not all(isinstance(each, Real) for each in shares)
+        ):
             raise BadInput("shares must be a list of numbers from 0 to 1.")
         points = view.run(quantiles.quantiles(view.parts, chosen, kind.index, shares))
         return [kind.point(point, view.context(chosen)) for point in points]

@@ -254,3 +254,11 @@ def test_a_person_met_again_in_any_later_part_is_merged(connect, monkeypatch):
         assert (transaction.tally().created, transaction.tally().merged) == (66, 4)
     assert (db.count(), db.count("first is set and again is set")) == (66, 4)
     assert db.fetch(55) == {"id": "55", "first": 55, "again": 66}
+
+
+def test_rows_with_an_instant_from_before_standard_time_can_be_written_back(connect):
+    db = connect({"born": "date"}, time_zone="Europe/Amsterdam")
+    born = {"old": datetime(1850, 5, 1, 12, 0, 7, tzinfo=UTC), "new": START, "day": START.date()}
+    db.index_many({"id": id, "born": moment} for id, moment in born.items())
+    db.index_many(db.page(None, ["born"]))
+    assert {id: db.fetch(id)["born"] for id in born} == born

@@ -32,8 +32,8 @@ _GATHERED_ROW = 1_500
 _GATHERED_ITEM = 8
 
 # These bound the memory of a gather.
-_PIECE_ROWS = 8192
-_PIECES_AT_ONCE = 5
+_PIECE_ROWS = 2048
+_PIECES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """One cache for a process. What it holds never changes, so nothing is ever invalidated."""
 
+import ctypes
 import threading
 from collections.abc import Hashable, Iterable
 from operator import itemgetter
@@ -10,7 +11,9 @@ from cachetools import LRUCache
 from meeseeks_core.storage.tasks import T
 
 DEFAULT_BYTES = 512 << 20
-_ENTRY_BYTES = 750  # what a key, an entry and a bitmap's own allocations were measured to add
+_ENTRY_BYTES = 750  # what a key and an entry were measured to add
+_DROPPED_BYTES = 48 << 20
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)  # only glibc has it
 
 
 class Cache:
@@ -18,6 +21,7 @@ class Cache:
         self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(size, getsizeof=itemgetter(1))
         self._lock = threading.Lock()
         self.size = size
+        self._dropped = 0.0
         self.heavy_work = threading.Lock()
 
     def get(self, key: Hashable) -> Any:
@@ -36,9 +40,14 @@ class Cache:
         return values
 
     def put(self, key: Hashable, value: T, size: int) -> T:
-        if size + _ENTRY_BYTES <= self.size:
+        if (size := size + _ENTRY_BYTES) <= self.size:
             with self._lock:
-                self._entries[key] = (value, size + _ENTRY_BYTES)
+                self._entries.pop(key, None)  # an entry that grew drops nothing
+                expected = self._entries.currsize + size
+                self._entries[key] = (value, size)
+                self._dropped += expected - self._entries.currsize
+            if self._dropped > _DROPPED_BYTES:
+                self._return_memory()
         return value
 
     def has_room_for(self, size: int) -> bool:
@@ -48,3 +57,8 @@ class Cache:
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
+
+    def _return_memory(self) -> None:
+        """Dropped bitmaps leave holes too small for arrays, and glibc would keep them for ever."""
+        self._dropped = 0
+        _trim_heap(0)

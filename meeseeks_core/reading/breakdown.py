@@ -31,7 +31,8 @@ _GATHER = 60_000
 _GATHERED_ROW = 1_500
 _GATHERED_ITEM = 8
 
-# These bound the memory of a gather.
+# These bound the memory that it takes.
+_BITMAP_BYTES = 32 << 20
 _PIECE_ROWS = 2048
 _PIECES_AT_ONCE = 16
 
@@ -74,10 +75,17 @@ def _count(
                     table.keys
                 )
             return (yield from _count_by_gathering(known, column, members.rows())).take(table.keys)
-        keys = table.folded[len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))].to_pylist()
+        batch = totals[len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))]
+        keys = table.folded.slice(len(counts), _fitting(batch, column.extent.total)).to_pylist()
         counts = np.append(counts, list(map(members.count, (yield from holders.of(column, keys)))))
         floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
     return counts
+
+
+def _fitting(totals: NDArray[np.int64], rows: int) -> int:
+    """How many of these values' bitmaps to hold at once."""
+    sizes = np.where(totals > rows * holders.WORTH_BITS, rows // 8, totals * 2)
+    return int(sizes.cumsum().searchsorted(_BITMAP_BYTES)) + 1 if sizes.sum() > _BITMAP_BYTES else len(totals)
 
 
 def _intersecting_cost(column: Column, members: Scope, totals: NDArray[np.int64]) -> float:

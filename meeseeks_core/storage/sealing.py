@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from meeseeks_core.errors import DataDamaged, StorageError
 
-FORMAT = 1  # of everything in Redis; stamped on the roster and on each manifest
+FORMAT = 2  # of everything in Redis; stamped on the roster and on each manifest
 
 PAGE = 256
 SEALED_PAGE = PAGE + 8
@@ -38,7 +38,8 @@ def unseal_record(sealed: bytes | None, what: str) -> dict[str, Any]:
         raise DataDamaged(f"{what} is damaged. Restore it from a backup.")
     stored = orjson.loads(data)
     if stored["format"] != FORMAT:
-        raise StorageError(f"{what} has format {stored['format']}, which needs a newer Meeseeks.")
+        found = stored["format"]
+        raise StorageError(f"{what} has format {found}, and this Meeseeks reads {FORMAT}. See its changelog.")
     return dict(stored["record"])
 
 

@@ -20,7 +20,7 @@ from tests.servers import Server
 
 FOLDER = Path(__file__).with_name("fixtures")
 ARCHIVE = FOLDER / "archive-1.zip"
-KEYS = FOLDER / "redis-1.json.gz"
+KEYS = FOLDER / "redis-2.json.gz"
 EXPECTED = FOLDER / "answers-1.json"
 
 

@@ -129,7 +129,7 @@ def test_an_archive_of_format_1_opens(urls, open_store):
     assert make_fixtures.summary(store.open("people")) == json.loads(make_fixtures.EXPECTED.read_text())
 
 
-def test_redis_data_of_format_1_opens(urls, open_store, shared_servers):
+def test_redis_data_of_format_2_opens(urls, open_store, shared_servers):
     make_fixtures.load_keys(shared_servers[0].client)
     store = open_store(urls[:1])
     db = store.open("people")

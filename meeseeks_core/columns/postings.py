@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from meeseeks_core.columns import ragged
 from meeseeks_core.columns.column import Column
-from meeseeks_core.storage.arrays import Positions, spread
+from meeseeks_core.storage.arrays import Positions, copy_ranges
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.shelf import Whole
 from meeseeks_core.storage.tasks import T, Task
@@ -86,7 +86,7 @@ class Postings(Generic[T]):
         firsts = ragged.offsets_of(np.bincount(homes, minlength=buckets))
         names = _BETWEEN.join([b"", *spelled[order].to_list(), b""])
         name_at = ragged.offsets_of(key_sizes[order])[firsts].tolist()
-        data = records.take(spread(starts[order], ends[order])).tobytes()
+        data = copy_ranges(records, starts, ends, order).tobytes()
         offsets = ragged.offsets_of((ends - starts)[order]) * records.itemsize
         data_at, table, key_at = offsets[firsts].tolist(), offsets.astype("<u4").tobytes(), firsts.tolist()
         for bucket in range(buckets):

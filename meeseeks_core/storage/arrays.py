@@ -145,10 +145,15 @@ def _join_ranges(items: NDArray[Any], starts: Positions, lengths: Positions) -> 
         return items[:0]
     if lengths.sum() == starts[-1] + lengths[-1] - starts[0]:
         return items[int(starts[0]) : int(starts[-1] + lengths[-1])]
+    return copy_ranges(items, starts, starts + lengths, np.arange(len(starts)))
+
+
+def copy_ranges(items: NDArray[Any], starts: Positions, ends: Positions, order: Positions) -> NDArray[Any]:
+    """The items of these ranges, which ascend and do not overlap, end to end in this order."""
+    if not len(order):
+        return items[:0]
     # Seen as an Arrow array of ranges and the gaps between them, each range is one memory copy.
-    bounds = np.column_stack([starts, starts + lengths]).astype(np.int64, copy=False).ravel() * items.itemsize
-    pieces = pa.Array.from_buffers(
-        pa.large_binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(items)]
-    )
-    joined = pieces.take(np.arange(0, len(bounds), 2)).buffers()[2]
-    return np.frombuffer(joined, items.dtype, int(lengths.sum()))
+    bounds = np.column_stack([starts, ends]).astype(np.int64, copy=False).ravel() * items.itemsize
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(items.view(np.uint8))]
+    joined = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers).take(2 * order).buffers()[2]
+    return np.frombuffer(joined, items.dtype, int((ends - starts).sum()))

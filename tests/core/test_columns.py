@@ -12,8 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meeseeks_core.columns import bitmaps, fingerprints, ragged, scaling, texts, timeline
-from meeseeks_core.columns.inverting import invert
+from meeseeks_core.columns import bitmaps, fingerprints, inverting, ragged, scaling, texts, timeline
 from meeseeks_core.fields import moments
 from meeseeks_core.storage import arrays
 from meeseeks_core.writing import building
@@ -199,12 +198,14 @@ def test_texts_are_coded_in_order_of_appearance(monkeypatch, values):
 
 
 @pytest.mark.parametrize(("size", "rows"), [(1, 1), (4097, 2**20), (2**21, 2**20 + 1), (300, 40)])
-def test_codes_are_inverted(monkeypatch, size, rows):
+@pytest.mark.parametrize("items_for_one_alone", [10, 10_000])
+def test_codes_are_inverted(monkeypatch, size, rows, items_for_one_alone):
+    monkeypatch.setattr(inverting, "_ITEMS_FOR_ONE_ALONE", items_for_one_alone)
     monkeypatch.setattr(arrays, "_BLOCK", 1000)
     rng = random.Random(size)
     pairs = sorted([(rows - 1, size - 1), *((rng.randrange(rows), rng.randrange(size)) for _ in range(5000))])
     owners, codes = np.array(pairs, np.uint32).T
-    held, counts = invert(codes, owners, size)
+    held, counts = inverting.invert(codes, owners, size)
     expected = sorted({(code, row) for row, code in pairs})
     assert list(zip(ragged.owners(counts).tolist(), held.tolist(), strict=True)) == expected
     assert ragged.owners(ragged.lengths_of(owners, rows)).tolist() == owners.tolist()

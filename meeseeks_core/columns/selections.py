@@ -30,7 +30,7 @@ class Extent:
 
 
 class Selection(ABC):
-    """Some rows of each part. Only one that is `kept` or held is worked out just once."""
+    """Some rows of each part. Unless it is held, it is worked out again for each use."""
 
     __slots__ = ("breadth", "extent", "share")
     extent: Extent
@@ -200,25 +200,6 @@ class _Outside(Selection):
         return (scope.count() if scope else self.extent.total) - self._inside.count(scope)
 
 
-class _Kept(Selection):
-    __slots__ = ("_selection",)
-
-    def __init__(self, selection: Selection) -> None:
-        self._selection, self.extent, self.share, self.breadth = (
-            selection,
-            selection.extent,
-            selection.share,
-            1,
-        )
-
-    def flow(self) -> Flow:
-        return self.held().flow()
-
-    def held(self) -> Held:
-        self._selection = held = self._selection.held()
-        return held
-
-
 def all_of(selections: Sequence[Selection]) -> Selection:
     """There must be at least one."""
     return _Meet(selections) if len(selections) > 1 else selections[0]
@@ -230,11 +211,6 @@ def none_of(selections: Sequence[Selection]) -> Selection:
 
 def any_of(selections: Sequence[Selection]) -> Selection:
     return ~none_of(selections) if len(selections) > 1 else selections[0]
-
-
-def kept(selection: Selection) -> Selection:
-    """For one that is used more than once."""
-    return selection if isinstance(selection, Held) else _Kept(selection)
 
 
 def _sift(listed: Held, selections: Iterable[Selection]) -> Held:

@@ -8,7 +8,7 @@ from pyroaring import BitMap
 
 from meeseeks_core.columns import pieces
 from meeseeks_core.columns.pieces import Piece
-from meeseeks_core.columns.selections import Held, Scope, Selection, all_of, kept
+from meeseeks_core.columns.selections import Held, Scope, Selection, all_of
 from meeseeks_core.reading.layout import Layout
 from meeseeks_core.reading.plan import Leaf, Node, Plan
 from meeseeks_core.storage.shelf import Places, Recipe
@@ -16,7 +16,7 @@ from meeseeks_core.storage.tasks import Task, together
 
 
 class Evaluation:
-    """The rows of each of a plan's nodes, worked out when first asked for."""
+    """The rows of each of a plan's nodes. One that is used only once is worked out when it is asked for."""
 
     def __init__(self, rows: dict[Node, Selection], live: Held | None) -> None:
         self._rows = rows  # dead ones too
@@ -49,10 +49,10 @@ def evaluate(plan: Plan, layout: Layout, *, cache_results: bool) -> Task[Evaluat
     rows: dict[Node, Selection] = dict(zip([*remembered, *direct], [*recalled, *selected], strict=True))
     for leaf in direct:
         if leaf.uses > 1:
-            rows[leaf] = kept(rows[leaf])
-    for group in plan.groups.values():
+            rows[leaf] = rows[leaf].held()
+    for group in plan.groups.values():  # inner ones first, so that a chain of shared ones needs no deep stack
         combined = group.combine([rows[node] for node in group.nodes])
-        rows[group] = kept(combined) if group.uses > 1 else combined
+        rows[group] = combined.held() if group.uses > 1 else combined
     return Evaluation(rows, live)
 
 

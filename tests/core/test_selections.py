@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from meeseeks_core.columns import bitmaps
-from meeseeks_core.columns.selections import Extent, Held, Scope, all_of, any_of, kept
+from meeseeks_core.columns.selections import Extent, Held, Scope, all_of, any_of
 
 EXTENT = Extent([70_000, 1, 9_000])
 SHARES = (0, 0.0001, 0.002, 0.02, 0.06, 0.1, 0.5, 0.95, 0.9999, 1)
@@ -37,7 +37,7 @@ def draw(rng, known, depth):
     if rng.random() < 0.3:
         selection, mask = ~selection, ~mask
     if rng.random() < 0.1:
-        selection = kept(selection)
+        selection = selection.held()
         known.append((selection, mask))
     return selection, mask
 
@@ -57,3 +57,13 @@ def test_selections_agree_with_masks_and_change_no_operand(seed):
         assert (as_mask(selection.among(held(in_scope, False))) == mask & in_scope).all()
         assert (as_mask(selection) == mask).all()
     assert all((as_mask(selection) == mask).all() for selection, mask in known)
+
+
+def test_groups_that_each_extend_the_last_run_at_any_depth(connect):
+    db = connect({"plan": "category"})
+    db.index_many({"id": number, "plan": f"p{number}"} for number in range(200))
+    plans = [f"plan = p{number}" for number in range(130)]
+    query = " or ".join(f"({' or '.join(plans[:length])})" for length in range(2, 131))
+    for _ in range(45):
+        query = f"plan = none or (plan is set and ({query}))"
+    assert db.count(query) == 130

@@ -19,6 +19,7 @@ _CLOCK = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<a>\d{1,4}|[a-z]{3,9})[-/., ]+(?P<b>\d\d?|[a-z]{3,9})[-/., ]+(?P<c>\d{4}|\d\d?)"
+_POSSIBLE = r"[-/., ].+[-/., ]|[^ -~]"  # three parts, or characters that may stand for others
 _NOT_A_DATE = r"^(?:\d\.\d\d?\.\d\d?|\d\d\.\d\.\d\d?|\d+[ ,]+\d+[ ,]+\d+)$"  # a version, or a few numbers
 _SPREADSHEET_EPOCH = -25_569 * 86_400
 
@@ -27,6 +28,8 @@ def iso(cells: pl.Series, order: str) -> pl.Series:
     """Each cell in ISO 8601, or null if it is no date. `order` decides only what the cell leaves open."""
     if cells.str.contains(_ISO).all():
         return _only_real_days(cells)
+    if not cells.str.contains(_POSSIBLE).any():  # which spares a wide file most of its work
+        return cells.clear(len(cells))
     days = cells.str.replace(r"(?i)(?:t|,?\s+(?:at )?)\d\d?:.*", "")
     clocks = cells.str.slice(days.str.len_chars())
     return _once_each(days, lambda text: _days(text, order)) + _once_each(clocks, _clocks)

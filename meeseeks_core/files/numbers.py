@@ -15,6 +15,8 @@ def plain(cells: pl.Series, mark: str) -> pl.Series:
     """Each cell spelled like -1234.5, or null if it is no number when `mark` is the decimal mark."""
     if cells.str.contains(_ALREADY_PLAIN[mark]).all():
         return cells
+    if cells.str.contains("[a-df-zA-DF-Z]").all():  # words
+        return cells.clear(len(cells))
     group = "[,' ’]" if mark == "." else "[.' ’]"
     in_threes = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+"
     in_lakhs = rf"[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"

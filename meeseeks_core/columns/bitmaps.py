@@ -77,7 +77,7 @@ def pack(bitmap: BitMap) -> bytes:
 
 def size_in_bytes(bitmap: BitMap) -> int:
     if not (rows := len(bitmap)):
-        return 0
+        return 0 if bitmap is NOBODY else _BITMAP_BYTES
     containers = min(rows, bitmap.max() // _CONTAINER + 1)
     return _BITMAP_BYTES + containers * _CONTAINER_BYTES + min(2 * rows, containers * _CONTAINER // 8)
 

@@ -73,4 +73,13 @@ def _work_out(
         return [()] * len(digests)
     some = layout.only(places)
     selections = yield from together(leaves[digest].select(some) for digest in digests)
-    return [each.held().pieces() for each in selections]
+    return [_compact(each).pieces() for each in selections]
+
+
+def _compact(selection: Selection) -> Held:
+    """An intersection keeps room for all of an operand's rows, which the cache would not count."""
+    held = selection.held()
+    if held is not selection:  # so nothing else has its bitmaps
+        for rows in held.bitmaps:
+            rows.shrink_to_fit()
+    return held

@@ -11,6 +11,8 @@ Name = TypeVar("Name", bound=Hashable)
 Whole = TypeVar("Whole")
 Places = tuple[int, ...]  # of some of a shelf's parts
 
+_PART_BYTES = 100  # what an entry was measured to take for each part, even one with nothing in it
+
 
 class Recipe(NamedTuple, Generic[Name, T, Whole]):
     make: Callable[[Places, list[Name]], Task[Sequence[Sequence[T]]]]  # for each name, a value for each place
@@ -68,5 +70,6 @@ class Shelf:
         by_token |= {token: value for token, value in old.items() if token in self._current}
         entry = _Entry(by_token, self._mark, recipe.assemble([by_token[token] for token in self._tokens]))
         if self._cache.size:
-            self._cache.put((self._label, name), entry, sum(map(recipe.weigh, by_token.values())))
+            size = sum(map(recipe.weigh, by_token.values())) + _PART_BYTES * len(by_token)
+            self._cache.put((self._label, name), entry, size)
         return entry

@@ -44,10 +44,8 @@ def is_best_inverted(share: float) -> bool:
 def meet(flows: Sequence[Flow], share: float, sizes: Sequence[int]) -> Flow:
     """The rows in all of two or more, which are about this share of the rows."""
     flows = sorted(flows, key=_own_then_largest, reverse=True)
-    wanted, unwanted = (
-        [each for each in flows if not each.inverted],
-        [each for each in flows if each.inverted],
-    )
+    wanted = [each for each in flows if not each.inverted]
+    unwanted = [each for each in flows if each.inverted]
     if share < _SAFELY_BITS and wanted:
         unwanted = [*(each.flipped(sizes) for each in _met_while_bits(wanted)), *unwanted]
         wanted = []

@@ -14,9 +14,8 @@ from meeseeks_core.columns.selections import Held
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task
 
-WORTH_BITS = (
-    1 / 64
-)  # from this share of the rows, bits are several times quicker and at most 4 times the size
+# From this share of the rows, bits are several times quicker and at most 4 times the size.
+WORTH_BITS = 1 / 64
 
 
 def _unpack(section: Section, blob: memoryview) -> Piece:

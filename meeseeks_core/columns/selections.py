@@ -177,12 +177,8 @@ class _Outside(Selection):
     __slots__ = ("_inside",)
 
     def __init__(self, inside: Selection) -> None:
-        self._inside, self.extent, self.share, self.breadth = (
-            inside,
-            inside.extent,
-            1 - inside.share,
-            inside.breadth,
-        )
+        self._inside = inside
+        self.extent, self.share, self.breadth = inside.extent, 1 - inside.share, inside.breadth
 
     def __invert__(self) -> Selection:
         return self._inside

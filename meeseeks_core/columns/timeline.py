@@ -85,10 +85,8 @@ def write(draft: SectionDraft, keys: pl.Series, by_value: pl.DataFrame, by_time:
         *([("amount", "<f8")] if "amounts" in draft.facts else []),
     ]
     draft.facts["record"] = columns
-    counts, records = (
-        np.bincount(by_value["key"].to_numpy(), minlength=len(keys)),
-        _records(by_value, columns),
-    )
+    counts = np.bincount(by_value["key"].to_numpy(), minlength=len(keys))
+    records = _records(by_value, columns)
     is_long, offsets = counts >= _LONG, ragged.offsets_of(counts)
     BY_VALUE.write(draft, keys, np.where(is_long, 0, counts), records[np.repeat(~is_long, counts)])
     draft.facts["stretches"] = {}

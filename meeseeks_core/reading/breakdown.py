@@ -71,9 +71,8 @@ def _count(
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
         if _intersecting_cost(column, members, totals[len(counts) : contenders]) >= gathering:
             if members.share > 0.5:  # those who are not members are fewer
-                return totals - (yield from _count_by_gathering(known, column, members.others())).take(
-                    table.keys
-                )
+                others = yield from _count_by_gathering(known, column, members.others())
+                return totals - others.take(table.keys)
             return (yield from _count_by_gathering(known, column, members.rows())).take(table.keys)
         batch = totals[len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))]
         keys = table.folded.slice(len(counts), _fitting(batch, column.extent.total)).to_pylist()

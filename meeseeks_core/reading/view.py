@@ -31,9 +31,8 @@ from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.tasks import T, Task, together
 from meeseeks_core.translation import Translation
 
-Found = tuple[
-    PartReader, Positions, Positions
-]  # a part, its rows that match, and the entry that each matches
+# A part, its rows that match, and the entry that each matches.
+Found = tuple[PartReader, Positions, Positions]
 
 _BITMAPS_AT_ONCE = 2000  # bounds the memory of a query with very many clauses
 

@@ -57,20 +57,22 @@ class Plan:
         self.groups: dict[tuple[Combine, tuple[Node, ...]], Group] = {}  # each after those inside it
         self._version = version
         self._today = today
+        self._most_groups = 0  # that one query added
         self._met: dict[int, tuple[tree.Query, Leaf]] = {}  # by `id`, which is quicker than equality
 
     def add(self, query: tree.Query) -> Node:
         active = query.active()
         if active is None:
             raise QueryError("Every clause is switched off. Switch one on.")
-        node = self._node(active)
+        known, node = len(self.groups), self._node(active)
+        self._most_groups = max(self._most_groups, len(self.groups) - known)
         node.uses += 1
         return node
 
     def bitmaps(self) -> int:
-        """The most that running it on one part must keep."""
+        """The most that running it on one part must keep. A query's groups may all be held while it is counted."""
         shared = sum(group.uses > 1 for group in self.groups.values())
-        return shared + sum(not leaf.is_stored for leaf in self.leaves.values())
+        return self._most_groups + shared + sum(not leaf.is_stored for leaf in self.leaves.values())
 
     def _node(self, query: tree.Query) -> Node:
         if combine := _COMBINES.get(type(query)):

@@ -67,3 +67,13 @@ def test_groups_that_each_extend_the_last_run_at_any_depth(connect):
     for _ in range(45):
         query = f"plan = none or (plan is set and ({query}))"
     assert db.count(query) == 130
+
+
+def test_a_query_of_very_many_groups_runs_on_a_part_at_a_time(connect):
+    db = connect({"plan": "category", "town": "category"})
+    for part in range(3):
+        db.index_many({"id": f"{part} {row}", "plan": row, "town": row} for row in range(100))
+    query = " or ".join(f"(plan = {plan} and town != {town})" for plan in range(50) for town in range(45))
+    with db.snapshot() as snapshot:
+        plan, [node] = snapshot._view.plan([query])
+        assert [each.count(node) for each in snapshot._view.evaluate(plan)] == [50, 50, 50]

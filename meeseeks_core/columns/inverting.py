@@ -43,7 +43,7 @@ def _piles(codes: Positions, rows: Words, row_bits: int, alone: int, count: int)
         own = codes[block].astype(np.uint32, copy=False)
         piles = (np.minimum(own, alone) + (own >> 32 - row_bits)).astype(numbers.dtype)
         order = np.argsort(piles, kind="stable")
-        pairs = (own << row_bits | rows[block]).take(order)
+        pairs = (own << row_bits | rows[block]).take(order).view(np.uint32)
         ends = piles.searchsorted(numbers, sorter=order).tolist()
         for pile, (start, end) in zip(pieces, pairwise(ends), strict=True):
             pile.append(pairs[start:end])

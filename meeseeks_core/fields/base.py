@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -52,18 +52,23 @@ class Context(NamedTuple):
         return QueryError(f'In the condition on "{self.field.name}": {told}')
 
 
-class Matcher(ABC):
+class Matcher:
     """A condition with its values read and its dates worked out. Equal matchers find the same rows."""
 
-    @abstractmethod
-    def select(self, column: Column) -> Task[Selection]: ...
+    def select(self, column: Column) -> Task[Selection]:
+        raise NotImplementedError
+
+    @classmethod
+    def select_each(cls, matchers: Sequence[Self], column: Column) -> Task[list[Selection]]:
+        """A matcher defines this instead, if several can share their reads."""
+        return together([each.select(column) for each in matchers])
 
     def is_stored(self) -> bool:
         """Whether its rows are read as they are, with no work that would be worth remembering."""
         return False
 
 
-class PartMatcher(Matcher):
+class PartMatcher(Matcher, ABC):
     """One that looks at each part alone, and never matches a person who has no value."""
 
     @abstractmethod

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -10,7 +12,7 @@ from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, holders, terms
 from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.selections import Selection, all_of, any_of
+from meeseeks_core.columns.selections import Held, Selection, all_of, any_of
 from meeseeks_core.fields.base import Context, Kind, Matcher
 from meeseeks_core.folding import contain_any, fold
 from meeseeks_core.forking import require_polars
@@ -37,13 +39,22 @@ class Choice(Matcher):
     def is_stored(self) -> bool:
         return self.op == "in" and len(self.keys) == 1
 
-    def select(self, column: Column) -> Task[Selection]:
-        keys = self.keys if self._are_few() else (yield from self.few_keys(column))
+    @classmethod
+    def select_each(cls, matchers: Sequence[Self], column: Column) -> Task[list[Selection]]:
+        chosen: list[Sequence[str] | None] = []
+        for each in matchers:
+            keys = each.keys if each._are_few() else (yield from each.few_keys(column))
+            chosen.append(keys)
+        wanted = list(dict.fromkeys(chain.from_iterable(filter(None, chosen))))
+        found = dict(zip(wanted, (yield from holders.of(column, wanted)), strict=True))
+        return [each._combine(keys, found, column) for each, keys in zip(matchers, chosen, strict=True)]
+
+    def _combine(self, keys: Sequence[str] | None, found: dict[str, Held], column: Column) -> Selection:
         if keys is None:
             return column.holding([each.bundle.run_alone(self._scan(each)) for each in column.sections])
         if not keys:
             return ~column.extent.everyone()
-        return (all_of if self.op == "all" else any_of)((yield from holders.of(column, keys)))
+        return (all_of if self.op == "all" else any_of)([found[key] for key in keys])
 
     def _scan(self, section: Section) -> Task[BitMap]:
         chosen, found = (yield from self.chosen_codes(section)), []

@@ -10,7 +10,7 @@ from meeseeks_core.columns import pieces
 from meeseeks_core.columns.pieces import Piece
 from meeseeks_core.columns.selections import Held, Scope, Selection, all_of, kept
 from meeseeks_core.reading.layout import Layout
-from meeseeks_core.reading.plan import Leaf, Node, Plan
+from meeseeks_core.reading.plan import Leaf, Node, Plan, select
 from meeseeks_core.storage.shelf import Places, Recipe
 from meeseeks_core.storage.tasks import Task, together
 
@@ -44,9 +44,9 @@ def evaluate(plan: Plan, layout: Layout, *, cache_results: bool) -> Task[Evaluat
     leaves = plan.leaves.values()
     remembered = [leaf for leaf in leaves if not leaf.is_stored] if cache_results else []
     direct = [leaf for leaf in leaves if leaf.is_stored] if cache_results else leaves
-    tasks: list[Task[Any]] = [layout.live(), _recall(remembered, layout)]
-    live, recalled, *selected = yield from together(tasks + [leaf.select(layout) for leaf in direct])
-    rows: dict[Node, Selection] = dict(zip([*remembered, *direct], [*recalled, *selected], strict=True))
+    tasks: list[Task[Any]] = [layout.live(), _recall(remembered, layout), select(direct, layout)]
+    live, recalled, rows = yield from together(tasks)
+    rows.update(zip(remembered, recalled, strict=True))
     for leaf in direct:
         if leaf.uses > 1:
             rows[leaf] = kept(rows[leaf])
@@ -71,6 +71,5 @@ def _work_out(
 ) -> Task[Sequence[Sequence[Piece]]]:
     if not places:
         return [()] * len(digests)
-    some = layout.only(places)
-    selections = yield from together(leaves[digest].select(some) for digest in digests)
-    return [each.held().pieces() for each in selections]
+    rows = yield from select([leaves[digest] for digest in digests], layout.only(places))
+    return [rows[leaves[digest]].held().pieces() for digest in digests]

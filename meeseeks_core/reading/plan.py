@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
 from hashlib import blake2b
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -23,13 +26,16 @@ from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.spec import Field
 from meeseeks_core.storage.bundles import Bundle
 from meeseeks_core.storage.catalog import Version
-from meeseeks_core.storage.tasks import Task, done, together
+from meeseeks_core.storage.tasks import T, Task, done, together
+
+Selector = Callable[[Sequence[Any], Layout], Task[list[Selection]]]
 
 
 @dataclass(eq=False)
 class Leaf:
     meaning: Hashable  # leaves with one meaning find the same rows in a part, for ever
-    select: Callable[[Layout], Task[Selection]]
+    selector: Selector  # it is given the subjects of all of its leaves at once
+    subject: object
     is_stored: bool = False
     uses: int = 0
 
@@ -57,6 +63,7 @@ class Plan:
         self.groups: dict[tuple[Combine, tuple[Node, ...]], Group] = {}  # each after those inside it
         self._version = version
         self._today = today
+        self._selectors: dict[tuple[str, type], Selector] = {}
         self._met: dict[int, tuple[tree.Query, Leaf]] = {}  # by `id`, which is quicker than equality
 
     def add(self, query: tree.Query) -> Node:
@@ -97,25 +104,43 @@ class Plan:
             case tree.Condition():
                 field = manifest.spec.field(query.field)
                 matcher = kind_of(field).matcher(query, Context(field, manifest.spec, self._today))
-                return Leaf((field.id, matcher), partial(_in_field, field, matcher), matcher.is_stored())
+                selector = self._selectors.setdefault((field.id, type(matcher)), partial(_in_field, field))
+                return Leaf((field.id, matcher), selector, matcher, matcher.is_stored())
             case tree.InList():
                 stored = manifest.list(query.name)
                 bundles = [self._version.bundles[piece.token] for piece in stored.pieces]
                 field = manifest.spec.field(stored.match_on)
-                return Leaf(stored.pieces, partial(_in_list, field, bundles), len(bundles) < 2)
+                return Leaf(stored.pieces, partial(_each, _in_list), (field, bundles), len(bundles) < 2)
             case tree.InSplit():
-                return Leaf(query, partial(_in_split, query))
+                return Leaf(query, partial(_each, _in_split), query)
             case tree.Everyone():
-                return Leaf(query, lambda layout: done(layout.extent.everyone()), is_stored=True)
+                return Leaf(query, lambda _, layout: done([layout.extent.everyone()]), query, is_stored=True)
         assert isinstance(query, tree.InAudience)
         raise UnknownAudience(query.name)
 
 
-def _in_field(field: Field, matcher: Matcher, layout: Layout) -> Task[Selection]:
-    return (yield from matcher.select((yield from layout.column(field))))
+def select(leaves: Iterable[Leaf], layout: Layout) -> Task[dict[Node, Selection]]:
+    batches: dict[Selector, list[Leaf]] = defaultdict(list)
+    for leaf in leaves:
+        batches[leaf.selector].append(leaf)
+    found = yield from together(
+        [selector([leaf.subject for leaf in batch], layout) for selector, batch in batches.items()]
+    )
+    return dict(zip(chain(*batches.values()), chain(*found), strict=True))
 
 
-def _in_list(field: Field, bundles: list[Bundle], layout: Layout) -> Task[Selection]:
+def _in_field(field: Field, matchers: Sequence[Matcher], layout: Layout) -> Task[list[Selection]]:
+    return (yield from matchers[0].select_each(matchers, (yield from layout.column(field))))
+
+
+def _each(
+    one: Callable[[T, Layout], Task[Selection]], subjects: Sequence[T], layout: Layout
+) -> Task[list[Selection]]:
+    return together(one(subject, layout) for subject in subjects)
+
+
+def _in_list(stored: tuple[Field, list[Bundle]], layout: Layout) -> Task[Selection]:
+    field, bundles = stored
     return (yield from lists.members(bundles, (yield from layout.column(field))))
 
 

@@ -245,7 +245,8 @@ def _sift(listed: Held, selections: Iterable[Selection]) -> Held:
 
 def _would_merge(one: float, other: float) -> bool:
     """Whether lists of these shares of the rows are long enough, and alike enough, to meet slowly."""
-    return one + other > SHORT / 2 and max(one, other) < min(LISTED, _LOPSIDED * min(one, other))
+    are_lists = one < LISTED and other < LISTED
+    return are_lists and one + other > SHORT / 2 and max(one, other) < _LOPSIDED * min(one, other)
 
 
 _share_of = attrgetter("share")

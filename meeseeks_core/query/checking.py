@@ -88,7 +88,7 @@ def _check_clause(clause: object) -> int:
 
 
 def _check_events(condition: Condition) -> int:
-    if condition.moment is condition.window is condition.times is condition.total is None:
+    if condition.moment is None and condition.window is condition.times is condition.total is None:
         return 0
     narrowings = (condition.window, DATE_OPS), (condition.times, TIMES_OPS), (condition.total, NUMBER_OPS)
     if condition.moment not in (None, "first", "last"):

@@ -15,7 +15,7 @@ import redis
 REDIS = shutil.which("redis-server") or "valkey-server"
 DURABLE = (
     *("--appendonly", "yes", "--appendfsync", "always"),
-    *("--auto-aof-rewrite-min-size", "256mb", "--rdbcompression", "no"),
+    *("--auto-aof-rewrite-min-size", "1gb", "--rdbcompression", "no"),
 )
 SHARDS = 2  # as `meeseeks up` has it
 

@@ -18,7 +18,7 @@ OPTIONS = {
     "save": "",
     "maxmemory-policy": "noeviction",
     # Rewriting the file in the middle of an import would take a core from it.
-    "auto-aof-rewrite-min-size": "256mb",
+    "auto-aof-rewrite-min-size": "1gb",
     "rdbcompression": "no",
     "loglevel": "warning",
 }

@@ -77,7 +77,7 @@ class Plan:
         return node
 
     def bitmaps(self) -> int:
-        """The most that running it on one part must keep. A query's groups may all be held while it is counted."""
+        """The most that running it on one part must keep, which may be every group of a query."""
         shared = sum(group.uses > 1 for group in self.groups.values())
         return self._most_groups + shared + sum(not leaf.is_stored for leaf in self.leaves.values())
 

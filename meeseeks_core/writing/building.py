@@ -1,7 +1,7 @@
 """Turning stored rows into parts on the shards."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import date
 from itertools import starmap
@@ -18,20 +18,33 @@ from meeseeks_core.storage.manifest import Part
 # Whole Roaring containers, since a part-filled one is a slow list. With 16, the arrays and their checksums
 # would just miss the sizes that Redis allocates.
 PART_ROWS = 15 << 16
-PART_WEIGHT = 800 << 20
+PART_WEIGHT = 800 << 20  # a column may have half: Redis refuses a string over 512 MB
 _THREADED_ROWS = 10_000
 
 
 def weigh(cells: pl.DataFrame) -> int:
-    """About how many bytes these rows take in memory. polars leaves out 16 bytes for each text."""
+    """About how many bytes these rows take in memory, or twice their largest column if that is more."""
+    sizes = [int(column.estimated_size()) for column in cells]
     lists = [(column, column.dtype.inner) for column in cells if isinstance(column.dtype, pl.List)]
     # Events are sorted three ways, which takes several times their size.
     items = sum(int(column.list.len().sum()) * (4 if inner == pl.Struct else 1) for column, inner in lists)
-    return int(cells.estimated_size()) + 16 * (items + cells.width * cells.height)
+    uncounted = 16 * (items + cells.width * cells.height)  # polars leaves out 16 bytes for each text
+    return max(sum(sizes) + uncounted, 2 * max(sizes, default=0))
 
 
 def fullness(rows: int, weight: float) -> float:
     return max(rows / PART_ROWS, weight / PART_WEIGHT)
+
+
+def cut(table: pl.DataFrame, shares: Callable[[int, int], float]) -> Iterator[tuple[pl.DataFrame, int]]:
+    """Slices and their weights. Given its rows and weight, `shares` is at most 1 for each."""
+    weight = weigh(table)
+    count = min(math.ceil(shares(len(table), weight)), len(table))
+    if count == 1:
+        yield table, weight
+    elif count:
+        for piece in table.iter_slices(math.ceil(len(table) / count)):
+            yield from cut(piece, shares)  # the heavy rows may be together
 
 
 class Builder:
@@ -48,12 +61,9 @@ class Builder:
     def start(self, cells: pl.DataFrame, spec: Spec, today: date) -> None:
         wait(self._sections)  # one part's cells at a time, which bounds the memory in use
         self._sections, self._earlier, self._latest = [], self._earlier + self._latest, []
-        weight = weigh(cells)
-        pieces = math.ceil(fullness(len(cells), weight))
-        for piece in cells.iter_slices(math.ceil(len(cells) / pieces)) if pieces else ():
+        for piece, weight in cut(cells, fullness):
             sections = self._build(piece, spec, today)
-            own = weight if pieces == 1 else weigh(piece)
-            self._latest.append(self._sending.submit(self._send, sections, own, spec))
+            self._latest.append(self._sending.submit(self._send, sections, weight, spec))
 
     def finish(self, *, with_latest: bool = True) -> list[Part]:
         """The parts that it has not yet returned, with or without those of the latest `start`."""

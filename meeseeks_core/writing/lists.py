@@ -18,6 +18,7 @@ from meeseeks_core.storage.bundles import Bundle, BundleDraft, SectionDraft
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.collection import Uploads
 from meeseeks_core.storage.manifest import Manifest, Piece, StoredList
+from meeseeks_core.writing import building
 from meeseeks_core.writing.batches import one_column
 from meeseeks_core.writing.specifying import clean_name
 
@@ -75,12 +76,14 @@ class ListWriter:
         return self.replaced(stored, pl.concat([entries.filter(pl.col("text").is_null()), readable]))
 
     def rematched(self, piece: Piece, match_on: str) -> Piece:
-        return self._upload(self.entries((piece,)), match_on)[0]
+        return self._upload_piece(self.entries((piece,)), match_on)
 
     def _upload(self, entries: pl.DataFrame, match_on: str) -> tuple[Piece, ...]:
         """The entries are in the order of their hashes."""
-        if entries.is_empty():
-            return ()
+        slices = building.cut(entries, lambda _, weight: weight / building.PART_WEIGHT)
+        return tuple(self._upload_piece(each, match_on) for each, _ in slices)
+
+    def _upload_piece(self, entries: pl.DataFrame, match_on: str) -> Piece:
         draft = SectionDraft(lists.ENTRIES, len(entries))
         hashes, checks = entries["hash"].to_numpy(), entries["check"].to_numpy()
         prints = fingerprints.Fingerprints(hashes, checks, np.arange(len(entries)))
@@ -90,7 +93,7 @@ class ListWriter:
         texts.write(draft, "text", entries["text"])
         draft.add_array("present", entries["present"].to_numpy())
         shard, token = self._uploads.add(BundleDraft([draft]))
-        return (Piece(token, shard, len(entries)),)
+        return Piece(token, shard, len(entries))
 
     def _store_matches(
         self, draft: SectionDraft, field: Field, prints: fingerprints.Fingerprints, present: NDArray[np.bool_]

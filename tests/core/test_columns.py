@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import meeseeks_core as mc
 from meeseeks_core.columns import bitmaps, fingerprints, inverting, ragged, scaling, texts, timeline
 from meeseeks_core.fields import moments
 from meeseeks_core.storage import arrays
@@ -263,3 +264,17 @@ def test_rows_with_an_instant_from_before_standard_time_can_be_written_back(conn
     db.index_many({"id": id, "born": moment} for id, moment in born.items())
     db.index_many(db.page(None, ["born"]))
     assert {id: db.fetch(id)["born"] for id in born} == born
+
+
+def test_no_array_outgrows_the_longest_string_of_redis(start_server, monkeypatch):
+    """Scaled down 512 times, with the long texts all together."""
+    monkeypatch.setattr(building, "PART_WEIGHT", building.PART_WEIGHT // 512)
+    url = start_server("--proto-max-bulk-len", "1mb").url
+    ids = [f"{n}" + "é" * 200 * (n < 3000) for n in range(20_000)]
+    notes = [f"{n}" + "note" * 400 * (n > 19_000) for n in range(20_000)]
+    with mc.connect(url, spec={"note": "text"}) as db:
+        db.index_many(pl.DataFrame({"id": ids, "note": notes}))
+        db.save_list("long", ids[:3000])
+        db.remove_from_list("long", ids[:10])
+        assert (db.count(), db.count(mc.InList("long"))) == (20_000, 2990)
+        assert [db.fetch(ids[n])["note"] for n in (0, 19_999)] == [notes[0], notes[-1]]

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from itertools import count
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 
@@ -14,7 +15,7 @@ import meeseeks_core as mc
 from benchmarks import data, queries, servers
 from benchmarks.engines.ours import PEOPLE, SHOPPERS
 from benchmarks.product import PAGES, Site
-from benchmarks.race import expect, repeated, timed
+from benchmarks.race import expect, timed
 from benchmarks.results import Call, Result
 from benchmarks.run import Run
 from benchmarks.sections.web import TEN_CLAUSES, Builder, insights, search
@@ -22,6 +23,7 @@ from benchmarks.sections.web import TEN_CLAUSES, Builder, insights, search
 INSTANT, PAGE, SECOND = 100, 250, 1000
 DENSE, NARROW = str(queries.DENSE), str(queries.NARROW)
 AUDIENCES = 500
+REPEATS = 7  # each web process has a first call of its own
 
 
 class Clock:
@@ -30,9 +32,7 @@ class Clock:
 
     def __call__(self, name: str, need: float, call: Callable[[], object], again: bool = True) -> None:
         first = timed(call)[0]
-        if again:
-            call()  # or the second web process's first call could count as repeated
-        later = repeated(call)[0] if again else None
+        later = median(timed(call)[0] for _ in range(REPEATS)) if again else None
         self.result.calls.append(Call(name=f"{self.group}: {name}", first=first, repeated=later, need=need))
 
 

@@ -10,8 +10,6 @@ from functools import wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-import polars as pl
-
 from meeseeks_core.arguments import allow, require
 from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
 from meeseeks_core.forking import require_polars
@@ -23,7 +21,7 @@ from meeseeks_core.scalars import as_texts
 from meeseeks_core.spec import ID, IdKind, Spec
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
 from meeseeks_core.storage.manifest import Manifest
-from meeseeks_core.writing import compaction, lists, rematching, reshaping, specifying
+from meeseeks_core.writing import compaction, freezing, lists, rematching, reshaping, specifying
 from meeseeks_core.writing.batches import Profiles
 from meeseeks_core.writing.draft import Draft, Progress
 from meeseeks_core.writing.lists import ListReport
@@ -203,13 +201,7 @@ class Database:
     def freeze_list(self, name: str, query: QueryLike, *, progress: Progress | None = None) -> ListReport:
         allow(Callable, progress=progress)
         require_polars()
-        with self.snapshot() as view:
-            ids, total = pl.Series(dtype=pl.String), view.count(query)
-            for frame in view.rows(query):
-                ids.append(frame[ID.name])
-                if progress:
-                    progress(len(ids), 2 * total)  # saving takes at least as long as reading
-        return self.save_list(name, ids)
+        return freezing.freeze(self.source, name, query, progress)
 
     def rename_list(self, name: str, new_name: str) -> None:
         self._change(lambda manifest: lists.renamed(manifest, name, new_name))

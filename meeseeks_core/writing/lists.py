@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, fingerprints, texts
 from meeseeks_core.errors import BadInput
@@ -23,6 +24,7 @@ from meeseeks_core.writing.batches import one_column
 from meeseeks_core.writing.specifying import clean_name
 
 Action = Literal["replace", "add", "remove"]
+Matches = dict[str, tuple[BitMap, BitMap]]  # by section, the rows that a piece adds and removes
 
 LONG = 1000  # a piece of this many entries stores its matches
 _MERGE_RATIO = 4  # a piece joins the one before it unless that is this many times larger
@@ -53,7 +55,7 @@ class ListWriter:
         return self._view.run(lists.holds(self.bundles(stored.pieces), fingerprints.sort(entries)))
 
     def replaced(self, stored: StoredList, entries: pl.DataFrame) -> StoredList:
-        entries = _distinct(entries.filter("present"))
+        entries = distinct(entries.filter("present"))
         return replace(stored, size=len(entries), pieces=self._upload(entries, stored.match_on))
 
     def changed(self, stored: StoredList, changes: pl.DataFrame) -> StoredList:
@@ -61,7 +63,7 @@ class ListWriter:
         pieces, rows = list(stored.pieces), len(changes)
         while pieces and pieces[-1].rows < _MERGE_RATIO * rows:
             rows += pieces.pop().rows
-        merged = _distinct(pl.concat([changes, self.entries(stored.pieces[len(pieces) :])]))
+        merged = distinct(pl.concat([changes, self.entries(stored.pieces[len(pieces) :])]))
         if not pieces:
             return self.replaced(stored, merged)
         size = stored.size + 2 * int(changes["present"].sum()) - len(changes)
@@ -76,36 +78,32 @@ class ListWriter:
         return self.replaced(stored, pl.concat([entries.filter(pl.col("text").is_null()), readable]))
 
     def rematched(self, piece: Piece, match_on: str) -> Piece:
-        return self._upload_piece(self.entries((piece,)), match_on)
+        return self.upload_piece(self.entries((piece,)), match_on)
 
-    def _upload(self, entries: pl.DataFrame, match_on: str) -> tuple[Piece, ...]:
-        """The entries are in the order of their hashes."""
-        slices = building.cut(entries, lambda _, weight: weight / building.PART_WEIGHT)
-        return tuple(self._upload_piece(each, match_on) for each, _ in slices)
-
-    def _upload_piece(self, entries: pl.DataFrame, match_on: str) -> Piece:
-        draft = SectionDraft(lists.ENTRIES, len(entries))
+    def upload_piece(self, entries: pl.DataFrame, match_on: str, matches: Matches | None = None) -> Piece:
+        """The entries are in the order of their hashes. A long piece stores its matches, for all to use."""
+        draft, present = SectionDraft(lists.ENTRIES, len(entries)), entries["present"].to_numpy()
         hashes, checks = entries["hash"].to_numpy(), entries["check"].to_numpy()
         prints = fingerprints.Fingerprints(hashes, checks, np.arange(len(entries)))
         fingerprints.write(draft, prints)
         if len(entries) >= LONG and (field := self._view.spec.find(match_on)):
-            self._store_matches(draft, field, prints, entries["present"].to_numpy())
+            matches = matches or self._search(field, prints, present)
+            draft.facts[lists.MATCHED] = list(matches)
+            for key, pair in matches.items():
+                for sign, rows in zip(lists.SIGNS, pair, strict=True):
+                    draft.add_blob(f"{key}{sign}", bitmaps.pack(rows))
         texts.write(draft, "text", entries["text"])
-        draft.add_array("present", entries["present"].to_numpy())
+        draft.add_array("present", present)
         shard, token = self._uploads.add(BundleDraft([draft]))
         return Piece(token, shard, len(entries))
 
-    def _store_matches(
-        self, draft: SectionDraft, field: Field, prints: fingerprints.Fingerprints, present: NDArray[np.bool_]
-    ) -> None:
-        """Spares every process from matching a long piece against the parts that exist now."""
-        sections = self._view.run(self._view.sections(field))
-        draft.facts[lists.MATCHED] = [section.key for section in sections]
-        for section in sections:
-            for sign, rows in zip(
-                lists.SIGNS, self._view.run(lists.match(section, prints, present)), strict=True
-            ):
-                draft.add_blob(f"{section.key}{sign}", bitmaps.pack(rows))
+    def _upload(self, entries: pl.DataFrame, match_on: str) -> tuple[Piece, ...]:
+        slices = building.cut(entries, lambda _, weight: weight / building.PART_WEIGHT)
+        return tuple(self.upload_piece(each, match_on) for each, _ in slices)
+
+    def _search(self, field: Field, prints: fingerprints.Fingerprints, present: NDArray[np.bool_]) -> Matches:
+        run = self._view.run
+        return {each.key: run(lists.match(each, prints, present)) for each in run(self._view.sections(field))}
 
 
 def hashed_entries(entries: pl.Series, field: Field, spec: Spec, *, present: bool) -> pl.DataFrame:
@@ -113,7 +111,7 @@ def hashed_entries(entries: pl.Series, field: Field, spec: Spec, *, present: boo
     return hashed.with_columns(text=entries, present=pl.lit(present))
 
 
-def _distinct(entries: pl.DataFrame) -> pl.DataFrame:
+def distinct(entries: pl.DataFrame) -> pl.DataFrame:
     """The first of each entry, in the order of their hashes."""
     prints = fingerprints.sort(entries)
     if (prints.rows[1:] < prints.rows[:-1]).any():
@@ -127,6 +125,10 @@ def keying(stored: StoredList, spec: Spec) -> tuple[str, str | None]:
     """Everything that the fingerprints of a list's entries depend on."""
     kind = spec.field(stored.match_on).kind
     return kind, {"id": spec.id_kind, "phone": spec.country}.get(kind)
+
+
+def new_list(name: str, match_on: Field) -> StoredList:
+    return StoredList(f"l{secrets.token_hex(6)}", name, match_on.id)
 
 
 def with_list(manifest: Manifest, stored: StoredList) -> Manifest:
@@ -148,7 +150,7 @@ class ListEdit:
         self, manifest: Manifest, writer: ListWriter, *, must_exist: bool, dry_run: bool = False
     ) -> Manifest:
         found = manifest.list(self._name) if must_exist else manifest.find_list(self._name)
-        stored = found or StoredList(f"l{secrets.token_hex(6)}", self._name, self._match_on.id)
+        stored = found or new_list(self._name, self._match_on)
         if self._action != "replace" and stored.match_on != self._match_on.id:
             matched = manifest.spec.field(stored.match_on).name
             raise BadInput(f'The list "{stored.name}" matches on "{matched}", not "{self._match_on.name}".')
@@ -167,15 +169,13 @@ class ListEdit:
         self._matched = int(is_matched.sum())
 
     def report(self) -> ListReport:
-        read, distinct, matched = len(self._texts), len(self._entries), self._matched
-        return ListReport(
-            read, matched, distinct - matched, read - distinct, self._changed, self._result.size
-        )
+        read, unique, matched = len(self._texts), len(self._entries), self._matched
+        return ListReport(read, matched, unique - matched, read - unique, self._changed, self._result.size)
 
     def _work_out(self, stored: StoredList, spec: Spec, writer: ListWriter, dry_run: bool) -> None:
         adding = self._action != "remove"
         entries = hashed_entries(self._texts, spec.field(stored.match_on), spec, present=adding)
-        self._entries = _distinct(entries)
+        self._entries = distinct(entries)
         changes = self._entries.filter(writer.holds(stored, self._entries) != adding)
         self._changed = len(changes)
         if dry_run:

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import meeseeks_core as mc
-from meeseeks_core.writing import building
+from meeseeks_core.writing import building, lists
 from tests.core.model import Model, fold
 from tests.core.randomness import SPEC, ZONES, Draw
 
@@ -158,6 +158,7 @@ STEPS += [Twins.add_field, Twins.replace_field, Twins.rename_field, Twins.retype
 @pytest.mark.parametrize("seed", range(1, 1 + ROUNDS))
 def test_every_read_agrees_after_every_change(connect, monkeypatch, seed):
     monkeypatch.setattr(building, "PART_ROWS", (1000, 16)[seed % 2])
+    monkeypatch.setattr(lists, "LONG", (lists.LONG, 2, 2)[seed % 3])
     twins = Twins(connect, seed, population=40)
     twins.compare_every_read()
     for step in twins.draw.sample(STEPS, len(STEPS)):

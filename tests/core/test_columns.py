@@ -140,6 +140,34 @@ def test_a_long_list_matches_parts_from_before_and_after_it(connect):
     assert set(connect().ids('list "even"')) == expected
 
 
+def test_a_list_is_frozen_a_part_at_a_time_and_follows_its_people(connect, monkeypatch):
+    monkeypatch.setattr(building, "PART_ROWS", 2000)
+    db = connect({"n": "number"})
+    db.index_many({"id": n, "n": n % 10} for n in range(10_000))
+    db.update_many({"id": n, "n": n % 10} for n in range(0, 10_000, 7))
+    db.save_list("kept", range(100))
+    steps, expected = [], {str(n) for n in range(10_000) if n % 10 < 7}
+    report = db.freeze_list("kept", "n < 7", progress=lambda done, total: steps.append(done))
+    assert (report.size, report.changed) == (7000, 7000 - 70 + 30)
+    assert steps[-1] == 7000
+    assert max(np.diff([0, *steps])) <= 2000
+    assert set(db.ids("list kept")) == set(pl.concat(db.list_entries("kept"))) == expected
+
+    db.update_many({"id": n, "n": 9} for n in range(0, 10_000, 3))
+    assert db.remove_from_list("kept", ["0", "1", "7"]).size == 6998
+    for _ in range(2):
+        assert set(db.ids("list kept")) == expected - {"0", "1"}
+        db.compact()
+
+
+def test_a_freeze_fails_if_the_ids_change_kind_under_it(connect):
+    db = connect({"n": "number"})
+    db.index({"id": "A@example.com"})
+    with pytest.raises(mc.WriteFailed, match="kind of ID"):
+        db.freeze_list("kept", None, progress=lambda *_: db.declare(None, id_kind="email"))
+    assert not db.lists
+
+
 def test_idle_upkeep_drops_dead_rows_and_matches_long_lists_again(connect):
     db = connect({"plan": "category"})
     db.index_many({"id": n} for n in range(30_000))

@@ -1,0 +1,71 @@
+"""Making a list of the people who match now, about a part's worth at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+from pyroaring import BitMap
+
+from meeseeks_core.columns import bitmaps
+from meeseeks_core.errors import WriteFailed
+from meeseeks_core.query import QueryLike
+from meeseeks_core.reading.parts import PartReader
+from meeseeks_core.reading.rows import Members
+from meeseeks_core.reading.view import Source, View
+from meeseeks_core.spec import ID
+from meeseeks_core.storage.catalog import Version
+from meeseeks_core.storage.manifest import Manifest, Piece
+from meeseeks_core.storage.tasks import together
+from meeseeks_core.writing import building, lists
+from meeseeks_core.writing.draft import Progress
+from meeseeks_core.writing.lists import ListReport, ListWriter
+from meeseeks_core.writing.specifying import clean_name
+
+
+def freeze(source: Source, name: str, query: QueryLike, progress: Progress | None) -> ListReport:
+    catalog, name = source.catalog, clean_name(name, "list")
+    with View(source, catalog.existing(source.name)).pinned() as view, catalog.uploads() as uploads:
+        writer, old = ListWriter(view, uploads), view.manifest.find_list(name) or lists.new_list(name, ID)
+        size, kept, pieces = view.select(query).size, 0, list[Piece]()
+        for batch in _batches(view.members(query)):
+            ids = pl.concat(view.run(together(part.take(ID, bitmaps.to_rows(rows)) for part, rows in batch)))
+            entries = lists.distinct(lists.hashed_entries(ids, ID, view.spec, present=True))
+            kept += int(writer.holds(old, entries).sum())
+            pieces.append(writer.upload_piece(entries, ID.id, _matches(view, dict(batch))))
+            if progress:
+                progress(sum(piece.rows for piece in pieces), size)
+
+        def apply(version: Version) -> Manifest:
+            manifest = catalog.existing(source.name, version).manifest
+            if manifest.spec.id_kind != view.spec.id_kind:
+                raise WriteFailed("The kind of ID changed while the list was being made. Try again.")
+            stored = manifest.find_list(name) or lists.new_list(name, ID)
+            return lists.with_list(manifest, replace(stored, match_on=ID.id, size=size, pieces=tuple(pieces)))
+
+        catalog.commit(source.name, apply)
+    catalog.collector.keep_collecting()
+    return ListReport(size, size, 0, 0, size + old.size - 2 * kept, size)
+
+
+def _batches(members: Members) -> Iterator[Members]:
+    batch: list[tuple[PartReader, BitMap]] = []
+    filled = 0.0
+    for reader, rows in members:
+        share = building.fullness(len(rows), reader.part.weight * len(rows) / reader.part.rows)
+        if batch and filled + share > 1:
+            yield batch
+            batch, filled = [], 0
+        if rows:
+            batch.append((reader, rows))
+            filled += share
+    if batch:
+        yield batch
+
+
+def _matches(view: View, batch: dict[PartReader, BitMap]) -> lists.Matches:
+    """No search is needed: any other row with one of these IDs is dead, and stays so."""
+    sections = view.run(view.sections(ID))
+    return {
+        section.key: (batch.get(part, BitMap()).copy(), BitMap())  # packing changes a bitmap's layout
+        for part, section in zip(view.parts, sections, strict=True)
+    }

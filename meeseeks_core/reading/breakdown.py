@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from meeseeks_core.reading import vocabulary
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.vocabulary import Table, Vocabulary
 from meeseeks_core.storage.bundles import Section
-from meeseeks_core.storage.tasks import Task, together
+from meeseeks_core.storage.tasks import Task, in_turns, together
 
 # Measured costs in nanoseconds, by which the quicker way to count is chosen.
 _VALUE_IN_PART = 1_500
@@ -116,8 +115,7 @@ def _count_by_gathering(
         np.add.at(counts, keys, 1)
 
     pieces = (add(section, rows) for section, members in groups for rows in _pieces(section, members))
-    while some := list(islice(pieces, _PIECES_AT_ONCE)):
-        yield from together(some)
+    yield from in_turns(pieces, _PIECES_AT_ONCE)
     return counts
 
 

@@ -4,6 +4,7 @@ import math
 import secrets
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import starmap
 from typing import Literal
 
 import numpy as np
@@ -15,9 +16,10 @@ from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.scalars import LARGEST_EXACT
 from meeseeks_core.storage.arrays import Positions
-from meeseeks_core.storage.tasks import Task, together
+from meeseeks_core.storage.tasks import Task, in_turns
 
 RANKS = 2**64
+_PEOPLE_AT_ONCE = 1 << 20
 
 
 def draw_seed() -> int:
@@ -51,8 +53,9 @@ def lowest(
         kept = np.flatnonzero(ranks <= min(int(share * RANKS), RANKS - 1))
         return rows[kept], ranks[kept]
 
+    at_once = len(members) * _PEOPLE_AT_ONCE // size + 1
     while True:
-        found = yield from together(below(part, bitmap) for part, bitmap in members)
+        found = yield from in_turns(starmap(below, members), at_once)
         if sum(len(rows) for rows, _ in found) >= k:
             break
         share *= 2

@@ -18,6 +18,8 @@ from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
+_SPELLINGS_AT_ONCE = 1 << 19  # bounds the memory that it takes
+
 
 @dataclass(frozen=True)
 class Words:
@@ -100,9 +102,13 @@ def _extend(known: Vocabulary | None, sections: Sequence[Section]) -> Task[Vocab
         known = None  # most of its words have gone
     kept = {each.key: known.sections[each.key] for each in sections if known and each.key in known.sections}
     new = [section for section in sections if section.key not in kept]
-    words, places = (known.words if known else _NO_WORDS).plus(
-        (yield from together(map(terms.spellings, new)))
-    )
-    counts = yield from together(Array(section, "counts").whole() for section in new)
-    kept |= {section.key: pair for section, pair in zip(new, zip(places, counts, strict=True), strict=True)}
+    words = known.words if known else _NO_WORDS
+    while new:
+        # Each step goes through the known words again, so it takes at least as many new ones.
+        sizes = np.cumsum([Array(section, "counts").length for section in new])
+        step = int(sizes.searchsorted(max(len(words.spellings), _SPELLINGS_AT_ONCE))) + 1
+        some, new = new[:step], new[step:]
+        words, places = words.plus((yield from together(map(terms.spellings, some))))
+        counts = yield from together(Array(section, "counts").whole() for section in some)
+        kept |= {each.key: pair for each, pair in zip(some, zip(places, counts, strict=True), strict=True)}
     return Vocabulary(words, kept)

@@ -12,7 +12,7 @@ from meeseeks_core.storage.tasks import T
 
 DEFAULT_BYTES = 512 << 20
 _ENTRY_BYTES = 750  # what a key and an entry were measured to add
-_DROPPED_BYTES = 48 << 20
+_DROPPED_BYTES = 16 << 20
 _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)  # only glibc has it
 
 

@@ -39,3 +39,12 @@ def together(tasks: Iterable[Task[T]]) -> Task[list[T]]:
 def done(result: T) -> Task[T]:
     return result
     yield
+
+
+def in_turns(tasks: Iterable[Task[T]], at_once: int) -> Task[list[T]]:
+    """A few together at a time, for tasks that hold much memory while they wait."""
+    results: list[T] = []
+    remaining = iter(tasks)
+    while some := list(islice(remaining, at_once)):
+        results += yield from together(some)
+    return results

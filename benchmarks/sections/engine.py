@@ -17,6 +17,7 @@ from benchmarks.run import Run
 from benchmarks.say import say
 
 K = 10_000
+MODES = (FETCHED, CACHED, DEFAULT)  # a heap that has held a cache makes fetching a tenth slower
 
 
 def load(run: Run, result: Result) -> None:
@@ -29,7 +30,7 @@ def counts(run: Run, result: Result) -> None:
     contests = _counting(run)
     run.time_peers(contests, result)
     with run.shards() as urls:
-        for mode in (CACHED, FETCHED, DEFAULT):
+        for mode in MODES:
             _time_ours(Meeseeks(urls, mode), contests, result)
 
 
@@ -54,7 +55,7 @@ def tasks(run: Run, result: Result) -> None:
     with run.shards() as urls, mc.connect(urls, PEOPLE) as db:
         contests = [*_analysing(run, db), _exporting(run.folder / "export.csv")]
         run.time_peers(contests, result)
-        for mode in (CACHED, FETCHED, DEFAULT):
+        for mode in MODES:
             _time_ours(Meeseeks(urls, mode), contests, result)
 
 

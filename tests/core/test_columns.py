@@ -163,8 +163,13 @@ def test_a_list_is_frozen_a_part_at_a_time_and_follows_its_people(connect, monke
 def test_a_freeze_fails_if_the_ids_change_kind_under_it(connect):
     db = connect({"n": "number"})
     db.index({"id": "A@example.com"})
+
+    def start_afresh(*_):
+        db.unindex("A@example.com")
+        db.declare(None, id_kind="email")
+
     with pytest.raises(mc.WriteFailed, match="kind of ID"):
-        db.freeze_list("kept", None, progress=lambda *_: db.declare(None, id_kind="email"))
+        db.freeze_list("kept", None, progress=start_afresh)
     assert not db.lists
 
 

@@ -76,7 +76,8 @@ def _count(
         batch = totals[len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))]
         keys = table.folded.slice(len(counts), _fitting(batch, column.extent.total)).to_pylist()
         counts = np.append(counts, list(map(members.count, (yield from holders.of(column, keys)))))
-        floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
+        if len(counts) >= wanted.top:
+            floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
     return counts
 
 

@@ -48,13 +48,21 @@ def on_snapshot(read: Callable[Concatenate[Snapshot, P], T]) -> Callable[Concate
             require_polars()
         given: Any = list(map(_repeatable, args))
         named: Any = {name: _repeatable(each) for name, each in kwargs.items()}
-        for _ in range(_ATTEMPTS - 1):
-            with suppress(SnapshotExpired), db.snapshot() as snapshot:
+
+        def attempt() -> T:
+            with db.snapshot() as snapshot:
                 return read(snapshot, *given, **named)
-        with db.snapshot() as snapshot:
-            return read(snapshot, *given, **named)
+
+        return _retrying(attempt)
 
     return method
+
+
+def _retrying(attempt: Callable[[], T]) -> T:
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(SnapshotExpired):
+            return attempt()
+    return attempt()
 
 
 def _repeatable(argument: object) -> object:
@@ -201,7 +209,7 @@ class Database:
     def freeze_list(self, name: str, query: QueryLike, *, progress: Progress | None = None) -> ListReport:
         allow(Callable, progress=progress)
         require_polars()
-        return freezing.freeze(self.source, name, query, progress)
+        return _retrying(lambda: freezing.freeze(self.source, name, query, progress))
 
     def rename_list(self, name: str, new_name: str) -> None:
         self._change(lambda manifest: lists.renamed(manifest, name, new_name))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import fingerprints
+from meeseeks_core.columns import fingerprints, texts
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import text_series
@@ -57,23 +58,27 @@ def traces(view: View, person: str | int) -> list[str]:
 
 def erase(db: Database, person: str | int, known_traces: Iterable[str]) -> ErasureReport:
     # The lists go with the delete: once the rows are gone, a second try could not learn the addresses.
-    blanked: dict[str, str] = {}
     with db.drafting(must_exist=True) as draft:
-        texts = text_series([*traces(draft.before, person), *known_traces])
+        blanking = _Blanking(text_series([*traces(draft.before, person), *known_traces]))
         held = list(_rows_of(draft.before, person))
         for part, rows in held:
             draft.kill(part, rows)
-        draft.steps.append(lambda manifest: _blank_lists(manifest, draft, texts, blanked))
+        draft.steps.append(partial(blanking.apply, draft))
     with db.drafting(must_exist=True) as draft:
         draft.rewrite([part for part, _ in _rows_of(draft.before, person)])
     catalog = db.source.catalog
-    _outwait_old_bundles(catalog)
-    inventory.sweep(catalog)
-    with db.drafting(must_exist=True) as draft:  # last, when no reader can fill a cache with old data again
-        draft.steps.append(lambda manifest: replace(manifest, erasures=manifest.erasures + 1))
+    for _ in range(2):  # again if a list that was being frozen turns out to have the person
+        _outwait_old_bundles(catalog)
+        inventory.sweep(catalog)
+        with db.drafting(must_exist=True) as draft:  # last, when no reader can cache old data again
+            draft.steps += partial(blanking.apply, draft), _count_erasure
+        if not blanking.found_text:
+            break
     catalog.read(db.name)
     unreached = rewrite_files(catalog.shards.membership.servers.values())
-    return ErasureReport(sum(len(rows) for _, rows in held), tuple(blanked.values()), tuple(unreached))
+    return ErasureReport(
+        sum(len(rows) for _, rows in held), tuple(blanking.matching.values()), tuple(unreached)
+    )
 
 
 def _id(view: View, person: str | int) -> pl.Series:
@@ -92,28 +97,43 @@ def _rows_of(view: View, person: str | int) -> Iterator[tuple[PartReader, Positi
             yield part, np.sort(rows)
 
 
-def _blank_lists(manifest: Manifest, draft: Draft, texts: pl.Series, blanked: dict[str, str]) -> Manifest:
-    def blank(stored: StoredList) -> StoredList:
-        theirs = _fingerprints(stored, manifest.spec, texts)
-        if not _mentions(draft, stored, theirs):
-            return stored
-        changed = _without_text(draft.lists, stored, theirs)
+def _count_erasure(manifest: Manifest) -> Manifest:
+    return replace(manifest, erasures=manifest.erasures + 1)
+
+
+class _Blanking:
+    """Takes a person's ID and addresses out of every list's entries."""
+
+    def __init__(self, traces: pl.Series) -> None:
+        self._traces = traces
+        self.matching: dict[str, str] = {}  # the names of the lists that have the person, by ID
+        self.found_text = False  # the last time that it was applied
+
+    def apply(self, draft: Draft, manifest: Manifest) -> Manifest:
+        blanked = tuple(self._blank(draft, stored, manifest.spec) for stored in manifest.lists)
+        self.found_text = blanked != manifest.lists
+        return replace(manifest, lists=blanked)
+
+    def _blank(self, draft: Draft, stored: StoredList, spec: Spec) -> StoredList:
+        theirs = _fingerprints(stored, spec, self._traces)
         if draft.lists.holds(stored, theirs).any():
-            blanked[stored.id] = stored.name
-        return changed
-
-    return replace(manifest, lists=tuple(map(blank, manifest.lists)))
+            self.matching[stored.id] = stored.name
+        return _without_text(draft.lists, stored, theirs) if _spells(draft, stored, theirs) else stored
 
 
-def _fingerprints(stored: StoredList, spec: Spec, texts: pl.Series) -> pl.DataFrame:
-    return hashed_entries(texts, spec.field(stored.match_on), spec, present=True).select("hash", "check")
+def _fingerprints(stored: StoredList, spec: Spec, traces: pl.Series) -> pl.DataFrame:
+    return hashed_entries(traces, spec.field(stored.match_on), spec, present=True).select("hash", "check")
 
 
-def _mentions(draft: Draft, stored: StoredList, theirs: pl.DataFrame) -> bool:
+def _spells(draft: Draft, stored: StoredList, theirs: pl.DataFrame) -> bool:
     """An entry that was taken off a list is still spelled out in its pieces."""
     run, wanted = draft.before.run, fingerprints.sort(theirs)
-    sections = (run(piece.section(lists.ENTRIES)) for piece in draft.lists.bundles(stored.pieces))
-    return any(len(run(fingerprints.find(section, wanted))[0]) for section in sections)
+    for piece in draft.lists.bundles(stored.pieces):
+        section = run(piece.section(lists.ENTRIES))
+        entries = np.unique(run(fingerprints.find(section, wanted))[1])
+        if len(entries) and run(texts.take(section, "text", entries)).count():
+            return True
+    return False
 
 
 def _without_text(writer: ListWriter, stored: StoredList, theirs: pl.DataFrame) -> StoredList:

@@ -7,7 +7,7 @@ import polars as pl
 from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps
-from meeseeks_core.errors import WriteFailed
+from meeseeks_core.errors import SnapshotExpired
 from meeseeks_core.query import QueryLike
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.rows import Members
@@ -25,26 +25,26 @@ from meeseeks_core.writing.specifying import clean_name
 def freeze(source: Source, name: str, query: QueryLike, progress: Progress | None) -> ListReport:
     catalog, name = source.catalog, clean_name(name, "list")
     with View(source, catalog.existing(source.name)).pinned() as view, catalog.uploads() as uploads:
-        writer, old = ListWriter(view, uploads), view.manifest.find_list(name) or lists.new_list(name, ID)
-        size, kept, pieces = view.select(query).size, 0, list[Piece]()
+        lists.require_unused(view.manifest, name)
+        writer, size, pieces = ListWriter(view, uploads), view.select(query).size, list[Piece]()
         for batch in _batches(view.members(query)):
             ids = pl.concat(view.run(together(part.take(ID, bitmaps.to_rows(rows)) for part, rows in batch)))
             entries = lists.distinct(lists.hashed_entries(ids, ID, view.spec, present=True))
-            kept += int(writer.holds(old, entries).sum())
             pieces.append(writer.upload_piece(entries, ID.id, _matches(view, dict(batch))))
             if progress:
                 progress(sum(piece.rows for piece in pieces), size)
+        frozen = replace(lists.new_list(name, ID), size=size, pieces=tuple(pieces))
 
         def apply(version: Version) -> Manifest:
-            manifest = catalog.existing(source.name, version).manifest
-            if manifest.spec.id_kind != view.spec.id_kind:
-                raise WriteFailed("The kind of ID changed while the list was being made. Try again.")
-            stored = manifest.find_list(name) or lists.new_list(name, ID)
-            return lists.with_list(manifest, replace(stored, match_on=ID.id, size=size, pieces=tuple(pieces)))
+            now, then = version.manifest, view.manifest
+            if (now.id, now.erasures, now.spec.id_kind) != (then.id, then.erasures, then.spec.id_kind):
+                raise SnapshotExpired("The people changed while the list was being made. Start it again.")
+            lists.require_unused(now, name)
+            return lists.with_list(now, frozen)
 
         catalog.commit(source.name, apply)
     catalog.collector.keep_collecting()
-    return ListReport(size, size, 0, 0, size + old.size - 2 * kept, size)
+    return ListReport(read=size, matched=size, unknown=0, duplicates=0, changed=size, size=size)
 
 
 def _batches(members: Members) -> Iterator[Members]:

@@ -131,6 +131,11 @@ def new_list(name: str, match_on: Field) -> StoredList:
     return StoredList(f"l{secrets.token_hex(6)}", name, match_on.id)
 
 
+def require_unused(manifest: Manifest, name: str) -> None:
+    if manifest.find_list(name):
+        raise BadInput(f'There is already a list "{name}".')
+
+
 def with_list(manifest: Manifest, stored: StoredList) -> Manifest:
     by_id = {each.id: each for each in manifest.lists} | {stored.id: stored}
     return replace(manifest, lists=tuple(by_id.values()))
@@ -219,8 +224,8 @@ def edit(
 
 def renamed(manifest: Manifest, name: str, new_name: str) -> Manifest:
     stored, new_name = manifest.list(name), clean_name(new_name, "list")
-    if manifest.find_list(new_name) not in (None, stored):
-        raise BadInput(f'There is already a list "{new_name}".')
+    if manifest.find_list(new_name) != stored:
+        require_unused(manifest, new_name)
     return with_list(manifest, replace(stored, name=new_name))
 
 

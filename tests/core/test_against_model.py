@@ -59,7 +59,7 @@ class Twins:
             self.both(self.draw.choice(["add_to_list", "remove_from_list"]), name, self.entries(match_on))
 
     def freeze(self):
-        self.both("freeze_list", "frozen", self.draw.query(self.model))
+        self.both("freeze_list", f"frozen {len(self.model.lists)}", self.draw.query(self.model))
 
     def add_field(self):
         kind = self.draw.choice(["category", "tags", "number", "date", "events"])

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import meeseeks_core as mc
 from meeseeks_core.columns import bitmaps, fingerprints, inverting, ragged, scaling, texts, timeline
 from meeseeks_core.fields import moments
+from meeseeks_core.reading import breakdown
 from meeseeks_core.storage import arrays
 from meeseeks_core.writing import building
 
@@ -145,10 +146,9 @@ def test_a_list_is_frozen_a_part_at_a_time_and_follows_its_people(connect, monke
     db = connect({"n": "number"})
     db.index_many({"id": n, "n": n % 10} for n in range(10_000))
     db.update_many({"id": n, "n": n % 10} for n in range(0, 10_000, 7))
-    db.save_list("kept", range(100))
     steps, expected = [], {str(n) for n in range(10_000) if n % 10 < 7}
     report = db.freeze_list("kept", "n < 7", progress=lambda done, total: steps.append(done))
-    assert (report.size, report.changed) == (7000, 7000 - 70 + 30)
+    assert (report.size, report.changed) == (7000, 7000)
     assert steps[-1] == 7000
     assert max(np.diff([0, *steps])) <= 2000
     assert set(db.ids("list kept")) == set(pl.concat(db.list_entries("kept"))) == expected
@@ -160,17 +160,37 @@ def test_a_list_is_frozen_a_part_at_a_time_and_follows_its_people(connect, monke
         db.compact()
 
 
-def test_a_freeze_fails_if_the_ids_change_kind_under_it(connect):
+def test_a_freeze_starts_again_if_the_ids_change_kind_under_it(connect):
     db = connect({"n": "number"})
     db.index({"id": "A@example.com"})
 
     def start_afresh(*_):
-        db.unindex("A@example.com")
-        db.declare(None, id_kind="email")
+        if db.spec.id_kind == "text":
+            db.unindex("A@example.com")
+            db.declare(None, id_kind="email")
+            db.index({"id": "A@example.com"})
 
-    with pytest.raises(mc.WriteFailed, match="kind of ID"):
-        db.freeze_list("kept", None, progress=start_afresh)
-    assert not db.lists
+    db.freeze_list("kept", None, progress=start_afresh)
+    assert db.count("list kept") == 1
+
+
+def test_a_freeze_never_replaces_a_list_even_one_made_while_it_runs(connect):
+    db = connect({})
+    db.index_many({"id": n} for n in range(3))
+    with pytest.raises(mc.BadInput, match="already a list"):
+        db.freeze_list("opted out", "id = 1", progress=lambda *_: db.save_list("Opted out", [2]))
+    assert list(db.ids('list "opted out"')) == ["2"]
+
+
+def test_a_breakdown_too_large_for_one_batch_of_bitmaps_reads_no_rows(connect, monkeypatch):
+    monkeypatch.setattr(breakdown, "_BITMAP_BYTES", 1000)
+    monkeypatch.delattr(breakdown, "_count_by_gathering")
+    db, tags = connect({"half": "category", "tags": "tags"}), [f"t{n}" for n in range(1, 9)]
+    db.index_many(
+        {"id": n, "half": n // 10_000, "tags": [f"own{n}", *(tag for tag in tags if n % int(tag[1:]) == 0)]}
+        for n in range(20_000)
+    )
+    assert db.breakdown("half = 0", "tags", top=3) == [("t1", 10_000), ("t2", 5000), ("t3", 3334)]
 
 
 def test_idle_upkeep_drops_dead_rows_and_matches_long_lists_again(connect):

@@ -1,5 +1,7 @@
 """Erasure through the library."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import meeseeks_core as mc
@@ -35,6 +37,25 @@ def test_no_file_of_a_shard_holds_an_erased_person(start_server, open_store):
 
     db.index(ZELDA)
     assert db.holds(['list "opted out"', 'list "no calls"', "list staff"], SECRETS[0]) == [True, True, False]
+
+
+@pytest.mark.parametrize("outlasts", [False, True])
+def test_a_list_that_is_being_frozen_does_not_keep_an_erased_person(start_server, open_store, outlasts):
+    server = start_server("--rdbcompression", "no")
+    db, erasures = fill(open_store([server.url]), 100), []
+    others = db.count()
+    db.index(ZELDA)
+
+    def erase_meanwhile(*_):
+        if not erasures:
+            erasures.append(pool.submit(db.erase, SECRETS[0]))
+            wait_until(erasures[0].done if outlasts else lambda: db.count() == others)
+
+    with ThreadPoolExecutor() as pool:
+        db.freeze_list("everyone", None, progress=erase_meanwhile)
+    assert erasures[0].result().lists == (() if outlasts else ("everyone",))
+    assert sum(map(len, db.list_entries("everyone"))) == db.count("list everyone") == others
+    assert outlasts or not files_holding(server.folder, SECRETS[0])
 
 
 def test_other_processes_empty_their_caches_and_a_long_read_does_not_hold_it_up(urls, open_store):

@@ -1,5 +1,7 @@
 """The lists and audiences that the demo comes with."""
 
+from contextlib import suppress
+
 from django.utils import timezone
 
 import meeseeks_core as mc
@@ -45,10 +47,14 @@ AUDIENCES = (
 
 
 def furnish(dataset: Dataset) -> None:
-    db = dataset.open()
+    """A list is left as it is if it, or a field that chose its people, has been renamed or deleted."""
+    db, is_new = dataset.open(), not dataset.audiences.exists()
+    present = {each.name for each in db.lists}
     for seed, (name, (condition, share)) in enumerate(LISTS.items(), start=101):
-        db.add_to_list(name, db.ids(mc.as_query(condition) & mc.InSplit(seed, 0, share)))
-    if not dataset.audiences.exists():
+        if is_new or name in present:
+            with suppress(mc.UnknownField):
+                db.add_to_list(name, db.ids(mc.as_query(condition) & mc.InSplit(seed, 0, share)))
+    if is_new:
         _save_audiences(dataset)
         with db.snapshot() as view:
             opted_out = next(each for each in view.lists if each.name == "Opted out")

@@ -27,7 +27,7 @@ class Origin:
     profiles: int
     born: int
     renewed: int
-    events: dict[str, str]  # the permanent IDs of the events fields, which the admin may rename
+    fields: dict[str, str]  # the permanent IDs of its fields, which the admin may rename
     version: int = 1
 
     @staticmethod
@@ -67,13 +67,16 @@ def _write_people(tx: mc.Transaction, profiles: int, progress: mc.Progress) -> N
     born = now()
     if tx.is_new:
         tx.configure(country="US")
-    tx.add_fields({name: kind for name, kind in people.SPEC.items() if not tx.spec.find(name)})
+    earlier = None if tx.is_new else Origin.of(tx.before)
+    renamed = {name: tx.spec.find(key) for name, key in (earlier.fields if earlier else {}).items()}
+    names = {name: field.name if (field := renamed.get(name)) else name for name in people.SPEC}
+    tx.add_fields({names[name]: kind for name, kind in people.SPEC.items() if not tx.spec.find(names[name])})
     for batch in people.batches(profiles, born):
         progress(batch.number * people.BATCH, profiles)
-        tx.replace(batch.profiles())
+        tx.replace(batch.profiles().rename(names))
     tx.delete_others()
-    events = {name: tx.spec.field(name).id for name in ("keywords", "orders")}
-    tx.mark(MARK, str(Origin(profiles, born, born, events)))
+    fields = {name: tx.spec.field(names[name]).id for name in people.SPEC}
+    tx.mark(MARK, str(Origin(profiles, born, born, fields)))
 
 
 def renew(dataset: Dataset, until: int) -> None:
@@ -96,7 +99,7 @@ def _due(view: mc.Snapshot, until: int) -> Origin | None:
 
 def _add_events(tx: mc.Transaction, batch: people.Batch, origin: Origin, until: int) -> None:
     inventors = {"keywords": batch.keywords, "orders": batch.orders}
-    fields = {name: tx.spec.find(key) for name, key in origin.events.items()}
+    fields = {name: tx.spec.find(key) for name, key in origin.fields.items() if name in inventors}
     events = {
         field.name: inventors[name](origin.renewed, until)
         for name, field in fields.items()

@@ -66,6 +66,16 @@ def test_loading_again_replaces_the_people_and_keeps_the_audiences():
     assert list(demo.audiences.all()) == audiences
 
 
+def test_loading_again_follows_renamed_fields_and_lists():
+    db = loader.load_demo(300).open()
+    db.change_field("plan", name="tier")
+    db.rename_list("Opted out", "No mail")
+    loader.load_demo(400)
+    assert db.count("tier is set") > 300
+    assert not db.spec.find("plan")
+    assert "Opted out" not in [each.name for each in db.lists]
+
+
 def test_the_demo_never_replaces_real_data(make_dataset, command):
     own = make_dataset({"plan": "category"}, [{"id": "a", "plan": "gold"}], name="demo")
     with pytest.raises(CommandError, match="is not a demo"):

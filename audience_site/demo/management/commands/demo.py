@@ -19,4 +19,4 @@ class Command(Base):
         with progress_bar("Inventing people") as progress:
             loader.load_demo(profiles, progress, dataset)
         audit.record(None, "loaded demo", dataset, profiles=profiles)
-        self.say(f'The dataset "{dataset}" holds {profiles:,} invented people.')
+        self.say(f'Invented people in the dataset "{dataset}": {profiles:,}.')

@@ -41,7 +41,6 @@ class UploadForm(forms.Form):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.label_suffix = ""
         self.fields["dataset"].queryset = Dataset.objects.live()  # type: ignore[attr-defined]
 
     def clean(self) -> None:
@@ -107,10 +106,6 @@ class ChoicesForm(forms.Form):
     sheet = _Pick("Sheet")
     time_zone = _text("Time zone", "For times that do not state one.", "UTC")
     country = _text("Country of phone numbers", "Two letters, for numbers without a country code.", "GB")
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.label_suffix = ""
 
     @classmethod
     def showing(cls, options: Mapping[str, Any], preview: files.Preview, spec: mc.Spec) -> "ChoicesForm":

@@ -28,7 +28,7 @@ def test_an_added_user_signs_in_with_the_password_shown_once(as_admin):
 
 @pytest.mark.parametrize(("name", "role"), [("ADMIN", "viewer"), ("<b>", "viewer"), ("kim", "owner")])
 def test_a_taken_name_or_an_unknown_role_is_refused(as_admin, name, role):
-    assert "errorlist" in as_admin.post("/users/", {"username": name, "role": role}).text
+    assert "error-text" in as_admin.post("/users/", {"username": name, "role": role}).text
     assert User.objects.count() == 1
 
 

@@ -62,7 +62,7 @@ def _timings(result: Result | None) -> str:
 def _missing(results: Sequence[Result]) -> str:
     measured = {(result.size, result.section) for result in results}
     lines = []
-    for size in SIZES:
+    for size in dict.fromkeys([*SIZES, *(result.size for result in results)]):
         if absent := [f"`{name}`" for name in sections_at(size) if (size, name) not in measured]:
             name = "The real data" if size == REAL else f"{tables.size_name(size)} profiles"
             lines.append(f"- {name}: {', '.join(absent)}.")

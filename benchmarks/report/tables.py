@@ -33,7 +33,8 @@ def goals(listed: Iterable[Goal], results: Sequence[Result]) -> str:
         verdict = ("met" if goal.is_met(value) else "**missed**") + (
             "" if size == HEADLINE else " at this size"
         )
-        return [goal.name, size_name(size), number(value) + goal.unit, target, verdict]
+        shown = f"{value:.5g}" if number(value) == number(goal.target) else number(value)
+        return [goal.name, size_name(size), shown + goal.unit, target, verdict]
 
     return table(["Measure", "Profiles", "Reached", "Goal", "Verdict"], map(row, listed))
 
@@ -83,15 +84,19 @@ def calls(results: Sequence[Result]) -> str:
     def share(call: Call) -> float:
         return (call["repeated"] or call["first"]) / call["need"]
 
-    def row(size: str, call: Call) -> list[str]:
-        again = number(call["repeated"]) if call["repeated"] else ""
-        verdict = "met" if share(call) <= 1 else "**missed**"
-        return [call["name"], size_name(size), number(call["first"]), again, number(call["need"]), verdict]
+    def cell(call: Call | None) -> str:
+        return " / ".join(number(ms) for ms in (call["first"], call["repeated"]) if ms) if call else ""
 
-    made = sorted(((r.size, call) for r in results for call in r.calls), key=lambda pair: -share(pair[1]))
-    return table(
-        ["Call", "Profiles", "First", "Repeated", "Needed", "Verdict"], (row(*pair) for pair in made)
-    )
+    def row(name: str) -> list[str]:
+        worst = worsts[name]
+        verdict = "met" if share(worst) <= 1 else "**missed**"
+        return [name, *(cell(made.get((name, size))) for size in sizes), number(worst["need"]), verdict]
+
+    made = {(call["name"], result.size): call for result in results for call in result.calls}
+    worsts = {call["name"]: call for call in sorted(made.values(), key=share)}
+    sizes = sorted({size for _, size in made}, key=int)
+    names = sorted(worsts, key=lambda name: -share(worsts[name]))
+    return table(["Call", *map(size_name, sizes), "Needed", "Verdict"], map(row, names))
 
 
 def runs(results: Sequence[Result]) -> str:

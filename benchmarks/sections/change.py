@@ -112,5 +112,5 @@ def churn(run: Run, result: Result) -> None:
 
 
 def _settled_memory(urls: list[str]) -> int:
-    time.sleep(GRACE_SECONDS + 2)
+    time.sleep(2 * GRACE_SECONDS + 2)  # the collector looks once in each grace period
     return redis_memory(urls)

@@ -100,10 +100,12 @@ def show(moments: pl.Series, zone: ZoneInfo, sections: Sequence[Section]) -> pl.
     instants = (moments // 2).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone.key)
     if not any(section.facts["days"] for section in sections):
         return instants
-    local, utc = (each.dt.to_string(_ISO) for each in (instants, instants.dt.convert_time_zone("UTC")))
+    texts = instants.dt.to_string(_ISO)
     # Before standard time a zone's offset had seconds, which ISO 8601 cannot write.
-    is_exact = instants.dt.second() == moments // SECOND % 60
-    return days.cast(pl.String).fill_null(local.zip_with(is_exact.fill_null(True), utc))
+    is_exact = (instants.dt.second() == moments // SECOND % 60).fill_null(True)
+    if not is_exact.all():
+        texts = texts.zip_with(is_exact, instants.dt.convert_time_zone("UTC").dt.to_string(_ISO))
+    return days.cast(pl.String).fill_null(texts)
 
 
 def intervals(test: Test, context: Context) -> Intervals:

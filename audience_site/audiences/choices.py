@@ -8,7 +8,7 @@ import meeseeks_core as mc
 from audience_site.accounts import privacy
 from audience_site.accounts.models import User
 from audience_site.datasets.models import Dataset
-from audience_site.datasets.summary import has_choices, is_category
+from audience_site.datasets.summary import has_choices
 from audience_site.ui.cells import cell_text
 
 SHOWN = 50
@@ -50,7 +50,8 @@ def subjects(dataset: Dataset, view: mc.Snapshot, user: User, search: str, editi
 
 def _fields(fields: tuple[mc.Field, ...], user: User) -> Iterator[Choice]:
     for field in fields:
-        yield Choice(field.name, "Fields", f"field:{field.id}", hint="" if is_category(field) else field.kind)
+        hint = "" if mc.kind_of(field).is_category else field.kind
+        yield Choice(field.name, "Fields", f"field:{field.id}", hint=hint)
     if privacy.sees_people(user):
         yield Choice("ID", "Fields", "field:id")
 

@@ -22,11 +22,6 @@ def has_choices(field: mc.Field) -> bool:
     return mc.kind_of(field).has_choices
 
 
-def is_category(field: mc.Field) -> bool:
-    """Whether it puts each person in one of some groups, as a plan does."""
-    return has_choices(field) and not mc.kind_of(field).several
-
-
 def contact_fields(spec: mc.Spec) -> list[mc.Field]:
     """Those that can find a person, beside the ID."""
     return [field for field in spec.fields if mc.kind_of(field).finds_people]

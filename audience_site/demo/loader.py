@@ -34,6 +34,10 @@ class Origin:
     def of(view: mc.Snapshot) -> "Origin | None":
         return Origin(**json.loads(view.marks[MARK])) if MARK in view.marks else None
 
+    def fields_in(self, spec: mc.Spec) -> dict[str, mc.Field]:
+        """Those that have not been deleted, by the names that they were born with."""
+        return {name: field for name, key in self.fields.items() if (field := spec.find(key))}
+
     def __str__(self) -> str:
         return json.dumps(asdict(self))
 
@@ -48,11 +52,12 @@ def load_demo(profiles: int = PROFILES, progress: mc.Progress | None = None, nam
         raise mc.BadInput("The demo needs at least one profile.")
     limits.enforce(profiles, limits.DEMO_PROFILES, "profiles in the demo")
     with store().open(name).transaction() as tx:
-        if not tx.is_new and Origin.of(tx.before) is None:
+        earlier = None if tx.is_new else Origin.of(tx.before)
+        if not tx.is_new and earlier is None:
             raise mc.BadInput(
                 f'The dataset "{name}" is not a demo, so it is left as it is. Choose another name.'
             )
-        _write_people(tx, profiles, progress or (lambda done, total: None))
+        _write_people(tx, earlier, profiles, progress or (lambda done, total: None))
     dataset = Dataset.objects.named(name)
     examples.furnish(dataset)
     return dataset
@@ -63,13 +68,12 @@ def load_demo_job(job: Job) -> None:
     audit.record(job.user, "loaded demo", NAME, profiles=PROFILES)
 
 
-def _write_people(tx: mc.Transaction, profiles: int, progress: mc.Progress) -> None:
+def _write_people(tx: mc.Transaction, earlier: Origin | None, profiles: int, progress: mc.Progress) -> None:
     born = now()
     if tx.is_new:
         tx.configure(country="US")
-    earlier = None if tx.is_new else Origin.of(tx.before)
-    renamed = {name: tx.spec.find(key) for name, key in (earlier.fields if earlier else {}).items()}
-    names = {name: field.name if (field := renamed.get(name)) else name for name in people.SPEC}
+    kept = earlier.fields_in(tx.spec) if earlier else {}
+    names = {name: kept[name].name if name in kept else name for name in people.SPEC}
     tx.add_fields({names[name]: kind for name, kind in people.SPEC.items() if not tx.spec.find(names[name])})
     for batch in people.batches(profiles, born):
         progress(batch.number * people.BATCH, profiles)
@@ -99,11 +103,10 @@ def _due(view: mc.Snapshot, until: int) -> Origin | None:
 
 def _add_events(tx: mc.Transaction, batch: people.Batch, origin: Origin, until: int) -> None:
     inventors = {"keywords": batch.keywords, "orders": batch.orders}
-    fields = {name: tx.spec.find(key) for name, key in origin.fields.items() if name in inventors}
     events = {
         field.name: inventors[name](origin.renewed, until)
-        for name, field in fields.items()
-        if field and mc.kind_of(field).timed
+        for name, field in origin.fields_in(tx.spec).items()
+        if name in inventors and mc.kind_of(field).timed
     }
     if events:
         active = pl.any_horizontal(pl.exclude("id").list.len() > 0)

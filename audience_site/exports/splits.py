@@ -14,7 +14,6 @@ from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences import resolve
 from audience_site.audiences.models import Audience
-from audience_site.datasets.summary import is_category
 from audience_site.exports.models import Split
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import start
@@ -141,7 +140,7 @@ def _main_traits(view: mc.Snapshot, members: mc.Query) -> dict[tuple[str, str], 
     """Without those that all the members share, or none: on those, any split is even."""
     fields = [field for field in view.spec.fields if not field.personal]
     traits: dict[tuple[str, str], mc.Query] = {}
-    for field in [each for each in fields if is_category(each)][:FIELDS_COMPARED]:
+    for field in [each for each in fields if mc.kind_of(each).is_category][:FIELDS_COMPARED]:
         for value, _ in view.breakdown(members, field.id, top=VALUES_COMPARED):
             traits[field.name, value] = mc.field(field.id) == value
     for field in [each for each in fields if mc.kind_of(each).holds == "number"][:FIELDS_COMPARED]:

@@ -24,13 +24,12 @@ class ColumnRow:
         """Why a column that may look like numbers or dates was taken for plain values."""
         if self.planned is None or not self.planned.is_new or self.chosen.get("kind"):
             return ""
-        kind = mc.KINDS[self.planned.kind]
-        is_plain = kind.has_choices and not kind.several
+        is_plain = self.planned.traits.is_category
         return self.planned.why if is_plain and self.planned.why != "one value a person" else ""
 
     @property
     def takes_separator(self) -> bool:
-        return self.planned is not None and "separator" in mc.KINDS[self.planned.kind].options
+        return self.planned is not None and "separator" in self.planned.traits.options
 
 
 def column_rows(preview: files.Preview, options: Mapping[str, Any], spec: mc.Spec) -> Iterator[ColumnRow]:

@@ -164,6 +164,11 @@ class Kind(ABC):
         """`sections` are all of the dataset's, so that every batch of an export gets the same type."""
         return cells
 
+    @property
+    def is_category(self) -> bool:
+        """Whether it puts each person in one of some groups, as a plan does."""
+        return self.has_choices and not self.several
+
     def to_python(self, cells: pl.Series, context: Context) -> list[Any]:
         return self.show(cells, context, ()).to_list()
 

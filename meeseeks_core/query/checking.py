@@ -17,6 +17,7 @@ from meeseeks_core.query.tree import (
     Query,
     Test,
     Wrapper,
+    not_a_clause,
 )
 from meeseeks_core.scalars import as_seed
 
@@ -84,7 +85,7 @@ def _check_clause(clause: object) -> int:
             if not (are_numbers and 0 <= clause.start <= clause.end <= 1):
                 raise QueryError("A split's group runs from one number to a higher one, both from 0 to 1.")
             return 0
-    raise QueryError(f"A clause must be a Query, not {type(clause).__name__}. Convert it with as_query().")
+    raise not_a_clause(clause)
 
 
 def _check_events(condition: Condition) -> int:

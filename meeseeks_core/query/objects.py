@@ -121,11 +121,7 @@ def from_shorthand(choices: Mapping[str, object]) -> Query:
     """Fields are ANDed, and a field's values are ORed."""
     if not choices:
         raise QueryError("An empty dict is not a query. Use None for everyone.")
-    if (
-        "version" in choices
-        and choices.keys() == {"version", "query"}
-        and isinstance(choices["query"], Mapping)
-    ):
+    if choices.keys() == {"version", "query"} and isinstance(choices["query"], Mapping):
         raise QueryError("This dict is a query's JSON form. Read it with Query.from_json().")
     clauses = tuple([Condition(name, Test("in", as_texts(values))) for name, values in choices.items()])
     return And(clauses) if len(clauses) > 1 else clauses[0]

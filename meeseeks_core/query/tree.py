@@ -28,6 +28,10 @@ Op = Literal[
 ]
 
 
+def not_a_clause(given: object) -> QueryError:
+    return QueryError(f"A clause must be a Query, not {type(given).__name__}. Convert it with as_query().")
+
+
 class Query:
     """A set of people. Combine queries with `&`, `|`, `-` and `~`."""
 
@@ -64,7 +68,7 @@ class Query:
         return self & Not(other)
 
     def __rand__(self, other: object) -> Query:
-        raise QueryError(f"A clause must be a Query, not {type(other).__name__}. Convert it with as_query().")
+        raise not_a_clause(other)
 
     __ror__ = __rsub__ = __rand__
 

@@ -36,6 +36,11 @@ def fullness(rows: int, weight: float) -> float:
     return max(rows / PART_ROWS, weight / PART_WEIGHT)
 
 
+def fullness_of(part: Part, rows: int) -> float:
+    """How much of a new part this many of its rows would fill."""
+    return fullness(rows, part.weight * rows / part.rows)
+
+
 def cut(table: pl.DataFrame, shares: Callable[[int, int], float]) -> Iterator[tuple[pl.DataFrame, int]]:
     """Slices and their weights. Given its rows and weight, `shares` is at most 1 for each."""
     weight = weigh(table)

@@ -7,7 +7,7 @@ from meeseeks_core.fields.events import oldest_kept
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
-from meeseeks_core.writing.building import fullness
+from meeseeks_core.writing.building import fullness_of
 
 _TIER = 8  # this many parts of about one size become one
 _DEAD_SHARE = 0.25
@@ -70,8 +70,7 @@ def _fit(parts: Sequence[PartReader]) -> bool:
 
 
 def _fullness(reader: PartReader) -> float:
-    part = reader.part
-    return fullness(part.live, part.weight * part.live / part.rows)
+    return fullness_of(reader.part, reader.part.live)
 
 
 def _dead(reader: PartReader) -> int:

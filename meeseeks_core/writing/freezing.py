@@ -37,7 +37,8 @@ def freeze(source: Source, name: str, query: QueryLike, progress: Progress | Non
 
         def apply(version: Version) -> Manifest:
             now, then = version.manifest, view.manifest
-            if (now.id, now.erasures, now.spec.id_kind) != (then.id, then.erasures, then.spec.id_kind):
+            is_rekeyed = lists.keying(frozen, now.spec) != lists.keying(frozen, then.spec)
+            if is_rekeyed or (now.id, now.erasures) != (then.id, then.erasures):
                 raise SnapshotExpired("The people changed while the list was being made. Start it again.")
             lists.require_unused(now, name)
             return lists.with_list(now, frozen)
@@ -51,7 +52,7 @@ def _batches(members: Members) -> Iterator[Members]:
     batch: list[tuple[PartReader, BitMap]] = []
     filled = 0.0
     for reader, rows in members:
-        share = building.fullness(len(rows), reader.part.weight * len(rows) / reader.part.rows)
+        share = building.fullness_of(reader.part, len(rows))
         if batch and filled + share > 1:
             yield batch
             batch, filled = [], 0

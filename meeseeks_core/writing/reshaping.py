@@ -90,7 +90,7 @@ def _convert(cells: pl.Series, old: Context, new: Context) -> tuple[pl.Series, p
 
 def _as_texts(cells: pl.Series, context: Context, separator: str) -> tuple[pl.Series, Problems]:
     kind = kind_of(context.field)
-    if kind_of(context.field).timed:
+    if kind.timed:
         values = cells.list.eval(pl.element().struct.field("value")).list.join(separator)
         return values, dict.fromkeys(cells.is_not_null().arg_true(), "Events are not one value.")
     if cells.dtype == pl.List:

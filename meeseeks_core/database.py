@@ -29,7 +29,7 @@ from meeseeks_core.writing.objects import IndexFn
 from meeseeks_core.writing.transaction import Entries, Transaction
 
 if TYPE_CHECKING:
-    from meeseeks_core.files.report import ImportReport
+    from meeseeks_core.sources.importing.report import ImportReport
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -190,7 +190,9 @@ class Database:
         return erasure.erase(self, id, as_texts(traces))
 
     def import_file(self, path: str | PathLike[str], **options: Any) -> ImportReport:
-        from meeseeks_core.files.importing import import_file  # here, as its libraries are slow to load
+        from meeseeks_core.sources.importing.running import (
+            import_file,  # here, as its libraries are slow to load
+        )
 
         options.setdefault("id_kind", self._declared_id_kind)
         return import_file(self, path, **options)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import meeseeks_core as mc
-from meeseeks_core import files
+from meeseeks_core import sources
 
 _EXAMPLES = 3
 
@@ -15,7 +15,7 @@ class ColumnRow:
     heading: str
     examples: list[str]
     chosen: Mapping[str, Any]
-    planned: files.Column | None
+    planned: sources.FieldMapping | None
     stored: mc.Field | None
     is_id: bool
 
@@ -32,7 +32,7 @@ class ColumnRow:
         return self.planned is not None and "separator" in self.planned.traits.options
 
 
-def column_rows(preview: files.Preview, options: Mapping[str, Any], spec: mc.Spec) -> Iterator[ColumnRow]:
+def column_rows(preview: sources.Preview, options: Mapping[str, Any], spec: mc.Spec) -> Iterator[ColumnRow]:
     kinds = {heading.casefold(): chosen for heading, chosen in options.get("kinds", {}).items()}
     for position, heading in enumerate(preview.headings):
         cells = dict.fromkeys(cell for row in preview.rows if (cell := row.cells[position]))

@@ -10,7 +10,7 @@ import meeseeks_core as mc
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import contact_fields
 from audience_site.imports.running import name_after, refuse_taken_name
-from meeseeks_core import files
+from meeseeks_core import sources
 
 NUMBER_ROWS = "\t"  # no heading can be this
 _AUTOMATIC = ("", "Work it out")
@@ -99,7 +99,7 @@ class ChoicesForm(forms.Form):
         "Between cells", [_AUTOMATIC, (",", "Comma"), (";", "Semicolon"), ("\t", "Tab"), ("|", "Pipe")]
     )
     encoding = _Pick(
-        "Encoding", [_AUTOMATIC, ("utf-8", "UTF-8"), ("utf-16", "UTF-16"), *files.CODE_PAGES.items()]
+        "Encoding", [_AUTOMATIC, ("utf-8", "UTF-8"), ("utf-16", "UTF-16"), *sources.CODE_PAGES.items()]
     )
     header = _Pick("Header", [_AUTOMATIC, ("True", "The file has one"), ("False", "The file has none")])
     header_line = forms.IntegerField(label="Line of the header", min_value=1, required=False)
@@ -108,7 +108,7 @@ class ChoicesForm(forms.Form):
     country = _text("Country of phone numbers", "Two letters, for numbers without a country code.", "GB")
 
     @classmethod
-    def showing(cls, options: Mapping[str, Any], preview: files.Preview, spec: mc.Spec) -> "ChoicesForm":
+    def showing(cls, options: Mapping[str, Any], preview: sources.Preview, spec: mc.Spec) -> "ChoicesForm":
         name = next(iter(options.get("events", {})), "")
         events = options["events"][name] if name else {}
         amount, factor = [*events.get("amount", ()), "", ""][:2]
@@ -176,7 +176,7 @@ class ChoicesForm(forms.Form):
             kinds[heading] = settings
         return {heading: settings for heading, settings in kinds.items() if settings}
 
-    def _offer(self, preview: files.Preview, spec: mc.Spec) -> None:
+    def _offer(self, preview: sources.Preview, spec: mc.Spec) -> None:
         columns = [(heading, heading) for heading in preview.headings]
         found = preview.id_column if not self.initial["id_column"] else None
         contacts = [(each.name, each.name) for each in contact_fields(spec)]

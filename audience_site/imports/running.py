@@ -12,12 +12,12 @@ from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
 from audience_site.jobs.models import Job
-from meeseeks_core import files
+from meeseeks_core import sources
 
 
 def run(
     record: Import, file: Path, *, dry_run: bool, progress: mc.Progress, copy: Path | None = None, **more: Any
-) -> files.ImportReport:
+) -> sources.ImportReport:
     """`copy` is one more place for the rejected rows."""
     if record.dataset is None:
         refuse_taken_name(record.dataset_name)
@@ -26,7 +26,7 @@ def run(
     # It has no name, so that an import that is killed leaves no personal data behind.
     with tempfile.TemporaryFile(dir=home.folder("rejected")) as rejected:
         options = record.options | more
-        report = files.import_file(
+        report = sources.import_file(
             db, file, dry_run=dry_run, progress=progress, rejected_to=rejected, **options
         )
         if not dry_run:
@@ -63,7 +63,7 @@ def run_upload(job: Job, record_id: int, dry_run: bool, remove_at_most: int | No
     bounds: dict[str, Any] = {"max_bytes": limits.UPLOAD_BYTES, "remove_at_most": remove_at_most}
     try:
         report = run(record, record.upload, dry_run=dry_run, progress=progress, **bounds)
-    except files.Question as question:
+    except sources.Question as question:
         return {"question": [question.option, question.problem, list(question.choices.items())]}
     if dry_run:
         return {"forecast": report.to_json()}
@@ -71,7 +71,7 @@ def run_upload(job: Job, record_id: int, dry_run: bool, remove_at_most: int | No
     return {}
 
 
-def _keep(record: Import, report: files.ImportReport) -> None:
+def _keep(record: Import, report: sources.ImportReport) -> None:
     record.dataset = record.dataset or Dataset.objects.named(record.dataset_name)
     record.report = report.to_json()
     record.save(update_fields=["dataset", "report"] if record.pk else None)

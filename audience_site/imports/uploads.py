@@ -11,7 +11,7 @@ from audience_site import limits
 from audience_site.accounts.models import User
 from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
-from meeseeks_core import files
+from meeseeks_core import sources
 
 
 def receive(file: "UploadedFile[bytes]", user: User, dataset: Dataset | None, name: str) -> Import:
@@ -35,15 +35,15 @@ def spec_of(record: Import) -> mc.Spec:
     return record.dataset.open().spec if record.dataset else mc.Spec()
 
 
-def preview(record: Import) -> files.Preview:
-    return files.preview(record.upload, spec_of(record), max_bytes=limits.UPLOAD_BYTES, **record.options)
+def preview(record: Import) -> sources.Preview:
+    return sources.preview(record.upload, spec_of(record), max_bytes=limits.UPLOAD_BYTES, **record.options)
 
 
 def _layout(record: Import) -> str:
     try:
-        table = files.open_table(record.upload, files.Options(max_bytes=limits.UPLOAD_BYTES))
+        table = sources.open_table(record.upload, sources.Options(max_bytes=limits.UPLOAD_BYTES))
         marks = sorted(heading.casefold() for heading in table.columns)
-    except files.Question as question:
+    except sources.Question as question:
         marks = [question.option, record.target]  # with no headings to go by, only for the same dataset
     return hashlib.sha256(repr(marks).encode()).hexdigest()
 
@@ -60,6 +60,6 @@ def _remembered(record: Import) -> dict[str, Any]:
     options = {name: value for name, value in earlier.options.items() if name not in forgotten}
     spec = spec_of(record)  # whose fields may have changed kind since
     for heading, settings in options.get("kinds", {}).items():
-        if settings.get("kind") != files.IGNORE and spec.find(settings.get("name") or heading):
+        if settings.get("kind") != sources.IGNORE and spec.find(settings.get("name") or heading):
             settings.pop("kind", None)
     return options

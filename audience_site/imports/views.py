@@ -18,7 +18,7 @@ from audience_site.imports.forms import ChoicesForm, UploadForm
 from audience_site.imports.models import Import
 from audience_site.jobs.running import start
 from audience_site.web import Request, search_text
-from meeseeks_core import files
+from meeseeks_core import sources
 
 SHOWN_REJECTIONS = 10
 
@@ -129,18 +129,18 @@ def _start(request: Request, record: Import, title: str, **arguments: Any) -> No
         record.save(update_fields=["user", "job", "options"])
 
 
-def _choices_page(request: Request, record: Import, preview: files.Preview) -> HttpResponse:
+def _choices_page(request: Request, record: Import, preview: sources.Preview) -> HttpResponse:
     spec = uploads.spec_of(record)
-    questions = [each for each in preview.problems if isinstance(each, files.Question)]
+    questions = [each for each in preview.problems if isinstance(each, sources.Question)]
     if asked := record.outcome.get("question"):
-        questions.append(files.Question(asked[0], asked[1], dict(asked[2])))
+        questions.append(sources.Question(asked[0], asked[1], dict(asked[2])))
     context = _about(record) | {
         "preview": preview,
         "form": ChoicesForm.showing(record.options, preview, spec),
         "columns": list(column_rows(preview, record.options, spec)),
         "kinds": list(mc.KINDS),
         "questions": list({each.option: each for each in reversed(questions)}.values()),
-        "errors": [each for each in preview.problems if not isinstance(each, files.Question)],
+        "errors": [each for each in preview.problems if not isinstance(each, sources.Question)],
     }
     return render(request, "imports/choose.html#choices" if request.htmx else "imports/choose.html", context)
 

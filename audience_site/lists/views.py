@@ -21,7 +21,7 @@ from audience_site.jobs.models import Job
 from audience_site.jobs.running import start
 from audience_site.lists import changes
 from audience_site.web import Request
-from meeseeks_core import files
+from meeseeks_core import sources
 
 REJECTIONS_SHOWN = 50
 
@@ -139,7 +139,7 @@ def _upload(request: Request, dataset: Dataset, name: str, action: str) -> HttpR
     try:
         entries = _entries(request, changes.look_up(dataset, name) if action != "create" else None)
         outcome = _apply(request, dataset, name, action, entries)
-    except files.Question as question:
+    except sources.Question as question:
         return render(request, "lists/_upload.html#outcome", {"question": question})
     except changes.NeedsConfirmation as doubt:
         return render(request, "lists/_upload.html#outcome", {"doubt": doubt})
@@ -149,7 +149,7 @@ def _upload(request: Request, dataset: Dataset, name: str, action: str) -> HttpR
     return HttpResponseClientRedirect(reverse("lists:detail", args=[dataset, outcome.list.id]))
 
 
-def _entries(request: Request, stored: mc.ListInfo | None) -> files.Entries:
+def _entries(request: Request, stored: mc.ListInfo | None) -> sources.Entries:
     upload, pasted = request.FILES.get("file"), request.POST.get("pasted", "")
     if bool(upload) == bool(pasted.strip()):
         raise mc.BadInput(
@@ -158,7 +158,7 @@ def _entries(request: Request, stored: mc.ListInfo | None) -> files.Entries:
             else "Choose a file, or paste the entries."
         )
     limits.enforce(upload.size or 0 if upload else 0, limits.LIST_UPLOAD_BYTES, "bytes in a list's file")
-    return files.read_entries(
+    return sources.read_entries(
         upload.read() if upload else pasted.encode(),
         column=request.POST.get("column") or None,
         max_bytes=limits.LIST_UPLOAD_BYTES,
@@ -167,7 +167,7 @@ def _entries(request: Request, stored: mc.ListInfo | None) -> files.Entries:
 
 
 def _apply(
-    request: Request, dataset: Dataset, name: str, action: str, entries: files.Entries
+    request: Request, dataset: Dataset, name: str, action: str, entries: sources.Entries
 ) -> changes.Outcome:
     if action == "create":
         changes.check_new_name(dataset, name)
@@ -186,7 +186,7 @@ def _apply(
     )
 
 
-def _report(outcome: changes.Outcome, entries: files.Entries) -> dict[str, Any]:
+def _report(outcome: changes.Outcome, entries: sources.Entries) -> dict[str, Any]:
     return asdict(outcome.report) | {
         "action": outcome.action,
         "read": outcome.report.read + entries.blank + len(entries.rejected),

@@ -14,16 +14,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import meeseeks_core as mc
-from meeseeks_core import files, limits
-from meeseeks_core.files import dates, delimited, numbers, source
+from meeseeks_core import limits, sources
+from meeseeks_core.sources.guessing import dates, numbers
+from meeseeks_core.sources.readers import delimited, input_file
 
 CLEAN = 'id,city,spend\n007,Zürich,1.5\nu2,"Bonn; Beuel",2\nu3,São Paulo,\n'
 ROWS = [("007", "Zürich", "1.5"), ("u2", "Bonn; Beuel", "2"), ("u3", "São Paulo", None)]
 
 
 def read(content, **options):
-    table = files.open_table(
-        content.encode() if isinstance(content, str) else content, files.Options(**options)
+    table = sources.open_table(
+        content.encode() if isinstance(content, str) else content, sources.Options(**options)
     )
     batches = list(table.batches())
     rows = [row for batch in batches for row in zip(*batch.sound.cells.values(), strict=True)]
@@ -81,7 +82,7 @@ def test_every_form_gives_the_same_rows(form):
 
 @pytest.mark.parametrize("size", [1, 7, 16, 1000])
 def test_rows_and_lines_do_not_depend_on_where_blocks_end(monkeypatch, size):
-    monkeypatch.setattr(source, "BLOCK_BYTES", size)
+    monkeypatch.setattr(input_file, "BLOCK_BYTES", size)
     text = 'Title\r\nid,note\r\na,"one\r\n""two""\r\nthree"\r\n\r\nb,x,y\r\nc,5" nail\r\nd\r\ne,é\r\n'
     assert read(text)[1:] == (
         [("a", 'one\r\n"two"\r\nthree'), ("c", '5" nail'), ("e", "é")],
@@ -117,7 +118,7 @@ def test_the_first_accent_can_be_far_into_the_file():
 
 
 def test_a_stray_byte_does_not_turn_utf8_into_another_encoding():
-    with pytest.raises(files.Question, match="not valid in its encoding"):
+    with pytest.raises(sources.Question, match="not valid in its encoding"):
         read(CLEAN.encode() + b"u4,Troms\xf8,1\n")
 
 
@@ -160,17 +161,17 @@ def test_the_row_numbers_that_pandas_saves_are_no_column():
     "text", ["u1,Oslo\nu2,Rome", "id-1\nid-2", "1,Main Street\n2,Quay", "a@x.com,mobile"]
 )
 def test_a_first_row_of_data_is_not_lost_as_a_header(text):
-    with pytest.raises(files.Question, match="header=False"):
+    with pytest.raises(sources.Question, match="header=False"):
         read(text)
 
 
 @pytest.mark.parametrize("text", ["id-1\nid-2", "u1\nid\nu2", "+44 20 7946 0018\nid\nu2"])
 def test_a_lists_first_entry_is_not_lost_as_a_header_or_a_title(text):
-    assert files.read_entries(text.encode()).values.to_list() == text.splitlines()
+    assert sources.read_entries(text.encode()).values.to_list() == text.splitlines()
 
 
 def test_a_file_without_a_header_asks():
-    with pytest.raises(files.Question, match="header=False"):
+    with pytest.raises(sources.Question, match="header=False"):
         read("39,Oslo\n40,Rome\n")
     assert read("39,Oslo\n", column_names=["age", "city"]) == (["age", "city"], [("39", "Oslo")], {})
 
@@ -212,7 +213,7 @@ def test_control_characters_do_not_hide_the_encoding():
 
 def test_a_workbook_with_two_tables_asks():
     both = workbook(people=SHEET, staff=SHEET[:2])
-    with pytest.raises(files.Question, match="sheet='people' or sheet='staff'"):
+    with pytest.raises(sources.Question, match="sheet='people' or sheet='staff'"):
         read(both)
     assert read(both, sheet="staff")[1] == ROWS[:1]
 
@@ -264,7 +265,7 @@ def test_the_size_limit_applies_after_decompression(content):
 
 def test_an_endless_line_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "ROW_BYTES", 1000)
-    monkeypatch.setattr(source, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(input_file, "BLOCK_BYTES", 300)
     with pytest.raises(mc.LimitExceeded, match="one line"):
         read("id\n" + "x" * 2000)
 
@@ -335,31 +336,31 @@ def test_spellings_of_dates(cell, order, iso):
     ],
 )
 def test_list_entries_are_read_with_or_without_a_header(text, entries, column):
-    found = files.read_entries(text.encode())
+    found = sources.read_entries(text.encode())
     assert (found.values.to_list(), found.column) == (entries, column)
 
 
 def test_list_entries_account_for_every_row():
     text = b"id,phone\n1,+442079460123\n9.0072E+15,\n,+442079460124\n"
-    by_id, by_phone = files.read_entries(text), files.read_entries(text, match_on="Mobile")
+    by_id, by_phone = sources.read_entries(text), sources.read_entries(text, match_on="Mobile")
     assert (by_id.values.to_list(), by_id.blank, [line for line, _ in by_id.rejected]) == (["1"], 1, [3])
     assert (len(by_phone.values), by_phone.looks_like) == (2, "phone")
-    with pytest.raises(files.Question, match="Which one holds the entries"):
-        files.read_entries(b"a,b\nc,d\n")
+    with pytest.raises(sources.Question, match="Which one holds the entries"):
+        sources.read_entries(b"a,b\nc,d\n")
 
 
 def test_a_list_is_not_inflated_beyond_its_limit():
     packed = gzip.compress(b"u1\n" * 1000)
-    assert len(files.read_entries(packed, max_bytes=3000).values) == 1000
+    assert len(sources.read_entries(packed, max_bytes=3000).values) == 1000
     with pytest.raises(mc.LimitExceeded, match="2,999 bytes"):
-        files.read_entries(packed, max_bytes=2999)
+        sources.read_entries(packed, max_bytes=2999)
 
 
 def test_the_first_accent_decides_the_encoding_however_late(monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(input_file, "BLOCK_BYTES", 1 << 16)
     text = "id\n" + "plain\n" * 200_000 + "Muñoz\n"
     for encoding in "utf-8", "cp1252":
-        found = files.read_entries(text.encode(encoding))
+        found = sources.read_entries(text.encode(encoding))
         assert (found.values[-1], len(found.notes)) == ("Muñoz", encoding == "cp1252")
 
 
@@ -377,13 +378,13 @@ def test_the_first_accent_decides_the_encoding_however_late(monkeypatch):
 )
 def test_another_code_page_asks(names, encoding):
     text = f"id,name\nu1,{names}\n".encode(encoding)
-    with pytest.raises(files.Question, match="Which encoding") as asked:
+    with pytest.raises(sources.Question, match="Which encoding") as asked:
         read(text)
     assert encoding in asked.value.choices
     assert read(text, encoding=encoding)[1] == [("u1", names)]
-    assert files.read_entries(text).values.to_list() == ["u1"]
+    assert sources.read_entries(text).values.to_list() == ["u1"]
     with pytest.raises(mc.BadInput, match="Save it as UTF-8"):
-        files.read_entries(text, column="name")
+        sources.read_entries(text, column="name")
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ import duckdb
 import pytest
 
 import meeseeks_core as mc
-from meeseeks_core import files
-from meeseeks_core.files import grouping, source
+from meeseeks_core import sources
+from meeseeks_core.sources.importing import spilling
+from meeseeks_core.sources.readers import input_file
 
 PUBLIC_DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_public_data = pytest.mark.skipif(not PUBLIC_DATA.exists(), reason="The public data is not here.")
@@ -33,7 +34,7 @@ def db(connect):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", 200)
+    monkeypatch.setattr(input_file, "BLOCK_BYTES", 200)
 
 
 def load(db, text, **options):
@@ -66,7 +67,7 @@ def column(heading, cells, delimiter=","):
 
 
 def proposed(heading, cells):
-    return files.preview(column(heading, cells).encode(), mc.Spec()).columns[heading]
+    return sources.preview(column(heading, cells).encode(), mc.Spec()).columns[heading]
 
 
 def test_leading_zeros_are_kept(db):
@@ -205,7 +206,7 @@ def test_the_report_says_why_a_column_is_not_a_number(db):
     ],
 )
 def test_an_ambiguous_column_asks_and_writes_nothing(db, text, option, answer, stored):
-    with pytest.raises(files.Question, match=f"{option}=") as asked:
+    with pytest.raises(sources.Question, match=f"{option}=") as asked:
         load(db, text)
     assert (asked.value.option, exists(db)) == (option, False)
     load(db, text, **{option: answer})
@@ -238,12 +239,12 @@ def test_the_id_column_is_the_one_that_is_plainly_it(db, text, chosen):
     if chosen:
         assert load(db, text).id_column == chosen
     else:
-        with pytest.raises(files.Question, match="id_column"):
+        with pytest.raises(sources.Question, match="id_column"):
             load(db, text)
 
 
 def test_a_column_that_stops_being_unique_is_not_the_id(db, small_batches):
-    with pytest.raises(files.Question, match="id_column"):
+    with pytest.raises(sources.Question, match="id_column"):
         load(db, "handle,city\n" + "".join(f"h{n % 70},Oslo\n" for n in range(71)))
 
 
@@ -315,7 +316,7 @@ def test_an_import_of_nobody_is_an_error(db, text, options, cause):
 @pytest.mark.parametrize(("blanks", "city"), [("keep", "Oslo"), ("clear", None)])
 def test_blank_cells_that_meet_stored_values_ask(db, blanks, city):
     load(db, "id,city,plan\nu1,Oslo,gold\nu2,,free\n")
-    with pytest.raises(files.Question, match=r"1 blank cell.*blanks='keep'"):
+    with pytest.raises(sources.Question, match=r"1 blank cell.*blanks='keep'"):
         load(db, "ID,CITY\nu1,\nu2,\nu3,\n")
     assert counts(load(db, "ID,CITY\nu1,\nu2,\nu3,\n", blanks=blanks)) == (1, 2, 0, 0, 0)
     assert (db.fetch("u1").get("city"), db.fetch("u1")["plan"]) == (city, "gold")
@@ -327,13 +328,13 @@ def test_the_last_row_wins_however_far_apart(db, small_batches):
 
 
 def test_order_lines_ask(db):
-    with pytest.raises(files.Question, match=r"events=.*last_row_wins=True"):
+    with pytest.raises(sources.Question, match=r"events=.*last_row_wins=True"):
         load(db, ORDERS)
     assert counts(load(db, ORDERS, last_row_wins=True)) == (3, 0, 3, 0, 0)
 
 
 def test_order_lines_become_events_and_never_count_twice(db, small_batches, monkeypatch):
-    monkeypatch.setattr(grouping, "GROUP_ROWS", 2)
+    monkeypatch.setattr(spilling, "GROUP_ROWS", 2)
     load(db, "id,Status\na,vip\n")
     for expected in [(1, 1, 3, 0, 1), (0, 2, 3, 0, 1)]:
         report = load(db, ORDERS, events=AS_EVENTS)
@@ -362,7 +363,7 @@ def test_a_row_filter_skips_rows(db, where, skipped, rejected):
 def test_people_can_be_found_by_email(db):
     load(db, "id,Email\nu1,ada@example.com\nu2,both@example.com\nu3,both@example.com\n")
     text = "E-mail address,plan\nADA@example.com,gold\nboth@example.com,gold\nnew@example.com,gold\n"
-    with pytest.raises(files.Question, match="match_on='Email'"):
+    with pytest.raises(sources.Question, match="match_on='Email'"):
         load(db, text)
     report = load(db, text, match_on="email")
     assert [reason.split()[0] for _, reason in report.rejections] == ["Several", "Nobody"]
@@ -463,7 +464,7 @@ def test_csv_spectrum_is_read_as_its_answers_say(connect):
     for answer in answers:
         path, expected = answer.parents[1] / "csvs" / f"{answer.stem}.csv", json.loads(answer.read_text())
         db = connect(dataset=answer.stem)
-        kinds = dict.fromkeys(files.open_table(path, files.Options()).columns, "text")
+        kinds = dict.fromkeys(sources.open_table(path, sources.Options()).columns, "text")
         db.import_file(path, number_rows=True, kinds=kinds)
         if answer.stem != "location_coordinates":  # whose answer is wrong at its source
             rows = [{"id": str(n)} | {k: v for k, v in row.items() if v} for n, row in enumerate(expected, 1)]
@@ -488,7 +489,7 @@ def test_the_points_of_a_code_do_not_decide_how_numbers_are_written(db):
 def test_an_address_matches_with_or_without_a_name(db, heading, match_on):
     load(db, f"{heading}a@x.org")
     load(db, f"{heading.replace('1', '2')}Bo <B@x.org>")
-    pasted = files.read_entries(b"Lee, Ann <A@x.org>; b@x.org; Cy <c@x.org>").values
+    pasted = sources.read_entries(b"Lee, Ann <A@x.org>; b@x.org; Cy <c@x.org>").values
     report = db.save_list("out", pasted, match_on=match_on)
     assert (report.matched, report.unknown, db.count("list out")) == (2, 1, 2)
 

@@ -13,7 +13,7 @@ from zipfile import ZipFile
 import polars as pl
 
 import meeseeks_core as mc
-import meeseeks_core.files.importing  # loaded once, before the forks
+import meeseeks_core.sources.importing.running  # loaded once, before the forks
 from meeseeks_core import queue_server
 from meeseeks_core.feed import ledger
 from meeseeks_core.writing import building

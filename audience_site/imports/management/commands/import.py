@@ -13,7 +13,7 @@ from audience_site.datasets.models import Dataset
 from audience_site.imports import running
 from audience_site.imports.models import Import
 from audience_site.terminal import progress_bar
-from meeseeks_core import files
+from meeseeks_core import sources
 
 _FLAGS = {"id_column": "--id", "events": "--events"}
 
@@ -40,7 +40,7 @@ class Command(Base):
         with progress_bar("Importing") as progress:
             try:
                 report = running.run(record, file, dry_run=dry_run, progress=progress, copy=rejected)
-            except files.Question as question:
+            except sources.Question as question:
                 raise CommandError(f"{question.problem} {_with_flags(question.remedy)}") from None
         self.stdout.write(_as_json(report) if given["json"] else f"Dataset: {record.target}\n{report}")
 
@@ -128,7 +128,7 @@ def _events(text: str) -> tuple[str, dict[str, Any]]:
 
 def _options(given: dict[str, Any]) -> dict[str, Any]:
     settings = {
-        "kind": [*(given["kind"] or ()), *((column, files.IGNORE) for column in given["ignore"] or ())],
+        "kind": [*(given["kind"] or ()), *((column, sources.IGNORE) for column in given["ignore"] or ())],
         "separator": given["separator"],
         "name": given["rename"],
         "personal": [
@@ -140,7 +140,7 @@ def _options(given: dict[str, Any]) -> dict[str, Any]:
         for column, value in pairs or ():
             kinds.setdefault(column, {})[setting] = value
     given |= {"kinds": kinds, "events": dict(given["events"] or ())}
-    return {each.name: given[each.name] for each in fields(files.Options) if given[each.name] is not None}
+    return {each.name: given[each.name] for each in fields(sources.Options) if given[each.name] is not None}
 
 
 def _with_flags(remedy: str) -> str:
@@ -151,9 +151,9 @@ def _with_flags(remedy: str) -> str:
         endings = {"=False": name.replace("--", "--no-"), "=": f"{name} "}
         return endings.get(option[2], name)
 
-    names = "|".join(each.name for each in fields(files.Options))
+    names = "|".join(each.name for each in fields(sources.Options))
     return re.sub(rf"(?<= )({names})(=True|=False|=\.\.\.|=|(?<=id_column)|(?<=column_names))", flag, remedy)
 
 
-def _as_json(report: files.ImportReport) -> str:
+def _as_json(report: sources.ImportReport) -> str:
     return json.dumps(report.to_json() | {"rejections": [each._asdict() for each in report.rejections[:]]})

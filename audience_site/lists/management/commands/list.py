@@ -8,7 +8,7 @@ import meeseeks_core as mc
 from audience_site.commands import Command as Base
 from audience_site.datasets.models import Dataset
 from audience_site.lists import changes
-from meeseeks_core import files
+from meeseeks_core import sources
 
 NEEDS = {"show": (), "save": ("name", "source"), "add": ("name", "source"), "remove": ("name", "source"),
          "freeze": ("name", "source"), "delete": ("name",)}  # fmt: skip
@@ -54,19 +54,19 @@ class Command(Base):
             entries = self.read(dataset, name, source, options)
             self.report(self.change(dataset, action, name, entries, options), entries)
 
-    def read(self, dataset: Dataset, name: str, source: str, options: dict[str, Any]) -> files.Entries:
+    def read(self, dataset: Dataset, name: str, source: str, options: dict[str, Any]) -> sources.Entries:
         stored = changes.look_up(dataset, name)
         match_on = options["match_on"] or ((stored.match_on or "id") if stored else None)
         content = sys.stdin.buffer.read() if source == "-" else Path(source)
         try:
-            return files.read_entries(content, column=options["column"], match_on=match_on)
-        except files.Question as question:
+            return sources.read_entries(content, column=options["column"], match_on=match_on)
+        except sources.Question as question:
             raise mc.BadInput(
                 f"{question.problem} Choose with --column: {', '.join(question.choices)}."
             ) from None
 
     def change(
-        self, dataset: Dataset, action: str, name: str, entries: files.Entries, options: dict[str, Any]
+        self, dataset: Dataset, action: str, name: str, entries: sources.Entries, options: dict[str, Any]
     ) -> changes.Outcome:
         if action != "remove":
             change = changes.add if action == "add" else changes.replace
@@ -76,7 +76,7 @@ class Command(Base):
         except changes.NeedsConfirmation as doubt:
             raise mc.BadInput(f"{doubt} To go ahead, add --confirm {doubt.count}.") from None
 
-    def report(self, outcome: changes.Outcome, entries: files.Entries) -> None:
+    def report(self, outcome: changes.Outcome, entries: sources.Entries) -> None:
         figures, match_on = outcome.report, outcome.list.match_on or "id"
         self.stdout.write(
             f'{outcome.action.capitalize()} "{outcome.list.name}", which matches on {match_on}.\n'

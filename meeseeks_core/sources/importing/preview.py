@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from meeseeks_core.errors import BadInput
-from meeseeks_core.files.cells import Reader, negative_amounts
-from meeseeks_core.files.options import Options
-from meeseeks_core.files.plan import Column
-from meeseeks_core.files.reader import File, open_table
-from meeseeks_core.files.survey import Survey
-from meeseeks_core.files.table import Batch, Table, as_text
+from meeseeks_core.sources.importing.cells import RowConverter, negative_amounts
+from meeseeks_core.sources.options import Options
+from meeseeks_core.sources.planning.inference import SchemaInference
+from meeseeks_core.sources.planning.plan import FieldMapping
+from meeseeks_core.sources.readers.opening import File, open_table
+from meeseeks_core.sources.readers.table import Batch, Table, as_text
 from meeseeks_core.spec import Spec
 
 SHOWN_ROWS = 8
@@ -33,7 +33,7 @@ class Preview:
     headings: list[str] = field(default_factory=list)
     sheets: list[str] = field(default_factory=list)
     id_column: str | None = None
-    columns: dict[str, Column] = field(default_factory=dict)  # by heading
+    columns: dict[str, FieldMapping] = field(default_factory=dict)  # by heading
     rows: list[PreviewRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     negatives: dict[str, int] = field(default_factory=dict)  # by heading, among the first rows kept
@@ -58,11 +58,11 @@ def preview(file: File, spec: Spec, **given: Any) -> Preview:
 
 
 def _fill(seen: Preview, table: Table, spec: Spec) -> None:
-    survey = Survey(table, spec)
-    plan, first = survey.plan(), survey.first
-    kept, rows = Reader(survey, plan).read(first, 1, spec)
+    inference = SchemaInference(table, spec)
+    plan, first = inference.plan(), inference.first
+    kept, rows = RowConverter(inference, plan).read(first, 1, spec)
     understood = {each.heading: rows[each.name] for each in plan.columns if each.kind in ("number", "date")}
-    seen.id_column, seen.notes = plan.identity.column, list(survey.notes())
+    seen.id_column, seen.notes = plan.identity.column, list(inference.notes())
     seen.columns = {each.heading: each for each in plan.columns}
     seen.rows = _first_rows(first, kept, {} if plan.questions else understood)
     seen.problems += plan.questions

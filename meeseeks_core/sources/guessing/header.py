@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
-from meeseeks_core.files import headings
-from meeseeks_core.files.options import EmptyFile, Options, Question
+from meeseeks_core.sources.guessing import headings
+from meeseeks_core.sources.options import EmptyFile, Options, Question
 
 HEAD_ROWS = 60
 _TITLE_ROWS = 3

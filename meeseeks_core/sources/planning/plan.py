@@ -7,14 +7,14 @@ from typing import Any
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import KINDS, kind_of
 from meeseeks_core.fields.base import Kind
-from meeseeks_core.files.identity import Identity
-from meeseeks_core.files.options import Question
-from meeseeks_core.files.table import Table
+from meeseeks_core.sources.options import Question
+from meeseeks_core.sources.planning.identity import Identity
+from meeseeks_core.sources.readers.table import Table
 from meeseeks_core.spec import Role, Spec
 
 
 @dataclass(frozen=True)
-class Column:
+class FieldMapping:
     """How one column becomes a field. Two are equal when they read the cells alike."""
 
     heading: str
@@ -60,20 +60,22 @@ class EventColumns:
         return cls(stored.name if stored else name, value, table.column(given["time"]), factors, not stored)
 
     @property
-    def column(self) -> Column:
+    def column(self) -> FieldMapping:
         parts = [each for each in (self.value, self.time, " × ".join(self.amount)) if each]
-        return Column(self.time, self.name, "events", is_new=self.is_new, why=f"from {', '.join(parts)}")
+        return FieldMapping(
+            self.time, self.name, "events", is_new=self.is_new, why=f"from {', '.join(parts)}"
+        )
 
 
 @dataclass(frozen=True)
-class Plan:
+class ImportPlan:
     identity: Identity
     drops_point_zero: bool
-    columns: tuple[Column, ...]
+    columns: tuple[FieldMapping, ...]
     events: tuple[EventColumns, ...]
     styles: Mapping[tuple[str, str], str]  # the decimal mark or date order of each (column, kind)
     questions: tuple[Question, ...] = field(default=(), compare=False)
 
     @property
-    def fields(self) -> tuple[Column, ...]:
+    def fields(self) -> tuple[FieldMapping, ...]:
         return (*self.columns, *(each.column for each in self.events))

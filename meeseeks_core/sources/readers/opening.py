@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 from meeseeks_core.errors import BadInput
-from meeseeks_core.files.delimited import Delimited
-from meeseeks_core.files.options import Options
-from meeseeks_core.files.records import JsonLines, Parquet
-from meeseeks_core.files.source import HEAD_BYTES, Source
-from meeseeks_core.files.table import Table
-from meeseeks_core.files.workbook import Workbook
+from meeseeks_core.sources.options import Options
+from meeseeks_core.sources.readers.delimited import Delimited
+from meeseeks_core.sources.readers.input_file import HEAD_BYTES, InputFile
+from meeseeks_core.sources.readers.records import JsonLines, Parquet
+from meeseeks_core.sources.readers.table import Table
+from meeseeks_core.sources.readers.workbook import Workbook
 
 File = str | os.PathLike[str] | bytes  # a path, or the content itself
 
@@ -23,15 +23,15 @@ _REFUSED = {
 }
 
 
-def open_table(file: File, options: Options) -> Table:
-    source = Source(file if isinstance(file, bytes) else Path(file), options)
-    magic = source.head[:4]
+def open_table(given: File, options: Options) -> Table:
+    file = InputFile(given if isinstance(given, bytes) else Path(given), options)
+    magic = file.head[:4]
     if magic in _REFUSED:
         raise BadInput(f"The file is {_REFUSED[magic]}.")
     if magic in _BINARY_FORMATS:
-        return _BINARY_FORMATS[magic](source)
-    start = next(source.blocks(HEAD_BYTES), b"")
+        return _BINARY_FORMATS[magic](file)
+    start = next(file.blocks(HEAD_BYTES), b"")
     if re.match(rb'\s*\[\s*\{\s*"', start):
         raise BadInput("The file is one JSON array. Save it as JSON Lines, with one object a line.")
     starts_with_objects = re.match(rb'\s*(?:(?:#|//|```).*\s+)*\{\s*["}]', start)
-    return JsonLines(source) if starts_with_objects else Delimited(source)
+    return JsonLines(file) if starts_with_objects else Delimited(file)

@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from meeseeks_core.errors import BadInput
-from meeseeks_core.files.table import Table
 from meeseeks_core.query.tree import And, Condition, Not, Or, Query
+from meeseeks_core.sources.readers.table import Table
 
 ReadColumn = Callable[[str, str], pl.Series]  # a column's cells, read as a kind
 

@@ -9,9 +9,10 @@ import pyarrow.parquet as parquet
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
-from meeseeks_core.files.header import column_names
-from meeseeks_core.files.source import Source, is_utf8
-from meeseeks_core.files.table import BATCH_ROWS, Batch, Table
+from meeseeks_core.sources.guessing.encodings import is_utf8, wrong_encoding
+from meeseeks_core.sources.guessing.header import column_names
+from meeseeks_core.sources.readers.input_file import InputFile
+from meeseeks_core.sources.readers.table import BATCH_ROWS, Batch, Table
 
 _PANDAS_ROW_NUMBERS = "__index_level_0__"
 
@@ -21,10 +22,10 @@ class JsonLines(Table):
 
     form = "JSON Lines"
 
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
+    def __init__(self, file: InputFile) -> None:
+        super().__init__(file)
         keys: dict[str, None] = {}
-        for text in source.blocks():
+        for text in file.blocks():
             keys |= dict.fromkeys(self._keys(text))
             limits.enforce(len(keys), limits.FIELDS, "columns")
         if not keys:
@@ -34,7 +35,7 @@ class JsonLines(Table):
 
     def _read(self) -> Iterator[Batch]:
         first_line = 1
-        for text in self.source.blocks():
+        for text in self.file.blocks():
             records = pl.Series(text.splitlines(), dtype=pl.Binary).cast(pl.String).str.strip_chars()
             lines = (records != "").arg_true() + first_line
             first_line += len(records)
@@ -43,7 +44,7 @@ class JsonLines(Table):
 
     def _keys(self, text: bytes) -> list[str]:
         if not is_utf8(text):
-            raise self.source.wrong_encoding()
+            raise wrong_encoding()
         try:
             return pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
         except pl.exceptions.PolarsError:
@@ -65,15 +66,15 @@ class JsonLines(Table):
 class Parquet(Table):
     form = "Parquet"
 
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
-        whole = source.whole()
+    def __init__(self, file: InputFile) -> None:
+        super().__init__(file)
+        whole = file.whole()
         try:
             self._file = parquet.ParquetFile(pa.BufferReader(whole) if isinstance(whole, bytes) else whole)
         except (pa.ArrowException, OSError) as error:
             raise BadInput(f"The Parquet file is damaged: {error}") from None
         groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
-        source.check_size(sum(group.total_byte_size for group in groups))
+        file.check_size(sum(group.total_byte_size for group in groups))
         names = [name for name in self._file.schema_arrow.names if name != _PANDAS_ROW_NUMBERS]
         self.columns = column_names(names, len(names))
 
@@ -84,8 +85,8 @@ class Parquet(Table):
                 rows.validate(full=True)  # polars would trust that text is UTF-8
                 lines = pl.int_range(done + 1, done + len(rows) + 1, eager=True)
                 done, size = done + len(rows), size + rows.nbytes
-                self.source.check_size(size)
-                self.source.done = self.source.size * done // self._file.metadata.num_rows
+                self.file.check_size(size)
+                self.file.done = self.file.size * done // self._file.metadata.num_rows
                 named = zip(rows.column_names, rows.columns, strict=True)
                 columns = (pl.Series(each) for name, each in named if name != _PANDAS_ROW_NUMBERS)
                 yield Batch.of(lines, self._cells(map(_as_cells, columns)))

@@ -4,42 +4,42 @@ import polars as pl
 
 from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.errors import BadInput
-from meeseeks_core.files import dates, numbers
-from meeseeks_core.files.headings import says
-from meeseeks_core.files.identity import without_bad_ids
-from meeseeks_core.files.plan import Column, EventColumns, Plan
-from meeseeks_core.files.sample import JSON_VALUES
-from meeseeks_core.files.survey import Survey
-from meeseeks_core.files.table import Batch, quoted
+from meeseeks_core.sources.guessing import dates, numbers
+from meeseeks_core.sources.guessing.headings import says
+from meeseeks_core.sources.guessing.sample import JSON_VALUES
+from meeseeks_core.sources.planning.identity import without_bad_ids
+from meeseeks_core.sources.planning.inference import SchemaInference
+from meeseeks_core.sources.planning.plan import EventColumns, FieldMapping, ImportPlan
+from meeseeks_core.sources.readers.table import Batch, quoted
 from meeseeks_core.spec import Spec
 
 _EVENTS = pl.List(pl.Struct({"value": pl.String, "time": pl.String, "amount": pl.Float64}))
 
 
-class Reader:
-    def __init__(self, survey: Survey, plan: Plan) -> None:
-        self._filter, self._plan = survey.filter, plan
+class RowConverter:
+    def __init__(self, inference: SchemaInference, plan: ImportPlan) -> None:
+        self._filter, self._plan = inference.filter, plan
 
     def read(self, batch: Batch, first_number: int, spec: Spec) -> tuple[Batch, dict[str, pl.Series]]:
         """The rows that pass the filter, each with its fault if it has one, and their cells by field."""
         numbers = pl.int_range(first_number, first_number + len(batch), eager=True)
         if self._filter:
-            filtering = _Converter(batch, self._plan)
+            filtering = _CellConverter(batch, self._plan)
             kept = self._filter.keeps(filtering.read) | filtering.batch.faults.is_not_null()
             batch, numbers = filtering.batch.filter(kept), numbers.filter(kept)
         heading = self._plan.identity.column
         ids = batch.cells[heading] if heading else numbers.cast(pl.String)
-        converter = _Converter(without_bad_ids(batch, heading) if heading else batch, self._plan)
+        converter = _CellConverter(without_bad_ids(batch, heading) if heading else batch, self._plan)
         cells = {"id": ids.str.strip_suffix(".0") if self._plan.drops_point_zero else ids}
         cells |= {each.name: converter.field(each, spec) for each in self._plan.columns}
         cells |= {each.name: converter.event(each) for each in self._plan.events}
         return converter.batch, cells
 
 
-class _Converter:
+class _CellConverter:
     """`batch` gains a fault for each cell that was read and did not fit."""
 
-    def __init__(self, batch: Batch, plan: Plan) -> None:
+    def __init__(self, batch: Batch, plan: ImportPlan) -> None:
         self.batch, self._plan = batch, plan
 
     def read(self, heading: str, kind: str) -> pl.Series:
@@ -54,7 +54,7 @@ class _Converter:
             return self._checked(heading, spelled, "a date")
         return cells
 
-    def field(self, column: Column, spec: Spec) -> pl.Series:
+    def field(self, column: FieldMapping, spec: Spec) -> pl.Series:
         cells = self.batch.cells[column.heading]
         if not column.traits.several:
             return self.read(column.heading, column.kind)

@@ -1,4 +1,4 @@
-"""Gathers evidence from a file's batches, and says at any point what plan it supports."""
+"""Gathers column statistics from a file's batches, and says at any point what plan it supports."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -8,20 +8,21 @@ from typing import Any
 from meeseeks_core.ahead import ahead
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import KINDS
-from meeseeks_core.files import identity, inference
-from meeseeks_core.files.evidence import Evidence
-from meeseeks_core.files.filters import RowFilter
-from meeseeks_core.files.header import unnamed
-from meeseeks_core.files.options import IGNORE, Question
-from meeseeks_core.files.plan import Column, EventColumns, Plan
-from meeseeks_core.files.styles import choose_style
-from meeseeks_core.files.table import Batch, Table
+from meeseeks_core.sources.guessing import kinds
+from meeseeks_core.sources.guessing.header import unnamed
+from meeseeks_core.sources.guessing.statistics import ColumnStatistics
+from meeseeks_core.sources.guessing.styles import choose_style
+from meeseeks_core.sources.options import IGNORE, Question
+from meeseeks_core.sources.planning import identity
+from meeseeks_core.sources.planning.filters import RowFilter
+from meeseeks_core.sources.planning.plan import EventColumns, FieldMapping, ImportPlan
+from meeseeks_core.sources.readers.table import Batch, Table
 from meeseeks_core.spec import Field, Spec
 
 _SETTINGS = ("kind", "name", "separator", "personal", "role")
 
 
-class Survey:
+class SchemaInference:
     def __init__(self, table: Table, spec: Spec) -> None:
         self.table, self.spec, self.options = table, spec, table.options
         self._batches = table.batches()
@@ -29,12 +30,12 @@ class Survey:
         if first is None:
             raise BadInput("The file has a header but no rows.")
         self.first = first
-        self.expected_rows = len(first) * table.source.size // max(table.source.done, 1)
+        self.expected_rows = len(first) * table.file.size // max(table.file.done, 1)
         self.identity = identity.choose_identity(table, first, spec)
         self.filter = RowFilter(self.options.where, table) if self.options.where else None
         self._events = tuple(EventColumns.of(*each, table, spec) for each in self.options.events.items())
         self._given = {table.column(name): _settings(name, each) for name, each in self.options.kinds.items()}
-        self._evidence = {heading: self._new_evidence(heading) for heading in self._headings_read()}
+        self._statistics = {heading: self._new_statistics(heading) for heading in self._headings_read()}
         self._all_point_zero, self._last_line, self._is_fresh = self.identity.column is not None, 0, True
         self._observe(first)
         self.settle()
@@ -49,10 +50,10 @@ class Survey:
         self.settle()
 
     def settle(self) -> None:
-        for evidence in self._evidence.values():
-            evidence.settle()
+        for statistics in self._statistics.values():
+            statistics.settle()
 
-    def plan(self) -> Plan:
+    def plan(self) -> ImportPlan:
         columns = _with_each_role_once(self._columns(), self.spec)
         wanted = self._typed_columns() | {(each.heading, each.kind) for each in columns}
         styles, questions = {}, [self._ask_about_commas(each) for each in columns if self._may_split(each)]
@@ -60,22 +61,26 @@ class Survey:
             if kind in ("number", "date"):
                 # The points in an IP address or a phone number say nothing of how numbers are written.
                 alike = {
-                    h: each for h, each in self._evidence.items() if (h, kind) in wanted or each.currencies
+                    h: each for h, each in self._statistics.items() if (h, kind) in wanted or each.currencies
                 }
-                styles[heading, kind], question = choose_style(heading, kind, alike, self.table)
+                styles[heading, kind], question = choose_style(
+                    heading, kind, alike, self.options, self.table.delimiter
+                )
                 questions += [question] if question else []
-        return Plan(self.identity, self._all_point_zero, columns, self._events, styles, tuple(questions))
+        return ImportPlan(
+            self.identity, self._all_point_zero, columns, self._events, styles, tuple(questions)
+        )
 
     def notes(self) -> tuple[str, ...]:
         return (*self.table.notes, *[identity.POINT_ZERO_NOTE] * self._all_point_zero)
 
-    def _may_split(self, column: Column) -> bool:
+    def _may_split(self, column: FieldMapping) -> bool:
         """Whether commas that the field has so far kept inside its values would now cut them."""
         stored, given = self._stored(column.heading), self._given.get(column.heading, {})
         has_another = stored is not None and stored.separator not in (None, ",")
         return has_another and column.separator == "," and not given.get("separator")
 
-    def _ask_about_commas(self, column: Column) -> Question:
+    def _ask_about_commas(self, column: FieldMapping) -> Question:
         problem = (
             f'Commas in "{column.heading}" may separate its values or be part of them. Set its separator.'
         )
@@ -90,8 +95,8 @@ class Survey:
             batch = identity.without_bad_ids(batch, column).sound
             self._all_point_zero = self._all_point_zero and identity.end_in_point_zero(batch.cells[column])
         batch = batch.sound
-        for heading, evidence in self._evidence.items():
-            evidence.observe(batch.cells[heading], batch.lines)
+        for heading, statistics in self._statistics.items():
+            statistics.observe(batch.cells[heading], batch.lines)
 
     def _typed_columns(self) -> set[tuple[str, str]]:
         """What the filter and the events read as numbers or dates."""
@@ -110,11 +115,11 @@ class Survey:
     def _headings_read(self) -> set[str]:
         return {*self._field_headings(), *(heading for heading, _ in self._typed_columns())}
 
-    def _new_evidence(self, heading: str) -> Evidence:
+    def _new_statistics(self, heading: str) -> ColumnStatistics:
         expected = {kind for each, kind in self._typed_columns() if each == heading}
         stored = self._stored(heading)
         known = stored.kind if stored else self._given.get(heading, {}).get("kind")
-        return Evidence(expected | {known or ""}, inferring=not known and not self._events)
+        return ColumnStatistics(expected | {known or ""}, inferring=not known and not self._events)
 
     def _name(self, heading: str) -> str:
         name: str = self._given.get(heading, {}).get("name") or heading
@@ -123,31 +128,35 @@ class Survey:
     def _stored(self, heading: str) -> Field | None:
         return self.spec.find(self._name(heading))
 
-    def _columns(self) -> list[Column]:
+    def _columns(self) -> list[FieldMapping]:
         nameless = {unnamed(position) for position in range(len(self.table.columns))}
-        headings = [h for h in self._field_headings() if h not in nameless or self._evidence[h].filled]
+        headings = [h for h in self._field_headings() if h not in nameless or self._statistics[h].filled]
         columns = [self._column(heading) for heading in headings]
         if len({column.name.casefold() for column in columns}) < len(columns):
             raise BadInput("Two columns are set to fill the same field. Rename or ignore one of them.")
         return columns
 
-    def _column(self, heading: str) -> Column:
-        given, evidence, stored = self._given.get(heading, {}), self._evidence[heading], self._stored(heading)
+    def _column(self, heading: str) -> FieldMapping:
+        given, statistics, stored = (
+            self._given.get(heading, {}),
+            self._statistics[heading],
+            self._stored(heading),
+        )
         column = _stored_column(heading, stored, given) if stored else self._new_column(heading, given)
         if "separator" not in column.traits.options:
             return column
         fallback = (stored.separator or "|") if stored else None  # what an export joins them with
         return replace(
-            column, separator=given.get("separator") or inference.infer_separator(evidence, fallback)
+            column, separator=given.get("separator") or kinds.infer_separator(statistics, fallback)
         )
 
-    def _new_column(self, heading: str, given: Mapping[str, Any]) -> Column:
-        evidence = self._evidence[heading]
+    def _new_column(self, heading: str, given: Mapping[str, Any]) -> FieldMapping:
+        statistics = self._statistics[heading]
         chosen = given.get("kind") or ("tags" if given.get("separator") else None)
-        kind, why = (chosen, "chosen") if chosen else inference.infer_kind(heading, evidence)
-        personal = given.get("personal", inference.infer_personal(kind, evidence))
-        role = given.get("role", inference.infer_role(heading, kind))
-        return Column(heading, self._name(heading), kind, None, True, personal, role, why)
+        kind, why = (chosen, "chosen") if chosen else kinds.infer_kind(heading, statistics)
+        personal = given.get("personal", kinds.infer_personal(kind, statistics))
+        role = given.get("role", kinds.infer_role(heading, kind))
+        return FieldMapping(heading, self._name(heading), kind, None, True, personal, role, why)
 
 
 def _settings(column: str, given: str | Mapping[str, Any]) -> Mapping[str, Any]:
@@ -161,18 +170,18 @@ def _settings(column: str, given: str | Mapping[str, Any]) -> Mapping[str, Any]:
     return settings
 
 
-def _stored_column(heading: str, field: Field, given: Mapping[str, Any]) -> Column:
+def _stored_column(heading: str, field: Field, given: Mapping[str, Any]) -> FieldMapping:
     if given.get("kind", field.kind) != field.kind:
         raise BadInput(
             f'The field "{field.name}" is a {field.kind}, and an import cannot make it a {given["kind"]}. '
             "Change the field's kind first."
         )
-    return Column(
+    return FieldMapping(
         heading, field.name, field.kind, None, False, field.personal, field.role, "the dataset has it"
     )
 
 
-def _with_each_role_once(columns: list[Column], spec: Spec) -> tuple[Column, ...]:
+def _with_each_role_once(columns: list[FieldMapping], spec: Spec) -> tuple[FieldMapping, ...]:
     taken, kept = {field.role for field in spec.fields}, []
     for column in columns:
         kept.append(replace(column, role=None) if column.is_new and column.role in taken else column)

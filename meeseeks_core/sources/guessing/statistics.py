@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 
 import polars as pl
 
-from meeseeks_core.files import dates, numbers
-from meeseeks_core.files.sample import Sample
+from meeseeks_core.sources.guessing import dates, numbers
+from meeseeks_core.sources.guessing.sample import Sample
 
 _FIRST_SAMPLE = 20_000
 _LATER_SAMPLE = 200
@@ -41,7 +41,7 @@ class Spelling:
             self.misfit = lines[unread[0]], cells[unread[0]]
 
 
-class Evidence:
+class ColumnStatistics:
     def __init__(self, expected: Collection[str], inferring: bool) -> None:
         """`expected` names the kinds that the column will be read as, whatever its cells turn out to be."""
         self._expected, self._inferring = expected, inferring

@@ -8,8 +8,8 @@ from typing import IO, Any, NamedTuple, overload
 import polars as pl
 
 from meeseeks_core.exporting.spreadsheet import write_csv
-from meeseeks_core.files.plan import Column
-from meeseeks_core.files.table import Batch, as_text
+from meeseeks_core.sources.planning.plan import FieldMapping
+from meeseeks_core.sources.readers.table import Batch, as_text
 
 _SHOWN = 10
 
@@ -67,7 +67,7 @@ class ImportReport:
     removed: int  # people absent from the file, with `replace`
     rejections: Sequence[Rejection]
     id_column: str | None
-    columns: tuple[Column, ...]
+    columns: tuple[FieldMapping, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     dry_run: bool

@@ -1,9 +1,7 @@
 """CSV and TSV."""
 
 import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -17,11 +15,12 @@ from numpy.typing import NDArray
 from meeseeks_core import limits
 from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.errors import BadInput
-from meeseeks_core.files.header import HEAD_ROWS, Row, find_header
-from meeseeks_core.files.source import HEAD_BYTES, Source, is_utf8
-from meeseeks_core.files.table import MARK_INITIALS, Batch, Table
+from meeseeks_core.sources.guessing.delimiters import DELIMITERS, find_delimiter, first_rows
+from meeseeks_core.sources.guessing.encodings import is_utf8, wrong_encoding
+from meeseeks_core.sources.guessing.header import find_header
+from meeseeks_core.sources.readers.input_file import HEAD_BYTES, InputFile
+from meeseeks_core.sources.readers.table import MARK_INITIALS, Batch, Table
 
-_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes"}
 _LINE_BREAK = r"\r\n|\r|\n"
 _LAST_RECORD = b"."
 _STEP_BYTES = 1 << 20  # parsing is quicker in steps that fit the processor's cache, but a row must fit in one
@@ -38,20 +37,20 @@ class Delimited(Table):
     from_spreadsheet = True
     delimiter: str
 
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
-        text = next(source.blocks(HEAD_BYTES), b"").decode(errors="replace")
+    def __init__(self, file: InputFile) -> None:
+        super().__init__(file)
+        text = next(file.blocks(HEAD_BYTES), b"").decode(errors="replace")
         if declared := re.match(r'"?sep=([ -~\t])"?(?=[\r\n])', text, re.IGNORECASE):  # a hint for Excel
             text = text[declared.end() :]
-        self.delimiter = self.options.delimiter or (declared[1] if declared else _find_delimiter(text))
-        header = find_header(_first_rows(text, self.delimiter), self.options)
+        self.delimiter = self.options.delimiter or (declared[1] if declared else find_delimiter(text))
+        header = find_header(first_rows(text, self.delimiter), self.options)
         self.columns, self.notes, self._first_line = header.names, header.notes, header.first_data_line
-        self.form = f"text with {_DELIMITERS.get(self.delimiter, self.delimiter)} between cells"
+        self.form = f"text with {DELIMITERS.get(self.delimiter, self.delimiter)} between cells"
 
     def _read(self) -> Iterator[Batch]:
         line, unfinished = self._first_line, b""
         for text in self._data_blocks():
-            if self.source.encoding == "cp1252" and not self.options.encoding:
+            if self.file.encoding == "cp1252" and not self.options.encoding:
                 self.note(
                     "The file is not UTF-8, so it was read as Windows-1252. Check its accented letters."
                 )
@@ -65,7 +64,7 @@ class Delimited(Table):
 
     def _data_blocks(self) -> Iterator[bytes]:
         above = self._first_line - 1
-        for text in self.source.blocks():
+        for text in self.file.blocks():
             start = 0
             for line_break in islice(re.finditer(_LINE_BREAK.encode(), text), above):
                 start, above = line_break.end(), above - 1
@@ -104,7 +103,7 @@ class Delimited(Table):
             return "skip"
 
         if not is_utf8(text):
-            raise self.source.wrong_encoding()
+            raise wrong_encoding()
         names = [str(position) for position in range(len(self.columns))]
         step = len(text) + 1 if has_quotes or _has_long_lines(text) else _STEP_BYTES
         reading = arrow_csv.ReadOptions(use_threads=False, column_names=names, block_size=step)
@@ -148,7 +147,7 @@ class Delimited(Table):
 
     def _mended(self, odd: arrow_csv.InvalidRow) -> tuple[list[str], str | None]:
         """A row may only seem odd: it has empty cells at its end, or a space before a quote."""
-        width, parsed = len(self.columns), _first_rows(odd.text, self.delimiter)
+        width, parsed = len(self.columns), first_rows(odd.text, self.delimiter)
         cells = [cell.strip() for cell in parsed[0].cells] if parsed else [odd.text]
         padded = cells + [""] * (width - len(cells))
         if not any(cells) or (len(cells) >= width and not any(cells[width:])):
@@ -173,41 +172,6 @@ def _open_quote(line: int) -> BadInput:
 def _has_long_lines(text: bytes) -> bool:
     half = _STEP_BYTES // 2
     return any(text.find(b"\n", start, start + half) < 0 for start in range(0, len(text), half))
-
-
-def _first_rows(text: str, delimiter: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows: list[Row] = []
-    try:
-        for cells in reader:
-            line = rows[-1].line + rows[-1].height if rows else 1
-            rows.append(Row(line, cells, reader.line_num - line + 1))
-            if len(rows) > HEAD_ROWS:
-                break
-    except csv.Error:  # a cell beyond the module's size limit, which the rows before it do not depend on
-        pass
-    return rows
-
-
-def _find_delimiter(text: str) -> str:
-    """Python's own sniffer is misled by titles and by cells that hold several values."""
-    fits = {delimiter: _fit(_first_rows(text, delimiter)) for delimiter in _DELIMITERS}
-    best = max(fits, key=lambda delimiter: fits[delimiter])
-    return best if fits[best] else ","
-
-
-def _fit(rows: list[Row]) -> tuple[float, ...]:
-    """How much the rows look like a table under a header. Higher is better, and empty is not at all."""
-    rows = [row for row in rows if row.filled]
-    widths = Counter(len(row.cells) for row in rows)
-    width = max(widths, key=lambda each: widths[each] * min(each, 4), default=0)
-    if width < 2:
-        return ()
-    start = next(index for index, row in enumerate(rows) if len(row.cells) >= max(2, width - 1))
-    top, body = rows[start], rows[start + 1 :]
-    mixed = any(other in cell for cell in top.cells for other in _DELIMITERS)
-    agreement = sum(len(row.cells) == width for row in body) / max(len(body), 1)
-    return (agreement > 0.5 or not start, not top.has_values, not mixed, round(agreement, 1), -start, width)
 
 
 def _bytes_and_offsets(column: pa.ChunkedArray) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:

@@ -7,11 +7,11 @@ import polars as pl
 
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import kind_of
-from meeseeks_core.files import dates
-from meeseeks_core.files.headings import is_headed_for, says
-from meeseeks_core.files.options import Question
-from meeseeks_core.files.sample import EMAIL
-from meeseeks_core.files.table import Batch, Table, quoted
+from meeseeks_core.sources.guessing import dates
+from meeseeks_core.sources.guessing.headings import is_headed_for, says
+from meeseeks_core.sources.guessing.sample import EMAIL
+from meeseeks_core.sources.options import Question
+from meeseeks_core.sources.readers.table import Batch, Table, quoted
 from meeseeks_core.spec import Spec
 
 POINT_ZERO_NOTE = 'Dropped the ".0" that a spreadsheet put at the end of every ID.'

@@ -8,14 +8,15 @@ import polars as pl
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
-from meeseeks_core.files import identity
-from meeseeks_core.files.delimited import Delimited
-from meeseeks_core.files.headings import says
-from meeseeks_core.files.options import EmptyFile, Options, Question
-from meeseeks_core.files.reader import File, open_table
-from meeseeks_core.files.sample import ADDRESS, EMAIL, INTERNATIONAL_PHONE, Sample
-from meeseeks_core.files.source import Source, is_utf8
-from meeseeks_core.files.table import Batch, Table
+from meeseeks_core.sources.guessing.encodings import is_utf8
+from meeseeks_core.sources.guessing.headings import says
+from meeseeks_core.sources.guessing.sample import ADDRESS, EMAIL, INTERNATIONAL_PHONE, Sample
+from meeseeks_core.sources.options import EmptyFile, Options, Question
+from meeseeks_core.sources.planning import identity
+from meeseeks_core.sources.readers.delimited import Delimited
+from meeseeks_core.sources.readers.input_file import InputFile
+from meeseeks_core.sources.readers.opening import File, open_table
+from meeseeks_core.sources.readers.table import Batch, Table
 
 # A name can hold commas, and can hold @ only in quotes or as its one word.
 _RECIPIENT = rf"""(?:"[^"<>\r\n]*"|{ADDRESS}|[^@\s,;<>][^@;<>\r\n]*)? *< *{ADDRESS} *>|{ADDRESS}"""
@@ -73,7 +74,7 @@ def _read(file: File, column: str | None, match_on: str | None, options: Options
 def _open(file: File, match_on: str | None, options: Options) -> tuple[Table, bool]:
     """A list has a header only when its first row plainly is one: a lost entry could be an opt-out."""
     headed = open_table(file, options)
-    if isinstance(headed, Delimited) and (recipients := _recipients(headed.source)) is not None:
+    if isinstance(headed, Delimited) and (recipients := _recipients(headed.file)) is not None:
         return _one_column(recipients), False
     if not headed.from_spreadsheet or any(_is_heading(name, match_on) for name in headed.columns):
         return headed, True
@@ -85,12 +86,12 @@ def _open(file: File, match_on: str | None, options: Options) -> tuple[Table, bo
 
 def _one_column(cells: pl.Series) -> Table:
     text = cells.to_frame().write_csv(include_header=False).encode()
-    return Delimited(Source(text, Options(header=False, delimiter=",")))
+    return Delimited(InputFile(text, Options(header=False, delimiter=",")))
 
 
-def _recipients(source: Source) -> pl.Series | None:
+def _recipients(file: InputFile) -> pl.Series | None:
     """If the text is nothing but addresses as mail programs list them: `Lee, Ann <a@example.com>; ...`."""
-    if b"<" not in source.head or not all(map(is_utf8, blocks := list(source.blocks()))):
+    if b"<" not in file.head or not all(map(is_utf8, blocks := list(file.blocks()))):
         return None
     text = pl.Series([block.decode() for block in blocks])
     if text.str.replace_all(_RECIPIENT, "").str.contains(r"[^\s,;]").any():

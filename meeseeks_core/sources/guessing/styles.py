@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping
 
-from meeseeks_core.files.evidence import Evidence, Spelling
-from meeseeks_core.files.options import Question
-from meeseeks_core.files.table import Table
+from meeseeks_core.sources.guessing.statistics import ColumnStatistics, Spelling
+from meeseeks_core.sources.options import Options, Question
 
 _DEFAULTS = {"number": ".", "date": "dmy"}  # used only where both styles read every cell alike
 
 
 def choose_style(
-    heading: str, kind: str, evidence: Mapping[str, Evidence], table: Table
+    heading: str,
+    kind: str,
+    statistics: Mapping[str, ColumnStatistics],
+    options: Options,
+    delimiter: str | None,
 ) -> tuple[str, Question | None]:
-    spellings = {name: each.numbers if kind == "number" else each.dates for name, each in evidence.items()}
+    spellings = {name: each.numbers if kind == "number" else each.dates for name, each in statistics.items()}
     own = spellings[heading]
-    given = table.options.decimal if kind == "number" else table.options.date_order
+    given = options.decimal if kind == "number" else options.date_order
     if len(own.demanded) == 1:
         return next(iter(own.demanded)), None
     if given or not (own.ambiguous or own.demanded):
@@ -22,17 +25,17 @@ def choose_style(
     elsewhere = {style for each in spellings.values() if each.holds for style in each.demanded}
     if not own.demanded and len(elsewhere) == 1:
         return elsewhere.pop(), None
-    if kind == "number" and not own.demanded and (mark := _usual_mark(own, table)):
+    if kind == "number" and not own.demanded and (mark := _usual_mark(own, delimiter)):
         return mark, None
     return _DEFAULTS[kind], _question(heading, kind, own)
 
 
-def _usual_mark(own: Spelling, table: Table) -> str | None:
+def _usual_mark(own: Spelling, delimiter: str | None) -> str | None:
     """Spreadsheets put semicolons between cells where the comma is the decimal mark."""
     has_comma = "," in (own.ambiguous or "")
-    if table.delimiter == ";":
+    if delimiter == ";":
         return "," if has_comma else None
-    return "." if table.delimiter == "," or not has_comma else None
+    return "." if delimiter == "," or not has_comma else None
 
 
 def _question(heading: str, kind: str, own: Spelling) -> Question:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import polars as pl
 
-from meeseeks_core.files import dates
+from meeseeks_core.sources.guessing import dates
 
 SEPARATORS = ("|", ";", ",")
 ADDRESS = r"[^@\s,;|<>]+@[^@\s,;|<>]+\.[^@\s,;|<>]+"

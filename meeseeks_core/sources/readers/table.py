@@ -10,8 +10,8 @@ import polars as pl
 
 from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.exporting.spreadsheet import as_json
-from meeseeks_core.files.options import UnknownColumn
-from meeseeks_core.files.source import Source
+from meeseeks_core.sources.options import UnknownColumn
+from meeseeks_core.sources.readers.input_file import InputFile
 
 BATCH_ROWS = 100_000
 
@@ -68,8 +68,8 @@ class Table(ABC):
     sheets: Sequence[str] = ()
     from_spreadsheet = False
 
-    def __init__(self, source: Source) -> None:
-        self.source, self.options = source, source.options
+    def __init__(self, file: InputFile) -> None:
+        self.file, self.options = file, file.options
         self.notes: list[str] = []
 
     @abstractmethod

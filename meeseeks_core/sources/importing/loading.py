@@ -10,14 +10,14 @@ import polars as pl
 
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields.identity import IDENTITY
-from meeseeks_core.files import identity
-from meeseeks_core.files.cells import Reader, negative_amounts
-from meeseeks_core.files.grouping import Piles
-from meeseeks_core.files.options import Question
-from meeseeks_core.files.plan import Plan
-from meeseeks_core.files.report import ImportReport, Rejections
-from meeseeks_core.files.survey import Survey
-from meeseeks_core.files.table import Batch, quoted
+from meeseeks_core.sources.importing.cells import RowConverter, negative_amounts
+from meeseeks_core.sources.importing.report import ImportReport, Rejections
+from meeseeks_core.sources.importing.spilling import SpillFiles
+from meeseeks_core.sources.options import Question
+from meeseeks_core.sources.planning import identity
+from meeseeks_core.sources.planning.inference import SchemaInference
+from meeseeks_core.sources.planning.plan import ImportPlan
+from meeseeks_core.sources.readers.table import Batch, quoted
 
 if TYPE_CHECKING:
     from meeseeks_core.spec import IdKind
@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 
 
 class Load:
-    def __init__(self, tx: Transaction, survey: Survey, plan: Plan, rejections: Rejections) -> None:
-        self._tx, self._survey, self._plan, self._rejections = tx, survey, plan, rejections
-        self._options, self._reader = survey.options, Reader(survey, plan)
+    def __init__(
+        self, tx: Transaction, inference: SchemaInference, plan: ImportPlan, rejections: Rejections
+    ) -> None:
+        self._tx, self._inference, self._plan, self._rejections = tx, inference, plan, rejections
+        self._options, self._reader = inference.options, RowConverter(inference, plan)
         self._people_before = tx.before.count()
         self._read = self._skipped = self._negative = 0
         self._rejected_ids: list[str] = []
@@ -58,14 +60,14 @@ class Load:
             rejections=self._rejections,
             id_column=self._plan.identity.column,
             columns=self._plan.fields,
-            notes=self._survey.notes(),
+            notes=self._inference.notes(),
             warnings=tuple(self._warnings(tally)),
             dry_run=dry_run,
         )
 
     def _prepare_dataset(self) -> None:
         options, who = self._options, self._plan.identity
-        keyed_by_email = who.column and identity.hold_addresses(self._survey.first.cells[who.column])
+        keyed_by_email = who.column and identity.hold_addresses(self._inference.first.cells[who.column])
         usual: IdKind | None = "email" if keyed_by_email and not self._people_before else None
         self._tx.configure(
             id_kind=options.id_kind or usual, time_zone=options.time_zone, country=options.country
@@ -103,14 +105,14 @@ class Load:
 
     def _write_events(self, batches: Iterator[Batch]) -> None:
         """Repeats add their amounts only within one cell, so each person must be handed over as one row."""
-        with Piles(self._survey.expected_rows) as piles:
+        with SpillFiles(self._inference.expected_rows) as spills:
             for batch, rows in map(self._filtered, batches):
                 self._reject_faulty(batch, rows["id"])
                 rows = _sound(batch, rows.with_columns(line=batch.lines))
                 self._negative += sum(map(negative_amounts, rows.drop("id", "line")))
-                piles.add(rows.with_columns(key=IDENTITY.keys(rows["id"], self._tx.spec)))
-            for pile in piles:
-                self._write_people(pile.group_by("key").agg(pl.first("id"), pl.exclude("id")).drop("key"))
+                spills.add(rows.with_columns(key=IDENTITY.keys(rows["id"], self._tx.spec)))
+            for spill in spills:
+                self._write_people(spill.group_by("key").agg(pl.first("id"), pl.exclude("id")).drop("key"))
 
     def _write_people(self, people: pl.DataFrame) -> None:
         if refused := self._hand_over(people.drop("line")):
@@ -119,7 +121,7 @@ class Load:
             ids, blank = rows["id"], rows["id"].clear(len(rows))  # their other cells are gone by now
             cells = {
                 each: ids if each == self._plan.identity.column else blank
-                for each in self._survey.table.columns
+                for each in self._inference.table.columns
             }
             self._reject_faulty(Batch(rows["line"], cells, rows["reason"]), ids)
 
@@ -141,7 +143,7 @@ class Load:
 
     def _ask_about(self, tally: Tally, accepted: int) -> None:
         if self._plan.identity.guessed_from_uniqueness and tally.merged:
-            raise identity.id_question(self._survey.table, self._survey.spec)
+            raise identity.id_question(self._inference.table, self._inference.spec)
         if self._plan.events:
             return
         if tally.conflicting * 10 > accepted and not self._options.last_row_wins:

@@ -12,11 +12,11 @@ import polars as pl
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput, UnknownName
-from meeseeks_core.files import sheet_facts
-from meeseeks_core.files.header import HEAD_ROWS, Row, find_header
-from meeseeks_core.files.options import Question
-from meeseeks_core.files.source import Source
-from meeseeks_core.files.table import BATCH_ROWS, Batch, Table
+from meeseeks_core.sources.guessing.header import HEAD_ROWS, Row, find_header
+from meeseeks_core.sources.options import Question
+from meeseeks_core.sources.readers import sheet_xml
+from meeseeks_core.sources.readers.input_file import InputFile
+from meeseeks_core.sources.readers.table import BATCH_ROWS, Batch, Table
 
 
 class UnknownSheet(UnknownName):
@@ -26,8 +26,8 @@ class UnknownSheet(UnknownName):
 class Workbook(Table):
     from_spreadsheet = True
 
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
+    def __init__(self, file: InputFile) -> None:
+        super().__init__(file)
         try:
             self._grid = self._load_cells()
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, KeyError, ParseError):
@@ -42,19 +42,19 @@ class Workbook(Table):
         for start in range(self._first_line - 1, self._grid.height, BATCH_ROWS):
             rows = self._grid.slice(start, BATCH_ROWS)
             end = start + rows.height
-            self.source.done = self.source.size * end // self._grid.height
+            self.file.done = self.file.size * end // self._grid.height
             yield Batch.of(pl.int_range(start + 1, end + 1, eager=True), self._cells(rows))
 
     def _load_cells(self) -> pl.DataFrame:
-        whole = self.source.whole()
+        whole = self.file.whole()
         with zipfile.ZipFile(io.BytesIO(whole) if isinstance(whole, bytes) else whole) as archive:
-            self.source.check_size(sum(item.file_size for item in archive.infolist()), limits.WORKBOOK_BYTES)
-            limits.enforce(sheet_facts.largest_area(archive), limits.SHEET_CELLS, "cells in a sheet")
+            self.file.check_size(sum(item.file_size for item in archive.infolist()), limits.WORKBOOK_BYTES)
+            limits.enforce(sheet_xml.largest_area(archive), limits.SHEET_CELLS, "cells in a sheet")
             self._book = fastexcel.read_excel(whole if isinstance(whole, bytes) else whole.read_bytes())
             sheet = self._chosen_sheet()
             self._sheet = sheet.name
             schema = ["column", "row", "width"]
-            padded = pl.DataFrame(list(sheet_facts.padded_cells(archive, sheet.name)), schema, orient="row")
+            padded = pl.DataFrame(list(sheet_xml.padded_cells(archive, sheet.name)), schema, orient="row")
         places = [column.absolute_index for column in sheet.selected_columns]
         columns = [self._exact(text, index) for index, text in enumerate(sheet.to_polars())]
         return pl.DataFrame([_padded(text, at, padded) for at, text in zip(places, columns, strict=True)])

@@ -1,0 +1,29 @@
+"""Sources of people and events. `import meeseeks_core` leaves this out, as its libraries load slowly."""
+
+from meeseeks_core.sources.entries import Entries, read_entries
+from meeseeks_core.sources.guessing.encodings import CODE_PAGES
+from meeseeks_core.sources.importing.preview import Preview, preview
+from meeseeks_core.sources.importing.report import ImportReport, Rejection
+from meeseeks_core.sources.importing.running import import_file
+from meeseeks_core.sources.options import IGNORE, STANDARD_MISSING, Options, Question
+from meeseeks_core.sources.planning.plan import FieldMapping
+from meeseeks_core.sources.readers.opening import open_table
+from meeseeks_core.sources.readers.table import as_text
+
+__all__ = [
+    "CODE_PAGES",
+    "IGNORE",
+    "STANDARD_MISSING",
+    "Entries",
+    "FieldMapping",
+    "ImportReport",
+    "Options",
+    "Preview",
+    "Question",
+    "Rejection",
+    "as_text",
+    "import_file",
+    "open_table",
+    "preview",
+    "read_entries",
+]

@@ -1,0 +1,1 @@
+"""Guessing at text: encodings, separators, headers, headings, numbers, dates and kinds."""

@@ -1,0 +1,44 @@
+"""Which character stands between a text file's cells."""
+
+import csv
+import io
+from collections import Counter
+
+from meeseeks_core.sources.guessing.header import HEAD_ROWS, Row
+
+DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes"}
+
+
+def first_rows(text: str, delimiter: str) -> list[Row]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows: list[Row] = []
+    try:
+        for cells in reader:
+            line = rows[-1].line + rows[-1].height if rows else 1
+            rows.append(Row(line, cells, reader.line_num - line + 1))
+            if len(rows) > HEAD_ROWS:
+                break
+    except csv.Error:  # a cell beyond the module's size limit, which the rows before it do not depend on
+        pass
+    return rows
+
+
+def find_delimiter(text: str) -> str:
+    """Python's own sniffer is misled by titles and by cells that hold several values."""
+    fits = {delimiter: _fit(first_rows(text, delimiter)) for delimiter in DELIMITERS}
+    best = max(fits, key=lambda delimiter: fits[delimiter])
+    return best if fits[best] else ","
+
+
+def _fit(rows: list[Row]) -> tuple[float, ...]:
+    """How much the rows look like a table under a header. Higher is better, and empty is not at all."""
+    rows = [row for row in rows if row.filled]
+    widths = Counter(len(row.cells) for row in rows)
+    width = max(widths, key=lambda each: widths[each] * min(each, 4), default=0)
+    if width < 2:
+        return ()
+    start = next(index for index, row in enumerate(rows) if len(row.cells) >= max(2, width - 1))
+    top, body = rows[start], rows[start + 1 :]
+    mixed = any(other in cell for cell in top.cells for other in DELIMITERS)
+    agreement = sum(len(row.cells) == width for row in body) / max(len(body), 1)
+    return (agreement > 0.5 or not start, not top.has_values, not mixed, round(agreement, 1), -start, width)

@@ -1,0 +1,1 @@
+"""Carries out an `ImportPlan` in one transaction, and accounts for every row."""

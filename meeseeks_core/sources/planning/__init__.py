@@ -1,0 +1,1 @@
+"""From a table and the options to an `ImportPlan`: who each row is about, and what each column becomes."""

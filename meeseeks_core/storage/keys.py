@@ -20,6 +20,11 @@ def next_in_line(name: str) -> str:
     return f"meeseeks:{{home}}:next:{name}"
 
 
+def erased(dataset_id: str) -> str:
+    """The fingerprints of erased IDs and addresses, by when. It outlasts a restore, and the dataset."""
+    return f"meeseeks:{{home}}:erased-1:{dataset_id}"
+
+
 def write(write_id: str) -> str:
     return f"meeseeks:{{home}}:write:{write_id}"
 

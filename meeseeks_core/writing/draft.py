@@ -27,7 +27,9 @@ Progress = Callable[[int, int], None]
 
 
 class Draft:
-    def __init__(self, source: Source, lease: Lease) -> None:
+    """With no lease it commits only its `steps`, which must leave the parts and the spec alone."""
+
+    def __init__(self, source: Source, lease: Lease | None) -> None:
         self.before = View(source, source.catalog.read(source.name))
         self.spec = self.before.spec
         self.steps: list[Callable[[Manifest], Manifest]] = []  # further changes, made at the commit
@@ -109,15 +111,17 @@ class Draft:
         parts = self._store_dead_rows()
 
         def change(current: Version) -> Manifest:
-            manifest = current.manifest
-            if (manifest.parts, manifest.spec) != (self.before.manifest.parts, self.before.spec):
-                raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
-            manifest = self._follow_spec(replace(manifest, parts=parts))
+            manifest = self._with_parts(current.manifest, parts) if self._lease else current.manifest
             for step in self.steps:
                 manifest = step(manifest)
             return manifest
 
-        self._catalog.commit(self.before.source.name, change, [self._lease])
+        self._catalog.commit(self.before.source.name, change, [self._lease] if self._lease else [])
+
+    def _with_parts(self, manifest: Manifest, parts: tuple[Part, ...]) -> Manifest:
+        if (manifest.parts, manifest.spec) != (self.before.manifest.parts, self.before.spec):
+            raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
+        return self._follow_spec(replace(manifest, parts=parts))
 
     def _store_dead_rows(self) -> tuple[Part, ...]:
         parts = {each.part.token: each.part for each in self.parts()}

@@ -13,7 +13,7 @@ from audience_site.imports.models import Import
 from audience_site.imports.running import run_upload
 from audience_site.jobs.models import Job
 from audience_site.keeping.scrubbing import eraser, scrub
-from meeseeks_core import files
+from meeseeks_core import sources
 
 
 def purge(dataset: Dataset, identifiers: Collection[str]) -> int:
@@ -47,8 +47,8 @@ def _purge_upload(record: Import, pattern: str) -> bool:
 def _may_mention(record: Import, pattern: str) -> bool:
     reading = {name: record.options.get(name) for name in ("encoding", "delimiter")}
     try:
-        table = files.open_table(record.upload, files.Options(header=False, **reading))
-        columns = (files.as_text(cells) for batch in table.batches() for cells in batch.cells.values())
+        table = sources.open_table(record.upload, sources.Options(header=False, **reading))
+        columns = (sources.as_text(cells) for batch in table.batches() for cells in batch.cells.values())
         return len(table.sheets) > 1 or any(cells.str.contains(pattern).any() for cells in columns)
     except mc.BadInput:
         return True

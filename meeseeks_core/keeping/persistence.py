@@ -37,9 +37,16 @@ def _rewrite(node: Node) -> None:
     state = node.info("persistence")
     if state["aof_enabled"] == "1":
         _run_to_the_end(node, "BGREWRITEAOF", "aof_last_bgrewrite_status")
-    is_replica = node.info("replication")["role"] != "master"  # it keeps the snapshot that it started from
-    if is_replica or state["rdb_saves"] != "0" or node.settings("save").get("save"):
+    # Redis cannot say whether it has a snapshot. One is left by any earlier run, or by a replica's sync.
+    if state["aof_enabled"] == "1" or not _has_never_used_its_disk(node):
         _run_to_the_end(node, "BGSAVE", "rdb_last_bgsave_status")
+
+
+def _has_never_used_its_disk(node: Node) -> bool:
+    """Such a server must not be given a snapshot: it would come back from it, out of date."""
+    info = node.info("default")
+    uses = ("rdb_saves", "rdb_last_load_keys_loaded", "sync_full", "total_net_repl_input_bytes")
+    return all(info.get(each, "0") == "0" for each in uses) and not node.settings("save").get("save")
 
 
 def _run_to_the_end(node: Node, command: str, status: str) -> None:

@@ -8,6 +8,12 @@ import pyarrow.compute as pc
 
 # Unicode's White_Space, which is what polars strips. Python's default strips four more characters.
 SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+# Byte-order, zero-width and direction marks, and the soft hyphen.
+INVISIBLE = "\xad\u034f\u061c\u180e\ufeff" + "".join(
+    chr(code)
+    for span in (range(0x200B, 0x2010), range(0x202A, 0x202F), range(0x2060, 0x2070))
+    for code in span
+)
 
 
 def fold(text: str) -> str:
@@ -27,6 +33,10 @@ def fold_all(texts: pl.Series) -> pl.Series:
     if not len(beyond_ascii):
         return folded
     return folded.scatter(beyond_ascii, [fold(text) for text in texts[beyond_ascii].to_list()])
+
+
+def visible(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(f"[{INVISIBLE}]", "")
 
 
 def contain_any(texts: pl.Series, pieces: Sequence[str]) -> pl.Series:

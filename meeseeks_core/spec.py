@@ -50,6 +50,13 @@ class Spec:
         return (ID, *self.fields, OBJECT) if self.keeps_objects else (ID, *self.fields)
 
     @cached_property
+    def country_field(self) -> Field | None:
+        """The one that is marked as each person's country, or else one of that name."""
+        marked = (field for field in self.fields if field.role == "country")
+        field = next(marked, None) or self.find("country")
+        return field if field and field.kind in ("category", "text") else None
+
+    @cached_property
     def _by_reference(self) -> dict[str, Field]:
         fields = (ID, *self.fields)
         return {fold(field.name): field for field in fields} | {field.id: field for field in fields}

@@ -35,6 +35,19 @@ class Fingerprints:
     def may_repeat(self) -> bool:
         return bool((self.hashes[1:] == self.hashes[:-1]).any())
 
+    @property
+    def nbytes(self) -> int:
+        return self.hashes.nbytes + self.checks.nbytes + self.rows.nbytes
+
+    def only(self, chosen: Positions | NDArray[np.bool_]) -> "Fingerprints":
+        return Fingerprints(self.hashes[chosen], self.checks[chosen], self.rows[chosen])
+
+    def to_frame(self) -> pl.DataFrame:
+        return pl.DataFrame({"row": self.rows.astype(np.uint32), "hash": self.hashes, "check": self.checks})
+
+
+NONE = Fingerprints(np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0, np.uint32))
+
 
 def hash_keys(keys: pl.Series) -> pl.DataFrame:
     key = polars_hash.col("key").nchash
@@ -65,8 +78,10 @@ def _order(hashes: NDArray[np.uint64]) -> Positions | slice:
     return nearly
 
 
-def of(keys: pl.Series) -> Fingerprints:
-    return sort(hash_keys(keys))
+def of(keys: pl.Series, rows: Positions | None = None) -> Fingerprints:
+    """`rows` says where each key came from, if not from its own place."""
+    prints = sort(hash_keys(keys))
+    return prints if rows is None else Fingerprints(prints.hashes, prints.checks, rows[prints.rows])
 
 
 def write(draft: SectionDraft, prints: Fingerprints) -> None:
@@ -104,6 +119,18 @@ def find(section: Section, wanted: Fingerprints) -> Task[tuple[Positions, Positi
     )
     confirmed = checks == wanted.checks[indexes]
     return wanted.rows[indexes[confirmed]], rows[confirmed].astype(np.int64)
+
+
+def pair(some: Fingerprints, others: Fingerprints) -> tuple[Positions, Positions]:
+    """Each match, as the row that it came from on either side."""
+    left, right = _equal_pairs(some.hashes, others.hashes)
+    confirmed = some.checks[left] == others.checks[right]
+    return some.rows[left[confirmed]], others.rows[right[confirmed]]
+
+
+def with_hashes(prints: Fingerprints, hashes: NDArray[np.uint64]) -> Fingerprints:
+    """The hashes are distinct, and ascend."""
+    return prints.only(np.sort(_equal_pairs(prints.hashes, hashes)[0]))
 
 
 def may_overlap(some: Fingerprints, others: Fingerprints) -> bool:

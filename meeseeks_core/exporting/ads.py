@@ -13,10 +13,10 @@ import polars_hash
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
-from meeseeks_core.exporting.countries import country_code, country_codes
 from meeseeks_core.exporting.formats import Format, Frames
 from meeseeks_core.exporting.spreadsheet import write_csv
-from meeseeks_core.fields.email import Email, bare_addresses
+from meeseeks_core.fields.countries import country_code, country_codes
+from meeseeks_core.fields.email import Email, as_google_spells, bare_addresses
 from meeseeks_core.query.objects import field
 from meeseeks_core.query.tree import And, Or, Query
 from meeseeks_core.spec import Role, Spec
@@ -127,10 +127,7 @@ class Google(AdPlatform):
     description = "Hashed emails, phones and names, ready to upload to Google Ads."
 
     def email(self, addresses: pl.Series) -> Column:
-        local, domain = addresses.str.splitn("@", 2).struct.unnest()
-        plain = local.str.replace(r"\+.*", "").str.replace_all(".", "", literal=True)
-        is_gmail = domain.is_in(["gmail.com", "googlemail.com"]).fill_null(False)
-        return "Email", sha256((plain + "@" + domain).zip_with(is_gmail, addresses))
+        return "Email", sha256(as_google_spells(addresses))
 
     def phone(self, numbers: pl.Series) -> Column:
         return "Phone", sha256(numbers)

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from meeseeks_core.fields.keyed import Keyed
+from meeseeks_core.fields.base import without
+from meeseeks_core.fields.keyed import Keyed, Spelling
 from meeseeks_core.folding import fold_all
 from meeseeks_core.spec import Spec
 
@@ -18,6 +19,9 @@ class Email(Keyed):
     def are_valid(self, keys: pl.Series) -> pl.Series:
         return is_email(keys)
 
+    def addresses(self, cells: pl.Series, spec: Spec, spelling: Spelling) -> pl.Series:
+        return email_addresses(cells, spelling)
+
 
 def bare_addresses(texts: pl.Series) -> pl.Series:
     """`Ann <a@example.com>`, as mail programs write it, is the address in the brackets."""
@@ -29,6 +33,22 @@ def bare_addresses(texts: pl.Series) -> pl.Series:
 def email_keys(texts: pl.Series) -> pl.Series:
     """The form in which addresses are compared."""
     return fold_all(bare_addresses(texts))
+
+
+def email_addresses(texts: pl.Series, spelling: Spelling) -> pl.Series:
+    keys = email_keys(without(texts, ~texts.str.contains(r"[^@\s]@[^@\s]")))
+    return spelling(keys) if spelling else keys
+
+
+def as_google_spells(addresses: pl.Series) -> pl.Series:
+    """Gmail ignores dots, and anything after a plus."""
+    is_gmail = addresses.str.ends_with("@gmail.com") | addresses.str.ends_with("@googlemail.com")
+    local, domain = addresses.filter(is_gmail).str.splitn("@", 2).struct.unnest()
+    plain = local.str.replace(r"\+.*", "").str.replace_all(".", "", literal=True)
+    return addresses.clone().scatter(is_gmail.arg_true(), plain + "@" + domain)
+
+
+SPELLINGS: dict[str, Spelling] = {"google": as_google_spells}  # by the name of the file format
 
 
 def is_email(texts: pl.Series) -> pl.Series:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pyroaring import BitMap
 
 from meeseeks_core import limits
-from meeseeks_core.columns import texts
+from meeseeks_core.columns import bitmaps, texts
 from meeseeks_core.fields.base import Context, Problems, read_texts, where
 from meeseeks_core.fields.email import Email
 from meeseeks_core.scalars import LARGEST_EXACT
@@ -31,6 +32,11 @@ class Identity(Email):
 
     def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
         return self.keys(cells, spec) if spec.id_kind == "email" else cells  # `read` has trimmed them
+
+    def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[BitMap, BitMap]]:
+        if spec.id_kind == "email":
+            return (yield from super().plain_addresses(section, spec))
+        return bitmaps.NOBODY, (yield from bitmaps.read(section, "valid"))
 
     def collect(self, cells: Sequence[Any], context: Context) -> tuple[pl.Series, Problems]:
         ids, problems = super().collect(cells, context)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +21,8 @@ from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task, done
+
+Spelling = Callable[[pl.Series], pl.Series] | None  # how a file format normalises email addresses further
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,15 @@ class Keyed(Kind):
 
     @abstractmethod
     def are_valid(self, keys: pl.Series) -> pl.Series: ...
+
+    @abstractmethod
+    def addresses(self, cells: pl.Series, spec: Spec, spelling: Spelling) -> pl.Series:
+        """Where a message to each person would go. Null for what is no address, such as "n/a"."""
+
+    def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[BitMap, BitMap]]:
+        """The rows whose only fingerprint is of their address, and the others that may have one."""
+        given, valid = yield from section.load(["set", "valid"], bitmaps.unpack)
+        return valid, given - valid
 
     def contain(self, cells: pl.Series, pieces: Sequence[str]) -> pl.Series:
         return contain_any(fold_all(cells), pieces)

@@ -7,7 +7,7 @@ import polars as pl
 
 from meeseeks_core.columns import texts
 from meeseeks_core.fields.base import Context, Problems, read_texts, without
-from meeseeks_core.fields.keyed import Keyed
+from meeseeks_core.fields.keyed import Keyed, Spelling
 from meeseeks_core.folding import contain_any, fold_all
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Positions
@@ -29,6 +29,10 @@ class Phone(Keyed):
 
     def are_valid(self, keys: pl.Series) -> pl.Series:
         return keys.str.starts_with("+")
+
+    def addresses(self, cells: pl.Series, spec: Spec, spelling: Spelling) -> pl.Series:
+        keys = cells.struct["key"]
+        return without(keys, ~keys.str.contains(r"^\+|^\?\+?\d{7,}$"))
 
     def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
         return cells.struct["key"]

@@ -18,6 +18,7 @@ from meeseeks_core.query.tree import (
     Off,
     Or,
     Query,
+    SharesAddress,
     Test,
     Wrapper,
 )
@@ -58,6 +59,8 @@ def _loaded(text: str | bytes) -> object:
 
 def _written(query: Query) -> dict[str, Any]:
     match query:
+        case SharesAddress() | InList(anywhere=True):
+            raise QueryError("SharesAddress and anywhere=True have no JSON form. Store the clause inside.")
         case Group():
             return {KEYS[type(query)]: [_written(clause) for clause in query.clauses]}
         case Wrapper():

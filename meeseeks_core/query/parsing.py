@@ -144,7 +144,7 @@ class _TreeBuilder(Transformer[Token, Query]):
         return Everyone()
 
     def in_list(self, name: Values) -> Query:
-        return InList(*name)
+        return InList(name[0])
 
     def in_audience(self, name: Values) -> Query:
         return InAudience(*name)

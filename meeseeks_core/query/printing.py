@@ -4,7 +4,19 @@ import re
 
 from meeseeks_core.query import grammar
 from meeseeks_core.query.checking import checked
-from meeseeks_core.query.tree import And, Condition, Group, InAudience, InList, InSplit, Not, Or, Query, Test
+from meeseeks_core.query.tree import (
+    And,
+    Condition,
+    Group,
+    InAudience,
+    InList,
+    InSplit,
+    Not,
+    Or,
+    Query,
+    SharesAddress,
+    Test,
+)
 
 BARE_VALUE = re.compile(grammar.WORD)
 BARE_NAME = re.compile(rf"(?!(?:{grammar.RESERVED})\Z){grammar.WORD}", re.IGNORECASE)
@@ -66,6 +78,10 @@ def _clause(query: Query, bracketed: type[Group] | tuple[()] = ()) -> str:
             return f"not {_clause(inner, Group)}"
         case Condition():
             return _condition(query, TESTS)
+        case SharesAddress(inner, format):  # this and the next are for people to read, and do not parse
+            return f"<sharing a {format} address with {_clause(inner, Group)}>"
+        case InList(name, anywhere=True):
+            return f"<anywhere on {_clause(InList(name))}>"
         case InList(name):
             return "list " + _quoted(name, '"')
         case InAudience(name):

@@ -158,6 +158,7 @@ class Everyone(Query):
 @dataclass(frozen=True)
 class InList(Query):
     name: str
+    anywhere: bool = False  # an entry may be the ID or any email or phone, whatever the list matches on
 
 
 @dataclass(frozen=True)
@@ -199,6 +200,17 @@ class Off(Wrapper):
 
     def active(self) -> None:
         return None
+
+
+@dataclass(frozen=True)
+class SharesAddress(Wrapper):
+    """The people in `clause`, and those with an email or phone of theirs or of an `anywhere` list in it."""
+
+    format: str = "csv"  # addresses are compared as this file format spells them
+
+    def active(self) -> Query | None:
+        clause = self.clause.active()
+        return None if clause is None else replace(self, clause=clause)
 
 
 @dataclass(frozen=True)

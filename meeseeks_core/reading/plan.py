@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from pyroaring import BitMap
 
 from meeseeks_core.columns import pieces
 from meeseeks_core.columns.pieces import Piece
@@ -29,6 +30,7 @@ from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.tasks import T, Task, done, together
 
 Selector = Callable[[Sequence[Any], Layout], Task[list[Selection]]]
+Across = Callable[[tree.InList | tree.SharesAddress], dict[str, BitMap]]  # the rows of every part, by token
 
 
 @dataclass(eq=False)
@@ -58,11 +60,12 @@ _COMBINES: dict[type, Combine] = {tree.And: all_of, tree.Or: any_of, tree.Not: n
 
 
 class Plan:
-    def __init__(self, version: Version, today: date) -> None:
+    def __init__(self, version: Version, today: date, across: Across) -> None:
         self.leaves: dict[Hashable, Leaf] = {}
         self.groups: dict[tuple[Combine, tuple[Node, ...]], Group] = {}  # each after those inside it
         self._version = version
         self._today = today
+        self._across = across
         self._most_groups = 0  # that one query added
         self._selectors: dict[tuple[str, type], Selector] = {}
         self._met: dict[int, tuple[tree.Query, Leaf]] = {}  # by `id`, which is quicker than equality
@@ -108,6 +111,8 @@ class Plan:
                 matcher = kind_of(field).matcher(query, Context(field, manifest.spec, self._today))
                 selector = self._selectors.setdefault((field.id, type(matcher)), partial(_in_field, field))
                 return Leaf((field.id, matcher), selector, matcher, matcher.is_stored())
+            case tree.InList(anywhere=True) | tree.SharesAddress():
+                return Leaf(repr(query), partial(_each, _given), self._across(query), is_stored=True)
             case tree.InList():
                 stored = manifest.list(query.name)
                 bundles = [self._version.bundles[piece.token] for piece in stored.pieces]
@@ -144,6 +149,10 @@ def _each(
 def _in_list(stored: tuple[Field, list[Bundle]], layout: Layout) -> Task[Selection]:
     field, bundles = stored
     return (yield from lists.members(bundles, (yield from layout.column(field))))
+
+
+def _given(rows: dict[str, BitMap], layout: Layout) -> Task[Selection]:
+    return done(Held(layout.extent, [rows[each.part.token] for each in layout.parts]))
 
 
 def _in_split(split: tree.InSplit, layout: Layout) -> Task[Selection]:

@@ -262,7 +262,7 @@ class Snapshot:
             if isinstance(leaf, Condition):
                 return replace(leaf, field=getattr(self.spec.field(leaf.field), attribute))
             return (
-                InList(getattr(self._view.manifest.list(leaf.name), attribute))
+                replace(leaf, name=getattr(self._view.manifest.list(leaf.name), attribute))
                 if isinstance(leaf, InList)
                 else leaf
             )

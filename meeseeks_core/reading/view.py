@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -19,6 +19,7 @@ from meeseeks_core.fields import keyed_kind_of
 from meeseeks_core.fields.base import Context, cell_text, read_texts, text_series
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.tree import Query
+from meeseeks_core.reading import barring
 from meeseeks_core.reading.evaluate import Evaluation, evaluate
 from meeseeks_core.reading.layout import Layout
 from meeseeks_core.reading.parts import PartReader
@@ -84,7 +85,7 @@ class View:
             ) from None
 
     def plan(self, queries: Iterable[QueryLike]) -> tuple[Plan, list[Node]]:
-        plan = Plan(self.version, self.today)
+        plan = Plan(self.version, self.today, partial(barring.rows_of, self))
         return plan, [plan.add(self.source.translation.query(as_query(query))) for query in queries]
 
     def evaluate(self, plan: Plan, places: Sequence[int] | None = None) -> Iterator[Evaluation]:

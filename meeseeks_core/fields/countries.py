@@ -1,4 +1,4 @@
-"""Countries as people write them, and as ad platforms want them."""
+"""Countries as people write them, and their two-letter codes."""
 
 from functools import cache
 

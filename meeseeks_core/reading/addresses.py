@@ -1,0 +1,154 @@
+"""People's emails and phones as a file format spells them, and which rows have one in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pyroaring import BitMap
+
+from meeseeks_core.columns import bitmaps, fingerprints
+from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.fields import keyed_kind_of
+from meeseeks_core.fields.keyed import Spelling
+from meeseeks_core.reading.parts import PartReader
+from meeseeks_core.spec import Field, Spec
+from meeseeks_core.storage.arrays import Positions
+from meeseeks_core.storage.tasks import T
+
+if TYPE_CHECKING:
+    from meeseeks_core.reading.view import View
+
+Rows = dict[str, BitMap]  # by the token of their part
+
+_HELD = pl.Schema({"part": pl.String, "row": pl.UInt32, "hash": pl.UInt64, "check": pl.UInt32})
+_ADDRESS = ["hash", "check"]
+
+
+def keyed_fields(spec: Spec) -> list[Field]:
+    return [field for field in spec.stored_fields if field.kind in ("id", "email", "phone")]
+
+
+def remembered(view: View, key: tuple[object, ...], make: Callable[[], T], weigh: Callable[[T], int]) -> T:
+    cache = view.source.catalog.cache
+    known: T | None = cache.get(key)
+    return cache.put(key, made := make(), weigh(made)) if known is None else known
+
+
+class Addresses:
+    """One field's addresses in one part, in dead rows too. Most are found by the stored fingerprints."""
+
+    def __init__(self, view: View, part: PartReader, field: Field, spelling: Spelling) -> None:
+        self._view, self._part, self._field = view, part, field
+        self._kind = keyed_kind_of(field)
+        self._spelling = None if field.kind == "phone" else spelling
+        self._section = view.run(part.section(field))
+        key = ("addresses", part.part.token, field.id, self._spelling)
+        self._as_stored, self.others = remembered(view, key, self._sort_out, _weigh)
+
+    def find(self, wanted: Fingerprints) -> tuple[Positions, Positions]:
+        """Each match, as the row that the wanted key came from and the part's row that has it."""
+        places, rows = fingerprints.pair(wanted, self.others)
+        if not (self._section and self._as_stored and len(wanted)):
+            return places, rows
+        more_places, more_rows = self._view.run(fingerprints.find(self._section, wanted))
+        kept = among(more_rows, self._as_stored, self._section.rows)
+        return np.append(places, more_places[kept]), np.append(rows, more_rows[kept])
+
+    def every(self) -> list[Fingerprints]:
+        if not (self._section and self._as_stored):
+            return [self.others]
+        stored = self._view.run(fingerprints.read(self._section))
+        return [self.others, stored.only(among(stored.rows, self._as_stored, self._section.rows))]
+
+    def _sort_out(self) -> tuple[BitMap, Fingerprints]:
+        """The rows whose stored key is their address, and the addresses of the others."""
+        view, kind = self._view, self._kind
+        if self._section is None:
+            return bitmaps.NOBODY, fingerprints.NONE
+        plain, doubtful = view.run(kind.plain_addresses(self._section, view.spec))
+        if not (unknown := plain | doubtful if self._spelling else doubtful):
+            return plain, fingerprints.NONE
+        rows = bitmaps.to_rows(unknown)
+        cells = view.run(self._part.take(self._field, rows))
+        addresses = kind.addresses(cells, view.spec, self._spelling)
+        same = addresses.eq_missing(kind.stored_keys(cells, view.spec)).to_numpy()
+        same = same & among(rows, plain, self._section.rows)
+        others = fingerprints.of(addresses.filter(~same), rows[~same])
+        return plain - bitmaps.from_sorted(rows[~same]), others
+
+
+def among(rows: Positions, chosen: BitMap, size: int) -> NDArray[np.bool_]:
+    """Whether each of these rows, in any order, is chosen."""
+    mask = np.ones(size, bool)
+    mask[bitmaps.to_rows(bitmaps.from_rows(rows, size) - chosen)] = False
+    return mask[rows]
+
+
+def sharing(view: View, spelling: Spelling, people: Rows) -> Rows:
+    """The rows that have an address in common with one of these. They may include dead ones."""
+    held = _shared(view, spelling).partition_by("part", as_dict=True)
+    sizes = {each.part.token: each.part.rows for each in view.parts}
+    theirs = [
+        own.filter(among(own["row"].to_numpy(), people[token], sizes[token]))
+        for (token,), own in held.items()
+    ]
+    barred = pl.concat([_HELD.to_frame(), *theirs]).select(_ADDRESS)
+    return {
+        token: bitmaps.from_rows(own.join(barred, on=_ADDRESS, how="semi")["row"].to_numpy(), sizes[token])
+        for (token,), own in held.items()
+    }
+
+
+class _Shared(NamedTuple):
+    tokens: frozenset[str]
+    held: pl.DataFrame  # at least each row of those parts whose address is in another row of them
+
+
+def _shared(view: View, spelling: Spelling) -> pl.DataFrame:
+    """After a write, only the addresses of the new parts are looked for."""
+    cache, tokens = view.source.catalog.cache, frozenset(each.part.token for each in view.parts)
+    key = ("shared", view.manifest.id, spelling, tuple(field.id for field in keyed_fields(view.spec)))
+    known = cache.get(key) or _Shared(frozenset(), _HELD.to_frame())
+    if known.tokens == tokens:
+        return known.held
+    old = [each for each in view.parts if each.part.token in known.tokens]
+    new = [each for each in view.parts if each.part.token not in known.tokens]
+    kept = known.held.filter(pl.col("part").is_in(tokens))
+    held = pl.concat([kept, *_newly_shared(view, spelling, new, old)]).unique()
+    return cache.put(key, _Shared(tokens, held), 32 * len(held)).held
+
+
+def _newly_shared(
+    view: View, spelling: Spelling, new: Sequence[PartReader], old: Sequence[PartReader]
+) -> list[pl.DataFrame]:
+    def fields_of(parts: Sequence[PartReader]) -> list[tuple[str, Addresses]]:
+        fields = keyed_fields(view.spec)
+        return [(part.part.token, Addresses(view, part, each, spelling)) for part in parts for each in fields]
+
+    fresh = [(token, prints) for token, each in fields_of(new) for prints in each.every() if len(prints)]
+    if not fresh:
+        return []
+    hashes = np.concatenate([prints.hashes for _, prints in fresh])
+    hashes.sort()
+    repeated, found = [hashes[1:][hashes[1:] == hashes[:-1]]], []
+    if old:
+        wanted = fingerprints.sort(pl.concat(prints.to_frame() for _, prints in fresh).unique(_ADDRESS))
+        wanted = Fingerprints(wanted.hashes, wanted.checks, np.arange(len(wanted)))
+        for token, each in fields_of(old):
+            places, rows = each.find(wanted)
+            found.append(_held(token, Fingerprints(wanted.hashes[places], wanted.checks[places], rows)))
+            repeated.append(wanted.hashes[places])
+    common = np.unique(np.concatenate(repeated))
+    return found + [_held(token, fingerprints.with_hashes(prints, common)) for token, prints in fresh]
+
+
+def _held(token: str, prints: Fingerprints) -> pl.DataFrame:
+    return prints.to_frame().select(pl.lit(token).alias("part"), "row", *_ADDRESS)
+
+
+def _weigh(sorted_out: tuple[BitMap, Fingerprints]) -> int:
+    return bitmaps.size_in_bytes(sorted_out[0]) + sorted_out[1].nbytes

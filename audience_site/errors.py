@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 from django.core.exceptions import DisallowedHost, RequestDataTooBig, TooManyFieldsSent
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
@@ -33,6 +33,18 @@ def status_of(error: MeeseeksError) -> int:
 class ErrorMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return refuse(request, status_of(error), str(error)) if isinstance(error, MeeseeksError) else None
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        """A bookmark or a sign-in can lead to the address that a form is sent to."""
+        if (
+            response.status_code != HTTPStatus.METHOD_NOT_ALLOWED
+            or request.method != "GET"
+            or is_api(request)
+        ):
+            return response
+        page = refuse(request, response.status_code, "This address only takes a form. Nothing was changed.")
+        page["Allow"] = response["Allow"]
+        return page
 
 
 def refuse(request: HttpRequest, status: int, message: str) -> HttpResponse:

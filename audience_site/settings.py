@@ -110,6 +110,7 @@ MIDDLEWARE = [
     # Before the CSRF check, which reads the body: a stranger's upload must not reach the disk.
     "audience_site.accounts.middleware.SignInMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
+    "audience_site.accounts.once.OnceMiddleware",
     "audience_site.datasets.middleware.DatasetMiddleware",
     "audience_site.errors.ErrorMiddleware",
     "audience_site.datasets.addresses.names_with_slashes",

@@ -14,6 +14,7 @@ class Request(HttpRequest):
 
     user: User
     htmx: HtmxDetails
+    submission: str  # only while it is the first sending of a form
 
 
 View = Callable[..., HttpResponseBase]

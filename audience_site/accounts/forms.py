@@ -8,6 +8,8 @@ from audience_site.accounts.signing_in import begin_attempt, forgive
 from audience_site.errors import TooManyRequests
 from audience_site.web import client_address
 
+NAME_TAKEN = "There is already a user with that name."
+
 
 class SignInForm(AuthenticationForm):
     error_messages = AuthenticationForm.error_messages | {
@@ -35,11 +37,5 @@ class NewUserForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean_username(self) -> str:
         name: str = User.normalize_username(self.cleaned_data["username"])
         if User.objects.filter(username__iexact=name).exists():
-            raise forms.ValidationError("There is already a user with that name.")
+            raise forms.ValidationError(NAME_TAKEN)
         return name
-
-
-class AccessForm(forms.ModelForm):  # type: ignore[type-arg]
-    class Meta:
-        model = User
-        fields = ["role", "is_active"]

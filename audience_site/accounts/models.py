@@ -80,3 +80,11 @@ class FailedSignIn(models.Model):
     at = models.DateTimeField(default=timezone.now, db_index=True)
     name_digest = models.CharField(max_length=64)
     address = models.CharField(max_length=64)
+
+
+class Submission(models.Model):
+    """A form that has been sent: a digest of it, and the address that it led to once it had acted."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    led_to = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)

@@ -1,12 +1,18 @@
-"""Viewers cannot see, search, break down or write conditions on personal fields, or on the ID."""
+"""What viewers are kept from: personal fields, the ID, and breakdowns of a few people."""
 
 import meeseeks_core as mc
+from audience_site import limits
 from audience_site.accounts.models import User
 from audience_site.errors import Forbidden
 
 
 def sees_people(user: User) -> bool:
     return user.is_marketer
+
+
+def sees_breakdown(user: User, view: mc.Snapshot, query: mc.Query | None = None) -> bool:
+    """A breakdown of a few people says what each of them is like."""
+    return sees_people(user) or not 0 < view.count(query) < limits.FEWEST_IN_A_BREAKDOWN
 
 
 def visible_fields(user: User, spec: mc.Spec) -> tuple[mc.Field, ...]:

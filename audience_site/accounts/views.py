@@ -3,15 +3,17 @@ from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm
 from django.contrib.auth.views import LoginView
 from django.core.paginator import Paginator
-from django.db import transaction
+from django.db import IntegrityError
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from audience_site.accounts import audit
-from audience_site.accounts.forms import AccessForm, NewUserForm, SignInForm
+from audience_site.accounts import access, audit
+from audience_site.accounts.forms import NAME_TAKEN, NewUserForm, SignInForm
 from audience_site.accounts.models import AuditEntry, User
+from audience_site.accounts.once import shown_once
 from audience_site.accounts.passwords import draw_password, reset_password
 from audience_site.accounts.roles import ADMIN, VIEWER, Role, require
 from audience_site.web import Request, search_text
@@ -35,7 +37,8 @@ def change_password(request: Request) -> HttpResponse:
     form = PasswordChangeForm(request.user, request.POST if request.method == "POST" else None)
     if not form.is_valid():
         return render(request, "accounts/password.html", {"form": form})
-    update_session_auth_hash(request, form.save())
+    form.save(commit=False).save(update_fields=["password"])  # not a role that an admin has just changed
+    update_session_auth_hash(request, request.user)
     audit.record(request.user, "changed password", request.user)
     messages.success(request, "Your password is changed, and you are signed out everywhere else.")
     return redirect("/")
@@ -47,30 +50,30 @@ def users(request: Request) -> HttpResponse:
     if not form.is_valid():
         return show_users(request, form)
     password = draw_password()
-    user = User.objects.create_user(password=password, **form.cleaned_data)
+    try:
+        user = User.objects.create_user(password=password, **form.cleaned_data)
+    except IntegrityError:  # a colleague added the same name while the password was being hashed
+        form.add_error("username", NAME_TAKEN)
+        return show_users(request, form)
     audit.record(request.user, "added user", user, role=user.role)
-    return show_users(request, handed_to=user, password=password)
+    return hand_over(request, user, password)
 
 
 @require(ADMIN)
 @require_POST
 def change_access(request: Request, pk: int) -> HttpResponse:
-    user = get_object_or_404(User, pk=pk)
-    form = AccessForm(request.POST, instance=user)
-    if not form.is_valid():
-        raise BadInput(f"Choose a role: {', '.join(Role.values)}.")
-    with transaction.atomic():
-        form.save()
-        if not User.objects.filter(role=ADMIN, is_active=True).exists():
-            raise BadInput(f"{user} is the only admin. Make someone else an admin first.")
-        if "role" in form.changed_data:
-            audit.record(request.user, "changed role", user, role=user.role)
-        if "is_active" in form.changed_data:
-            audit.record(request.user, "enabled user" if user.is_active else "disabled user", user)
-    messages.success(
-        request, f"{user} now has the {user.role} role." if user.is_active else f"{user} is disabled."
-    )
-    return redirect("/" if user == request.user else "accounts:users")
+    user, form = get_object_or_404(User, pk=pk), request.POST
+    try:
+        if "is_active" in form:
+            access.set_active(request.user, user, form["is_active"] == "true")
+        else:
+            access.set_role(request.user, user, form.get("role", ""), form.get("was", user.role))
+        messages.success(
+            request, f"{user} has the {user.role} role, and is {'enabled' if user.is_active else 'disabled'}."
+        )
+    except BadInput as error:
+        messages.error(request, str(error))
+    return redirect("accounts:users" if user != request.user or user.is_admin else "/")
 
 
 @require(ADMIN)
@@ -79,7 +82,11 @@ def reset(request: Request, pk: int) -> HttpResponse:
     user = get_object_or_404(User, pk=pk)
     if user == request.user:
         return redirect("accounts:password")
-    return show_users(request, handed_to=user, password=reset_password(user, by=request.user))
+    return hand_over(request, user, reset_password(user, by=request.user))
+
+
+def hand_over(request: Request, user: User, password: str) -> HttpResponse:
+    return shown_once(show_users(request, handed_to=user, password=password), reverse("accounts:users"))
 
 
 def show_users(request: Request, form: NewUserForm | None = None, **handover: object) -> HttpResponse:

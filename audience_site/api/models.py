@@ -1,7 +1,11 @@
 from django.conf import settings
 from django.db import models
+from django.dispatch import receiver
 from django.utils import timezone
 
+from audience_site.accounts import audit
+from audience_site.accounts.models import User
+from audience_site.accounts.passwords import password_reset
 from audience_site.accounts.roles import Role
 
 
@@ -20,3 +24,14 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def revoke(self, by: User | None) -> None:
+        self.delete()
+        audit.record(by, "revoked API token", self.name, owner=self.user.username)
+
+
+@receiver(password_reset)
+def revoke_tokens(user: User, by: User | None, **signal: object) -> None:
+    """Whoever had the old password could have made one."""
+    for token in Token.objects.filter(user=user):
+        token.revoke(by)

@@ -37,11 +37,6 @@ def issue(by: User | None, user: User, name: str, role: str) -> str:
     return secret
 
 
-def revoke(by: User, token: Token) -> None:
-    token.delete()
-    audit.record(by, "revoked API token", token.name, owner=token.user.username)
-
-
 def holder(secret: str) -> User | None:
     """The token's user, with the lower of their own role and the token's. It must never be saved."""
     token = Token.objects.select_related("user").filter(digest=_digest(secret)).first()

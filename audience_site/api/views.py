@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 import meeseeks_core as mc
+from audience_site.accounts.once import shown_once
 from audience_site.accounts.roles import VIEWER, Role, public, require
 from audience_site.api import reference, tokens
 from audience_site.api.api import api
@@ -36,16 +37,14 @@ def index(request: Request) -> HttpResponse:
         )
     except mc.BadInput as error:
         return render(request, "api/tokens.html", context | {"problem": error}, status=422)
-    return render(
-        request, "api/tokens.html", context | {"secret": secret}
-    )  # a redirect would have to store it
+    return shown_once(render(request, "api/tokens.html", context | {"secret": secret}), request.path)
 
 
 @require(VIEWER)
 @require_POST
 def revoke(request: Request, pk: int) -> HttpResponse:
     token = get_object_or_404(_manageable(request), pk=pk)
-    tokens.revoke(request.user, token)
+    token.revoke(request.user)
     messages.success(request, f'The token "{token}" no longer works.')
     return redirect("api_tokens:index")
 

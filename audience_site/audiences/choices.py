@@ -7,6 +7,7 @@ from itertools import islice
 import meeseeks_core as mc
 from audience_site.accounts import privacy
 from audience_site.accounts.models import User
+from audience_site.audiences.operators import WORDS, Operator
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import has_choices
 from audience_site.ui.cells import cell_text
@@ -45,7 +46,8 @@ def subjects(dataset: Dataset, view: mc.Snapshot, user: User, search: str, editi
         for choice in islice((each for each in section if wanted in mc.fold(each.label)), SHOWN)
     ]
     named.sort(key=lambda choice: mc.fold(choice.label) != wanted)
-    return named + (_values_of_any_field(view, fields, search) if len(wanted) > 1 else [])
+    has_values = len(wanted) > 1 and privacy.sees_breakdown(user, view)
+    return named + (_values_of_any_field(view, fields, search) if has_values else [])
 
 
 def _fields(fields: tuple[mc.Field, ...], user: User) -> Iterator[Choice]:
@@ -67,14 +69,20 @@ def _values_of_any_field(view: mc.Snapshot, fields: tuple[mc.Field, ...], search
     return _best_first(found, search)[:VALUES_SUGGESTED]
 
 
-def values(view: mc.Snapshot, user: User, name: str, search: str, from_data: bool) -> list[Choice]:
-    """The commonest that contain `search`, then `search` itself: a value that nobody has is no error."""
+def values(
+    view: mc.Snapshot, user: User, name: str, search: str, from_data: bool, operator: Operator | None
+) -> list[Choice]:
+    """The commonest that contain `search`, and `search` itself: a value that nobody has is no error.
+
+    Enter takes the first, which is `search` if the operator looks for a part of a value.
+    """
     field, found = privacy.check_field(user, view.spec, name), []
-    if from_data and has_choices(field):
+    if from_data and has_choices(field) and privacy.sees_breakdown(user, view):
         counted = view.breakdown(None, field.id, top=SHOWN, containing=search)
         found = [Choice(value, value=value, count=count) for value, count in counted]
     if search and all(mc.fold(each.label) != mc.fold(search) for each in found):
-        return [*found, Choice(f"Use “{search}”", value=search)]
+        typed = Choice(f"Use “{search}”", value=search)
+        return [typed, *found] if operator in WORDS else [*found, typed]
     return _best_first(found, search)
 
 
@@ -85,6 +93,8 @@ def _best_first(choices: list[Choice], search: str) -> list[Choice]:
 
 def span(view: mc.Snapshot, user: User, name: str) -> str:
     field = privacy.check_field(user, view.spec, name)
+    if not privacy.sees_breakdown(user, view):
+        return ""
     match [cell_text(each) for each in view.quantiles(field.id, [0, 1])]:
         case [lowest, highest]:
             return f"range {lowest} to {highest}"

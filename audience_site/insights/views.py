@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 import meeseeks_core as mc
 from audience_site import limits
 from audience_site.accounts import privacy
+from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, VIEWER, require
 from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import Catalog
@@ -23,8 +24,10 @@ MEMBERS_A_PAGE = 50
 DEFAULT_COLUMNS = 7
 CHARTS_BESIDE_THE_BUILDER = 16
 MATCHES_SHOWN = 50
+TOO_FEW = {"too_few": limits.FEWEST_IN_A_BREAKDOWN}
 
 
+@repeatable
 @require(VIEWER)
 @require_POST
 def panel(request: Request, dataset: Dataset) -> HttpResponse:
@@ -32,6 +35,8 @@ def panel(request: Request, dataset: Dataset) -> HttpResponse:
     catalog = Catalog(dataset)
     with dataset.open().snapshot() as view:
         privacy.check_query(request.user, view.spec, query)
+        if not privacy.sees_breakdown(request.user, view, catalog.expand(query)):
+            return render(request, "insights/panel.html", TOO_FEW)
         fields = _charted_fields(request, view.spec)
         room = CHARTS_BESIDE_THE_BUILDER if editable else limits.CHARTED_FIELDS
         portrait = charts.Portrait(view, fields, catalog.expand(query))
@@ -133,7 +138,10 @@ def compare(request: Request, dataset: Dataset) -> HttpResponse:
     }
     if len(chosen) > 1:
         with dataset.open().snapshot() as view:
-            context |= _comparison(view, catalog, chosen, _charted_fields(request, view.spec))
+            if all(privacy.sees_breakdown(request.user, view, catalog.expand(each.query)) for each in chosen):
+                context |= _comparison(view, catalog, chosen, _charted_fields(request, view.spec))
+            else:
+                context |= TOO_FEW
     return render(request, "insights/compare.html", context)
 
 

@@ -1,4 +1,4 @@
-// Behaviour that every page shares: menus, dialogs, copying, and saying when a request failed.
+// Behaviour that every page shares: menus, dialogs, copying, acting once, and saying when a request failed.
 
 const openMenus = () => document.querySelectorAll("details.menu[open]");
 
@@ -38,9 +38,41 @@ document.addEventListener("keydown", (event) => {
   menu.querySelector("summary").focus();
 });
 
+// The second click of a double click would act again, or on whatever has moved under the pointer.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button:not([data-repeats]), [role=option], [data-add-clause]")) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}, { capture: true });
+
+// The forms and htmx elements that are waiting for an answer, and those whose answer is loading another page.
+const [waiting, leaving] = [new Set(), new Set()];
+const PATIENCE = 5000; // no event says that a form's answer was a download, which leaves the page in place
+
+addEventListener("pageshow", () => [waiting, leaving].forEach((each) => each.clear()));
+
 document.addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  const form = event.target;
+  const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (waiting.has(form) || (question && !confirm(question))) event.preventDefault();
+  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  waiting.add(form);
+  setTimeout(() => waiting.delete(form), PATIENCE);
+});
+
+document.addEventListener("htmx:beforeSend", ({ target, detail: { xhr } }) => {
+  waiting.add(target);
+  xhr.addEventListener("loadend", () => {
+    waiting.delete(target);
+    if (xhr.getResponseHeader("HX-Redirect") || xhr.getResponseHeader("HX-Refresh")) leaving.add(target);
+  });
+});
+
+// One more poll would start the next page's load again, and a slow page would never arrive.
+document.addEventListener("htmx:confirm", (event) => {
+  const { verb, triggeringEvent } = event.detail;
+  const isPressed = verb === "post" && ["click", "submit"].includes(triggeringEvent?.type);
+  if (leaving.has(event.target) || (isPressed && waiting.has(event.target))) event.preventDefault();
 });
 
 document.addEventListener("change", ({ target }) => {

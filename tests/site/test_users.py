@@ -7,6 +7,7 @@ from django.test import Client
 import meeseeks_core as mc
 from audience_site.accounts import audit, privacy
 from audience_site.accounts.models import AuditEntry, User
+from audience_site.api import tokens
 from tests.site_fixtures import PASSWORD
 
 
@@ -34,20 +35,20 @@ def test_a_taken_name_or_an_unknown_role_is_refused(as_admin, name, role):
 
 def test_a_new_role_holds_at_once(as_admin, as_viewer, viewer):
     assert as_viewer.get("/users/").status_code == 403
-    as_admin.post(f"/users/{viewer.pk}/access/", {"role": "admin", "is_active": "true"})
+    as_admin.post(f"/users/{viewer.pk}/access/", {"role": "admin"})
     assert as_viewer.get("/users/").status_code == 200
     assert actions() == [("admin", "changed role", "viewer")]
 
 
 def test_a_disabled_user_is_signed_out_and_stays_out(as_admin, as_viewer, viewer):
-    as_admin.post(f"/users/{viewer.pk}/access/", {"role": "viewer"})
+    as_admin.post(f"/users/{viewer.pk}/access/", {"is_active": "false"})
     assert as_viewer.get("/password/").url.startswith("/login/")
     assert not Client().login(username="viewer", password=PASSWORD)
 
 
-@pytest.mark.parametrize("change", [{"role": "admin"}, {"role": "viewer", "is_active": "true"}])
+@pytest.mark.parametrize("change", [{"is_active": "false"}, {"role": "viewer"}])
 def test_the_last_admin_stays(as_admin, admin, change):
-    assert "only admin" in as_admin.post(f"/users/{admin.pk}/access/", change).text
+    assert "only admin" in as_admin.post(f"/users/{admin.pk}/access/", change, follow=True).text
     assert User.objects.filter(role="admin", is_active=True).exists()
 
 
@@ -56,6 +57,23 @@ def test_a_reset_ends_the_old_password_and_its_sessions(as_admin, as_viewer, vie
     assert as_viewer.get("/password/").url.startswith("/login/")
     assert not Client().login(username="viewer", password=PASSWORD)
     assert Client().login(username="viewer", password=password)
+
+
+def test_enabling_a_user_brings_back_no_session(as_admin, as_viewer, as_marketer, viewer):
+    for is_active in ("false", "true"):
+        as_admin.post(f"/users/{viewer.pk}/access/", {"is_active": is_active})
+    assert as_viewer.get("/password/").url.startswith("/login/")
+    assert as_marketer.get("/password/").status_code == 200
+    assert Client().login(username="viewer", password=PASSWORD)
+
+
+def test_a_reset_revokes_the_users_tokens_and_no_others(as_admin, viewer, marketer, command):
+    secrets = [tokens.issue(None, user, "sync", "viewer") for user in (viewer, marketer)]
+    as_admin.post(f"/users/{viewer.pk}/reset/")
+    assert list(map(tokens.holder, secrets)) == [None, marketer]
+    assert ("admin", "revoked API token", "sync") in actions()
+    command("password", "marketer")
+    assert list(map(tokens.holder, secrets)) == [None, None]
 
 
 def test_users_change_their_own_password(as_viewer):

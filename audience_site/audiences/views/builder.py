@@ -3,16 +3,18 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect
 
 import meeseeks_core as mc
 from audience_site.accounts import privacy
+from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, VIEWER, require
 from audience_site.audiences import choices, form, saving
 from audience_site.audiences.draft import Draft, Leaf, about, draft_of
 from audience_site.audiences.models import Audience
+from audience_site.audiences.operators import BY_KEY
 from audience_site.audiences.resolve import users_of
 from audience_site.audiences.rows import Sheet
 from audience_site.audiences.sentence import Wording
@@ -44,18 +46,21 @@ def new(request: Request, dataset: Dataset) -> HttpResponse:
 @require(MARKETER)
 @require_safe
 def edit(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
-    audience = get_object_or_404(dataset.audiences, pk=pk)
+    audience = dataset.audiences.filter(pk=pk).first()
     with dataset.open().snapshot() as view:
-        wording = Wording(dataset, view, request.user)
-        context = _figures(request, view, wording, draft_of(audience.query, view.spec), audience)
+        draft = draft_of(audience.query, view.spec) if audience else Draft()
+        context = _figures(request, view, Wording(dataset, view, request.user), draft, audience)
+    if audience is None:  # still the builder, so that a reload brings back the draft that the browser kept
+        return render(request, "audiences/builder.html", context | {"gone": True}, status=404)
     context |= {"uses": users_of(dataset, audience), "protected": protects(audience)}
     return render(request, "audiences/builder.html", context)
 
 
+@repeatable
 @require(VIEWER)
 @require_POST
 def count(request: Request, dataset: Dataset, pk: int | None = None) -> HttpResponse:
-    audience = get_object_or_404(dataset.audiences, pk=pk) if pk else None
+    audience = dataset.audiences.filter(pk=pk).first() if pk else None  # a draft outlives its audience
     with dataset.open().snapshot() as view:
         wording = Wording(dataset, view, request.user)
         editor = form.edited(request.POST, view, wording.catalog)
@@ -85,11 +90,14 @@ def _figures(
 @require(MARKETER)
 @require_POST
 def save(request: Request, dataset: Dataset, pk: int | None = None) -> HttpResponse:
-    audience = get_object_or_404(dataset.audiences, pk=pk) if pk else Audience(dataset=dataset)
+    is_new = pk is None or "as_new" in request.POST
+    audience = Audience(dataset=dataset) if is_new else dataset.audiences.filter(pk=pk or 0).first()
+    if audience is None:
+        return render(request, "audiences/conflict.html", status=HTTPStatus.CONFLICT)
     name, description = request.POST.get("name", ""), request.POST.get("description", "")
     query = form.query_from_post(dataset, request.POST)
     try:
-        if pk and "as_copy" in request.POST:
+        if audience.pk and "as_copy" in request.POST:
             audience = saving.save_copy(audience, query, request.user, name, description)
             mention_splits(request, audience)
         else:
@@ -98,7 +106,7 @@ def save(request: Request, dataset: Dataset, pk: int | None = None) -> HttpRespo
     except saving.Conflict as conflict:
         return render(request, "audiences/conflict.html", {"conflict": conflict}, status=HTTPStatus.CONFLICT)
     messages.success(request, f'Saved "{audience}".')
-    return HttpResponseClientRedirect(audience.get_absolute_url(), headers={"Saved": "1"})
+    return HttpResponseClientRedirect(audience.get_absolute_url())
 
 
 @require(VIEWER)
@@ -110,7 +118,8 @@ def search(request: Request, dataset: Dataset) -> HttpResponse:
         if field is None:
             found = choices.subjects(dataset, view, request.user, text, request.GET.get("editing", ""))
         else:
-            found = choices.values(view, request.user, field, text, request.GET.get("slot", "test") == "test")
+            from_data, operator = request.GET.get("slot", "test") == "test", request.GET.get("operator", "")
+            found = choices.values(view, request.user, field, text, from_data, BY_KEY.get(operator))
     return render(request, "audiences/choices.html", {"choices": found, "search": text})
 
 

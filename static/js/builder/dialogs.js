@@ -22,15 +22,35 @@ $("edit-as-text").addEventListener("click", async () => {
   openText();
 });
 
-$("text-dialog").addEventListener("submit", async (event) => {
-  event.preventDefault();
+async function applyText() {
   const reason = await edit("text", $("text").value);
   $("text-problem").textContent = reason ?? "";
   if (!reason) return $("text-dialog").close();
   $("text").focus();
   const position = reason.match(/position (\d+)/)?.[1];
   if (position) $("text").setSelectionRange(position - 1, position);
-});
+  return reason;
+}
+
+async function applyValues() {
+  $("values-dialog").close();
+  const reason = await edit("values", ...place, ...$("values").value.split("\n"));
+  report(reason);
+  return reason;
+}
+
+// Resolves once the page shows what was typed in the open dialog, if any, or else to the reason why it does not.
+export async function applyDialog() {
+  if ($("text-dialog").open) return applyText();
+  if ($("values-dialog").open) return applyValues();
+}
+
+for (const dialog of [$("text-dialog"), $("values-dialog")]) {
+  dialog.addEventListener("submit", (event) => {
+    event.preventDefault();
+    applyDialog();
+  });
+}
 
 $("text").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form.requestSubmit();
@@ -41,12 +61,6 @@ form.addEventListener("click", ({ target }) => {
   place = placeOf(target);
   $("values").value = valuesOf(target.closest(".rule")).join("\n");
   $("values-dialog").showModal();
-});
-
-$("values-dialog").addEventListener("submit", (event) => {
-  event.preventDefault();
-  $("values-dialog").close();
-  edit("values", ...place, ...$("values").value.split("\n")).then(report);
 });
 
 if ("opensAtOnce" in $("text-dialog").dataset) openText();

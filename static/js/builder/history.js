@@ -88,8 +88,8 @@ document.addEventListener("keydown", (event) => {
 // A reply leads elsewhere after a save, or to the sign-in form, which leads back here.
 document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr } }) => {
   if (!xhr.getResponseHeader("HX-Redirect")) return;
-  if (xhr.getResponseHeader("Saved")) forget();
-  else wasSignedOut = true;
+  if (xhr.getResponseHeader("Signed-Out")) wasSignedOut = true;
+  else forget();
   allowLeaving();
 });
 

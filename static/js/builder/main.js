@@ -4,7 +4,7 @@ import { $, form } from "./counting.js";
 import "./history.js";
 import "./clauses.js";
 import "./dragging.js";
-import "./dialogs.js";
+import { applyDialog } from "./dialogs.js";
 
 const spans = new Map();
 
@@ -41,11 +41,11 @@ if ($("save")) {
       });
     }
   }
-  document.addEventListener("keydown", (event) => {
+  document.addEventListener("keydown", async (event) => {
     const inHeading = event.key === "Enter" && event.target.closest(".naming input");
-    if (!inHeading && !(event.key === "s" && (event.ctrlKey || event.metaKey))) return;
+    if (!inHeading && !(event.key?.toLowerCase() === "s" && (event.ctrlKey || event.metaKey))) return;
     event.preventDefault();
-    $("save").click();
+    if (!(await applyDialog())) $("save").click();
   });
 }
 

@@ -30,7 +30,8 @@ export function pickSubject(button, onChoice) {
 
 export function pickValues(button, typed = "") {
   const place = placeOf(button);
-  purpose = { place, parameters: { field: button.closest(".clause").dataset.subject.replace("field:", ""), slot: place[1] } };
+  const field = button.closest(".clause").dataset.subject.replace("field:", "");
+  purpose = { place, parameters: { field, slot: place[1], operator: button.closest(".rule").querySelector("select").value } };
   chosen = new Set(valuesOf(button.closest(".rule")));
   open(button, PROMPTS.values, typed);
 }

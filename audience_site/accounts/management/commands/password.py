@@ -12,7 +12,7 @@ from audience_site.accounts.passwords import reset_password
 
 
 class Command(commands.Command):
-    help = "Give a user a new password, and print it."
+    help = "Give a user a new password, and print it. Their sessions and API tokens end."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("user")

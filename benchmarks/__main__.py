@@ -7,35 +7,33 @@ from pathlib import Path
 
 import platformdirs
 
-from benchmarks import results
 from benchmarks.race import Disagreement
 from benchmarks.report import page
-from benchmarks.results import REAL, Result
+from benchmarks.results import Results, circumstances
 from benchmarks.run import Run
 from benchmarks.say import say
-from benchmarks.sections import SECTIONS, SIZES, sections_at
+from benchmarks.sections import SECTIONS
 
 
-def sizes(text: str) -> list[str]:
-    chosen = [size if size == REAL else str(int(size)) for size in text.split(",")]
-    if any(size != REAL and int(size) < 2000 for size in chosen):
+def profiles(text: str) -> int:
+    if int(text) < 2000:
         raise argparse.ArgumentTypeError("the smallest size is 2000")
-    return chosen
+    return int(text)
 
 
 def sections(text: str) -> list[str]:
     if unknown := set(text.split(",")) - set(SECTIONS):
         raise argparse.ArgumentTypeError(f"no section is called {', '.join(unknown)}")
-    return text.split(",")
+    return [name for name in SECTIONS if name in text.split(",")]
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("--profiles", type=sizes, default=SIZES, metavar="N,N", help=f"default: {','.join(SIZES)}")
-    add("--only", type=sections, default=list(SECTIONS), metavar="A,B", help=f"default: {','.join(SECTIONS)}")
+    add("--profiles", type=profiles, default=10_000_000, metavar="N", help="default: ten million")
+    add("--only", type=sections, metavar="A,B", help=f"some of {','.join(SECTIONS)}; writes no page")
     add("--queries", type=int, default=25, metavar="N", help="random queries of each of the 8 kinds (25)")
-    add("--budget", type=float, default=2, metavar="S", help="seconds for a slower peer on each kind (2)")
+    add("--budget", type=float, default=0.3, metavar="S", help="seconds for a slow peer on each kind (0.3)")
     add("--seed", type=int, default=secrets.randbelow(10**6), help="default: a fresh one")
     add(
         "--work",
@@ -49,55 +47,37 @@ def arguments() -> argparse.Namespace:
         type=Path,
         default=Path(__file__).parents[1],
         metavar="FOLDER",
-        help="where benchmarks/results/ and docs/ are written (the repository)",
+        help="where benchmarks/results.json and docs/ are written (the repository)",
     )
     modes = parser.add_mutually_exclusive_group().add_argument
-    modes(
-        "--tune", action="store_true", help="time only Meeseeks, against the peers' saved run; save nothing"
-    )
+    modes("--tune", action="store_true", help="reuse the last run's seed and peers' timings; writes no page")
     modes("--serve", action="store_true", help="start the loaded shards and print their URLs, for a profiler")
-    modes("--render", action="store_true", help="measure nothing; write the page from the saved results")
+    modes("--render", action="store_true", help="measure nothing; write the page from the last run")
     return parser.parse_args()
-
-
-def measure(section: str, run: Run, options: argparse.Namespace) -> None:
-    size = run.size
-    say(f"{size}: {section}")
-    folder = options.root / "benchmarks" / "results"
-    if options.tune:
-        run.recall([result for result in results.saved(folder) if result.size == size], section)
-    result = Result(size, section, run.seed, results.circumstances())
-    SECTIONS[section](run, result)
-    print(page.summary(result), flush=True)
-    if not options.tune:
-        result.save(folder)
-        render(options.root)
-
-
-def render(root: Path) -> None:
-    page.write(results.saved(root / "benchmarks" / "results"), root / "docs")
 
 
 def main() -> None:
     options = arguments()
+    folder = options.work.resolve() / str(options.profiles)
+    last = folder / "results.json"
+    if (options.tune or options.render) and not last.exists():
+        raise SystemExit(f"Nothing has been measured at {options.profiles:,} profiles in {options.work}.")
     if options.render:
-        return render(options.root)
-    for size in options.profiles:
-        run = Run(
-            size,
-            options.work.resolve() / size,
-            options.seed,
-            options.queries,
-            options.budget * 1000,
-            options.tune,
-        )
-        if options.serve:
-            with run.shards() as urls:
-                input("\n".join([*urls, "Press Enter to stop."]))
-        else:
-            for section in [name for name in options.only if name in sections_at(size)]:
-                measure(section, run, options)
-    return None
+        return page.write(Results.load(last), options.root)
+    fresh = Results(options.profiles, options.seed, circumstances())
+    results = Results.load(last).peers_only() if options.tune else fresh
+    run = Run(folder, results, options.queries, options.budget * 1000, options.tune)
+    if options.serve:
+        with run.shards() as urls:
+            input("\n".join([*urls, "Press Enter to stop."]))
+        return None
+    for section in options.only or SECTIONS:
+        say(section)
+        SECTIONS[section](run)
+        if not options.tune:
+            results.save(last)
+    print(page.summary(results))
+    return None if options.only or options.tune else page.write(results, options.root)
 
 
 if __name__ == "__main__":

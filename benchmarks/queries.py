@@ -1,31 +1,15 @@
-"""The questions: three fixed ones, and random ones of each kind drawn from the data's own values."""
+"""The questions: drawn by a seed from the data's own values."""
 
 from collections.abc import Callable
 from datetime import timedelta
 from random import Random
 
-from benchmarks.data import DAYS, EVENTS, FIRST_DAY, LIST, Data
+from benchmarks.data import CATEGORIES, DAYS, EVENTS, FIRST_DAY, LIST, TAGS, Data
 from meeseeks_core import And, Condition, InList, Or, Query, Test
 
 
 def has(field: str, *values: str) -> Condition:
     return Condition(field, Test("in", values))
-
-
-def numbered(prefix: str, start: int, count: int) -> list[str]:
-    return [f"{prefix}{rank}" for rank in range(start, start + count)]
-
-
-MEN = has("gender", "male")
-NARROW = MEN & has("age", "18-24") & has("keywords", "topic70", "topic71")
-MIDDLING = (
-    has("keywords", *numbered("topic", 1000, 200))
-    & has("income", "i2", "i4")
-    & ~has("domains", *numbered("site", 40, 20))
-)
-DENSE = (MEN & has("age", "18-24", "25-34")) | has("country", "c0")
-FIXED = {"narrow": NARROW, "dense": DENSE, "wide": MIDDLING}
-AUDIENCES = {"narrow": NARROW, "middling": MIDDLING, "dense": DENSE}
 
 
 def rare_values(data: Data, field: str) -> list[str]:
@@ -45,11 +29,11 @@ class Draw:
         return [known[rank] for rank in sorted(ranks)]
 
     def term(self, fields: tuple[str, ...] = ()) -> Query:
-        field = self.rng.choice(fields or self.data.categories + self.data.tags)
+        field = self.rng.choice(fields or CATEGORIES + TAGS)
         return has(field, *self.values(field, self.rng.randint(1, 3)))
 
     def plain(self) -> Query:
-        return self.term(self.data.categories[:2]) & self.term(self.data.categories[2:4]) & self.term()
+        return self.term(CATEGORIES[:2]) & self.term(CATEGORIES[2:4]) & self.term()
 
     def deep(self, depth: int = 5) -> Query:
         if not depth:
@@ -58,18 +42,16 @@ class Draw:
         return Or(clauses) if depth % 2 else And(clauses)
 
     def wide(self) -> Query:
-        field = self.data.tags[0]
-        return has(field, *self.values(field, self.rng.randint(50, 300))) & self.term(
-            self.data.categories[:4]
-        )
+        field = TAGS[0]
+        return has(field, *self.values(field, self.rng.randint(50, 300))) & self.term(CATEGORIES[:4])
 
     def negated(self) -> Query:
         return self.rng.choice([~self.term() & ~self.term(), self.term() - (self.term() | self.term())])
 
     def rare(self) -> Query:
-        field = self.rng.choice(self.data.tags)
+        field = self.rng.choice(TAGS)
         values = self.rng.sample(rare_values(self.data, field), self.rng.randint(1, 5))
-        return has(field, *values) & self.term(self.data.categories[:2])
+        return has(field, *values) & self.term(CATEGORIES[:2])
 
     def number_range(self) -> Query:
         ends = sorted((self.rng.choice(self.data.head["spend"]) for _ in range(2)), key=float)
@@ -81,10 +63,31 @@ class Draw:
         window = Test("between", (str(first), str(first + timedelta(length - 1))))
         values = Test("in", tuple(self.values(EVENTS, self.rng.choice([2, 5, 20, 50]))))
         times = self.rng.choice([None, None, Test(">=", ("2",))])
-        return Condition(EVENTS, values, window=window, times=times) & self.term(self.data.categories[:2])
+        return Condition(EVENTS, values, window=window, times=times) & self.term(CATEGORIES[:2])
 
     def big_list(self) -> Query:
         return self.term() & self.rng.choice([InList(LIST), ~InList(LIST)])
+
+    def among(self, field: str, ranks: slice, count: int) -> Query:
+        return has(field, *self.rng.sample(self.data.values[field][ranks], count))
+
+    def narrow(self) -> Query:
+        """About one person in 400."""
+        people = self.among("gender", slice(2), 1) & self.among("age", slice(5), 1)
+        return people & self.among("keywords", slice(50, 100), 2)
+
+    def middling(self) -> Query:
+        """About one in 20."""
+        people = self.among("keywords", slice(800, 1400), 200) & self.among("income", slice(5), 2)
+        return people - self.among("domains", slice(30, 70), 20)
+
+    def dense(self) -> Query:
+        """About one in four."""
+        people = self.among("gender", slice(2), 1) & self.among("age", slice(5), 2)
+        return people | self.among("country", slice(3), 1)
+
+    def audiences(self) -> dict[str, Query]:
+        return {"narrow": self.narrow(), "middling": self.middling(), "dense": self.dense()}
 
 
 KINDS: dict[str, Callable[[Draw], Query]] = {
@@ -99,7 +102,7 @@ KINDS: dict[str, Callable[[Draw], Query]] = {
 }
 
 
-def random_queries(data: Data, seed: int, each: int) -> dict[str, list[Query]]:
+def random_queries(data: Data, seed: str, each: int) -> dict[str, list[Query]]:
     """A smaller `each` gives the start of a larger one."""
     draws = {kind: Draw(data, f"{seed} {kind}") for kind in KINDS}
     return {kind: [make(draws[kind]) for _ in range(each)] for kind, make in KINDS.items()}

@@ -13,11 +13,15 @@ from meeseeks_core import Query
 
 REPEATS = 5
 ENOUGH_MS = 100
-SLOW_MS = 1000
+FAR_BEHIND = 4  # times the leader's time
 
 
 class Disagreement(Exception):
     pass
+
+
+def unchanged(query: Query, answer: Any) -> Any:
+    return answer
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,8 @@ class Contest:
     kind: str
     queries: Sequence[Query]
     prepare: Callable[[Engine, Query], Callable[[], Any]]
-    digest: Callable[[Query, Any], Any] = lambda query, answer: answer  # to a form that JSON keeps
-    warm_ups: int = 1
+    digest: Callable[[Query, Any], Any] = unchanged  # to a form that JSON keeps
+    warm_ups: int = 0  # after the first run
 
 
 def expect(found: object, expected: object, what: str) -> None:
@@ -54,37 +58,43 @@ def repeated(call: Callable[[], Any]) -> tuple[float, Any]:
     return median(timings), answer
 
 
-def race(contest: Contest, engine: Engine, heat: Heat, budget_ms: float | None = None) -> None:
-    """A peer is given a budget. It stops once that is spent, unless it is the fastest so far."""
-    timings: list[float] = []
-    spent = 0.0
-    for index, query in enumerate(contest.queries):
+def first_run(contest: Contest, index: int, engine: Engine, heat: Heat) -> Callable[[], Any]:
+    call = contest.prepare(engine, contest.queries[index])
+    _record(timed(call), contest, index, engine, heat, heat.first)
+    return call
+
+
+def race(contest: Contest, engine: Engine, heat: Heat, budget_ms: float = math.inf) -> None:
+    """A peer is given a budget. Once that is spent it stops, unless it is near the fastest so far."""
+    deadline = time.perf_counter() + budget_ms / 1000
+    for index in range(len(contest.queries)):
         try:
-            call = contest.prepare(engine, query)
+            call = first_run(contest, index, engine, heat)
         except Unsupported:
-            break
-        start = time.perf_counter()
-        ms, first = timed(call)
-        _check(contest.digest(query, first), heat, index, f"{engine.name}, {contest.task} of `{query}`")
-        if budget_ms is None or ms < SLOW_MS or not _beaten([*timings, ms / 2], heat):
-            for _ in range(contest.warm_ups - 1):
-                call()
-            ms, last = repeated(call)
-            _check(contest.digest(query, last), heat, index, f"{engine.name}, repeating `{query}`")
-        timings.append(round(ms, 3))
-        spent += (time.perf_counter() - start) * 1000
-        if budget_ms is not None and spent > budget_ms and _beaten(timings, heat):
-            break
-    if timings:
-        heat["ms"][engine.name] = timings
+            return
+        if time.perf_counter() > deadline and _far_behind(heat.first[engine.name], heat):
+            return
+        for _ in range(contest.warm_ups):
+            call()
+        _record(repeated(call), contest, index, engine, heat, heat.warm)
 
 
-def _beaten(timings: list[float], heat: Heat) -> bool:
-    rivals = [other[: len(timings)] for other in heat["ms"].values() if len(other) >= len(timings)]
-    return any(sum(rival) < sum(timings) for rival in rivals)
+def _far_behind(timings: list[float], heat: Heat) -> bool:
+    rivals = [other[: len(timings)] for other in heat.first.values() if len(other) >= len(timings)]
+    return any(sum(rival) * FAR_BEHIND < sum(timings) for rival in rivals)
 
 
-def _check(answer: Any, heat: Heat, index: int, what: str) -> None:
-    if index == len(heat["answers"]):
-        heat["answers"].append(answer)
-    expect(answer, heat["answers"][index], what)
+def _record(
+    run: tuple[float, Any],
+    contest: Contest,
+    index: int,
+    engine: Engine,
+    heat: Heat,
+    timings: dict[str, list[float]],
+) -> None:
+    query = contest.queries[index]
+    ms, answer = run[0], contest.digest(query, run[1])
+    if index == len(heat.answers):
+        heat.answers.append(answer)
+    expect(answer, heat.answers[index], f"{engine.name}, {contest.task} of `{query}`")
+    timings.setdefault(engine.name, []).append(round(ms, 3))

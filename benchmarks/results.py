@@ -1,4 +1,4 @@
-"""What one section measured at one size, kept as JSON so that the page can be made from several runs."""
+"""What one run measured."""
 
 import json
 import os
@@ -8,53 +8,63 @@ from dataclasses import asdict, dataclass, field
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import psutil
 
 from benchmarks.servers import REDIS
 
-REAL = "real"
-PACKAGES = ("chdb-core", "duckdb", "redis", "pyroaring", "polars", "numpy", "django", "gunicorn")
-
-
-class Heat(TypedDict):
-    """One kind of question. An engine that ran out of time has the first few timings only."""
-
-    answers: list[Any]
-    ms: dict[str, list[float]]
-
-
-def peers_in(heat: Heat) -> list[str]:
-    return [name for name in heat["ms"] if not name.startswith("Meeseeks")]
-
-
-class Call(TypedDict):
-    name: str
-    first: float
-    repeated: float | None
-    need: float
+PACKAGES = ("chdb-core", "duckdb", "redis", "polars", "numpy", "django")
+COUNT = "Count"
+IN_USE, NEW, UPDATED = OURS = ("Meeseeks", "Meeseeks, new process", "Meeseeks, after updates")
 
 
 @dataclass
-class Result:
-    size: str  # a number of profiles, or REAL
-    section: str
+class Heat:
+    """One kind of question: milliseconds by engine. One that ran out of time has the first few only."""
+
+    answers: list[Any] = field(default_factory=list)
+    first: dict[str, list[float]] = field(default_factory=dict)
+    warm: dict[str, list[float]] = field(default_factory=dict)
+
+
+@dataclass
+class Results:
+    profiles: int
     seed: int
     about: dict[str, str]
     heats: dict[str, dict[str, Heat]] = field(default_factory=dict)  # by task, then by kind
     figures: dict[str, float] = field(default_factory=dict)
-    calls: list[Call] = field(default_factory=list)
+    waits: dict[str, list[float]] = field(default_factory=dict)  # milliseconds, by what a user did
 
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{self.size}-{self.section}.json").write_text(json.dumps(asdict(self)) + "\n")
+    def heat(self, task: str, kind: str) -> Heat:
+        return self.heats.setdefault(task, {}).setdefault(kind, Heat())
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(asdict(self)) + "\n")
+
+    @classmethod
+    def load(cls, path: Path) -> "Results":
+        saved = json.loads(path.read_text())
+        heats = {
+            task: {kind: Heat(**heat) for kind, heat in kinds.items()}
+            for task, kinds in saved["heats"].items()
+        }
+        return cls(**saved | {"heats": heats})
+
+    def peers_only(self) -> "Results":
+        kept = Results(self.profiles, self.seed, circumstances())
+        for task, kinds in self.heats.items():
+            kept.heats[task] = {
+                kind: Heat(heat.answers, of_peers(heat.first), of_peers(heat.warm))
+                for kind, heat in kinds.items()
+            }
+        return kept
 
 
-def saved(folder: Path) -> list[Result]:
-    """The smallest size first, and the real data before them all."""
-    results = [Result(**json.loads(path.read_text())) for path in sorted(folder.glob("*.json"))]
-    return sorted(results, key=lambda result: 0 if result.size == REAL else int(result.size))
+def of_peers(timings: dict[str, list[float]]) -> dict[str, list[float]]:
+    return {name: ms for name, ms in timings.items() if name not in OURS}
 
 
 def circumstances() -> dict[str, str]:

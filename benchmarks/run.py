@@ -1,12 +1,10 @@
-"""One size of data: its files, its loaded engines, and the peers' timings so far in this run."""
+"""One size of data: its files, its loaded engines, and what has been measured so far."""
 
 import shutil
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
@@ -14,11 +12,9 @@ import psutil
 from benchmarks import data, servers
 from benchmarks.engines import ours
 from benchmarks.engines.base import Peer
-from benchmarks.engines.clickhouse import ClickHouse
-from benchmarks.engines.duck import DuckDB
 from benchmarks.engines.sets import RedisSets
 from benchmarks.race import Contest, race, timed
-from benchmarks.results import REAL, Heat, Result, peers_in
+from benchmarks.results import Heat, Results
 from benchmarks.say import say
 
 MOST_IN_SETS = 1_000_000  # ten million would need about 10 GB, and many minutes
@@ -26,22 +22,23 @@ MOST_IN_SETS = 1_000_000  # ten million would need about 10 GB, and many minutes
 
 @dataclass
 class Run:
-    size: str
     folder: Path
-    seed: int
+    results: Results
     each: int  # random queries of each kind
     budget_ms: float  # for each peer, on each kind
-    tuning: bool = False  # the peers stay idle, and `peer_heats` holds an earlier run's
-    peer_heats: dict[tuple[str, str], Heat] = field(default_factory=dict)
+    tuning: bool = False  # the results came with an earlier run's timings of the peers
 
     @cached_property
     def data(self) -> data.Data:
-        folder = self.folder / "data"
-        return data.real(folder) if self.size == REAL else data.generated(folder, int(self.size))
+        return data.generated(self.folder / "data", self.profiles)
 
     @property
     def profiles(self) -> int:
-        return self.data.head.height if self.size == REAL else int(self.size)
+        return self.results.profiles
+
+    @property
+    def seed(self) -> int:
+        return self.results.seed
 
     def blank(self, name: str) -> Path:
         shutil.rmtree(self.folder / name, ignore_errors=True)
@@ -55,8 +52,8 @@ class Run:
         with servers.shards(self.blank("fresh")) as urls:
             others = set(psutil.Process().children())
             importer = servers.PeakMemory(lambda: list(set(psutil.Process().children()) - others))
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool, importer:
-                seconds = pool.submit(ours.load_people, files, urls).result()
+            with importer:
+                seconds = servers.in_new_process(ours.load_people, files, urls)
             memory = servers.redis_memory(urls)
             ours.load_rest(files, urls)
         (self.folder / "fresh" / "whole").touch()
@@ -90,6 +87,11 @@ class Run:
 
     @contextmanager
     def _opened_peers(self) -> Iterator[list[Peer]]:
+        from benchmarks.engines.clickhouse import (
+            ClickHouse,
+        )  # here, so that our own processes never load them
+        from benchmarks.engines.duck import DuckDB
+
         folder = self.folder / "peers"
         with ExitStack() as stack:
             peers: list[Peer] = [
@@ -100,26 +102,12 @@ class Run:
             sets = RedisSets(self.data, url, whole=self.profiles <= MOST_IN_SETS)
             yield [*peers, stack.enter_context(closing(sets))]
 
-    def recall(self, earlier: Sequence[Result], section: str) -> None:
-        """Takes the seed, the answers and the peers' timings from a saved run that asked the same."""
-        alike = {"counts", "updates"} if section == "updates" else {section}
-        for result in [result for result in earlier if result.section in alike][:1]:
-            self.seed = result.seed
-            for task, kinds in result.heats.items():
-                self.peer_heats |= {(task, kind): heat for kind, heat in kinds.items()}
-
-    def time_peers(self, contests: Sequence[Contest], result: Result) -> None:
-        """Gives the result its heats. The peers run each contest once in a run, for all its sections."""
-        new = [contest for contest in contests if (contest.task, contest.kind) not in self.peer_heats]
-        for contest in new:
-            self.peer_heats[contest.task, contest.kind] = Heat(answers=[], ms={})
-        if new and not self.tuning:
+    def time_peers(self, contests: Sequence[Contest]) -> list[Heat]:
+        """The peers run each contest once in a run, for all its sections."""
+        heats = [self.results.heat(contest.task, contest.kind) for contest in contests]
+        if new := [contest for contest, heat in zip(contests, heats, strict=True) if not heat.answers]:
             self._race_peers(new)
-        for contest in contests:
-            heat = self.peer_heats[contest.task, contest.kind]
-            ms = {name: heat["ms"][name][: len(contest.queries)] for name in peers_in(heat)}
-            heat = Heat(answers=heat["answers"][: len(contest.queries)], ms=ms)
-            result.heats.setdefault(contest.task, {})[contest.kind] = heat
+        return heats
 
     def _race_peers(self, contests: Sequence[Contest]) -> None:
         if not (self.folder / "peers" / "whole").exists():
@@ -128,4 +116,4 @@ class Run:
             for engine in [engine for peer in peers for engine in peer.engines()]:
                 say(f"timing {engine.name}")
                 for contest in contests:
-                    race(contest, engine, self.peer_heats[contest.task, contest.kind], self.budget_ms)
+                    race(contest, engine, self.results.heat(contest.task, contest.kind), self.budget_ms)

@@ -5,9 +5,11 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 import redis
@@ -18,6 +20,12 @@ DURABLE = (
     *("--auto-aof-rewrite-min-size", "1gb", "--rdbcompression", "no"),
 )
 SHARDS = 2  # as `meeseeks up` has it
+T = TypeVar("T")
+
+
+def in_new_process(function: Callable[..., T], *arguments: object) -> T:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def wait_until(done: Callable[[], object], what: str, seconds: float = 900, pause: float = 0.01) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.data import EVENTS, SEPARATOR, Data
+from benchmarks.data import CATEGORIES, EVENTS, SEPARATOR, TAGS, Data
 from benchmarks.engines.base import Engine
 from benchmarks.engines.scan import Rows, Scan, quoted
 from meeseeks_core import Query
@@ -27,8 +27,8 @@ class DuckDB(Scan):
         return [self]
 
     def load_people(self) -> None:
-        categories = ", ".join(f"coalesce({name}, '') AS {name}" for name in self.data.categories)
-        tags = ", ".join(f"string_split({name}, '{SEPARATOR}') AS {name}" for name in self.data.tags)
+        categories = ", ".join(CATEGORIES)
+        tags = ", ".join(f"string_split({name}, '{SEPARATOR}') AS {name}" for name in TAGS)
         self.rows(f"""CREATE TABLE loaded AS SELECT id, {categories}, spend::DOUBLE AS spend, {tags}
             FROM read_csv('{self.data.csv}', all_varchar = true, header = true)""")
         self.rows("CREATE VIEW people AS SELECT rowid AS n, * FROM loaded")

@@ -8,31 +8,18 @@ from typing import Any
 import polars as pl
 
 import meeseeks_core as mc
-from benchmarks.data import EVENTS, LIST, SEPARATOR, Data
+from benchmarks.data import CATEGORIES, EVENTS, LIST, Data
 from benchmarks.engines.base import TOP, Breakdown, Engine
 from benchmarks.queries import uses_events
 
 PEOPLE = "people"
 SHOPPERS = "shoppers"
 
-CACHED = "Meeseeks, bitmaps cached"
-FETCHED = "Meeseeks, bitmaps fetched"
-DEFAULT = "Meeseeks, results cached too"
-UPDATED = ", after updates"
-IDLE = ", after updates, once idle"
-OPTIONS: dict[str, dict[str, Any]] = {
-    CACHED: {"cache_results": False},
-    FETCHED: {"cache_bytes": 0},
-    DEFAULT: {},
-}
-
 
 def load_people(data: Data, urls: list[str]) -> float:
-    """The seconds that it took. Only the real data is given a spec: its product numbers look like amounts."""
-    tags = {name: {"kind": "tags", "separator": SEPARATOR} for name in data.tags}
-    spec = dict.fromkeys(data.categories, "category") | tags if "products" in tags else None
+    """The seconds that it took."""
     start = time.perf_counter()
-    with mc.connect(urls, PEOPLE, spec=spec) as db:
+    with mc.connect(urls, PEOPLE) as db:
         db.import_file(data.csv)
     return time.perf_counter() - start
 
@@ -40,16 +27,16 @@ def load_people(data: Data, urls: list[str]) -> float:
 def load_rest(data: Data, urls: list[str]) -> None:
     with mc.connect(urls, PEOPLE) as db:
         db.save_list(LIST, pl.read_parquet(data.listed)["id"])
-    spec = dict.fromkeys(data.categories[:2], "category") | {EVENTS: "events"}
+    spec = dict.fromkeys(CATEGORIES[:2], "category") | {EVENTS: "events"}
     with mc.connect(urls, SHOPPERS, spec=spec) as db, db.transaction() as tx:
         for path in sorted(data.events.iterdir()):
             tx.replace(pl.read_parquet(path))
 
 
 class Meeseeks(Engine):
-    def __init__(self, urls: list[str], mode: str, state: str = "") -> None:
-        self.name = mode + state
-        self.store = mc.Store(urls, **OPTIONS[mode])
+    def __init__(self, urls: list[str], name: str) -> None:
+        self.name = name
+        self.store = mc.Store(urls, cache_results=False)
         self.db = self.store.open(PEOPLE)
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.data import Data
+from benchmarks.data import TAGS
 from benchmarks.engines.base import TOP, Breakdown, Engine, Unsupported
 from meeseeks_core import And, Condition, InList, Not, Or, Query, Test
 
@@ -22,20 +22,20 @@ def event_rows(condition: Condition) -> str:
     rows = f"""SELECT n FROM events WHERE value IN ({quoted(condition.test.values)})
         AND time BETWEEN '{first} 00:00:00' AND '{last} 23:59:59'"""
     if condition.times:
-        return f"{rows} GROUP BY n HAVING count(DISTINCT time) >= {condition.times.values[0]}"
+        assert condition.times.values == ("2",)
+        return f"{rows} GROUP BY n HAVING min(time) < max(time)"
     return rows
 
 
 def commonest(rows: Rows, fields: Sequence[str]) -> Breakdown:
     """From rows of (field, value, count)."""
-    ranked = sorted(rows, key=lambda row: -row[2])
+    ranked = sorted((row for row in rows if row[2]), key=lambda row: -row[2])
     return {field: [(value, n) for name, value, n in ranked if name == field][:TOP] for field in fields}
 
 
 class Scan(Engine, ABC):
     """Needs the tables `people`, `events` and `listed`, in which `n` numbers a person."""
 
-    data: Data
     unnest: str
 
     @abstractmethod
@@ -63,11 +63,7 @@ class Scan(Engine, ABC):
             case Condition(field, Test("between", (low, high))):
                 return f"({field} BETWEEN {low} AND {high})"
             case Condition(field, Test("in", values)):
-                return (
-                    self.has_any(field, values)
-                    if field in self.data.tags
-                    else f"({field} IN ({quoted(values)}))"
-                )
+                return self.has_any(field, values) if field in TAGS else f"({field} IN ({quoted(values)}))"
         raise Unsupported
 
     def counting(self, query: Query) -> str:
@@ -81,7 +77,7 @@ class Scan(Engine, ABC):
             WHERE value IN ({quoted(values)}) GROUP BY value"""
 
     def grouping(self, query: Query, fields: Sequence[str]) -> str:
-        if fields[0] in self.data.tags:
+        if fields[0] in TAGS:
             return f"""SELECT '{fields[0]}', value, count(*) AS total FROM {self.tags_of(query, fields[0])}
                 GROUP BY value ORDER BY total DESC LIMIT {TOP}"""
         name = " ".join(f"WHEN grouping({field}) = 0 THEN '{field}'" for field in fields)
@@ -106,7 +102,7 @@ class Scan(Engine, ABC):
 
     def breakdown(self, query: Query, fields: Sequence[str]) -> Callable[[], Breakdown]:
         sql = self.grouping(query, fields)
-        return lambda: commonest([row for row in self.rows(sql) if row[2]], fields)
+        return lambda: commonest(self.rows(sql), fields)
 
     def export(self, query: Query, path: Path) -> Callable[[], object]:
         sql = self.exporting(self.members(query), path)

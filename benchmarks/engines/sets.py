@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import polars as pl
 import redis
 
-from benchmarks.data import LIST, SEPARATOR, Data
+from benchmarks.data import CATEGORIES, LIST, SEPARATOR, TAGS, Data
 from benchmarks.engines.base import Engine, Unsupported
 from benchmarks.queries import only_terms, rare_values
 from meeseeks_core import Condition, Group, InList, Not, Or, Query
@@ -29,10 +29,10 @@ class RedisSets(Engine):
         return [self]
 
     def load_people(self) -> None:
-        for field in self.data.categories[: None if self.whole else 2] + self.data.tags:
+        for field in CATEGORIES[: None if self.whole else 2] + TAGS:
             people = self.data.scan().with_row_index("n")
             terms = people.select("n", value=pl.col(field).str.split(SEPARATOR)).explode("value").drop_nulls()
-            if field in self.data.tags and not self.whole:
+            if field in TAGS and not self.whole:
                 terms = terms.filter(pl.col("value").is_in(rare_values(self.data, field)))
             sets = terms.group_by("value").agg("n").collect(engine="streaming")
             self.store((f"{field}:{value}", members) for value, members in sets.iter_rows())

@@ -1,11 +1,10 @@
 """The results as Markdown tables."""
 
 from collections.abc import Iterable, Sequence
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
-from benchmarks.engines.ours import CACHED, DEFAULT, FETCHED
-from benchmarks.report.goals import HEADLINE, Goal, best
-from benchmarks.results import REAL, Call, Heat, Result
+from benchmarks.report.goals import Goal, Timings, best
+from benchmarks.results import COUNT, IN_USE, NEW, UPDATED, Heat, Results, of_peers
 
 NOTHING = "Not measured."
 
@@ -20,89 +19,71 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def size_name(size: str) -> str:
-    return "real data" if size == REAL else f"{int(size):,}"
+def mean(ms: Sequence[float] | None) -> str:
+    return number(geometric_mean(ms)) if ms else ""
 
 
-def goals(listed: Iterable[Goal], results: Sequence[Result]) -> str:
+def goals(listed: Iterable[Goal], results: Results) -> str:
     def row(goal: Goal) -> list[str]:
         target = f"{'≤' if goal.at_most else '≥'} {number(goal.target)}{goal.unit}"
-        if not (reached := goal.reached(results)):
-            return [goal.name, "", "", target, "not measured"]
-        size, value = reached
-        verdict = ("met" if goal.is_met(value) else "**missed**") + (
-            "" if size == HEADLINE else " at this size"
-        )
+        if (value := goal.reached(results)) is None:
+            return [goal.name, "", target, "not measured"]
         shown = f"{value:.5g}" if number(value) == number(goal.target) else number(value)
-        return [goal.name, size_name(size), shown + goal.unit, target, verdict]
+        return [goal.name, shown + goal.unit, target, "met" if goal.is_met(value) else "**missed**"]
 
-    return table(["Measure", "Profiles", "Reached", "Goal", "Verdict"], map(row, listed))
+    return table(["Measure", "Reached", "Goal", "Verdict"], map(row, listed))
 
 
-def timings(result: Result) -> str:
-    """A row for each kind of question, a column for each engine."""
-    heats = [(task, kind, heat) for task, kinds in result.heats.items() for kind, heat in kinds.items()]
-    engines = sorted(
-        {name for *_, heat in heats for name in heat["ms"]}, key=lambda n: ("Meeseeks" not in n, n)
+def leader(timings: Timings) -> str:
+    """The peer that was fastest on the most queries."""
+    fastest = best(timings)
+    wins = {name: sum(map(float.__eq__, ms, fastest)) for name, ms in of_peers(timings).items()}
+    return max(wins, key=wins.__getitem__).partition(",")[0]
+
+
+def counts(results: Results) -> str:
+    def row(kind: str, heat: Heat) -> list[str]:
+        warm = [heat.warm.get(IN_USE), heat.warm.get(UPDATED), best(heat.warm)]
+        first = [heat.first.get(NEW), heat.first.get(IN_USE), best(heat.first)]
+        return [kind.capitalize(), leader(heat.warm), *map(mean, warm + first)]
+
+    ours = ["Warm", "After updates", "Peer, warm", "First run, new process", "First run, in use"]
+    rows = [row(kind, heat) for kind, heat in results.heats.get(COUNT, {}).items()]
+    return table(["Kind of query", "Best peer", *ours, "Peer, first run"], rows, labels=2)
+
+
+def tasks(results: Results) -> str:
+    def row(task: str, heats: Sequence[Heat]) -> list[str]:
+        timings = [run for heat in heats for run in (heat.warm, heat.first)]
+        cells = [
+            mean([ms for run in runs for ms in pick(run)])
+            for runs in (timings[::2], timings[1::2])
+            for pick in (lambda run: run[IN_USE], best)
+        ]
+        return [task, " or ".join(sorted({leader(heat.warm) for heat in heats})), *cells]
+
+    rows = [row(task, [*kinds.values()]) for task, kinds in results.heats.items() if task != COUNT]
+    return table(["Task", "Best peer", "Warm", "Peer, warm", "First run", "Peer, first run"], rows, labels=2)
+
+
+def waits(results: Results) -> str:
+    rows = [[name, *map(number, (ms[0], median(ms), max(ms)))] for name, ms in results.waits.items()]
+    return table(["What a user does", "First", "Median", "Slowest"], rows)
+
+
+def figures(results: Results) -> str:
+    return table(["Figure", "Value"], ([name, number(value)] for name, value in results.figures.items()))
+
+
+def every_engine(results: Results) -> str:
+    """Warm timings. An engine that stopped early is left out, since its mean is of other queries."""
+    heats = {f"{task}, {kind}": heat for task, kinds in results.heats.items() for kind, heat in kinds.items()}
+    engines = list(dict.fromkeys(name for heat in heats.values() for name in heat.warm))
+
+    def cell(heat: Heat, engine: str) -> str:
+        ms = heat.warm.get(engine, [])
+        return mean(ms) if len(ms) >= len(heat.warm.get(IN_USE, [])) else ""
+
+    return table(
+        ["Task", *engines], ([name, *(cell(heat, e) for e in engines)] for name, heat in heats.items())
     )
-    rows = [[task, kind, *(_cell(heat, engine) for engine in engines)] for task, kind, heat in heats]
-    return table(["Task", "Kind", *engines], rows, labels=2)
-
-
-def _cell(heat: Heat, engine: str) -> str:
-    ms = heat["ms"].get(engine)
-    if not ms:
-        return ""
-    subset = f" ({len(ms)} of {len(heat['answers'])})" if len(ms) < len(heat["answers"]) else ""
-    return number(geometric_mean(ms)) + subset
-
-
-def growth(results: Sequence[Result]) -> str:
-    def row(task: str, result: Result) -> list[str]:
-        heats = result.heats[task].values()
-        ours = [[ms for heat in heats for ms in heat["ms"][mode]] for mode in (CACHED, FETCHED, DEFAULT)]
-        theirs = [ms for heat in heats for ms in best(heat)]
-        return [task, size_name(result.size), *(number(geometric_mean(ms)) for ms in (*ours, theirs))]
-
-    fresh = [result for result in results if result.section != "updates"]
-    tasks = dict.fromkeys(task for result in fresh for task in result.heats)
-    rows = [row(task, result) for task in tasks for result in fresh if task in result.heats]
-    return table(["Task", "Profiles", CACHED, FETCHED, DEFAULT, "Best peer"], rows)
-
-
-def figures(results: Sequence[Result]) -> str:
-    cells = {(r.section, name, r.size): value for r in results for name, value in r.figures.items()}
-    sizes = list(dict.fromkeys(size for *_, size in cells))
-    rows = [
-        [*name, *(number(cells[*name, size]) if (*name, size) in cells else "" for size in sizes)]
-        for name in sorted(dict.fromkeys(key[:2] for key in cells), key=lambda name: name[0])
-    ]
-    return table(["Section", "Figure", *map(size_name, sizes)], rows, labels=2)
-
-
-def calls(results: Sequence[Result]) -> str:
-    def share(call: Call) -> float:
-        return (call["repeated"] or call["first"]) / call["need"]
-
-    def cell(call: Call | None) -> str:
-        return " / ".join(number(ms) for ms in (call["first"], call["repeated"]) if ms) if call else ""
-
-    def row(name: str) -> list[str]:
-        worst = worsts[name]
-        verdict = "met" if share(worst) <= 1 else "**missed**"
-        return [name, *(cell(made.get((name, size))) for size in sizes), number(worst["need"]), verdict]
-
-    made = {(call["name"], result.size): call for result in results for call in result.calls}
-    worsts = {call["name"]: call for call in sorted(made.values(), key=share)}
-    sizes = sorted({size for _, size in made}, key=int)
-    names = sorted(worsts, key=lambda name: -share(worsts[name]))
-    return table(["Call", *map(size_name, sizes), "Needed", "Verdict"], map(row, names))
-
-
-def runs(results: Sequence[Result]) -> str:
-    sections: dict[tuple[str, ...], list[str]] = {}
-    for result in results:
-        about = [result.about[key] for key in ("day", "commit", "machine")]
-        sections.setdefault((size_name(result.size), str(result.seed), *about), []).append(result.section)
-    rows = [[", ".join(names), *run] for run, names in sections.items()]
-    return table(["Sections", "Profiles", "Seed", "Day", "Commit", "Machine"], rows, labels=6)

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import wraps
 from os import PathLike
@@ -26,6 +26,7 @@ from meeseeks_core.writing.batches import Profiles
 from meeseeks_core.writing.draft import Draft, Progress
 from meeseeks_core.writing.lists import ListReport
 from meeseeks_core.writing.objects import IndexFn
+from meeseeks_core.writing.retention import Clock
 from meeseeks_core.writing.transaction import Entries, Transaction
 
 if TYPE_CHECKING:
@@ -149,9 +150,12 @@ class Database:
     # Writing people
 
     @contextmanager
-    def transaction(self, *, dry_run: bool = False) -> Iterator[Transaction]:
+    def transaction(self, *, dry_run: bool = False, lease: Lease | None = None) -> Iterator[Transaction]:
         """One all-or-nothing write. It creates the dataset if need be."""
-        with self.drafting(dry_run=dry_run) as draft, Snapshot(self.source, draft.before.version) as before:
+        with (
+            self.drafting(dry_run=dry_run, lease=lease) as draft,
+            Snapshot(self.source, draft.before.version) as before,
+        ):
             transaction = Transaction(draft, before, self._index_fn)
             yield transaction
             transaction.tally()
@@ -307,9 +311,10 @@ class Database:
         """One step of the upkeep that suits an idle dataset. Returns whether there was any to do."""
         self._catalog.collector.keep_collecting()
         view = View(self.source, self._catalog.existing(self.name))
-        if not (compaction.when_idle(view) or rematching.outdated(view)):
+        is_new_day = Clock.of(view.manifest, view.today).noted_in(view.manifest) != view.manifest
+        if not (is_new_day or compaction.when_idle(view) or rematching.outdated(view)):
             return False
-        with suppress(Busy), self.drafting(must_exist=True, wait=0) as draft:
+        with suppress(Busy), self.lease(0) as lease, self.drafting(must_exist=True, lease=lease) as draft:
             if parts := compaction.when_idle(draft.before):
                 draft.rewrite(parts)
             else:
@@ -317,13 +322,17 @@ class Database:
             return True
         return False
 
+    def lease(self, wait: float = WAIT_SECONDS) -> Lease:
+        """A turn to write. A write that may have to start again takes one itself, to keep its place."""
+        require_polars()  # or it would hold the lease for ever
+        return self._catalog.lease(self.name, wait)
+
     @contextmanager
     def drafting(
-        self, *, dry_run: bool = False, must_exist: bool = False, wait: float = WAIT_SECONDS
+        self, *, dry_run: bool = False, must_exist: bool = False, lease: Lease | None = None
     ) -> Iterator[Draft]:
         """The engine's own way to write: takes the lease, and commits the draft if the block ends well."""
-        require_polars()  # or it would hold the lease for ever
-        with self._catalog.lease(self.name, wait) as lease:
+        with nullcontext(lease) if lease else self.lease() as lease:
             try:
                 with Draft(self.source, lease) as draft:
                     if must_exist:

@@ -98,6 +98,13 @@ class Store:
                 pass
         self.catalog.collector.keep_collecting()
 
+    def receipts(self) -> dict[str, str]:
+        """The notes that commits have stored, by ID. See `write_options`."""
+        return self.catalog.receipts()
+
+    def discard_receipts(self, ids: Sequence[str]) -> None:
+        self.catalog.discard_receipts(ids)
+
     # Shards. A `shard` is its ID or its URL. `progress` is called with (done, total), and may raise to stop.
 
     def shards(self) -> list[ShardStatus]:

@@ -5,6 +5,7 @@ dataset's time zone, and is moved when that changes, so that it stays the same d
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -28,6 +29,13 @@ _MICROSECOND = timedelta(microseconds=1)
 _HALF_DAY = timedelta(hours=12)
 # Any zone must be able to show an instant, within Python's years 1 to 9999.
 _EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, 9, tzinfo=UTC)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Period(Test):
+    """A test of a date whose values have been read."""
+
+    intervals: Intervals
 
 
 def of_instant(instant: datetime, zone: ZoneInfo) -> int:
@@ -109,6 +117,8 @@ def show(moments: pl.Series, zone: ZoneInfo, sections: Sequence[Section]) -> pl.
 
 
 def intervals(test: Test, context: Context) -> Intervals:
+    if isinstance(test, Period):
+        return test.intervals
     zone, today = context.spec.zone, context.today
 
     def span(text: str) -> Span:

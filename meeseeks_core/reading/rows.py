@@ -12,7 +12,7 @@ from meeseeks_core.ahead import ahead
 from meeseeks_core.columns import bitmaps
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.phone import Phone
-from meeseeks_core.reading import ranking
+from meeseeks_core.reading import ranking, retention
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, OBJECT, Field
@@ -27,9 +27,8 @@ _ID_BYTES = 100
 
 def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
     def frames() -> Iterator[pl.DataFrame]:
-        step = _batch_rows(view, fields)
         for part, bitmap in members:
-            rows = bitmaps.to_rows(bitmap)
+            rows, step = bitmaps.to_rows(bitmap), _BATCH_BYTES // _row_bytes(part, fields) + 1
             for start in range(0, len(rows), step):
                 yield view.run(part.frame(fields, rows[start : start + step]))
 
@@ -40,9 +39,12 @@ def sampled(
     view: View, members: Members, fields: Sequence[Field], k: int, seed: int
 ) -> Iterator[pl.DataFrame]:
     parts, rows = view.run(ranking.lowest(members, k, seed))
-    step = _batch_rows(view, fields)
-    for start in range(0, len(rows), step):
-        yield in_order(view, parts[start : start + step], rows[start : start + step], fields)
+    filled = np.array([_row_bytes(each, fields) for each in view.parts], np.int64).take(parts).cumsum()
+    start = 0
+    while start < len(rows):
+        end = int(filled.searchsorted(filled[start] + _BATCH_BYTES))
+        yield in_order(view, parts[start:end], rows[start:end], fields)
+        start = end
 
 
 def in_order(view: View, parts: Positions, rows: Positions, fields: Sequence[Field]) -> pl.DataFrame:
@@ -73,6 +75,7 @@ def with_international_phones(frame: pl.DataFrame, fields: Sequence[Field]) -> p
 
 
 def to_dicts(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> list[dict[str, Any]]:
+    frame = retention.hidden(view, frame, fields)
     columns = [view.source.translation.outward(frame[ID.id]).to_list()]
     columns += [kind_of(field).to_python(frame[field.id], view.context(field)) for field in fields[1:]]
     names = [field.name for field in fields]
@@ -88,6 +91,5 @@ def profile(view: View, part: PartReader, row: Positions) -> dict[str, Any]:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def _batch_rows(view: View, fields: Sequence[Field]) -> int:
-    widest = max((each.part.weight // each.part.rows for each in view.parts), default=0)
-    return _BATCH_BYTES // (_ID_BYTES + (widest if len(fields) > 1 else 0)) + 1
+def _row_bytes(reader: PartReader, fields: Sequence[Field]) -> int:
+    return _ID_BYTES + (reader.part.weight // reader.part.rows if len(fields) > 1 else 0)

@@ -21,7 +21,7 @@ from meeseeks_core.folding import fold
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import split_groups
 from meeseeks_core.query.tree import Condition, InList, Query
-from meeseeks_core.reading import breakdown, insights, lists, quantiles, ranking, rows
+from meeseeks_core.reading import breakdown, insights, lists, quantiles, ranking, retention, rows
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.scalars import as_seed, as_text, as_texts
 from meeseeks_core.spec import ID, Field
@@ -138,7 +138,7 @@ class Snapshot:
         frames = chain([next(frames, rows.empty(chosen))], frames)
         if international_phones:
             frames = (rows.with_international_phones(frame, chosen) for frame in frames)
-        return (rows.show(view, frame, chosen) for frame in frames)
+        return (rows.show(view, retention.hidden(view, frame, chosen), chosen) for frame in frames)
 
     def page(
         self, query: QueryLike = None, fields: Sequence[str] = (), start: int = 0, size: int = 50
@@ -150,7 +150,8 @@ class Snapshot:
             if first < end:
                 shown.append((part, members[first:end]))
             start -= len(members)
-        return rows.show(view, pl.concat([rows.empty(chosen), *rows.stored(view, shown, chosen)]), chosen)
+        frame = pl.concat([rows.empty(chosen), *rows.stored(view, shown, chosen)])
+        return rows.show(view, retention.hidden(view, frame, chosen), chosen)
 
     def split(self, query: QueryLike, weights: Mapping[str, float], *, seed: int) -> dict[str, list[str]]:
         members = as_query(query)
@@ -207,6 +208,10 @@ class Snapshot:
         members, column = view.select(query), view.run(view.layout.column(chosen))
         if not column.sections:
             return []
+        if retention.cutoff(view, chosen) is not None:
+            return retention.commonest(
+                self, query, chosen, lambda more: view.run(breakdown.of_words(column, members, more)), wanted
+            )
         if isinstance(kind_of(chosen), Worded):
             return view.run(breakdown.of_words(column, members, wanted))
         return view.run(breakdown.of_cells(view.context(chosen), view.members(query), wanted))
@@ -223,6 +228,8 @@ class Snapshot:
         ):
             raise BadInput("shares must be a list of numbers from 0 to 1.")
         points = view.run(quantiles.quantiles(view.parts, chosen, kind.index, shares))
+        if (first := retention.cutoff(view, chosen)) is not None:
+            points = [max(point, first) for point in points]
         return [kind.point(point, view.context(chosen)) for point in points]
 
     def histogram(self, query: QueryLike, field: str, *, bins: int = 10) -> list[insights.Bin]:

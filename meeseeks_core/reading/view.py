@@ -19,7 +19,7 @@ from meeseeks_core.fields import keyed_kind_of
 from meeseeks_core.fields.base import Context, cell_text, read_texts, text_series
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.tree import Query
-from meeseeks_core.reading import barring
+from meeseeks_core.reading import barring, retention
 from meeseeks_core.reading.evaluate import Evaluation, evaluate
 from meeseeks_core.reading.layout import Layout
 from meeseeks_core.reading.parts import PartReader
@@ -86,7 +86,8 @@ class View:
 
     def plan(self, queries: Iterable[QueryLike]) -> tuple[Plan, list[Node]]:
         plan = Plan(self.version, self.today, partial(barring.rows_of, self))
-        return plan, [plan.add(self.source.translation.query(as_query(query))) for query in queries]
+        trees = (self.source.translation.query(as_query(query)) for query in queries)
+        return plan, list(map(plan.add, retention.narrowed(self, trees)))
 
     def evaluate(self, plan: Plan, places: Sequence[int] | None = None) -> Iterator[Evaluation]:
         """On the parts at these places, or on all: at once, or a few at a time if the plan is large."""

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
@@ -19,12 +19,12 @@ from meeseeks_core.errors import (
     UnknownDataset,
     WriteFailed,
 )
-from meeseeks_core.storage import keys
+from meeseeks_core.storage import keys, options
 from meeseeks_core.storage.bundles import Bundle
 from meeseeks_core.storage.cache import Cache
 from meeseeks_core.storage.collection import NOW, Collector, Pin, Uploads
 from meeseeks_core.storage.heartbeat import Heartbeat
-from meeseeks_core.storage.lease import WAIT_SECONDS, Lease
+from meeseeks_core.storage.lease import LOST_ITS_TURN, WAIT_SECONDS, Lease
 from meeseeks_core.storage.manifest import Manifest, Place
 from meeseeks_core.storage.server import Command, Server, ask_all
 from meeseeks_core.storage.shards import Shards
@@ -32,8 +32,8 @@ from meeseeks_core.storage.shards import Shards
 RESEND_SECONDS = 5.0  # how long a swap whose reply was lost is sent again
 _REMEMBER_SECONDS = 3600
 
-# KEYS: the shard, this write, pending, retired, then the leases.
-# ARGV: a JSON object (home, seen, holders, added with their counts of uploads, retired),
+# KEYS: the shard, this write, pending, retired, receipts, then the leases.
+# ARGV: a JSON object (home, seen, holders, added with their counts of uploads, retired, receipt),
 # then each dataset's name, old head, new head and manifest.
 # Returns the commit's number, or why nothing was changed.
 _SWAP = f"""#!lua flags=allow-oom
@@ -47,7 +47,7 @@ if earlier then
   return tonumber(earlier)
 end
 for i, holder in ipairs(write.holders) do
-  if redis.call('GET', KEYS[4 + i]) ~= holder then return 'lapsed' end
+  if redis.call('LINDEX', KEYS[5 + i], 0) ~= holder then return 'lapsed' end
 end
 for i = 2, #ARGV, 4 do
   if (redis.call('HGET', KEYS[1], 'head:' .. ARGV[i]) or '') ~= ARGV[i + 1] then return 'conflict' end
@@ -70,6 +70,7 @@ for place, count in pairs(write.added) do
   local known = tonumber(redis.call('HGET', KEYS[1], entry)) or 0
   if known < count then redis.call('HSET', KEYS[1], entry, count) end
 end
+if write.receipt then redis.call('HSET', KEYS[5], write.receipt[1], write.receipt[2]) end
 redis.call('SET', KEYS[2], commit, 'EX', {_REMEMBER_SECONDS})
 return commit
 """
@@ -109,15 +110,14 @@ class Catalog:
         return Uploads(self.shards, self._heartbeat)
 
     def pin(self, version: Version) -> Pin:
-        return Pin(self.shards, self._heartbeat, version.commit)
+        return Pin(self.shards, self._heartbeat, version.commit, version.manifest.id)
 
     @contextmanager
     def pinning(self, versions: Iterable[Version]) -> Iterator[None]:
-        pin = Pin(self.shards, self._heartbeat, min((version.commit for version in versions), default=0))
-        try:
+        with ExitStack() as stack:
+            for version in versions:
+                stack.callback(self.pin(version).release)
             yield
-        finally:
-            pin.release()
 
     def bundle(self, shard: str, token: str) -> Bundle:
         return self._bundles.setdefault((shard, token), Bundle(token, shard, self.shards, self.cache))
@@ -185,16 +185,25 @@ class Catalog:
 
     def swap(self, changes: Mapping[str, tuple[Version, Manifest | None]], leases: Sequence[Lease]) -> bool:
         """Replaces or removes these manifests, unless one of them has changed since it was read."""
+        options.current.get().before_commit()
         reply = self._send_until_answered(self._swap_command(changes, leases))
         if reply == b"conflict":
             return False
         if reply == b"lapsed":
-            raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
+            raise WriteFailed(LOST_ITS_TURN)
         if reply == b"stranger":
             raise OutcomeUnknown(f"The home shard {self.shards.home.address} lost data during the write.")
         self.shards.saw_commit(reply)
         self._stamp(reply)
         return True
+
+    def receipts(self) -> dict[str, str]:
+        found = [each.decode(errors="replace") for each in self.shards.home.call("HGETALL", keys.RECEIPTS)]
+        return dict(zip(found[::2], found[1::2], strict=True))
+
+    def discard_receipts(self, ids: Sequence[str]) -> None:
+        if ids:
+            self.shards.home.call("HDEL", keys.RECEIPTS, *ids)
 
     def close(self) -> None:
         self.collector.stop()
@@ -218,15 +227,18 @@ class Catalog:
         self, changes: Mapping[str, tuple[Version, Manifest | None]], leases: Sequence[Lease]
     ) -> Command:
         write_id = secrets.token_hex(10)
-        before = {":".join(place) for version, _ in changes.values() for place in version.manifest.places()}
+        old = [version.manifest for version, _ in changes.values()]
+        before = {":".join(place): manifest.id for manifest in old for place in manifest.places()}
         after = {":".join(place) for _, new in changes.values() if new for place in new.places()}
-        write = {
+        write: dict[str, object] = {
             "home": self.shards.membership.roster.home,
             "seen": self.shards.newest_commit,
             "holders": [lease.holder for lease in leases],
-            "added": {place: self.shards.uploads.get(place, 0) for place in after - before},
-            "retired": list(before - after),
+            "added": {place: self.shards.uploads.get(place, 0) for place in after - before.keys()},
+            "retired": [f"{before[place]}:{place}" for place in before.keys() - after],
         }
+        if receipt := options.current.get().receipt:
+            write["receipt"] = receipt()
         arguments: list[str | bytes] = [orjson.dumps(write)]
         for name, (version, new) in changes.items():
             sealed = new.seal() if new else b""
@@ -236,7 +248,8 @@ class Catalog:
                 _head(name, new, write_id.encode(), sealed) if new else "",
                 sealed,
             )
-        used = [keys.SHARD, keys.write(write_id), keys.PENDING, keys.RETIRED, *(each.key for each in leases)]
+        used = [keys.SHARD, keys.write(write_id), keys.PENDING, keys.RETIRED, keys.RECEIPTS]
+        used += (each.key for each in leases)
         return ("EVAL", _SWAP, len(used), *used, *arguments)
 
     def _send_until_answered(self, swap: Command) -> Any:

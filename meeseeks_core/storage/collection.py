@@ -57,24 +57,27 @@ end
 
 # KEYS: pending, retired, pins, doomed, the shard.
 # ARGV: the grace period in ms, the newest commit seen, 1 to disregard the pins.
+# A retired bundle is commit:dataset:shard:token, and a pin is commit:dataset:reader.
 # Returns how many bundles must wait longer, and those to delete now.
 _DOOM = f"""#!lua flags=allow-oom
 {NOW}
 if (tonumber(redis.call('HGET', KEYS[5], 'commit')) or 0) < tonumber(ARGV[2]) then return {{0, {{}}}} end
 redis.call('ZREMRANGEBYSCORE', KEYS[3], '-inf', now)
-local pinned = math.huge
-for _, pin in ipairs(redis.call('ZRANGE', KEYS[3], 0, -1)) do
-  pinned = math.min(pinned, tonumber(string.match(pin, '^%d+')) or pinned)
+local pinned = {{}}
+for _, pin in ipairs(ARGV[3] == '1' and {{}} or redis.call('ZRANGE', KEYS[3], 0, -1)) do
+  local commit, dataset = string.match(pin, '^(%d+):([^:]*)')
+  if commit then pinned[dataset] = math.min(pinned[dataset] or math.huge, tonumber(commit)) end
 end
 for _, place in ipairs(redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now)) do
   redis.call('ZREM', KEYS[1], place)
   redis.call('SADD', KEYS[4], place)
 end
-for _, entry in ipairs(redis.call('ZRANGEBYSCORE', KEYS[2], '-inf', now - ARGV[1], 'LIMIT', 0, 5000)) do
-  local commit, place = string.match(entry, '^(%d+):(.*)')
-  if tonumber(commit) > pinned and ARGV[3] ~= '1' then break end
-  redis.call('ZREM', KEYS[2], entry)
-  redis.call('SADD', KEYS[4], place)
+for _, entry in ipairs(redis.call('ZRANGEBYSCORE', KEYS[2], '-inf', now - ARGV[1])) do
+  local commit, dataset = string.match(entry, '^(%d+):([^:]*)')
+  if tonumber(commit) <= (pinned[dataset] or math.huge) then
+    redis.call('ZREM', KEYS[2], entry)
+    redis.call('SADD', KEYS[4], string.match(entry, '[^:]*:[^:]*$'))
+  end
 end
 return {{redis.call('ZCARD', KEYS[2]), redis.call('SMEMBERS', KEYS[4])}}
 """
@@ -176,12 +179,12 @@ class Uploads:
 
 
 class Pin:
-    """Keeps a commit's bundles for a reader. A short read ends before it has cost a write."""
+    """Keeps one version of one dataset for a reader. A short read ends before it has cost a write."""
 
-    def __init__(self, shards: Shards, heartbeat: Heartbeat, commit: int) -> None:
+    def __init__(self, shards: Shards, heartbeat: Heartbeat, commit: int, dataset_id: str) -> None:
         self._shards = shards
         self._heartbeat = heartbeat
-        self._commit = commit
+        self._version = f"{commit}:{dataset_id}"
         self._began = time.monotonic()
         self._member: str | None = None
         heartbeat.add(self._renew)
@@ -194,7 +197,7 @@ class Pin:
 
     def _renew(self) -> None:
         if time.monotonic() - self._began > INTERVAL / 2:
-            self._member = self._member or f"{self._commit}:{secrets.token_hex(8)}"
+            self._member = self._member or f"{self._version}:{secrets.token_hex(8)}"
             _hold(self._shards, keys.PINS, [self._member], seconds=HOLD_SECONDS, add=True)
 
 

@@ -10,14 +10,17 @@ PENDING = "meeseeks:{home}:pending"  # bundles being written, by when their regi
 RETIRED = "meeseeks:{home}:retired"  # bundles that left a manifest, by when
 PINS = "meeseeks:{home}:pins"  # commits that long reads still use, by when the pin lapses
 DOOMED = "meeseeks:{home}:doomed"  # bundles being deleted
+RECEIPTS = "meeseeks:{home}:receipts"  # callers' notes of their commits, until they have dealt with them
 
 
-def lease(name: str) -> str:
-    return f"meeseeks:{{home}}:lease:{name}"
+def line(name: str) -> str:
+    """A dataset's writers, in the order in which they came."""
+    return f"meeseeks:{{home}}:line:{name}"
 
 
-def next_in_line(name: str) -> str:
-    return f"meeseeks:{{home}}:next:{name}"
+def claims(name: str) -> str:
+    """When each writer's place lapses, and `since` when the first has had its turn."""
+    return f"meeseeks:{{home}}:claims:{name}"
 
 
 def erased(dataset_id: str) -> str:

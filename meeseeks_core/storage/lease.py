@@ -1,51 +1,74 @@
-"""Writers take turns. A lease lapses if its holder dies or stalls, and the swap then refuses the write."""
+"""Writers take turns, in the order in which they came. The first in a dataset's line holds its lease.
+
+A place in line lapses if its writer dies or stalls. The write then fails: it never joins again at the back,
+where it would land on top of later ones.
+"""
 
 import secrets
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Self
+from typing import Any, Self
 
 from meeseeks_core.errors import StorageError, WriteFailed
-from meeseeks_core.storage import keys
+from meeseeks_core.storage import keys, options
+from meeseeks_core.storage.collection import NOW
 from meeseeks_core.storage.heartbeat import Heartbeat
+from meeseeks_core.storage.server import WRITE_TIMEOUT, Command
 from meeseeks_core.storage.shards import Shards
 
 LEASE_SECONDS = 10.0
 WAIT_SECONDS = 1800.0
+LOST_ITS_TURN = "The write stalled for so long that it lost its turn. Nothing was changed."
+_TURNS_OF_PATIENCE = 5  # a line that moves is worth a longer wait than one write that does not end
 
 _held: set[tuple[int, Shards, str]] = set()  # by thread, store and dataset
 
-# KEYS: the lease, who is next in line. ARGV: the claimant, the lease's length in ms.
-# The place in line stops a busy writer from taking the lease again for ever.
-_ACQUIRE = """#!lua flags=allow-oom
-local holder, next = redis.call('GET', KEYS[1]), redis.call('GET', KEYS[2])
-if holder == ARGV[1] then return 1 end
-if next and next ~= ARGV[1] then return 0 end
-if holder then
-  if redis.call('PTTL', KEYS[2]) < 250 then redis.call('SET', KEYS[2], ARGV[1], 'PX', 500) end
-  return 0
+# For each script, KEYS: the line, its claims. ARGV: the writer, a claim's length in ms.
+_CLAIM = """redis.call('HSET', KEYS[2], ARGV[1], string.format('%d', now + ARGV[2]))
+redis.call('PEXPIRE', KEYS[1], ARGV[2]); redis.call('PEXPIRE', KEYS[2], ARGV[2])"""
+
+# Also ARGV: 1 to join the line.
+# Returns how many are ahead and how many ms the first has had, or nothing if the writer is not in line.
+_ADVANCE = f"""#!lua flags=allow-oom
+{NOW}
+local first = redis.call('LINDEX', KEYS[1], 0)
+while first and (tonumber(redis.call('HGET', KEYS[2], first)) or 0) < now do
+  redis.call('LPOP', KEYS[1])
+  redis.call('HDEL', KEYS[2], first, 'since')
+  first = redis.call('LINDEX', KEYS[1], 0)
 end
-redis.call('DEL', KEYS[2])
-redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-return 1
+local ahead = redis.call('LPOS', KEYS[1], ARGV[1])
+if not ahead then
+  if ARGV[3] ~= '1' then return end
+  ahead = redis.call('RPUSH', KEYS[1], ARGV[1]) - 1
+  {_CLAIM}
+end
+redis.call('HSETNX', KEYS[2], 'since', string.format('%d', now))
+return {{ahead, now - redis.call('HGET', KEYS[2], 'since')}}
 """
 
-# KEYS: the lease. ARGV: the holder, its new length in ms (0 ends it).
-_EXTEND = """#!lua flags=allow-oom
-if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-return redis.call('PEXPIRE', KEYS[1], ARGV[2])
+_RENEW = f"""#!lua flags=allow-oom
+{NOW}
+if redis.call('HEXISTS', KEYS[2], ARGV[1]) == 1 then {_CLAIM} end
+"""
+
+_LEAVE = """#!lua flags=allow-oom
+if redis.call('LINDEX', KEYS[1], 0) == ARGV[1] then redis.call('HDEL', KEYS[2], 'since') end
+redis.call('LREM', KEYS[1], 0, ARGV[1])
+redis.call('HDEL', KEYS[2], ARGV[1])
 """
 
 
 class Busy(WriteFailed):
-    """Another writer kept the lease for longer than the caller would wait."""
+    """Other writers kept the dataset for longer than the caller would wait."""
 
 
 class Lease:
     def __init__(self, shards: Shards, heartbeat: Heartbeat, name: str, wait: float = WAIT_SECONDS) -> None:
         self.name = name
-        self.key = keys.lease(name)
+        self.key = keys.line(name)
         self.holder = secrets.token_hex(8)
         self._shards = shards
         self._heartbeat = heartbeat
@@ -53,27 +76,46 @@ class Lease:
         self._claim = (threading.get_ident(), shards, name)
 
     def __enter__(self) -> Self:
+        if self._claim in _held:
+            raise Busy(f'A write to "{self.name}" cannot begin inside another, which it would wait for.')
         self._shards.look()
-        deadline, pause = time.monotonic() + self._wait, 0.001
-        line = [self.key, keys.next_in_line(self.name)]
-        while not self._shards.home.run(_ACQUIRE, line, self.holder, int(LEASE_SECONDS * 1000)):
-            if self._claim in _held:
-                raise Busy(f'A write to "{self.name}" cannot begin inside another, which it would wait for.')
-            if time.monotonic() >= deadline:
-                raise Busy(f'Another write to "{self.name}" is still running. Try again when it has ended.')
-            time.sleep(pause)
-            pause = min(pause * 1.5, 0.02)
         _held.add(self._claim)
         self._heartbeat.add(self.renew)
+        try:
+            self._wait_for_turn()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
         _held.discard(self._claim)
         self._heartbeat.remove(self.renew)
         with suppress(StorageError):  # it lapses by itself
-            self._shards.home.call("EVAL", _EXTEND, 1, self.key, self.holder, 0)
+            self._shards.home.call(*self._command(_LEAVE))
 
-    def renew(self) -> bool:
+    def renew(self) -> None:
         # With the shorter timeout: waiting out one lost reply must not cost the lease.
-        length = int(LEASE_SECONDS * 1000)
-        return bool(self._shards.home.call("EVAL", _EXTEND, 1, self.key, self.holder, length))
+        self._shards.home.call(*self._command(_RENEW))
+
+    def _wait_for_turn(self) -> None:
+        wanted, began, place, pause = options.current.get(), time.monotonic(), 0, 0.0
+        longest = min(self._wait, wanted.patience * _TURNS_OF_PATIENCE)
+        for ahead, first_ms in self._positions():
+            if not ahead:
+                return
+            if (waited := time.monotonic() - began) >= longest or first_ms > wanted.patience * 1000:
+                raise Busy(f'Another write to "{self.name}" is still running. Try again when it has ended.')
+            wanted.on_wait(waited)
+            place, pause = ahead, min(pause * 1.3 if ahead == place else 0.001 * ahead, 0.03)
+            time.sleep(pause)
+
+    def _positions(self) -> Iterator[Any]:
+        home, joining = self._shards.home, 1
+        while position := home.call(*self._command(_ADVANCE), joining, timeout=WRITE_TIMEOUT):
+            yield position
+            joining = 0
+        raise WriteFailed(LOST_ITS_TURN)
+
+    def _command(self, script: str) -> Command:
+        return ("EVAL", script, 2, self.key, keys.claims(self.name), self.holder, int(LEASE_SECONDS * 1000))

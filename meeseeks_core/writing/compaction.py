@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.events import oldest_kept
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
 from meeseeks_core.writing.building import fullness_of
+from meeseeks_core.writing.retention import Clock
 
 _TIER = 8  # this many parts of about one size become one
 _DEAD_SHARE = 0.25
@@ -54,7 +56,7 @@ def everything(view: View) -> Sequence[PartReader]:
 
 
 def with_expired_events(view: View, field: Field) -> list[PartReader]:
-    cutoff = oldest_kept(view.context(field))
+    cutoff = oldest_kept(Context(field, view.spec, Clock.of(view.manifest, view.today).believed))
     return [each for each in view.parts if each.part.oldest.get(field.id, cutoff) < cutoff]
 
 

@@ -22,6 +22,7 @@ from meeseeks_core.storage.lease import Lease
 from meeseeks_core.storage.manifest import Manifest, Part
 from meeseeks_core.writing.building import Builder, fullness, weigh
 from meeseeks_core.writing.lists import ListWriter, keying, with_list
+from meeseeks_core.writing.retention import Clock
 
 Progress = Callable[[int, int], None]
 
@@ -35,6 +36,7 @@ class Draft:
         self.steps: list[Callable[[Manifest], Manifest]] = []  # further changes, made at the commit
         self._catalog = source.catalog
         self._lease = lease
+        self._clock = Clock.of(self.before.manifest, self.before.today)
         self._parts = {each.part.token: each for each in self.before.parts}
         self._wounded: set[str] = set()  # parts with new dead rows
         self._old = frozenset(self._parts)
@@ -68,7 +70,7 @@ class Draft:
     def add(self, cells: pl.DataFrame) -> None:
         """Adds people who are live in no part."""
         self.parts(with_latest=False)
-        self._builder.start(cells, self.spec, self.today)
+        self._builder.start(cells, self.spec, self._clock.believed)
 
     def kill(self, part: PartReader, rows: Positions) -> None:
         dead = self.before.run(part.dead()) | bitmaps.from_sorted(rows)
@@ -121,7 +123,7 @@ class Draft:
     def _with_parts(self, manifest: Manifest, parts: tuple[Part, ...]) -> Manifest:
         if (manifest.parts, manifest.spec) != (self.before.manifest.parts, self.before.spec):
             raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
-        return self._follow_spec(replace(manifest, parts=parts))
+        return self._clock.noted_in(self._follow_spec(replace(manifest, parts=parts)))
 
     def _store_dead_rows(self) -> tuple[Part, ...]:
         parts = {each.part.token: each.part for each in self.parts()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from meeseeks_core.arguments import allow
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
 
     from meeseeks_core.sources.planning.plan import ImportPlan
     from meeseeks_core.sources.readers.table import Batch
+    from meeseeks_core.storage.lease import Lease
     from meeseeks_core.writing.draft import Progress
     from meeseeks_core.writing.transaction import Transaction
 
 
 class Writable(Protocol):
-    def transaction(self, *, dry_run: bool = False) -> AbstractContextManager[Transaction]: ...
+    def lease(self) -> Lease: ...
+
+    def transaction(self, *, dry_run: bool, lease: Lease) -> AbstractContextManager[Transaction]: ...
 
 
 class _PlanChanged(Exception):
@@ -37,6 +41,7 @@ def import_file(
     dry_run: bool = False,
     progress: Progress | None = None,
     rejected_to: IO[bytes] | None = None,
+    on_report: Callable[[ImportReport], None] = lambda report: None,  # called before the commit
     **options: Any,
 ) -> ImportReport:
     """Reads a file into the dataset. `options` are those of `Options`.
@@ -44,19 +49,19 @@ def import_file(
     The first rows suggest a plan, which every later batch is checked against. If one overturns it,
     the rest of the file is only scanned, and the import starts again with what the whole file shows.
     """
-    allow(Callable, progress=progress)
-    table, inference = open_table(path, Options.of(options)), None
-    while True:
-        try:
-            with db.transaction(dry_run=dry_run) as tx:
+    allow(Callable, progress=progress, on_report=on_report)
+    chosen = Options.of(options)
+    with db.lease() as lease:
+        table, inference = open_table(path, chosen), None
+        while True:
+            with suppress(_PlanChanged), db.transaction(dry_run=dry_run, lease=lease) as tx:
                 if inference is None or inference.spec.fields != tx.spec.fields:
                     inference = SchemaInference(table, tx.spec)
                 plan = _unambiguous_plan(inference, progress)
                 load = Load(tx, inference, plan, Rejections(rejected_to))
                 load.write(_while_plan_holds(inference, plan, progress))
-                return load.finish(dry_run)
-        except _PlanChanged:
-            continue
+                on_report(report := load.finish(dry_run))
+                return report
 
 
 def _unambiguous_plan(inference: SchemaInference, progress: Progress | None) -> ImportPlan:

@@ -23,7 +23,7 @@ class TooManyRequests(BadInput):
 
 
 STATUSES = {UnknownDataset: 404, Forbidden: 403, TooManyRequests: 429, BadInput: 422, MeeseeksError: 503}
-HEADINGS = {403: "Not allowed", 404: "Not found", 429: "Too many requests", 503: "The data cannot be reached"}
+HEADINGS = {403: "Not allowed", 404: "Not found", 429: "Too many requests", 503: "Not possible just now"}
 
 
 def status_of(error: MeeseeksError) -> int:

@@ -59,6 +59,7 @@ class AuditEntry(models.Model):
     action = models.CharField(max_length=100)
     subject = models.TextField()
     detail = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    receipt = models.CharField(max_length=20, null=True, unique=True)  # of the write that it tells of
 
     class Meta:
         ordering = ["-id"]

@@ -1,4 +1,3 @@
-
 import pytest
 
 from benchmarks.engines.base import Engine

@@ -1,9 +1,11 @@
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 from zoneinfo import available_timezones
 
 import phonenumbers
 from django import forms
+from django.http import QueryDict
 
 import meeseeks_core as mc
 from audience_site.datasets.wording import ROLES
@@ -14,6 +16,25 @@ LONGEST_RETENTION = 36_500
 
 class DatasetForm(forms.Form):
     name = forms.CharField(max_length=limits.NAME_CHARACTERS)
+
+
+class EditForm(forms.Form):
+    """Remembers what it first showed, so that an input left alone cannot undo a colleague's change."""
+
+    seen = forms.JSONField(required=False, widget=forms.HiddenInput)
+
+    def __init__(
+        self, data: QueryDict | None, stored: Mapping[str, Any], draft: Mapping[str, Any] = {}
+    ) -> None:
+        seen = {name: value for name, value in stored.items() if name in self.base_fields}
+        super().__init__(data, initial={**seen, **draft, "seen": seen})
+
+    @property
+    def edits(self) -> dict[str, Any]:
+        values = dict(self.cleaned_data)
+        seen = values.pop("seen", None)
+        untouched = seen.items() if isinstance(seen, dict) else ()
+        return dict(each for each in values.items() if each not in untouched)
 
 
 def _kinds() -> list[tuple[str, str]]:
@@ -29,7 +50,7 @@ class KindSelect(forms.Select):
         return option
 
 
-class FieldForm(forms.Form):
+class FieldForm(EditForm):
     name = forms.CharField(max_length=limits.NAME_CHARACTERS)
     kind = forms.ChoiceField(
         choices=_kinds,
@@ -75,7 +96,7 @@ def _time_zones() -> list[tuple[str, str]]:
     return [(zone, zone.replace("_", " ")) for zone in sorted(available_timezones())]
 
 
-class SettingsForm(forms.Form):
+class SettingsForm(EditForm):
     time_zone = forms.ChoiceField(
         choices=_time_zones, help_text="Where a day begins and ends, as in “the last 14 days”."
     )

@@ -1,14 +1,15 @@
 """Which dataset a request is about."""
 
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
 
 from audience_site.datasets.addresses import DatasetName
 from audience_site.datasets.models import Dataset
 from audience_site.errors import refuse, status_of
+from audience_site.web import View
 from meeseeks_core import MeeseeksError, StorageError
 
 
@@ -18,7 +19,7 @@ class DatasetMiddleware(MiddlewareMixin):
     def process_view(
         self, request: HttpRequest, view: object, args: object, kwargs: dict[str, Any]
     ) -> HttpResponse | None:
-        if not isinstance(kwargs.get("dataset"), DatasetName):
+        if not isinstance(kwargs.get("dataset"), DatasetName) or getattr(view, "takes_snapshot", False):
             return None
         try:
             kwargs["dataset"] = Dataset.objects.named(str(kwargs["dataset"]))
@@ -27,6 +28,20 @@ class DatasetMiddleware(MiddlewareMixin):
         if request.session.get("dataset") != kwargs["dataset"].key:
             request.session["dataset"] = kwargs["dataset"].key
         return None
+
+
+def on_snapshot(view: View) -> View:
+    """For the fragments that answer each keystroke. The view is given a snapshot after the dataset."""
+
+    @wraps(view)
+    def respond(request: HttpRequest, dataset: DatasetName, **kwargs: Any) -> HttpResponseBase:
+        with Dataset.objects.snapshot(str(dataset)) as (row, snapshot):
+            assert request.resolver_match
+            request.resolver_match.kwargs["dataset"] = row  # for `navigation`
+            return view(request, row, snapshot, **kwargs)
+
+    vars(respond)["takes_snapshot"] = True
+    return respond
 
 
 def navigation(request: HttpRequest) -> dict[str, Any]:

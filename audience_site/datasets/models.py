@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 from django.db import models
@@ -26,7 +28,20 @@ class Datasets(models.Manager["Dataset"]):
         keys = store().datasets()
         if name not in keys:
             raise UnknownDataset(name, keys)
-        row = self.get_or_create(key=keys[name], defaults={"name": name})[0]
+        return self._row(keys[name], name)
+
+    @contextmanager
+    def snapshot(self, name: str) -> Iterator[tuple[Dataset, mc.Snapshot]]:
+        """The dataset and a snapshot of it, for one round trip to the shards: a snapshot knows its key."""
+        try:
+            db = store().open(name)
+        except BadInput:
+            raise UnknownDataset(name, store().datasets()) from None
+        with db.snapshot() as view:
+            yield self._row(view.dataset_id, db.name), view
+
+    def _row(self, key: str, name: str) -> Dataset:
+        row = self.get_or_create(key=key, defaults={"name": name})[0]
         return row if row.name == name else self.live().get(pk=row.pk)
 
     def chosen(self, name: str | None) -> Dataset:

@@ -10,9 +10,11 @@ from audience_site import limits
 from audience_site.accounts import privacy
 from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, VIEWER, require
+from audience_site.audiences import viewers
 from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import Catalog
 from audience_site.audiences.sentence import Wording
+from audience_site.datasets.middleware import on_snapshot
 from audience_site.datasets.models import Dataset
 from audience_site.exports.suppression import suppressed
 from audience_site.insights import charts, people
@@ -30,23 +32,23 @@ TOO_FEW = {"too_few": limits.FEWEST_IN_A_BREAKDOWN}
 @repeatable
 @require(VIEWER)
 @require_POST
-def panel(request: Request, dataset: Dataset) -> HttpResponse:
+@on_snapshot
+def panel(request: Request, dataset: Dataset, view: mc.Snapshot) -> HttpResponse:
     query, editable = mc.Query.from_json(request.POST.get("query", "")), "editable" in request.POST
     catalog = Catalog(dataset)
-    with dataset.open().snapshot() as view:
-        privacy.check_query(request.user, view.spec, query)
-        if not privacy.sees_breakdown(request.user, view, catalog.expand(query)):
-            return render(request, "insights/panel.html", TOO_FEW)
-        fields = _charted_fields(request, view.spec)
-        room = CHARTS_BESIDE_THE_BUILDER if editable else limits.CHARTED_FIELDS
-        portrait = charts.Portrait(view, fields, catalog.expand(query))
-        context = {
-            "size": portrait.size,
-            "charts": portrait.charts(room),
-            "lifts": portrait.distinctive(),
-            "left_out": len(fields[room:]),
-            "scope": None if editable else catalog.with_names(view, query),
-        }
+    viewers.check_query(request.user, view, catalog, query)
+    if not privacy.sees_breakdown(request.user, view, members := catalog.expand(query)):
+        return render(request, "insights/panel.html", TOO_FEW)
+    fields = _charted_fields(request, view.spec)
+    room = CHARTS_BESIDE_THE_BUILDER if editable else limits.CHARTED_FIELDS
+    portrait = charts.Portrait(view, fields, members)
+    context = {
+        "size": portrait.size,
+        "charts": portrait.charts(room),
+        "lifts": portrait.distinctive(),
+        "left_out": len(fields[room:]),
+        "scope": None if editable else catalog.with_names(view, query),
+    }
     return render(request, "insights/panel.html", context)
 
 

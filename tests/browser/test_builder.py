@@ -228,3 +228,60 @@ def test_a_builder_opened_from_a_long_link_sends_no_long_header(page):
         page.get_by_label("Value", exact=True).fill("10")
     assert max(map(len, sent.value.all_headers().values())) < 8000
     expect_size(page, 1)
+
+
+def test_ctrl_s_saves_what_the_text_dialog_holds_or_nothing(page):
+    page.expected_errors.append("422")
+    open_builder(page, "city = Oslo")
+    page.get_by_label("Name", exact=True).fill("Cities")
+    page.get_by_role("button", name="Edit as text").click()
+    page.locator("#text").fill("citi = Bonn")
+    page.keyboard.press("Control+s")
+    expect(page.locator("#text-problem")).to_contain_text('Did you mean "city"?')
+    assert not Audience.objects.exists()
+    page.locator("#text").fill("city = Bonn")
+    page.keyboard.press("Control+s")
+    expect(page.locator(".reading")).to_contain_text("city is Bonn")
+
+
+def test_enter_takes_what_was_typed_for_a_part_of_a_value(page):
+    open_builder(page, "city = Bonn")
+    page.locator("#c1-test").select_option(label="starts with")
+    page.locator("#c1-test-value").click()
+    search_and_choose(page, "o")
+    expect(page.locator("#c1 .chip")).to_have_text(["Bonn", "o"])
+    expect_size(page, 3)
+
+
+def test_a_double_click_removes_one_clause_and_saves_one_copy(page):
+    open_builder(page, "city = Oslo and plan = gold and plan is set")
+    page.locator("#c1").get_by_label("Remove clause").click()
+    expect_text(page, "plan = gold and plan is set")
+    page.mouse.down(click_count=2)  # the next clause's button is now under the pointer
+    page.mouse.up(click_count=2)
+    page.get_by_label("Name", exact=True).fill("Gold")
+    page.get_by_role("button", name="Save", exact=True).dblclick()
+    expect(page.locator(".reading .clause")).to_have_count(2)
+    page.get_by_label("More for Gold").click()
+    page.get_by_role("button", name="Duplicate").dblclick()
+    expect(page.get_by_label("Name", exact=True)).to_have_value("Gold (copy)")
+    assert Audience.objects.count() == 2
+
+
+@pytest.mark.parametrize("reloads", [False, True])
+def test_a_draft_outlives_its_audience(page, dataset, marketer, reloads):
+    page.expected_errors += ["404", "409"]
+    page.on("dialog", lambda dialog: dialog.accept())
+    audience = saving.save(Audience(dataset=dataset, name="Spenders"), mc.Query.parse("spend > 1"), marketer)
+    page.goto(audience.get_absolute_url() + "edit/")
+    saving.delete(audience, marketer)
+    page.locator("#c1-test-value").fill("50")
+    expect_size(page, 1)
+    if reloads:
+        page.reload()
+        expect_text(page, "spend > 50")
+    page.get_by_role("button", name="Save", exact=True).click()
+    if not reloads:
+        page.get_by_role("button", name="Save mine as a new audience").click()
+    expect(page.locator(".reading")).to_contain_text("spend is more than 50")
+    assert Audience.objects.get().name == "Spenders"

@@ -11,6 +11,7 @@ import pytest
 import meeseeks_core as mc
 from audience_site.audiences import resolve, saving
 from audience_site.audiences.models import Audience
+from tests.builder_form import Builder
 
 MARKUP = '<i x="1">\'=(a, b)'
 
@@ -201,3 +202,32 @@ def test_every_page_takes_awkward_data(make_dataset, as_admin, cells):
     response = panel(as_admin, "everyone")
     counts = [bar.count for chart in response.context["charts"] for bar in chart.bars]
     assert [count_behind(dataset, link) for link in re.findall(r'href="([^"]*)"', response.text)] == counts
+
+
+@pytest.mark.parametrize("size", [1, 19, 20])
+def test_a_viewer_gets_no_breakdown_of_fewer_than_twenty_people(people, as_viewer, as_marketer, size):
+    ids = [f"u{n}" for n in range(size)]
+    few, gold = save(people, "Few", f"id in ({', '.join(ids)})"), save(people, "Gold", "plan = gold")
+    people.open().add_to_list("Some", ids)
+    is_shown = size == 20
+    for query in (few.reference, 'list "Some"', f"spend < {size * 10}"):
+        assert ("golf" in panel(as_viewer, query).text) == is_shown
+        assert "golf" in panel(as_marketer, query).text
+    compared = as_viewer.get("/d/people/compare/", {"a": [gold.pk, few.pk]}).text
+    assert ("In both" in compared, "fewer than 20 people" in compared) == (is_shown, not is_shown)
+
+    for picked in ('audience "Few"', 'list "Some"'):
+        builder = Builder(as_viewer, people, picked)
+        assert builder.size == size
+        narrowed = [
+            builder.post("count/", ["narrow", "hobby = golf"]),
+            Builder(as_viewer, people, f"{picked} and hobby = golf").response,
+            panel(as_viewer, f"{picked} or hobby = chess"),
+        ]
+        assert {each.status_code for each in narrowed} == {200 if is_shown else 403}
+
+
+def test_a_viewer_is_offered_no_values_of_a_tiny_dataset(make_dataset, as_viewer):
+    make_dataset({"city": "category", "spend": "number"}, [{"id": "a", "city": "Oslo", "spend": 77}])
+    for path in ("search/?field=city", "search/?search=osl", "span/?field=spend"):
+        assert not re.search("Oslo|77", as_viewer.get(f"/d/people/audiences/{path}").text)

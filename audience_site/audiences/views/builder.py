@@ -11,7 +11,7 @@ import meeseeks_core as mc
 from audience_site.accounts import privacy
 from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, VIEWER, require
-from audience_site.audiences import choices, form, saving
+from audience_site.audiences import choices, form, saving, viewers
 from audience_site.audiences.draft import Draft, Leaf, about, draft_of
 from audience_site.audiences.models import Audience
 from audience_site.audiences.operators import BY_KEY
@@ -20,6 +20,7 @@ from audience_site.audiences.rows import Sheet
 from audience_site.audiences.sentence import Wording
 from audience_site.audiences.tally import Tally
 from audience_site.audiences.views.pages import mention_splits
+from audience_site.datasets.middleware import on_snapshot
 from audience_site.datasets.models import Dataset
 from audience_site.errors import status_of
 from audience_site.exports.suppression import protects
@@ -35,7 +36,7 @@ def new(request: Request, dataset: Dataset) -> HttpResponse:
         wording = Wording(dataset, view, request.user)
         try:
             if text:
-                privacy.check_query(request.user, view.spec, query := mc.Query.parse(text))
+                viewers.check_query(request.user, view, wording.catalog, query := mc.Query.parse(text))
                 draft = draft_of(wording.catalog.checked(view, query), view.spec)
         except mc.BadInput as error:
             context, status = {"problem": str(error), "text": text, "bad_text": True}, status_of(error)
@@ -59,12 +60,12 @@ def edit(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
 @repeatable
 @require(VIEWER)
 @require_POST
-def count(request: Request, dataset: Dataset, pk: int | None = None) -> HttpResponse:
+@on_snapshot
+def count(request: Request, dataset: Dataset, view: mc.Snapshot, pk: int | None = None) -> HttpResponse:
     audience = dataset.audiences.filter(pk=pk).first() if pk else None  # a draft outlives its audience
-    with dataset.open().snapshot() as view:
-        wording = Wording(dataset, view, request.user)
-        editor = form.edited(request.POST, view, wording.catalog)
-        context = _figures(request, view, wording, editor.draft, audience)
+    wording = Wording(dataset, view, request.user)
+    editor = form.edited(request.POST, view, wording.catalog)
+    context = _figures(request, view, wording, editor.draft, audience)
     return render(request, "audiences/builder_reply.html", context | {"focus": editor.focus})
 
 
@@ -73,7 +74,8 @@ def _figures(
 ) -> dict[str, Any]:
     for subject in {clause.subject for clause in draft.walk() if isinstance(clause, Leaf)}:
         privacy.check_query(request.user, view.spec, about(subject, test=mc.Test("set")))
-    tally, query = Tally(draft, view, wording.catalog, audience), draft.query()
+    viewers.check_query(request.user, view, wording.catalog, query := draft.query())
+    tally = Tally(draft, view, wording.catalog, audience)
     return {
         "audience": audience,
         "tally": tally,
@@ -111,20 +113,19 @@ def save(request: Request, dataset: Dataset, pk: int | None = None) -> HttpRespo
 
 @require(VIEWER)
 @require_safe
-def search(request: Request, dataset: Dataset) -> HttpResponse:
-    text = search_text(request)
-    field = request.GET.get("field")
-    with dataset.open().snapshot() as view:
-        if field is None:
-            found = choices.subjects(dataset, view, request.user, text, request.GET.get("editing", ""))
-        else:
-            from_data, operator = request.GET.get("slot", "test") == "test", request.GET.get("operator", "")
-            found = choices.values(view, request.user, field, text, from_data, BY_KEY.get(operator))
+@on_snapshot
+def search(request: Request, dataset: Dataset, view: mc.Snapshot) -> HttpResponse:
+    text, field = search_text(request), request.GET.get("field")
+    if field is None:
+        found = choices.subjects(dataset, view, request.user, text, request.GET.get("editing", ""))
+    else:
+        from_data, operator = request.GET.get("slot", "test") == "test", request.GET.get("operator", "")
+        found = choices.values(view, request.user, field, text, from_data, BY_KEY.get(operator))
     return render(request, "audiences/choices.html", {"choices": found, "search": text})
 
 
 @require(VIEWER)
 @require_safe
-def span(request: Request, dataset: Dataset) -> HttpResponse:
-    with dataset.open().snapshot() as view:
-        return JsonResponse({"span": choices.span(view, request.user, request.GET.get("field", ""))})
+@on_snapshot
+def span(request: Request, dataset: Dataset, view: mc.Snapshot) -> HttpResponse:
+    return JsonResponse({"span": choices.span(view, request.user, request.GET.get("field", ""))})

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
-from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -15,7 +14,7 @@ import meeseeks_core as mc
 from audience_site.accounts.roles import ADMIN, require
 from audience_site.audiences import resolve
 from audience_site.datasets import changes, effects
-from audience_site.datasets.forms import FieldForm, SettingsForm
+from audience_site.datasets.forms import EditForm, FieldForm, SettingsForm
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import summarise
 from audience_site.datasets.wording import ROLES
@@ -62,7 +61,7 @@ def add_field(request: Request, dataset: Dataset) -> HttpResponse:
     def draft(name: str, **settings: Any) -> changes.Change:
         return changes.AddField(name, {key: value for key, value in settings.items() if value})
 
-    return _edit(request, dataset, FieldForm(request.POST or None), draft, {"heading": "Add a field"})
+    return _edit(request, dataset, FieldForm(request.POST or None, {}), draft, {"heading": "Add a field"})
 
 
 @require(ADMIN)
@@ -80,7 +79,7 @@ def edit_field(request: Request, dataset: Dataset, key: str) -> HttpResponse:
             "size": view.count(None),
             "users": _users(dataset, view, field, resolve.all_uses(dataset)),
         }
-    form = FieldForm(request.POST or None, initial=asdict(field))
+    form = FieldForm(request.POST or None, asdict(field))
     return _edit(request, dataset, form, lambda **settings: changes.EditField(field.id, settings), context)
 
 
@@ -95,7 +94,7 @@ def drop_field(request: Request, dataset: Dataset, key: str) -> HttpResponse:
 @form_methods
 def edit_settings(request: Request, dataset: Dataset) -> HttpResponse:
     spec = dataset.open().spec
-    form = SettingsForm(request.POST or None, initial={"time_zone": spec.time_zone, "country": spec.country})
+    form = SettingsForm(request.POST or None, {"time_zone": spec.time_zone, "country": spec.country})
     context = {"heading": "Time zone and country"}
     return _edit(request, dataset, form, lambda **settings: changes.EditSettings(settings=settings), context)
 
@@ -103,14 +102,14 @@ def edit_settings(request: Request, dataset: Dataset) -> HttpResponse:
 def _edit(
     request: Request,
     dataset: Dataset,
-    form: forms.Form,
+    form: EditForm,
     draft: Callable[..., changes.Change],
     context: dict[str, Any],
 ) -> HttpResponse:
     context |= {"form": form}
     if form.is_valid() and request.POST.get("do") != "edit":
         try:
-            return _review(request, dataset, draft(**form.cleaned_data), context)
+            return _review(request, dataset, draft(**form.edits), context)
         except mc.BadInput as error:
             form.add_error(None, str(error))
     return render(request, "datasets/edit.html", context, status=422 if form.errors else 200)
@@ -133,7 +132,8 @@ def _review(
 
 def _previewed(request: Request, dataset: Dataset, job: Job) -> HttpResponse:
     db, change = dataset.open(), changes.EditField(job.arguments["name"], job.arguments["settings"])
-    context = {"heading": db.spec.field(change.name).name, "form": FieldForm(initial=change.settings)}
+    field = db.spec.field(change.name)
+    context = {"heading": field.name, "form": FieldForm(None, asdict(field), change.settings)}
     if not job.result:
         return render(request, "datasets/previewing.html", context | {"job": job})
     review = change.review(dataset, db, mc.RetypePreview(**job.result))

@@ -1,0 +1,38 @@
+"""Which queries a viewer may count."""
+
+from contextlib import suppress
+
+import meeseeks_core as mc
+from audience_site import limits
+from audience_site.accounts import privacy
+from audience_site.accounts.models import User
+from audience_site.audiences.resolve import Catalog
+from audience_site.errors import Forbidden
+
+
+def check_query(user: User, view: mc.Snapshot, catalog: Catalog, query: mc.Query) -> None:
+    """`list "Kim" and plan = gold` is a breakdown too: it counts 1 or 0."""
+    if privacy.sees_people(user):
+        return
+    privacy.check_query(user, view.spec, query)
+    leaves = {clause for clause in query.walk() if not clause.children}
+    if len(leaves) > 1 and any(_singles_out(user, view, catalog, leaf) for leaf in leaves):
+        raise Forbidden(
+            f"A list or audience here picks out fewer than {limits.FEWEST_IN_A_BREAKDOWN} people. "
+            "Viewers can count it, but not together with other conditions."
+        )
+
+
+def _singles_out(user: User, view: mc.Snapshot, catalog: Catalog, leaf: mc.Query) -> bool:
+    with suppress(mc.BadInput):  # what cannot be counted tells nothing, and says why when it is tried
+        people = catalog.expand(leaf)
+        return _names_people(view.spec, people) and not privacy.sees_breakdown(user, view, people)
+    return False
+
+
+def _names_people(spec: mc.Spec, query: mc.Query) -> bool:
+    return any(
+        isinstance(clause, mc.InList)
+        or (isinstance(clause, mc.Condition) and spec.field(clause.field).personal)
+        for clause in query.walk()
+    )

@@ -53,6 +53,7 @@ from meeseeks_core.query.tree import (
     Op,
     Or,
     Query,
+    SharesAddress,
     Test,
     Wrapper,
 )
@@ -115,6 +116,7 @@ __all__ = [
     "ShardRefused",
     "ShardStatus",
     "ShardUnavailable",
+    "SharesAddress",
     "Snapshot",
     "SnapshotExpired",
     "Spec",

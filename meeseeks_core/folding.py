@@ -36,7 +36,16 @@ def fold_all(texts: pl.Series) -> pl.Series:
 
 
 def visible(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_all(f"[{INVISIBLE}]", "")
+    return texts.str.replace_all(f"[{INVISIBLE}]", "") if _has_invisible(texts) else texts
+
+
+def trimmed(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars(SPACES + INVISIBLE if _has_invisible(texts) else None)
+
+
+def _has_invisible(texts: pl.Series) -> bool:
+    is_ascii = texts.str.len_bytes().sum() == texts.str.len_chars().sum()
+    return not is_ascii and texts.str.contains(f"[{INVISIBLE}]").any()
 
 
 def contain_any(texts: pl.Series, pieces: Sequence[str]) -> pl.Series:

@@ -7,7 +7,7 @@ import polars as pl
 
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields.base import quoted, text_series
-from meeseeks_core.folding import SPACES, fold
+from meeseeks_core.folding import INVISIBLE, SPACES, fold
 from meeseeks_core.query.tree import Condition, Query, Test
 from meeseeks_core.scalars import as_text
 
@@ -45,6 +45,6 @@ class Translation:
     def _stored(self, text: str) -> str:
         assert self.id_to_iid
         try:
-            return str(int(as_text(self.id_to_iid(text.strip(SPACES)))))
+            return str(int(as_text(self.id_to_iid(text.strip(SPACES + INVISIBLE)))))
         except Exception as error:
             raise BadInput(f"id_to_iid could not translate {quoted(text)}: {error!r}") from error

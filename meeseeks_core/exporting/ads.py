@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, get_args
 
 import polars as pl
@@ -111,6 +112,13 @@ class AdPlatform(Format):
             for each in chain([first], batches)
         )
         return write_csv(tables, file, header=[heading for heading, _ in first], for_excel=False)
+
+    def carries(self, path: Path, addresses: pl.Series, spec: Spec) -> bool:
+        emails = addresses.filter(addresses.str.contains("@", literal=True))
+        phones = addresses.filter(addresses.str.starts_with("+"))
+        hashes = pl.concat([self.email(emails)[1], self.phone(phones)[1]]).implode()
+        table = pl.scan_csv(path, has_header=False, infer_schema=False, glob=False)
+        return bool(table.select(pl.any_horizontal(pl.all().is_in(hashes)).any()).collect().item())
 
     def _columns(self, frame: pl.DataFrame, spec: Spec) -> list[Column]:
         contacts = self.contacts(spec)

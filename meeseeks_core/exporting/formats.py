@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
 from meeseeks_core.exporting.spreadsheet import as_json, write_csv
+from meeseeks_core.fields import dialling
+from meeseeks_core.fields.email import email_addresses
 from meeseeks_core.query.tree import Query
 from meeseeks_core.spec import Spec
 
@@ -38,6 +41,32 @@ class Format(ABC):
     def write(self, frames: Frames, spec: Spec, file: IO[bytes]) -> int:
         """Returns how many cells had to be escaped. There is always a first frame."""
 
+    def read(self, path: Path) -> pl.LazyFrame | None:
+        """A file that it wrote. `None` if it cannot be read back."""
+        return None
+
+    def carries(self, path: Path, addresses: pl.Series, spec: Spec) -> bool:
+        """Whether a file that it wrote may hold one of these, which `Snapshot.barred_addresses` gave."""
+        if not len(addresses) or (table := self.read(path)) is None:
+            return len(addresses) > 0
+        for place, (name, dtype) in enumerate(table.collect_schema().items()):
+            kind = field.kind if (field := spec.find(name)) else None  # it may have been renamed since
+            if dtype == pl.String and kind in (None, "id", "email", "phone"):
+                cells = table.select(pl.nth(place)).collect().to_series()
+                if _addresses_in(cells, kind, spec).is_in(addresses.implode()).any():
+                    return True
+        return False
+
+
+def _addresses_in(cells: pl.Series, kind: str | None, spec: Spec) -> pl.Series:
+    cells = cells.str.strip_prefix("'")  # a CSV's guard against formulas
+    found = [email_addresses(cells, None)]
+    if kind in (None, "phone"):
+        numbers = dialling.numbers_in(cells)
+        found += [dialling.as_written(numbers)["key"], dialling.abroad(numbers.filter("plus"))["key"]]
+        found += [dialling.at_home(numbers, spec.country)["key"]] if spec.country else []
+    return pl.concat(found)
+
 
 class Csv(Format):
     name = extension = "csv"
@@ -46,6 +75,9 @@ class Csv(Format):
 
     def write(self, frames: Frames, spec: Spec, file: IO[bytes]) -> int:
         return write_csv((self._flatten(frame, spec) for frame in frames), file)
+
+    def read(self, path: Path) -> pl.LazyFrame:
+        return pl.scan_csv(path, infer_schema=False, glob=False)
 
     def _flatten(self, frame: pl.DataFrame, spec: Spec) -> pl.DataFrame:
         return pl.DataFrame(
@@ -80,6 +112,9 @@ class JsonLines(Format):
             frame.write_ndjson(file)
         return 0
 
+    def read(self, path: Path) -> pl.LazyFrame:
+        return pl.scan_ndjson(path, infer_schema_length=None) if path.stat().st_size else pl.LazyFrame()
+
 
 class Parquet(Format):
     name = extension = "parquet"
@@ -95,3 +130,6 @@ class Parquet(Format):
             for frame in frames:
                 writer.write_table(frame.to_arrow())
         return 0
+
+    def read(self, path: Path) -> pl.LazyFrame:
+        return pl.scan_parquet(path, glob=False)

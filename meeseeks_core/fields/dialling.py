@@ -28,9 +28,13 @@ def numbers_in(entries: pl.Series) -> pl.DataFrame:
     )
 
 
+def as_written(numbers: pl.DataFrame) -> pl.DataFrame:
+    return numbers.select("row", key="?" + pl.when("plus").then("+" + _digits).otherwise(_digits))
+
+
 def abroad(numbers: pl.DataFrame) -> pl.DataFrame:
     """The `row` and `key` of each reading that holds in any country."""
-    readings = [numbers.select("row", key="?" + pl.when("plus").then("+" + _digits).otherwise(_digits))]
+    readings = [as_written(numbers)]
     whole = numbers.with_columns(_digits.str.replace(r"^(00|011)", ""))
     coded = whole.with_columns(code=_digits.str.extract(f"^({'|'.join(_main_countries())})")).drop_nulls()
     for (code,), some in coded.group_by("code"):

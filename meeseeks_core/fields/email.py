@@ -4,7 +4,7 @@ import polars as pl
 
 from meeseeks_core.fields.base import without
 from meeseeks_core.fields.keyed import Keyed, Spelling
-from meeseeks_core.folding import fold_all
+from meeseeks_core.folding import fold_all, visible
 from meeseeks_core.spec import Spec
 
 
@@ -15,6 +15,9 @@ class Email(Keyed):
 
     def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
         return email_keys(entries)
+
+    def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
+        return fold_all(bare_addresses(cells))  # `read` has cleaned them
 
     def are_valid(self, keys: pl.Series) -> pl.Series:
         return is_email(keys)
@@ -32,7 +35,7 @@ def bare_addresses(texts: pl.Series) -> pl.Series:
 
 def email_keys(texts: pl.Series) -> pl.Series:
     """The form in which addresses are compared."""
-    return fold_all(bare_addresses(texts))
+    return fold_all(bare_addresses(visible(texts)))
 
 
 def email_addresses(texts: pl.Series, spelling: Spelling) -> pl.Series:

@@ -10,8 +10,9 @@ from pyroaring import BitMap
 
 from meeseeks_core import limits
 from meeseeks_core.columns import bitmaps, texts
-from meeseeks_core.fields.base import Context, Problems, read_texts, where
+from meeseeks_core.fields.base import Context, Problems, read_texts, where, without
 from meeseeks_core.fields.email import Email
+from meeseeks_core.folding import trimmed, visible
 from meeseeks_core.scalars import LARGEST_EXACT
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Array, Positions
@@ -28,10 +29,13 @@ class Identity(Email):
     name = "id"
 
     def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
-        return super().keys(entries, spec) if spec.id_kind == "email" else entries.str.strip_chars()
+        return super().keys(entries, spec) if spec.id_kind == "email" else trimmed(entries)
 
     def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
-        return self.keys(cells, spec) if spec.id_kind == "email" else cells  # `read` has trimmed them
+        return super().stored_keys(cells, spec) if spec.id_kind == "email" else cells
+
+    def clean(self, texts: pl.Series, spec: Spec) -> pl.Series:
+        return trimmed(visible(texts) if spec.id_kind == "email" else texts)
 
     def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[BitMap, BitMap]]:
         if spec.id_kind == "email":
@@ -50,7 +54,9 @@ class Identity(Email):
         if cells.dtype.is_float():
             exact = _LARGEST_EXACT_32 if cells.dtype == pl.Float32 else LARGEST_EXACT
             problems |= dict.fromkeys(where(cells.abs() >= exact), _ROUNDED)
-        return ids.str.strip_chars(), dict.fromkeys(where(ids.is_null()), "It is missing.") | problems
+        ids = self.clean(ids, context.spec)
+        ids = without(ids, ids.str.len_bytes() == 0)
+        return ids, dict.fromkeys(where(ids.is_null()), "It is missing.") | problems
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
         hashed = self.write_keys(draft, cells, self.stored_keys(cells, context.spec))

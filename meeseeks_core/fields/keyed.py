@@ -13,8 +13,17 @@ from pyroaring import BitMap
 
 from meeseeks_core.columns import bitmaps, fingerprints, ragged, texts
 from meeseeks_core.columns.fingerprints import Fingerprints
-from meeseeks_core.fields.base import Context, Flagged, Kind, Matcher, PartMatcher, text_series
-from meeseeks_core.folding import contain_any, fold, fold_all
+from meeseeks_core.fields.base import (
+    Context,
+    Flagged,
+    Kind,
+    Matcher,
+    PartMatcher,
+    Problems,
+    read_texts,
+    text_series,
+)
+from meeseeks_core.folding import contain_any, fold, fold_all, visible
 from meeseeks_core.forking import require_polars
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.spec import Spec
@@ -70,6 +79,19 @@ class Keyed(Kind):
         given, valid = yield from section.load(["set", "valid"], bitmaps.unpack)
         return valid, given - valid
 
+    def clean(self, texts: pl.Series, spec: Spec) -> pl.Series:
+        """Without the invisible characters, which come with copying and pasting."""
+        return visible(texts)
+
+    def read(self, cells: pl.Series, context: Context) -> tuple[pl.Series, Problems]:
+        given, problems = read_texts(cells)
+        cleaned = self.clean(given, context.spec)
+        return given if cleaned is given else read_texts(cleaned)[0], problems
+
+    def prints(self, entries: pl.Series, spec: Spec) -> Fingerprints:
+        """What to look for, to find the people with these entries."""
+        return fingerprints.of(self.keys(entries, spec))
+
     def contain(self, cells: pl.Series, pieces: Sequence[str]) -> pl.Series:
         return contain_any(fold_all(cells), pieces)
 
@@ -77,14 +99,18 @@ class Keyed(Kind):
         return self.keys(cells, spec)
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
-        self.write_keys(draft, cells, self.keys(cells, context.spec))
+        self.write_keys(draft, cells, self.stored_keys(cells, context.spec))
 
-    def write_keys(self, draft: SectionDraft, spellings: pl.Series, keys: pl.Series) -> pl.DataFrame:
+    def write_keys(
+        self, draft: SectionDraft, spellings: pl.Series, keys: pl.Series, second_keys: pl.Series | None = None
+    ) -> pl.DataFrame:
         bitmaps.write(draft, "set", ragged.present(keys))
         bitmaps.write(draft, "valid", self.are_valid(keys).fill_null(False).to_numpy())
         texts.write(draft, "text", spellings)
         hashed = fingerprints.hash_keys(keys)
-        fingerprints.write(draft, fingerprints.sort(hashed))
+        fingerprints.write(
+            draft, fingerprints.sort(hashed) if second_keys is None else both(keys, second_keys)
+        )
         return hashed
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
@@ -93,5 +119,15 @@ class Keyed(Kind):
     def test(self, condition: Condition, context: Context) -> Matcher:
         test = condition.test
         if test.op == "in":
-            return HasKey(tuple(self.keys(text_series(test.values), context.spec)))
-        return Flagged("valid") if test.op == "valid" else Contains(self, tuple(map(fold, test.values)))
+            return HasKey(self.sought(text_series(test.values), context.spec))
+        if test.op == "valid":
+            return Flagged("valid")
+        return Contains(self, tuple(map(fold, self.clean(text_series(test.values), context.spec))))
+
+    def sought(self, values: pl.Series, spec: Spec) -> tuple[str, ...]:
+        return tuple(self.keys(values, spec))
+
+
+def both(keys: pl.Series, second_keys: pl.Series) -> Fingerprints:
+    """Of up to two keys for each row."""
+    return fingerprints.of(pl.concat([keys, second_keys]), np.tile(np.arange(len(keys)), 2))

@@ -4,17 +4,21 @@ import re
 from collections.abc import Sequence
 
 import polars as pl
+from pyroaring import BitMap
 
-from meeseeks_core.columns import texts
-from meeseeks_core.fields.base import Context, Problems, read_texts, without
-from meeseeks_core.fields.keyed import Keyed, Spelling
-from meeseeks_core.folding import contain_any, fold_all
-from meeseeks_core.spec import Spec
+from meeseeks_core.columns import bitmaps, texts
+from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.fields.base import Context, Problems, without
+from meeseeks_core.fields.dialling import own_countries
+from meeseeks_core.fields.keyed import Keyed, Spelling, both
+from meeseeks_core.folding import contain_any, fold_all, visible
+from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task, together
 
 _PUNCTUATION = r"[\s().\-/]"
+_ABROAD = "abroad"
 
 
 class Phone(Keyed):
@@ -24,8 +28,15 @@ class Phone(Keyed):
     dtype = pl.Struct({"text": pl.String, "key": pl.String})  # the key is kept, as it is slow to work out
 
     def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
-        unreadable = "?" + fold_all(entries).str.replace_all(_PUNCTUATION, "")
-        return international(entries, spec.country).fill_null(unreadable)
+        return international(entries, spec.country).fill_null(as_written(entries))
+
+    def prints(self, entries: pl.Series, spec: Spec) -> Fingerprints:
+        keys = self.keys(entries, spec)
+        return both(keys, _if_abroad(entries, keys, spec))
+
+    def sought(self, values: pl.Series, spec: Spec) -> tuple[str, ...]:
+        keys = self.keys(values, spec)
+        return (*keys, *_if_abroad(values, keys, spec).drop_nulls())
 
     def are_valid(self, keys: pl.Series) -> pl.Series:
         return keys.str.starts_with("+")
@@ -43,7 +54,7 @@ class Phone(Keyed):
         return super().contain(cells.struct["text"], pieces) | in_key
 
     def read(self, cells: pl.Series, context: Context) -> tuple[pl.Series, Problems]:
-        phones, problems = read_texts(cells)
+        phones, problems = super().read(cells, context)
         return _pair(phones, self.keys(phones, context.spec)), problems
 
     def reread(self, cells: pl.Series, before: Spec, context: Context) -> pl.Series:
@@ -52,8 +63,21 @@ class Phone(Keyed):
         )
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
-        self.write_keys(draft, cells.struct["text"], cells.struct["key"])
-        texts.write(draft, "key", cells.struct["key"])
+        """A number that was read in another country than the default one is also found as it is written."""
+        phones, keys = cells.struct.unnest()
+        second_keys = None
+        if context.spec.country_field:
+            is_abroad = _is_national(phones) & self.are_valid(keys) & ~_is_in(keys, context.spec.country)
+            second_keys = as_written(without(phones, ~is_abroad))
+            bitmaps.write(draft, _ABROAD, is_abroad.fill_null(False).to_numpy())
+            draft.facts[_ABROAD] = True
+        self.write_keys(draft, phones, keys, second_keys)
+        texts.write(draft, "key", keys)
+
+    def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[BitMap, BitMap]]:
+        plain, others = yield from super().plain_addresses(section, spec)
+        abroad = (yield from bitmaps.read(section, _ABROAD)) if _ABROAD in section.facts else bitmaps.NOBODY
+        return plain - abroad, others | abroad
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
         return _pair(*(yield from together(texts.take(section, name, rows) for name in ("text", "key"))))
@@ -71,6 +95,8 @@ def international(phones: pl.Series, country: str | None) -> pl.Series:
     import phonenumbers  # here, as it is slow to load and most datasets never need it
 
     def convert(text: str) -> str | None:
+        if "@" in text:
+            return None
         if country is None and text.lstrip().startswith("00"):
             text = text.replace("00", "+", 1)
         try:
@@ -81,7 +107,66 @@ def international(phones: pl.Series, country: str | None) -> pl.Series:
             return None
         return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
 
-    return pl.Series([convert(text) if text else None for text in phones.to_list()], dtype=pl.String)
+    return pl.Series([convert(text) if text else None for text in visible(phones).to_list()], dtype=pl.String)
+
+
+def as_written(phones: pl.Series) -> pl.Series:
+    """The key of a number that cannot be read. An email address, which a list may hold, stays whole."""
+    folded = fold_all(visible(phones))
+    return "?" + folded.zip_with(
+        folded.str.contains("@", literal=True), folded.str.replace_all(_PUNCTUATION, "")
+    )
+
+
+def in_default_country(cells: pl.DataFrame, fields: Sequence[Field], default: str | None) -> pl.DataFrame:
+    nowhere = pl.Series(dtype=pl.String).clear(len(cells))
+    return cells.with_columns(
+        in_own_country(cells[each.id], nowhere, default).alias(each.id) for each in fields
+    )
+
+
+def in_own_countries(cells: pl.DataFrame, spec: Spec) -> pl.DataFrame:
+    """Whole profiles, with each national number read in the country that its person has now."""
+    if spec.country_field is None:
+        return cells
+    phones = (field.id for field in spec.fields if field.kind == "phone" and field.id in cells)
+    countries = cells.get_column(spec.country_field.id, default=pl.Series(dtype=pl.String).clear(len(cells)))
+    return cells.with_columns(in_own_country(cells[id], countries, spec.country).alias(id) for id in phones)
+
+
+def in_own_country(cells: pl.Series, countries: pl.Series, default: str | None) -> pl.Series:
+    """Only the numbers whose keys are of another country are read again."""
+    phones, keys = cells.struct.unnest()
+    table = pl.DataFrame({"text": phones, "key": keys, "country": countries}).with_row_index("row")
+    if not len(table := table.filter(_is_national(phones))):
+        return cells
+    keys = keys.clone()
+    for (country,), own in table.with_columns(country=own_countries(table["country"], default)).group_by(
+        "country"
+    ):
+        own = own.filter(~_is_in(own["key"], country))
+        read = international(own["text"], country)
+        read = read.fill_null(international(without(own["text"], read.is_not_null()), None))  # 00 for a plus
+        keys.scatter(own["row"], read.fill_null(as_written(own["text"])))
+    return _pair(phones, keys)
+
+
+def _if_abroad(entries: pl.Series, keys: pl.Series, spec: Spec) -> pl.Series:
+    """The second key of each entry that may be the national number of someone in another country."""
+    if not (spec.country_field and spec.country):
+        return entries.clear(len(entries))
+    return as_written(without(entries, ~(_is_national(entries) & _is_in(keys, spec.country))))
+
+
+def _is_national(phones: pl.Series) -> pl.Series:
+    return ~phones.str.contains("[+＋]")
+
+
+def _is_in(keys: pl.Series, country: str | None) -> pl.Series:
+    """With no country, a national number cannot be read."""
+    import phonenumbers
+
+    return keys.str.starts_with(f"+{phonenumbers.country_code_for_region(country)}" if country else "?")
 
 
 def _pair(phones: pl.Series, keys: pl.Series) -> pl.Series:

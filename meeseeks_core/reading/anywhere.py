@@ -1,4 +1,7 @@
-"""Matching a list's entries against the ID and every email and phone field, whatever it was saved on."""
+"""Matching a list's entries against the ID and every email and phone field, whatever it was saved on.
+
+A list of phones comes here too, where each person's national number is read in their own country.
+"""
 
 from __future__ import annotations
 
@@ -16,13 +19,13 @@ from meeseeks_core.fields import dialling
 from meeseeks_core.fields.email import email_addresses
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.fields.keyed import Spelling
+from meeseeks_core.query.tree import InList
 from meeseeks_core.reading import lists
-from meeseeks_core.reading.addresses import Addresses, Rows, keyed_fields, remembered
+from meeseeks_core.reading.addresses import Addresses, Rows, among, keyed_fields, remembered
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section
-from meeseeks_core.storage.manifest import StoredList
 
 if TYPE_CHECKING:
     from meeseeks_core.reading.view import View
@@ -35,8 +38,12 @@ _NO_PAIRS = np.empty(0, np.uint32), np.empty(0, np.uint32)
 class Entries:
     """One piece of a list. What it matches in a part never changes, so it is worked out once."""
 
-    def __init__(self, view: View, stored: StoredList, section: Section, spelling: Spelling) -> None:
-        self._view, self._stored, self._section, self._spelling = view, stored, section, spelling
+    def __init__(self, view: View, clause: InList, section: Section, spelling: Spelling) -> None:
+        self._view, self._section, self._spelling = view, section, spelling
+        self._anywhere, self._saved_on = (
+            clause.anywhere,
+            view.spec.field(view.manifest.list(clause.name).match_on),
+        )
         self._reading = (section.key, view.spec.id_kind, view.spec.country)
         self._made: dict[object, Fingerprints] = {}  # the cache may be too small for them
 
@@ -51,14 +58,14 @@ class Entries:
 
     def pairs(self, part: PartReader) -> Pairs:
         spec = self._view.spec
-        fields = keyed_fields(spec)
+        fields = keyed_fields(spec) if self._anywhere else [self._saved_on]
 
         def search() -> Pairs:
             found = [_NO_PAIRS, *(pairs for field in fields for pairs in self._search(part, field))]
             entries, rows = (np.concatenate(each).astype(np.uint32) for each in zip(*found, strict=True))
             return entries, rows
 
-        key = ("anywhere", self._reading, self._spelling, part.part.token, spec.country_field, *fields)
+        key = (self._anywhere, self._reading, self._spelling, part.part.token, spec.country_field, *fields)
         return remembered(self._view, key, search, lambda pairs: 8 * len(pairs[0]))
 
     def _search(self, part: PartReader, field: Field) -> Iterator[Pairs]:
@@ -69,8 +76,14 @@ class Entries:
         yield view.run(fingerprints.find(keyed, saved))
         if field.kind == "phone":
             yield from self._phones(part, keyed)
-            return
-        if field is ID and self._stored.match_on != ID.id:
+        elif self._anywhere:
+            yield from self._ids_and_emails(part, field, keyed, saved)
+
+    def _ids_and_emails(
+        self, part: PartReader, field: Field, keyed: Section, saved: Fingerprints
+    ) -> Iterator[Pairs]:
+        view = self._view
+        if field is ID and self._saved_on is not ID:
             ids = self._prints("ids", lambda: fingerprints.of(IDENTITY.keys(self.texts, view.spec)))
             yield view.run(fingerprints.find(keyed, ids))
         addresses = Addresses(view, part, field, self._spelling)
@@ -87,7 +100,7 @@ class Entries:
         if not len(self.numbers):
             return
         view, spec = self._view, self._view.spec
-        yield self._dialled(keyed, dialling.abroad)
+        yield self._dialled(keyed, dialling.abroad if self._anywhere else dialling.as_written)
         if spec.country:
             yield from self._in_country(keyed, spec.country)
         if spec.country_field:
@@ -100,6 +113,8 @@ class Entries:
 
     def _in_country(self, keyed: Section, country: str) -> Iterator[Pairs]:
         yield self._dialled(keyed, dialling.at_home, country)
+        if not self._anywhere:
+            return
         entries, rows = self._dialled(keyed, dialling.without_plus, country)
         if len(rows):
             distinct, places = np.unique(rows, return_inverse=True)
@@ -120,26 +135,38 @@ class Entries:
         return self._made[name]
 
 
-def pieces(view: View, stored: StoredList, spelling: Spelling) -> list[tuple[Entries, NDArray[np.bool_]]]:
+def pieces(view: View, clause: InList, spelling: Spelling) -> list[tuple[Entries, NDArray[np.bool_]]]:
     """Each piece, and which of its entries are on the list: added there, and not mentioned since."""
+    stored = view.manifest.list(clause.name)
     sections = [view.run(view.version.bundles[each.token].section(lists.ENTRIES)) for each in stored.pieces]
     result = []
     for place, section in enumerate(sections):
         current = view.run(Array(section, "present").whole()).copy()
         for later in sections[place + 1 :]:
             current[_mentioned(view, section, later)] = False
-        result.append((Entries(view, stored, section, spelling), current))
+        result.append((Entries(view, clause, section, spelling), current))
     return result
 
 
-def members(view: View, stored: StoredList, spelling: Spelling) -> Rows:
+def members(view: View, clause: InList, spelling: Spelling) -> Rows:
     """They may include dead rows."""
-    listed, result = pieces(view, stored, spelling), {}
+    listed, result = pieces(view, clause, spelling), {}
     for part in view.parts:
         found = [(current, *entries.pairs(part)) for entries, current in listed]
         matched = np.concatenate([_NO_PAIRS[1], *(rows[current[places]] for current, places, rows in found)])
         result[part.part.token] = bitmaps.from_rows(matched, part.part.rows)
     return result
+
+
+def unmatched(view: View, clause: InList) -> pl.Series:
+    """The entries that are nobody in the dataset now, but for those of erased people."""
+    found = [pl.Series(dtype=pl.String)]
+    for entries, lonely in pieces(view, clause, None):
+        for part in view.parts:
+            places, rows = entries.pairs(part)
+            lonely[places[~among(rows, view.run(part.dead()), part.part.rows)]] = False
+        found.append(entries.texts.filter(lonely).drop_nulls())
+    return pl.concat(found)
 
 
 def _mentioned(view: View, section: Section, later: Section) -> Positions:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from meeseeks_core.columns import bitmaps
-from meeseeks_core.fields.email import SPELLINGS
+from meeseeks_core.fields import dialling, keyed_kind_of
+from meeseeks_core.fields.base import text_series
+from meeseeks_core.fields.email import SPELLINGS, email_addresses
 from meeseeks_core.fields.keyed import Spelling
-from meeseeks_core.query.tree import InList, Not, Off, Query, SharesAddress
+from meeseeks_core.query.tree import And, InList, Not, Or, Query, SharesAddress
 from meeseeks_core.reading import addresses, anywhere
 from meeseeks_core.reading.addresses import Rows, remembered
 
@@ -24,25 +27,54 @@ def rows_of(view: View, clause: InList | SharesAddress) -> Rows:
     return remembered(view, key, lambda: _sharing(view, clause), _weigh)
 
 
-def lists_in(clause: Query, *, negated: bool = False) -> Iterator[InList]:
-    """The `anywhere` lists whose entries are barred, whether or not a profile has them."""
-    if isinstance(clause, InList) and clause.anywhere and not negated:
-        yield clause
-    for child in () if isinstance(clause, Off) else clause.children:
-        yield from lists_in(child, negated=negated != isinstance(clause, Not))
+def barred_addresses(view: View, clause: SharesAddress) -> pl.Series:
+    """The emails of its people and lists, as its format spells them, and each reading of their phones."""
+    spelling, fields = SPELLINGS.get(clause.format), addresses.keyed_fields(view.spec)
+    found = [text_series([])]
+    for part, members in view.members(clause.clause):
+        frame = view.run(part.frame(fields, bitmaps.to_rows(members)))
+        found += [keyed_kind_of(each).addresses(frame[each.id], view.spec, spelling) for each in fields]
+    numbers = dialling.numbers_in(pl.concat(found).str.strip_prefix("?"))
+    found.append(dialling.abroad(numbers.filter("plus"))["key"])
+    for listed in _covered_lists(clause.clause):
+        for entries, current in anywhere.pieces(view, listed, spelling):
+            texts = entries.texts.filter(current)
+            numbers = dialling.numbers_in(texts)
+            found += [email_addresses(texts, spelling), dialling.abroad(numbers)["key"]]
+            found += [dialling.at_home(numbers, view.spec.country)["key"]] if view.spec.country else []
+    return pl.concat(found).drop_nulls().unique()
+
+
+def _covered_lists(clause: Query) -> list[InList]:
+    """The `anywhere` lists that it covers outright. Their entries are barred even if no profile has them."""
+    match clause.active():
+        case InList(anywhere=True) as listed:
+            return [listed]
+        case Or(clauses) | And((_,) as clauses):
+            return [listed for each in clauses for listed in _covered_lists(each)]
+        case Not(Not(inner)):
+            return _covered_lists(inner)
+    return []
 
 
 def _listed(view: View, clause: InList, spelling: Spelling) -> Rows:
     stored = view.manifest.list(clause.name)
-    key = ("listed", stored.pieces, spelling, view.spec, *(each.part.token for each in view.parts))
-    return remembered(view, key, lambda: anywhere.members(view, stored, spelling), _weigh)
+    key = (
+        "listed",
+        stored.pieces,
+        clause.anywhere,
+        spelling,
+        view.spec,
+        *(each.part.token for each in view.parts),
+    )
+    return remembered(view, key, lambda: anywhere.members(view, clause, spelling), _weigh)
 
 
 def _sharing(view: View, clause: SharesAddress) -> Rows:
     spelling = SPELLINGS.get(clause.format)
     people = {part.part.token: rows for part, rows in view.members(clause.clause)}
     found = [people, addresses.sharing(view, spelling, people)]
-    found += [_listed(view, each, spelling) for each in lists_in(clause.clause)]
+    found += [_listed(view, each, spelling) for each in _covered_lists(clause.clause)]
     return {token: bitmaps.union([each[token] for each in found if token in each]) for token in people}
 
 

@@ -115,6 +115,8 @@ class Plan:
                 return Leaf(repr(query), partial(_each, _given), self._across(query), is_stored=True)
             case tree.InList():
                 stored = manifest.list(query.name)
+                if manifest.spec.country_field and manifest.spec.field(stored.match_on).kind == "phone":
+                    return Leaf(query, partial(_each, _given), self._across(query), is_stored=True)
                 bundles = [self._version.bundles[piece.token] for piece in stored.pieces]
                 field = manifest.spec.field(stored.match_on)
                 return Leaf(stored.pieces, partial(_each, _in_list), (field, bundles), len(bundles) < 2)

@@ -20,8 +20,9 @@ from meeseeks_core.fields.worded import Worded
 from meeseeks_core.folding import fold
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import split_groups
-from meeseeks_core.query.tree import Condition, InList, Query
-from meeseeks_core.reading import breakdown, insights, lists, quantiles, ranking, retention, rows
+from meeseeks_core.query.tree import Condition, InList, Query, SharesAddress
+from meeseeks_core.reading import barring, breakdown, insights, lists, quantiles, ranking, retention, rows
+from meeseeks_core.reading.anywhere import unmatched
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.scalars import as_seed, as_text, as_texts
 from meeseeks_core.spec import ID, Field
@@ -260,6 +261,17 @@ class Snapshot:
         entries = view.run(lists.entries([view.version.bundles[piece.token] for piece in stored.pieces]))
         texts = entries.filter("present")["text"].drop_nulls()
         yield view.source.translation.outward(texts) if stored.match_on == ID.id else texts
+
+    def unmatched(self, name: str, *, anywhere: bool = False) -> pl.Series:
+        """A list's entries that are nobody now. With `anywhere`, in no ID, email or phone field."""
+        view, stored = self._view, self._view.manifest.list(name)
+        texts = unmatched(view, InList(stored.id, bool(anywhere)))
+        return view.source.translation.outward(texts) if stored.match_on == ID.id else texts
+
+    def barred_addresses(self, query: QueryLike, format: str = "csv") -> pl.Series:
+        """The emails and phones by which `SharesAddress` leaves people out, for `Format.carries`."""
+        require(str, format=format)
+        return barring.barred_addresses(self._view, SharesAddress(as_query(query), format))
 
     def _fields(self, names: Sequence[str]) -> list[Field]:
         return list(dict.fromkeys([ID, *map(self.spec.field, as_texts(names))]))

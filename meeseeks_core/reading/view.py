@@ -127,11 +127,11 @@ class View:
         texts, more = read_texts(given)
         for problem in (problems | more).values():
             raise BadInput(problem)
-        texts = texts.str.strip_chars()
+        texts, _ = read_texts(keyed_kind_of(field).clean(texts, self.spec).str.strip_chars())
         return self.source.translation.inward(texts) if field is ID else texts
 
     def find(self, field: Field, entries: pl.Series) -> list[Found]:
-        return self.locate(field, fingerprints.of(keyed_kind_of(field).keys(entries, self.spec)), self.parts)
+        return self.locate(field, keyed_kind_of(field).prints(entries, self.spec), self.parts)
 
     def locate(
         self, field: Field, wanted: fingerprints.Fingerprints, parts: Sequence[PartReader]

@@ -12,6 +12,9 @@ from meeseeks_core.storage.sealing import seal_record, unseal_record
 
 Place = tuple[str, str]  # a bundle's shard and token
 
+# How IDs, emails and phones are read. 1 kept invisible characters, and knew no person's own country.
+KEY_RULES = 2
+
 
 @dataclass(frozen=True)
 class Part:
@@ -52,6 +55,7 @@ class Manifest:
     lists: tuple[StoredList, ...] = ()
     marks: dict[str, str] = field(default_factory=dict)
     erasures: int = 0  # a process that sees this grow empties its cache
+    key_rules: int = KEY_RULES
 
     def find_list(self, reference: str) -> StoredList | None:
         key = fold(str(reference))
@@ -84,6 +88,7 @@ class Manifest:
         record["spec"] = Spec(**spec)
         record["parts"] = tuple(Part(**each) for each in record["parts"])
         record["lists"] = tuple(map(_stored_list, record["lists"]))
+        record.setdefault("key_rules", 1)
         return Manifest(**record)
 
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from meeseeks_core.errors import DataDamaged, StorageError
 
-FORMAT = 2  # of everything in Redis; stamped on the roster and on each manifest
+FORMAT = 3  # of everything in Redis; stamped on the roster and on each manifest
+_READABLE = (2, FORMAT)
 
 PAGE = 256
 SEALED_PAGE = PAGE + 8
@@ -37,7 +38,7 @@ def unseal_record(sealed: bytes | None, what: str) -> dict[str, Any]:
     if data is None:
         raise DataDamaged(f"{what} is damaged. Restore it from a backup.")
     stored = orjson.loads(data)
-    if stored["format"] != FORMAT:
+    if stored["format"] not in _READABLE:
         found = stored["format"]
         raise StorageError(f"{what} has format {found}, and this Meeseeks reads {FORMAT}. See its changelog.")
     return dict(stored["record"])

@@ -10,6 +10,7 @@ import polars as pl
 
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
+from meeseeks_core.fields.phone import in_own_countries
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
 from meeseeks_core.storage.collection import Uploads
@@ -66,7 +67,7 @@ class Builder:
     def start(self, cells: pl.DataFrame, spec: Spec, today: date) -> None:
         wait(self._sections)  # one part's cells at a time, which bounds the memory in use
         self._sections, self._earlier, self._latest = [], self._earlier + self._latest, []
-        for piece, weight in cut(cells, fullness):
+        for piece, weight in cut(in_own_countries(cells, spec), fullness):
             sections = self._build(piece, spec, today)
             self._latest.append(self._sending.submit(self._send, sections, weight, spec))
 

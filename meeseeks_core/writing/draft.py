@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
 from typing import Self
 
 import polars as pl
 
 from meeseeks_core.columns import bitmaps
 from meeseeks_core.errors import BadInput, WriteFailed
+from meeseeks_core.fields.phone import in_default_country
 from meeseeks_core.reading import rows as reading_rows
 from meeseeks_core.reading.parts import DEAD, PartReader
 from meeseeks_core.reading.view import Source, View
@@ -110,6 +112,7 @@ class Draft:
             self.add(pl.concat(waiting))
 
     def commit(self) -> None:
+        self._follow_country_field()
         parts = self._store_dead_rows()
 
         def change(current: Version) -> Manifest:
@@ -135,6 +138,16 @@ class Draft:
         for token, (_, dead) in zip(self._wounded, self.uploads.add_small(drafts), strict=True):
             parts[token] = replace(parts[token], dead=dead)
         return tuple(parts.values())
+
+    def _follow_country_field(self) -> None:
+        """Phones are read again once another field, or none, holds each person's country."""
+        view, old, new = self.before, self.before.spec.country_field, self.spec.country_field
+        phones = [each for each in self.spec.fields if each.kind == "phone" and each in view.spec.fields]
+        if phones and (old and old.id) != (new and new.id):
+            fields = [field for field in (old, new) if field]
+            stored = filter(self.is_old, self.parts())
+            parts = [part for part in stored if any(view.run(part.section(field)) for field in fields)]
+            self.rewrite(parts, partial(in_default_country, fields=phones, default=self.spec.country))
 
     def _follow_spec(self, manifest: Manifest) -> Manifest:
         """Puts the new spec in force, with every list still matching the people whom it did."""

@@ -6,7 +6,6 @@ import phonenumbers
 import pytest
 
 import meeseeks_core as mc
-from meeseeks_core.query.tree import SharesAddress
 
 SPEC = {"email": "email", "work": "email", "phone": "phone", "plan": "category"}
 LISTED = mc.InList("out", anywhere=True)
@@ -76,16 +75,16 @@ def test_random_writes_and_lists_bar_whom_plain_sets_do(connect, seed, match_on)
             held = {id: addresses(own.values(), format) for id, own in people.items()}
             sharing = {id for id in people if any(held[id] & held[other] for other in ruled)}
             expected = ruled | sharing | on_list(people, listed, format)
-            assert ids(db, SharesAddress(LISTED | mc.as_query("plan = a"), format)) == expected
+            assert ids(db, mc.SharesAddress(LISTED | mc.as_query("plan = a"), format)) == expected
 
 
 def test_a_listed_gmail_address_is_barred_from_a_google_file_although_nobody_has_it(connect):
     db = connect(SPEC)
     db.index_many([{"id": "a", "email": "johndoe@gmail.com"}, {"id": "b", "email": "b@gmail.com"}])
     db.save_list("out", ["John.Doe@gmail.com"])
-    assert ids(db, SharesAddress(LISTED, "google")) == {"a"}
-    assert ids(db, SharesAddress(LISTED, "meta")) == set()
-    assert db.holds([SharesAddress(LISTED, "google")], "a") == [True]
+    assert ids(db, mc.SharesAddress(LISTED, "google")) == {"a"}
+    assert ids(db, mc.SharesAddress(LISTED, "meta")) == set()
+    assert db.holds([mc.SharesAddress(LISTED, "google")], "a") == [True]
 
 
 def test_an_erased_persons_entry_matches_in_any_field(connect):
@@ -134,3 +133,31 @@ def test_every_countrys_numbers_match_however_they_are_written(connect):
     for entries in [*map(written, (forms.NATIONAL, forms.INTERNATIONAL, forms.RFC3966)), *prefixed]:
         db.save_list("out", entries)
         assert ids(db, LISTED) == set(examples)
+
+
+def test_a_rule_that_covers_part_of_a_list_bars_only_that_part(connect):
+    db = connect(SPEC)
+    db.index_many({"id": plan, "email": f"{plan}@example.com", "plan": plan} for plan in "ab")
+    db.save_list("out", ["a@example.com", "b@example.com", "c@example.com"])
+    assert ids(db, mc.SharesAddress(LISTED & mc.as_query("plan = a"))) == {"a"}
+    with db.snapshot() as view:
+        assert view.unmatched("out", anywhere=True).to_list() == ["c@example.com"]
+        assert len(view.unmatched("out")) == 3
+
+
+@pytest.mark.parametrize("format", mc.FORMATS)
+def test_an_old_file_is_known_to_carry_an_address_that_has_since_been_barred(connect, tmp_path, format):
+    db, path, form = connect(SPEC, country="DE"), tmp_path / "old", mc.find_format(format)
+    db.index({"id": "a", "email": "Old@example.com", "phone": "0151 12345678", "plan": "15112345679"})
+    with db.snapshot() as view, path.open("wb") as file:
+        mc.export(view, None, file, format=format, fields=[] if form.for_ads else list(SPEC))
+    db.index({"id": "a", "email": "new@example.com"})
+    db.index({"id": "b", "phone": "+4915112345678"})
+
+    def is_barred(entry):
+        db.save_list("out", [entry])
+        with db.snapshot() as view:
+            return form.carries(path, view.barred_addresses(LISTED, format), view.spec)
+
+    assert all(map(is_barred, ["old@EXAMPLE.com", "4915112345678", "b"]))
+    assert not any(map(is_barred, ["other@example.com", "15112345679", "c"]))

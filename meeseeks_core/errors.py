@@ -1,5 +1,6 @@
 """Every error that the engine raises. Each message names its cause and is fit to show to a user."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -24,12 +25,16 @@ class UnknownName(BadInput):
     """A name that the dataset or the store does not have."""
 
     noun = "name"
+    permanent_id = "(?!)"  # the form of one, which would mean nothing to a user
 
     def __init__(self, name: str, known: Iterable[str] = ()) -> None:
         spellings = {each.casefold(): each for each in known}
         nearest = get_close_matches(name[:200].casefold(), spellings, n=1, cutoff=0.5)
         hint = f' Did you mean "{spellings[nearest[0]]}"?' if nearest else ""
-        super().__init__(f'There is no {self.noun} "{name[:200]}".{hint}')
+        if re.fullmatch(self.permanent_id, name):
+            super().__init__(f"The {self.noun} that this refers to has been deleted.")
+        else:
+            super().__init__(f'There is no {self.noun} "{name[:200]}".{hint}')
         self.name = name
 
 
@@ -39,14 +44,17 @@ class UnknownDataset(UnknownName):
 
 class UnknownField(UnknownName, QueryError):
     noun = "field"
+    permanent_id = "f[0-9a-f]{12}"
 
 
 class UnknownList(UnknownName, QueryError):
     noun = "list"
+    permanent_id = "l[0-9a-f]{12}"
 
 
 class UnknownAudience(UnknownName, QueryError):
     noun = "audience"
+    permanent_id = "#[0-9]+"
 
 
 class UnknownPerson(UnknownName):

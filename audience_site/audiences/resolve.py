@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -30,10 +31,11 @@ class Expansion:
 
 
 class Catalog:
-    """A dataset's audiences, each read at most once."""
+    """A dataset's audiences, each read at most once. `versions` picks earlier definitions of some."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, versions: Mapping[str, int] | None = None) -> None:
         self.dataset = dataset
+        self.versions = versions or {}
         self._found: dict[str, Audience] = {}
         self._expanded: dict[int, Expansion] = {}
 
@@ -60,8 +62,39 @@ class Catalog:
         self._found |= {key: each for each in audiences for key in (each.folded_name, each.permanent_id)}
         return audiences
 
+    def version_of(self, audience: Audience) -> int:
+        return self.versions.get(audience.permanent_id, audience.version)
+
+    def versions_in(self, query: mc.Query) -> dict[str, int]:
+        return {each.permanent_id: self.version_of(each) for each in self.reached_from(query, active=True)}
+
+    def query_of(self, audience: Audience) -> mc.Query:
+        number = self.version_of(audience)
+        return (audience if number == audience.version else audience.versions.get(number=number)).query
+
+    def walk(self, query: mc.Query, *, active: bool = False) -> Iterator[mc.Query]:
+        """Its clauses, and those of each audience that it leads to. `active` skips what is switched off."""
+        waiting, seen = [query], set()
+        while waiting:
+            if isinstance(clause := waiting.pop(), mc.Off) and active:
+                continue
+            yield clause
+            waiting.extend(clause.children)
+            if (audience := self._named_by(clause)) and audience not in seen:
+                seen.add(audience)
+                waiting.append(self.query_of(audience))
+
+    def reached_from(self, query: mc.Query, *, active: bool = False) -> set[Audience]:
+        return set(filter(None, map(self._named_by, self.walk(query, active=active))))
+
+    def _named_by(self, clause: mc.Query) -> Audience | None:
+        """An old export, or a draft, may name one that is gone."""
+        with suppress(mc.UnknownAudience):
+            return self.find(clause.name) if isinstance(clause, mc.InAudience) else None
+        return None
+
     def expand(self, query: mc.Query, inside: Audience | None = None) -> mc.Query:
-        """With each audience replaced by its current definition. `query` must not lead back to `inside`."""
+        """With each audience replaced by its definition. `query` must not lead back to `inside`."""
         if inside is None:
             return self._expand(query, ()).query
         self._expanded.clear()
@@ -78,14 +111,14 @@ class Catalog:
         clauses = 1 + sum(part.clauses for part in parts)
         limits.enforce(clauses, mc.limits.QUERY_CLAUSES, ALL_CLAUSES)
         depth = max((part.depth + 1 for part in parts), default=0)
-        return Expansion(_with_children(query, [part.query for part in parts]), clauses, depth)
+        return Expansion(with_children(query, [part.query for part in parts]), clauses, depth)
 
     def _definition(self, audience: Audience, trail: tuple[Audience, ...], level: int) -> Expansion:
         if audience in trail:
             first, *others = (f'"{each}"' for each in (*trail[trail.index(audience) :], audience))
             raise mc.QueryError(f"That would make a loop: {first} uses {', which uses '.join(others)}.")
         if audience.pk not in self._expanded:
-            self._expanded[audience.pk] = self._expand(audience.query, (*trail, audience), level + 1)
+            self._expanded[audience.pk] = self._expand(self.query_of(audience), (*trail, audience), level + 1)
         return self._expanded[audience.pk]
 
     def countable(
@@ -120,7 +153,7 @@ class Catalog:
         )
 
 
-def _with_children(query: mc.Query, children: list[mc.Query]) -> mc.Query:
+def with_children(query: mc.Query, children: list[mc.Query]) -> mc.Query:
     if isinstance(query, mc.Group):
         return replace(query, clauses=tuple(children))
     if isinstance(query, mc.Wrapper):
@@ -144,6 +177,7 @@ class Use:
     name: str
     url: str
     query: mc.Query
+    remedy: str = "Take it out there first."
 
     def __str__(self) -> str:
         return f'the {self.kind} "{self.name}"'
@@ -190,7 +224,5 @@ def _names(clause: mc.Query, thing: Usable) -> bool:
 
 def refuse_if_used(dataset: Dataset, thing: Usable) -> None:
     if users := users_of(dataset, thing):
-        named = ", ".join(map(str, users))
-        raise InUse(
-            f'"{thing.name}" cannot be deleted, because it is used by {named}. Take it out there first.'
-        )
+        named, remedies = ", ".join(map(str, users)), " ".join(dict.fromkeys(use.remedy for use in users))
+        raise InUse(f'"{thing.name}" cannot be deleted, because it is used by {named}. {remedies}')

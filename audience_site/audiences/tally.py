@@ -6,10 +6,10 @@ from contextlib import contextmanager
 import meeseeks_core as mc
 from audience_site import limits
 from audience_site.audiences.draft import Clause, Draft, Group, Leaf
+from audience_site.audiences.gate import Gate, gate_for
 from audience_site.audiences.models import Audience
 from audience_site.audiences.operators import NARROWINGS
 from audience_site.audiences.resolve import ALL_CLAUSES, Catalog
-from audience_site.exports.suppression import suppressed
 
 ALL_CHARACTERS = "characters in the values, with those of the audiences it uses"
 
@@ -31,17 +31,12 @@ class Tally:
         included = mc.Everyone() if include is None else include
         exclude = self._gather(draft.exclude, lambda query: mc.And((included, query)))
         query = included if exclude is None else mc.And((included, exclude))
-        self._count(view, query, self._never_export(view, catalog))
-
-    def _never_export(self, view: mc.Snapshot, catalog: Catalog) -> mc.Query | None:
-        """A broken rule stops exports, but is no reason to stop counting."""
-        self.rules_problem = ""
+        self.gate_problem = ""
         try:
-            if (rules := suppressed(catalog.dataset)) is not None:
-                view.validate(rules)
-        except mc.BadInput as error:
-            rules, self.rules_problem = None, str(error)
-        return rules
+            self._count(view, query, gate_for(view, catalog, draft.query(), audience=audience))
+        except mc.BadInput as error:  # a broken rule stops exports, but is no reason to stop counting
+            self.gate_problem = str(error)
+            self._count(view, query, Gate({}))
 
     def _read_leaves(self, view: mc.Snapshot, catalog: Catalog, audience: Audience | None) -> None:
         clauses = [each for each in self.draft.walk() if each.key not in ("include", "exclude")]
@@ -90,11 +85,12 @@ class Tally:
                 parts.append(part)
         return _joined(group, *parts) if parts else None
 
-    def _count(self, view: mc.Snapshot, query: mc.Query, never_export: mc.Query | None) -> None:
-        totals = [mc.Everyone(), query, query if never_export is None else query - never_export]
-        counts = iter(view.count_many([*totals, *self._matching.values(), *self._leaving.values()]))
-        self.everyone, self.size, after = next(counts), next(counts), next(counts)
-        self.exportable = None if never_export is None else after
+    def _count(self, view: mc.Snapshot, query: mc.Query, gate: Gate) -> None:
+        figures = [mc.Everyone(), *self._matching.values(), *self._leaving.values()]
+        accounting, sizes = gate.account(view, query, figures)
+        counts = iter(sizes)
+        self.gate, self.everyone, self.size = gate, next(counts), accounting.size
+        self.exportable = accounting.admitted if gate.barred else None
         self.matches = dict(zip(self._matching, counts, strict=False))
         self.left = {} if self.problems else dict(zip(self._leaving, counts, strict=True))
 

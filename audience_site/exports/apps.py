@@ -7,4 +7,4 @@ class ExportsConfig(AppConfig):
     name = "audience_site.exports"
 
     def ready(self) -> None:
-        import_module("audience_site.exports.suppression")  # its rules count as uses of lists and audiences
+        import_module("audience_site.audiences.gate")  # rules and splits count as uses of lists and audiences

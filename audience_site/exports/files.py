@@ -16,6 +16,7 @@ import meeseeks_core as mc
 from audience_site import home, limits
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
+from audience_site.audiences.gate import Gate
 from audience_site.datasets.models import Dataset
 from audience_site.errors import Forbidden
 from audience_site.exports import planning
@@ -24,6 +25,8 @@ from audience_site.ui.templatetags.ui import people
 
 OVERTAKEN = "Someone was erased while this was being written. Export it again."
 WITHDRAWN = "Its files were deleted, because someone in them was erased. Export it again."
+OUTDATED = "This file is out of date: {}. Download a current file instead."
+CAUSES = 'by a "never export" rule, a holdout or a deletion'
 
 
 class Outdated(mc.BadInput):
@@ -60,21 +63,39 @@ def open_file(export: Export, number: int) -> IO[bytes]:
         raise mc.BadInput(f"This export cannot be downloaded. {reason}")
     if not 0 <= number < len(export.files):
         raise mc.BadInput(f"This export has no file number {number}.")
+    return _path_of(export, number).open("rb")
+
+
+def _path_of(export: Export, number: int) -> Path:
     path = export.folder / str(number)
     if not path.exists() or path.stat().st_size != export.files[number]["bytes"]:
         raise mc.DataDamaged("This export's file is no longer whole. Export it again.")
-    return path.open("rb")
+    return path
 
 
 def download(user: User, export: Export, number: int) -> FileResponse:
     """A stored file is held to today's rules: it must not hand out someone who has opted out since."""
     require_access(user, export)
-    if export.status == "ready" and (count := _now_left_out(export)):
-        raise Outdated(
-            f"This file is out of date: {people(count)} in it must now be left out, "
-            'by a "never export" rule, a holdout or a deletion. Download a current file instead.'
-        )
+    if reason := staleness(export):
+        raise Outdated(reason)
     return hand_over(user, export, number)
+
+
+def staleness(export: Export) -> str:
+    """Why its stored files would be refused today, if they would."""
+    if export.status != "ready" or not export.rows:
+        return ""
+    with export.dataset.open().snapshot() as view:
+        gate = planning.gate_of(export, view, export.catalog())
+        if (basis := gate.fingerprint(view)) == export.basis:
+            return ""
+        gate.check(view)
+        if count := _now_left_out(export, view, gate):
+            return OUTDATED.format(f"{people(count)} in it must now be left out, {CAUSES}")
+        if gate.bars_an_address_in(view, (_path_of(export, n) for n in range(len(export.files)))):
+            return OUTDATED.format('an email or phone in it has come under a "never export" rule')
+    Export.objects.filter(pk=export.pk).update(basis=basis)
+    return ""
 
 
 def require_access(user: User, export: Export) -> None:
@@ -88,16 +109,11 @@ def hand_over(user: User, export: Export, number: int) -> FileResponse:
     return FileResponse(file, as_attachment=True, filename=name)
 
 
-def _now_left_out(export: Export) -> int:
+def _now_left_out(export: Export, view: mc.Snapshot, gate: Gate) -> int:
     """Those who have been deleted count too: they may have opted out first."""
-    with export.dataset.open().snapshot() as view:
-        barred = planning.barred_from(export, view)
-        if planning.basis_of(barred, view) == export.basis or not export.rows:
-            return 0
-        anyone_barred = mc.Or((~mc.everyone(), *(each for each in barred if each is not None)))
-        # As hashes, so that millions of IDs take little memory.
-        left_out = pl.concat(rows["id"].hash() for rows in view.rows(anyone_barred))
-        present = [view.match("id", ids)["id"].hash() for ids in _members(export)]
+    # As hashes, so that millions of IDs take little memory.
+    left_out = pl.concat(rows["id"].hash() for rows in view.rows(~gate.admit(mc.everyone())))
+    present = [view.match("id", ids)["id"].hash() for ids in _members(export)]
     return export.rows - sum(map(len, present)) + _overlap(present, left_out)
 
 

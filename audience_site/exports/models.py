@@ -12,7 +12,9 @@ from django.utils import timezone
 
 import meeseeks_core as mc
 from audience_site import home, limits
-from audience_site.audiences.models import Audience
+from audience_site.audiences.gate import REASONS, Accounting
+from audience_site.audiences.models import Audience, Version
+from audience_site.audiences.resolve import Catalog
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job
 
@@ -72,12 +74,17 @@ class Split(Made):
         people = mc.split_groups({share["name"]: share["percent"] for share in self.shares}, self.seed)
         return [Group(**share, people=people[share["name"]]) for share in self.shares]
 
+    @property
+    def held_shares(self) -> list[mc.Query]:
+        return [group.people for group in self.groups if group.holdout]
+
 
 class FrozenFrom(models.Model):
-    """An audience that a list was made from, so that its holdouts stay out of the list's ad files."""
+    """An audience that a list was made from, so that its holdouts stay out of the list's exports."""
 
     audience = models.ForeignKey(Audience, models.CASCADE, related_name="frozen")
     list_id = models.CharField(max_length=64)
+    is_record = models.BooleanField(default=False)  # whether everyone on the list was in the audience
 
 
 class Export(Made):
@@ -94,6 +101,7 @@ class Export(Made):
     via = models.CharField(max_length=20, choices=Via, default=Via.SITE)
     title = models.CharField(max_length=250)
     definition = models.JSONField()  # the query, with permanent IDs
+    versions = models.JSONField(default=dict)  # the number of each audience in it, by permanent ID
     wording = models.TextField(blank=True)  # as text, with the audiences in it spelled out as they then were
     format = models.CharField(max_length=50, default="csv")
     fields = models.JSONField(default=list)
@@ -109,7 +117,9 @@ class Export(Made):
     basis = models.CharField(max_length=64, blank=True)  # tells whether whom to leave out may have changed
     size = models.BigIntegerField(default=0)
     suppressed = models.BigIntegerField(default=0)
+    shared_address = models.BigIntegerField(default=0)
     held_back = models.BigIntegerField(default=0)
+    released = models.BigIntegerField(default=0)  # held back, but let through by `with_holdout`
     unusable = models.BigIntegerField(default=0)
     rows = models.BigIntegerField(default=0)
     file_count = models.IntegerField(default=1)
@@ -125,6 +135,21 @@ class Export(Made):
     def get_absolute_url(self) -> str:
         return reverse("exports:detail", args=[self.dataset.name, self.pk])
 
+    def catalog(self) -> Catalog:
+        """The audiences as they were when it was first planned."""
+        if self.finished and not self.versions:  # the first release did not note them
+            saved = Version.objects.filter(audience__dataset=self.dataset, created__lte=self.created)
+            latest = saved.values_list("audience").annotate(models.Max("number"))
+            then = Catalog(self.dataset, {f"#{pk}": number for pk, number in latest})
+            return Catalog(self.dataset, then.versions_in(self.query))
+        return Catalog(self.dataset, self.versions)
+
+    def record(self, accounting: Accounting, usable: int) -> None:
+        self.size, self.released = accounting.size, accounting.released
+        for reason, count in accounting.left_out.items():
+            setattr(self, reason, count)
+        self.unusable = accounting.admitted - usable
+
     @property
     def query(self) -> mc.Query:
         return mc.Query.from_json(self.definition)
@@ -134,19 +159,8 @@ class Export(Made):
         return mc.find_format(self.format)
 
     @property
-    def holds_back(self) -> bool:
-        return self.file_format.for_ads and not (self.with_holdout or self.is_exclusion)
-
-    @property
     def held_groups(self) -> set[str]:
         return {group.name for group in self.split.groups if group.holdout} if self.split else set()
-
-    @property
-    def holdout_warning(self) -> str:
-        """For one file of an audience that holds people back, in a format that does not leave them out."""
-        splits = self.audience.splits.all() if self.audience and not (self.split or self.holds_back) else ()
-        names = [f'"{split}"' for split in splits if any(group.holdout for group in split.groups)]
-        return f"People held back by the split {' or '.join(names)} are not left out." if names else ""
 
     @property
     def folder(self) -> Path:
@@ -174,8 +188,18 @@ class Export(Made):
         return "ready" if timezone.now() < self.expires and self.folder.exists() else "expired"
 
     @property
+    def left_out(self) -> dict[str, int]:
+        """How many, by the reason in words."""
+        barred = {words: getattr(self, reason) for reason, words in REASONS.items()}
+        return barred | {"for having no usable email, phone or address": self.unusable}
+
+    @property
+    def release(self) -> str:
+        return f"Held back, but let through as asked: {self.released:,}." if self.released else ""
+
+    @property
     def not_picked(self) -> int:
-        return self.size - self.suppressed - self.held_back - self.unusable - self.rows
+        return self.size - sum(self.left_out.values()) - self.rows
 
     @property
     def shortfall(self) -> str:
@@ -196,12 +220,5 @@ class Export(Made):
     @property
     def remarks(self) -> list[str]:
         """Whatever makes the result differ from what was asked for."""
-        left_out = {
-            'by "never export" rules': self.suppressed,
-            "as the holdout": self.held_back,
-            "for having no usable email, phone or address": self.unusable,
-        }
-        remarks = [f"Left out {reason}: {count:,}." for reason, count in left_out.items() if count]
-        return [
-            remark for remark in (*remarks, self.shortfall, self.escaping, self.holdout_warning) if remark
-        ]
+        remarks = [f"Left out {reason}: {count:,}." for reason, count in self.left_out.items() if count]
+        return [remark for remark in (*remarks, self.release, self.shortfall, self.escaping) if remark]

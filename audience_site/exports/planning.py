@@ -1,18 +1,16 @@
 """Who an export holds: the people asked for, less those who must not or cannot be in it."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import meeseeks_core as mc
 from audience_site.accounts.models import User
+from audience_site.audiences import resolve, rules
+from audience_site.audiences.gate import Gate, gate_for
 from audience_site.audiences.models import Audience
-from audience_site.audiences.resolve import Catalog
 from audience_site.datasets.models import Dataset
 from audience_site.errors import Forbidden
-from audience_site.exports.holdouts import held_back
 from audience_site.exports.models import Export, Split
-from audience_site.exports.suppression import suppressed
 
 NO_SPLIT = ""
 
@@ -44,29 +42,23 @@ def order(
     split: str | None = None,
     with_holdout: bool = False,
 ) -> Export:
-    """An export that has been neither saved nor run.
+    """An export that has been neither planned nor saved.
 
     `audience` is the one that `query` is a draft of. `split` names one of its splits; the default is the
     newest, and `NO_SPLIT` gives one file.
     """
     if k is not None and not 0 < k <= mc.limits.SAMPLE_SIZE:
         raise mc.BadInput(f"The number of people must be from 1 to {mc.limits.SAMPLE_SIZE:,}.")
-    catalog = Catalog(dataset)
     if audience is None and isinstance(query, mc.InAudience):
-        audience = catalog.find(query.name)
-    with dataset.open().snapshot() as view:
-        query = catalog.checked(view, query)
-        names = mc.find_format(format).fields(view.spec, fields)
-    is_saved = audience is not None and query in (audience.reference, audience.query)
+        audience = resolve.find(dataset, query.name)
     return Export(
         user=user,
         dataset=dataset,
         audience=audience,
         via=via,
-        title=str(audience) if is_saved else f"{audience} (edited)" if audience else "Unsaved audience",
-        definition=(mc.everyone() if (active := query.active()) is None else active).to_json(),
-        format=format,
-        fields=names if fields else [],
+        definition=_active(query).to_json(),
+        format=mc.find_format(format).name,
+        fields=list(fields),
         k=k,
         seed="" if k is None else str(mc.draw_seed() if seed is None else mc.as_seed(seed)),
         split=_split_of(audience, split),
@@ -80,7 +72,7 @@ def order_exclusion(user: User | None, dataset: Dataset, format: str, *, via: st
         raise Forbidden("Only an admin can export the people who are never exported.")
     if not mc.find_format(format).for_ads:
         raise mc.BadInput("An exclusion file is always hashed. Choose an ad platform's format.")
-    if (people := suppressed(dataset)) is None:
+    if (people := rules.definition(dataset)) is None:
         raise mc.BadInput('Nothing is marked as "never export" in this dataset.')
     export = order(user, dataset, people, via=via, format=format)
     export.title, export.is_exclusion = "Exclusion list: do not target", True
@@ -89,33 +81,47 @@ def order_exclusion(user: User | None, dataset: Dataset, format: str, *, via: st
 
 def plan(export: Export, view: mc.Snapshot) -> list[Portion]:
     """Sets the export's figures as they are in `view`, and says who goes in each file."""
-    steps = [Catalog(export.dataset).expand(export.query)]
-    barred = barred_from(export, view)
-    for people in barred:
-        steps.append(steps[-1] if people is None else steps[-1] - people)
+    catalog = export.catalog()
+    asked = catalog.expand(export.query)
+    people = rules.widened(asked) if export.is_exclusion else asked
+    _settle(export, view, catalog)
+    gate = gate_of(export, view, catalog)
+    admitted = gate.admit(people)
     matchable = export.file_format.usable(view)
-    steps.append(steps[-1] if matchable is None else steps[-1] & matchable)
-    groups = _groups(export, steps[-1])
-    export.size, allowed, reachable, usable, *sizes = view.count_many([*steps, *groups.values()])
-    export.suppressed, export.held_back = export.size - allowed, allowed - reachable
-    export.unusable = reachable - usable
+    groups = _groups(export, admitted if matchable is None else admitted & matchable)
+    accounting, sizes = gate.account(view, people, list(groups.values()))
     portions = [
-        Portion(name, people, min(size, export.k or size))
-        for (name, people), size in zip(groups.items(), sizes, strict=True)
+        Portion(name, members, min(size, export.k or size))
+        for (name, members), size in zip(groups.items(), sizes, strict=True)
     ]
+    export.record(accounting, usable=sum(sizes))
     export.rows, export.file_count = sum(portion.rows for portion in portions), len(portions)
-    export.wording, export.basis = str(view.with_names(steps[0])), basis_of(barred, view)
+    export.wording, export.basis = str(view.with_names(asked)), gate.fingerprint(view)
     return portions
 
 
-def barred_from(export: Export, view: mc.Snapshot) -> list[mc.Query | None]:
-    """Who must not be in it: those under a "never export" rule, and those who are held back."""
-    return [_never_exported(export, view), held_back(export, view) if export.holds_back else None]
+def gate_of(export: Export, view: mc.Snapshot, catalog: resolve.Catalog) -> Gate:
+    choices = ("audience", "format", "fields", "with_holdout", "is_exclusion")
+    return gate_for(view, catalog, export.query, **{name: getattr(export, name) for name in choices})
 
 
-def basis_of(barred: list[mc.Query | None], view: mc.Snapshot) -> str:
-    """For as long as this stays the same, so do the people who are barred."""
-    return hashlib.sha256(repr((barred, view.version, view.today)).encode()).hexdigest()
+def _settle(export: Export, view: mc.Snapshot, catalog: resolve.Catalog) -> None:
+    """From here on, neither a rename nor an edit of an audience changes what was asked for."""
+    query = catalog.with_ids(view, export.query)
+    names = export.file_format.fields(view.spec, export.fields)
+    export.definition, export.fields = query.to_json(), names if export.fields else []
+    export.title = export.title or _title(export.audience, query)
+    export.versions = catalog.versions_in(query)
+
+
+def _title(audience: Audience | None, query: mc.Query) -> str:
+    if audience is None:
+        return "Unsaved audience"
+    return str(audience) if query in (audience.reference, _active(audience.query)) else f"{audience} (edited)"
+
+
+def _active(query: mc.Query) -> mc.Query:
+    return mc.everyone() if (active := query.active()) is None else active
 
 
 def _split_of(audience: Audience | None, name: str | None) -> Split | None:
@@ -128,20 +134,8 @@ def _split_of(audience: Audience | None, name: str | None) -> Split | None:
     raise UnknownSplit(name, map(str, splits))
 
 
-def _never_exported(export: Export, view: mc.Snapshot) -> mc.Query | None:
-    if export.is_exclusion or (people := suppressed(export.dataset)) is None:
-        return None
-    try:
-        view.validate(people)
-    except mc.QueryError as error:
-        raise mc.BadInput(
-            f'Nothing can be exported until an admin mends a "never export" rule. {error}'
-        ) from None
-    return people
-
-
 def _groups(export: Export, people: mc.Query) -> dict[str | None, mc.Query]:
     if export.split is None:
         return {None: people}
-    groups = (group for group in export.split.groups if not (group.holdout and export.holds_back))
+    groups = (group for group in export.split.groups if export.with_holdout or not group.holdout)
     return {group.name: people & group.people for group in groups}

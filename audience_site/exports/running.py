@@ -1,7 +1,8 @@
 """Hands people out, and records it. Pages, the API, commands and jobs all come through here."""
 
 import logging
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ import meeseeks_core as mc
 from audience_site import home, limits
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
+from audience_site.audiences.gate import REASONS
 from audience_site.exports import files
 from audience_site.exports.models import STOPPED, Export
 from audience_site.exports.planning import Portion, plan
@@ -25,9 +27,9 @@ ORDER = (
     *("dataset", "audience", "title", "definition", "format", "fields"),
     *("k", "seed", "split", "with_holdout", "is_exclusion"),
 )
-OUTCOME = (
-    *("wording", "basis", "size", "suppressed", "held_back", "unusable"),
-    *("rows", "file_count", "escaped", "files", "finished"),
+PLAN = (
+    *("title", "definition", "versions", "fields", "wording", "basis"),
+    *("size", *REASONS, "released", "unusable", "rows", "file_count"),
 )
 
 log = logging.getLogger(__name__)
@@ -35,15 +37,10 @@ log = logging.getLogger(__name__)
 
 def start(export: Export) -> Export:
     """Writes a small export now, and leaves a large one to a job."""
-    with export.dataset.open().snapshot() as view:
-        plan(export, view)
-        columns = 1 + len(export.file_format.fields(view.spec, export.fields))
-    if export.rows * columns <= CELLS_AT_ONCE:
-        return write(export)
-    with transaction.atomic():
-        export.save()
-        export.job = jobs.start(write_in_job, f"The export of {export}", export.user, export_id=export.pk)
-        export.save(update_fields=["job"])
+    if not write(export, most_cells=CELLS_AT_ONCE).finished:
+        with transaction.atomic():
+            export.job = jobs.start(write_in_job, f"The export of {export}", export.user, export_id=export.pk)
+            export.save(update_fields=["job"])
     return export
 
 
@@ -51,18 +48,25 @@ def write_in_job(job: Job, export_id: int) -> None:
     write(Export.objects.get(pk=export_id), partial(job.progress, note="Writing"))
 
 
-def write(export: Export, progress: mc.Progress = lambda done, total: None) -> Export:
-    """The files are offered only once all of them are whole."""
+def write(
+    export: Export, progress: mc.Progress = lambda done, total: None, most_cells: float = math.inf
+) -> Export:
+    """The files are offered only once all of them are whole. One past `most_cells` is only planned."""
     if export.pk is None:
         export.save()  # before the snapshot, so that an erasure can see that it is under way
     try:
         with export.dataset.open().snapshot() as view:
-            _write_files(export, view, plan(export, view), progress)
-        _finish(export)
+            portions = plan(export, view)
+            _store(export, PLAN)
+            if export.rows * (1 + len(export.file_format.fields(view.spec, export.fields))) <= most_cells:
+                _write_files(export, view, portions, progress)
+                _finish(export)
     except OSError as error:  # a full disk, or an erasure that took the folder away
         raise mc.WriteFailed(_give_up(export, error)) from error
     except BaseException as error:
         _give_up(export, error)
+        if not (export.basis or export.job):  # it could not be planned, so it was refused rather than taken
+            export.delete()
         raise
     return export
 
@@ -72,10 +76,15 @@ def download_current(user: User, earlier: Export, number: int, *, via: str) -> F
     files.require_access(user, earlier)
     if not 0 <= number < len(earlier.files):
         raise mc.BadInput(f"This export has no file number {number}.")
-    export = write(Export(user=user, via=via, **{name: getattr(earlier, name) for name in ORDER}))
-    groups, wanted = [file["group"] for file in export.files], earlier.files[number]["group"]
-    if wanted not in groups:
+    if not earlier.wording:
+        raise mc.BadInput("Its definition named someone who has been erased. Make a new export.")
+    export = Export(user=user, via=via, **{name: getattr(earlier, name) for name in ORDER})
+    export.versions, wanted = dict(earlier.catalog().versions), earlier.files[number]["group"]
+    if wanted is not None and not export.split:
         raise mc.BadInput(f'The split that had the group "{wanted}" has ended. Export it again.')
+    if wanted in export.held_groups and not export.with_holdout:
+        raise mc.BadInput(f'"{wanted}" is held back. Export it again, and ask for the holdout.')
+    groups = [file["group"] for file in write(export).files]
     return files.hand_over(user, export, groups.index(wanted))
 
 
@@ -130,10 +139,14 @@ def _write_file(
 @transaction.atomic
 def _finish(export: Export) -> None:
     export.finished = timezone.now()
-    outcome = {name: getattr(export, name) for name in OUTCOME}
-    if not Export.objects.filter(pk=export.pk, failure="").update(**outcome):
-        raise mc.WriteFailed(files.OVERTAKEN)
+    _store(export, ("escaped", "files", "finished"))
     _audit(export)
+
+
+def _store(export: Export, columns: Iterable[str]) -> None:
+    changes = {name: getattr(export, name) for name in columns}
+    if not Export.objects.filter(pk=export.pk, failure="").update(**changes):
+        raise mc.WriteFailed(files.OVERTAKEN)
 
 
 def _give_up(export: Export, error: BaseException) -> str:

@@ -14,7 +14,7 @@ from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences import resolve
 from audience_site.audiences.models import Audience
-from audience_site.exports.models import Split
+from audience_site.exports.models import Group, Split
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import start
 from audience_site.lists import changes
@@ -44,10 +44,22 @@ def create(
 
 def start_keeping(user: User, split: Split) -> Job | None:
     """Freezes each group as it is today, so that results can be measured after the audience has moved on."""
+    if (job := latest_job(split)) and not job.is_over:
+        return job
     if changes.is_slow_to_freeze(split.audience):
         return start(keep_job, f"Keeping the groups of {split} as lists", user, split_id=split.pk)
     _keep_as_lists(user, split)
     return None
+
+
+def unkept(view: mc.Snapshot, split: Split) -> list[Group]:
+    """The groups that have no list for today."""
+    names = [each.name for each in view.lists if each.id in split.list_ids]
+    return [group for group in split.groups if not any(_dated(view, group) in name for name in names)]
+
+
+def _dated(view: mc.Snapshot, group: Group) -> str:
+    return f", {group.name} ({view.today})"
 
 
 def keep_job(job: Job, split_id: int) -> None:
@@ -62,9 +74,9 @@ def latest_job(split: Split) -> Job | None:
 def _keep_as_lists(user: User | None, split: Split, job: Job | None = None) -> None:
     audience = split.audience
     with audience.dataset.open().snapshot() as view:
-        today, taken = view.today, {mc.fold(each.name) for each in view.lists}
-    for group in split.groups:
-        name = _unused(f"{audience.name[:70]}: {split.name}, {group.name} ({today})", taken)
+        groups, taken = unkept(view, split), {mc.fold(each.name) for each in view.lists}
+    for group in groups:
+        name = _unused(f"{audience.name[:70]}: {split.name}{_dated(view, group)}", taken)
         progress = partial(job.progress, note=f"Keeping “{group.name}” as a list") if job else None
         kept = changes.freeze(user, audience.dataset, name, audience.reference & group.people, progress)
         split.list_ids.append(kept.id)

@@ -11,6 +11,7 @@ in_dataset = [
     path("exports/create/", exports.create, name="create"),
     path("exports/sample/", exports.sample, name="sample"),
     path("exports/<int:pk>/", exports.detail, name="detail"),
+    path("exports/<int:pk>/status/", exports.status, name="status"),
     path("exports/<int:pk>/files/<int:number>/", exports.download, name="download"),
     path("exports/<int:pk>/files/<int:number>/current/", exports.download_current, name="download_current"),
     path("audiences/<int:pk>/exports/", exports.of_audience, name="audience"),

@@ -1,5 +1,6 @@
 """One person: finding them, what is known of them, and why they are in an audience or out of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import polars as pl
 
 import meeseeks_core as mc
+from audience_site.accounts.models import User
+from audience_site.audiences.gate import gate_for
 from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import Catalog
 from audience_site.audiences.sentence import Wording
@@ -14,6 +17,59 @@ from audience_site.datasets.summary import contact_fields
 from audience_site.ui.cells import cell_text, latest_first
 
 EVENTS_SHOWN = 50
+NAME_ROLES = ("first_name", "last_name")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Why someone would not be in a file."""
+
+    label: str
+    hides_contacts: bool
+
+
+MARKS = {
+    "suppressed": Mark("Never exported", True),
+    "shared_address": Mark("Shares an opted-out address", True),
+    "held_back": Mark("Held back", False),
+}
+UNCHECKED = Mark("Cannot be exported now", True)
+
+
+def marks(
+    view: mc.Snapshot, catalog: Catalog, audience: Audience | None, ids: Sequence[str]
+) -> dict[str, Mark]:
+    """As for a file of the audience with every email and phone in it."""
+    query, fields = audience.reference if audience else mc.everyone(), contact_fields(view.spec)
+    try:
+        gate = gate_for(view, catalog, query, audience=audience, fields=[each.id for each in fields])
+        return {id: MARKS[reason] for id, reason in gate.reasons(view, ids).items()}
+    except mc.BadInput:  # a broken rule could cover anyone
+        return dict.fromkeys(ids, UNCHECKED)
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str | None  # here and in `cells`, `None` is hidden
+    cells: list[tuple[mc.Field, str | None]]
+    mark: Mark | None
+
+
+def member(
+    user: User, spec: mc.Spec, columns: list[mc.Field], row: Sequence[Any], mark: Mark | None
+) -> Member:
+    """A page of members can be copied, so marketers see no way to reach someone who must not be reached."""
+    hides = mark is not None and mark.hides_contacts and not user.is_admin
+    cells = [
+        (field, None if hides and _is_contact(field) else cell_text(cell))
+        for field, cell in zip(columns, row[1:], strict=True)
+    ]
+    return Member(None if hides and spec.id_kind == "email" else row[0], cells, mark)
+
+
+def _is_contact(field: mc.Field) -> bool:
+    """A street address is just a personal field, so all of those count, but for the name."""
+    return mc.kind_of(field).finds_people or (field.personal and field.role not in NAME_ROLES)
 
 
 def find(view: mc.Snapshot, text: str) -> list[str]:

@@ -16,10 +16,8 @@ from audience_site.audiences.resolve import Catalog
 from audience_site.audiences.sentence import Wording
 from audience_site.datasets.middleware import on_snapshot
 from audience_site.datasets.models import Dataset
-from audience_site.exports.suppression import suppressed
 from audience_site.insights import charts, people
 from audience_site.insights.overlap import LETTERS, any_of, overlap
-from audience_site.ui.cells import cell_text
 from audience_site.web import Request
 
 MEMBERS_A_PAGE = 50
@@ -60,13 +58,15 @@ def _charted_fields(request: Request, spec: mc.Spec) -> list[mc.Field]:
 @require_safe
 def members(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     audience = get_object_or_404(dataset.audiences, pk=pk)
-    query = Catalog(dataset).expand(audience.query)
+    catalog = Catalog(dataset)
+    query = catalog.expand(audience.query)
     with dataset.open().snapshot() as view:
         columns = _columns(request, dataset, view.spec)
         page = Paginator(range(view.count(query)), MEMBERS_A_PAGE).get_page(request.GET.get("page"))
         start = (page.number - 1) * MEMBERS_A_PAGE
         frame = view.page(query, [field.name for field in columns], start=start, size=MEMBERS_A_PAGE)
-    rows = [(row[0], list(zip(columns, map(cell_text, row[1:]), strict=True))) for row in frame.iter_rows()]
+        marks = people.marks(view, catalog, audience, frame["id"].to_list())
+    rows = [people.member(request.user, view.spec, columns, row, marks.get(row[0])) for row in frame.rows()]
     context = {
         "audience": audience,
         "page": page,
@@ -84,9 +84,9 @@ def _columns(request: Request, dataset: Dataset, spec: mc.Spec) -> list[mc.Field
         chosen = request.GET.getlist("column")
         limits.enforce(len(chosen), limits.MEMBER_COLUMNS, "columns")
         request.session[key] = [field.id for field in spec.fields if field.id in chosen]
-    names = {"first_name", "last_name"}
     ordered = sorted(
-        spec.fields, key=lambda field: (field.role not in names, not mc.kind_of(field).finds_people)
+        spec.fields,
+        key=lambda field: (field.role not in people.NAME_ROLES, not mc.kind_of(field).finds_people),
     )
     if key in request.session:
         return [field for field in ordered if field.id in request.session[key]]
@@ -105,6 +105,8 @@ def person(request: Request, dataset: Dataset) -> HttpResponse:
                 request, "insights/person.html", context | _dossier(request, dataset, view, found[0])
             )
         examples = [] if wanted else view.page(None, size=3)["id"].to_list()
+        marks = people.marks(view, Catalog(dataset), None, examples)
+        examples = [each for each in examples if each not in marks]
     return render(request, "insights/search.html", context | {"examples": examples})
 
 
@@ -112,11 +114,10 @@ def _dossier(request: Request, dataset: Dataset, view: mc.Snapshot, person_id: s
     wording = Wording(dataset, view)
     someone = people.Person(view, wording, person_id)
     asked = _audience(wording.catalog, request.GET.get("audience", ""))
-    never = suppressed(dataset)
     return {
         "person": someone,
         "memberships": people.memberships(view, wording.catalog, person_id),
-        "never_exported": never is not None and view.holds([never], person_id)[0],
+        "mark": people.marks(view, wording.catalog, asked, [person_id]).get(person_id),
         "asked": asked,
         "reason": asked and someone.why(asked),
         "audiences": [each for each in wording.catalog.audiences if not each.archived or each == asked],

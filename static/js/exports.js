@@ -10,3 +10,10 @@ function downloadNewFile() {
 
 downloadNewFile();
 document.addEventListener("htmx:afterSwap", downloadNewFile);
+
+// After Back or a reload the browser puts the form's choices back, but the figures are those it first came with.
+addEventListener("pageshow", ({ persisted }) => {
+  const choices = document.getElementById("choices");
+  const isRestored = persisted || performance.getEntriesByType("navigation")[0].type !== "navigate";
+  if (choices && isRestored) setTimeout(() => htmx.trigger(choices, "restored"));
+});

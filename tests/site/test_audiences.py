@@ -154,7 +154,7 @@ def test_a_never_export_rule_guards_its_audience(save, dataset, admin, as_market
     assert members(refusers) == "a"
     dataset.open().drop_field("city")
     builder = Builder(as_marketer, dataset, "plan = gold")
-    assert (builder.size, "Nobody can be exported" in builder.response.text) == (2, True)
+    assert (builder.size, "Nothing can be exported" in builder.response.text) == (2, True)
 
 
 def test_two_editors_cannot_overwrite_each_other_unawares(save, dataset, as_marketer, as_admin):

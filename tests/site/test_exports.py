@@ -163,7 +163,7 @@ def test_files_expire_and_the_record_stays(shop, as_marketer):
 def test_a_split_gives_a_file_and_a_dated_list_for_each_group(shop, as_marketer):
     split(as_marketer, save(shop, "Oslo", "city = Oslo"))
     groups = shop.open().split("city = Oslo", {"Mail": 70, "Holdout": 30}, seed=1)
-    export, taken = take(as_marketer, 'audience "Oslo"')
+    export, taken = take(as_marketer, 'audience "Oslo"', with_holdout="on")
     assert {file["group"]: set(ids) for file, ids in zip(export.files, taken, strict=True)} == {
         name: set(ids) - OPTED_OUT for name, ids in groups.items()
     }
@@ -311,7 +311,7 @@ def test_a_stored_file_is_held_to_rules_and_holdouts_made_since(shop, as_markete
     suppression.mark(None, shop, save(shop, "No consent", "consent = no"))
     for export in (ads, rome):
         assert as_marketer.get(f"{export.get_absolute_url()}files/0/").status_code == 422
-    saving.delete(oslo, None)
+    oslo.splits.get().delete()
     assert set(contents(as_marketer, ads)[0]) == hashed(OSLO - OPTED_OUT - NO_EMAIL)
 
 
@@ -329,7 +329,7 @@ def test_an_opt_out_holds_against_a_large_export_just_written(shop, as_marketer,
 def test_a_current_file_is_of_the_same_group_with_the_same_choices(shop, as_marketer):
     oslo = save(shop, "Oslo", "city = Oslo")
     split(as_marketer, oslo)
-    export, (_, held) = take(as_marketer, 'audience "Oslo"', who="sample", k="3", seed="5")
+    export, (_, held) = take(as_marketer, 'audience "Oslo"', who="sample", k="3", seed="5", with_holdout="on")
     shop.open().unindex(held[0])
     url = f"{export.get_absolute_url()}files/1/current/"
     current = column(as_marketer.post(url))
@@ -348,6 +348,7 @@ def test_a_copy_of_an_audience_holds_the_same_people_back_and_says_so(shop, as_m
     else:
         url = Builder(as_marketer, shop, audience=oslo).save(as_copy="1")["HX-Redirect"]
     assert "The copy keeps the split “Spring”" in as_marketer.get(url).text
+    oslo.splits.get().delete()
     saving.delete(oslo, None)
     _, [digests] = take(as_marketer, 'audience "Oslo (copy)"', format="google")
     assert set(digests) == hashed(OSLO - OPTED_OUT - NO_EMAIL - held_out_of_oslo(shop))
@@ -378,7 +379,7 @@ def test_an_audience_that_is_just_another_keeps_its_own_holdout(shop, as_markete
 
 def test_groups_with_like_names_get_files_of_their_own(shop, as_marketer, command, tmp_path):
     split(as_marketer, save(shop, "Rome", "city = Rome"), **{"group0-name": "A+", "group1-name": "A-"})
-    paths = command("export", 'audience "Rome"', "-o", tmp_path).splitlines()
+    paths = command("export", 'audience "Rome"', "--with-holdout", "-o", tmp_path).splitlines()
     assert sum(len(column(Path(path).read_bytes())) for path in set(paths)) == 20
 
 
@@ -426,10 +427,12 @@ def test_a_large_split_holds_back_at_once_and_leaves_its_lists_to_a_job(
 def test_a_holdout_is_marked_wherever_it_is_handed_out(shop, as_marketer, command, capsys):
     oslo = save(shop, "Oslo", "city = Oslo")
     split(as_marketer, oslo, **{"group1-name": "B"})
-    export, _ = take(as_marketer, 'audience "Oslo"')
+    export, _ = take(as_marketer, 'audience "Oslo"', with_holdout="on")
     page = as_marketer.get(export.get_absolute_url()).text
     assert re.findall(r'<strong>(\w+)</strong> <span class="badge warn">Held back', page) == ["B"]
     command("sample", 'audience "Oslo"', "-k", 5)
-    assert 'held back by the split "Spring" are not left out' in capsys.readouterr().err
+    assert f"Left out as the holdout: {export.released}." in capsys.readouterr().err
+    command("sample", 'audience "Oslo"', "-k", 5, "--with-holdout")
+    assert f"Held back, but let through as asked: {export.released}." in capsys.readouterr().err
     split(as_marketer, oslo, name="Summer")
     assert '"Spring" selected' in as_marketer.get(f"/d/people/exports/new/?again={export.pk}").text

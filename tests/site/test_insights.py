@@ -103,7 +103,7 @@ def test_members_are_paged_and_the_chosen_columns_are_remembered(people, as_mark
     as_marketer.get(url, {"choose": 1, "column": people.open().spec.field("spend").id})
     pages = [as_marketer.get(url, {"page": page}).context["rows"] for page in (1, 2)]
     assert list(map(len, pages)) == [50, 40]
-    shown = {id: [text for _, text in cells] for rows in pages for id, cells in rows}
+    shown = {row.id: [text for _, text in row.cells] for rows in pages for row in rows}
     assert shown == {f"u{n}": [f"{n * 10:,}"] for n in range(30, 120)}
 
 

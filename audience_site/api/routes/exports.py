@@ -29,7 +29,7 @@ class ExportIn(Input):
         None,
         description='For a query that is one audience: its split to use (default: the newest), or "".',
     )
-    with_holdout: bool = Field(False, description="Lets holdouts into an ad platform's file.")
+    with_holdout: bool = Field(False, description="Lets those who are held back out too.")
 
 
 class FileOut(Schema):
@@ -50,8 +50,12 @@ class ExportOut(Schema):
     seed: int | None
     size: int = Field(description="How many match.")
     suppressed: int = Field(description='Of those, left out by "never export" rules.')
+    shared_address: int = Field(description="Of the rest, left out for sharing an address with one of those.")
     held_back: int = Field(description="Of the rest, left out as a holdout.")
-    unusable: int = Field(description="Of the rest, with nothing that the ad platform could match.")
+    released: int = Field(description="Of the rest, held back but let through by `with_holdout`.")
+    unusable: int = Field(
+        description="Of those who may go out, with nothing that the ad platform could match."
+    )
     rows: int
     escaped: int = Field(
         description="CSV cells given an apostrophe, so that a spreadsheet does not run them."

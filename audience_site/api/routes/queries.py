@@ -8,6 +8,7 @@ from audience_site.accounts import privacy
 from audience_site.accounts.roles import MARKETER, VIEWER
 from audience_site.api.base import Call, Input, QueryForm, Seed, Size, dataset_named, needs, query_of
 from audience_site.audiences import resolve
+from audience_site.audiences.gate import REASONS
 from audience_site.datasets.models import Dataset
 from audience_site.exports import planning, running
 from audience_site.exports.models import Export
@@ -45,6 +46,7 @@ class SampleIn(CountIn):
     seed: Seed | None = Field(
         None, description="The same seed gives the same people. By default one is drawn."
     )
+    with_holdout: bool = Field(False, description="Lets those who are held back out too.")
 
 
 class SampleOut(BaseModel):
@@ -52,6 +54,9 @@ class SampleOut(BaseModel):
     seed: int
     size: int = Field(description='How many match, before "never export" rules.')
     suppressed: int = Field(description="How many of them those rules leave out.")
+    shared_address: int = Field(description="Of the rest, left out for sharing an address with one of those.")
+    held_back: int = Field(description="Of the rest, left out as a holdout.")
+    released: int = Field(description="Of the rest, held back but let through by `with_holdout`.")
 
 
 @router.get("", **needs(VIEWER, list[DatasetName]))
@@ -70,7 +75,7 @@ def count(request: Call, dataset: str, body: CountIn) -> Any:
 
 @router.post("/{dataset}/sample", **needs(MARKETER, SampleOut))
 def sample(request: Call, dataset: str, body: SampleIn) -> Any:
-    """K people at random, in random order. Those under a "never export" rule are left out first."""
+    """K people at random, in random order. Opt-outs and holdouts are left out first."""
     export = planning.order(
         request.auth,
         dataset_named(dataset),
@@ -79,9 +84,11 @@ def sample(request: Call, dataset: str, body: SampleIn) -> Any:
         k=body.k,
         seed=body.seed,
         split=planning.NO_SPLIT,
+        with_holdout=body.with_holdout,
     )
     ids = running.draw(export, most=limits.SAMPLE_IN_A_REPLY).to_list()
-    return {"ids": ids, "seed": int(export.seed), "size": export.size, "suppressed": export.suppressed}
+    figures = {name: getattr(export, name) for name in ("size", *REASONS, "released")}
+    return {"ids": ids, "seed": int(export.seed)} | figures
 
 
 @router.get("/{dataset}", **needs(VIEWER, DatasetOut))

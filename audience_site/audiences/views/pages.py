@@ -142,7 +142,7 @@ def mention_splits(request: Request, copy: Audience) -> None:
         messages.info(
             request,
             f"The copy keeps the split{pluralize(names)} {', '.join(names)}, so the same people are in each "
-            "group and any holdout stays out of ad files. You can end a split under Experiments.",
+            "group and any holdout stays out of exports. You can end a split under Experiments.",
         )
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.core.management import CommandParser
+
 import meeseeks_core as mc
 from audience_site.datasets.models import Dataset
 from audience_site.exports import planning
@@ -9,11 +11,24 @@ from audience_site.exports.forms import SampleForm, cleaned
 from audience_site.exports.models import Export
 
 
+def add_arguments(parser: CommandParser) -> None:
+    parser.add_argument("--with-holdout", action="store_true", help="let those who are held back out too")
+    parser.add_argument("--dataset")
+
+
 def order(options: dict[str, Any], **choices: Any) -> Export:
     dataset, query = Dataset.objects.chosen(options["dataset"]), mc.Query.parse(options["query"])
     is_sample = options["k"] is not None or options["seed"] is not None
     sample = cleaned(SampleForm(options)) if is_sample else {}
-    return planning.order(None, dataset, query, via=Export.Via.COMMAND, **sample, **choices)
+    return planning.order(
+        None,
+        dataset,
+        query,
+        via=Export.Via.COMMAND,
+        with_holdout=options["with_holdout"],
+        **sample,
+        **choices,
+    )
 
 
 def account(verb: str, export: Export) -> str:

@@ -19,7 +19,6 @@ from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.exports import files, planning, running
 from audience_site.exports.forms import SampleForm, cleaned
-from audience_site.exports.holdouts import held_back
 from audience_site.exports.models import Export
 from audience_site.web import Request
 
@@ -45,7 +44,21 @@ def of_audience(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
 @require_GET
 def detail(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     export = get_object_or_404(dataset.exports, pk=pk)
-    return render(request, "exports/detail.html", {"export": export, "job": export.job})
+    return render(request, "exports/detail.html", {"job": export.job} | _checked(export))
+
+
+@require(MARKETER)
+@require_GET
+def status(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
+    """A table of exports asks row by row, since checking a large one takes a while."""
+    return render(request, "exports/_table.html#status", _checked(get_object_or_404(dataset.exports, pk=pk)))
+
+
+def _checked(export: Export) -> dict[str, Any]:
+    try:
+        return {"export": export, "outdated": files.staleness(export)}
+    except mc.MeeseeksError as error:
+        return {"export": export, "blocked": error}
 
 
 @require(MARKETER)
@@ -77,6 +90,7 @@ def sample(request: Request, dataset: Dataset) -> HttpResponse:
             via=Export.Via.SITE,
             audience=chosen_audience(dataset, request.GET),
             split=planning.NO_SPLIT,
+            with_holdout="with_holdout" in request.POST,
             **cleaned(SampleForm(request.POST)),
         )
         return render(request, "exports/_panel.html#outcome", {"export": running.start(export)})
@@ -90,7 +104,7 @@ def new(request: Request, dataset: Dataset) -> HttpResponse:
     if (again := request.GET.get("again", "")[:18]).isdecimal():
         earlier = get_object_or_404(dataset.exports, pk=again)
         choices = {"format": earlier.format, "k": earlier.k, "seed": int(earlier.seed or 0)}
-        choices["split"] = earlier.split.name if earlier.split else None
+        choices["split"] = earlier.split.name if earlier.split else planning.NO_SPLIT
         return _form(request, dataset, earlier.query, earlier.audience, earlier.fields, **choices)
     audience = chosen_audience(dataset, request.GET)
     query = audience.reference if audience else mc.as_query(request.GET.get("q") or None)
@@ -141,17 +155,15 @@ def _form(
 ) -> HttpResponse:
     export = planning.order(request.user, dataset, query, via=Export.Via.SITE, audience=audience, **choices)
     with dataset.open().snapshot() as view:
-        shown = (
-            export.audience.query
-            if export.audience and export.query == export.audience.reference
-            else export.query
-        )
+        portions = planning.plan(export, view)
+        audience = export.audience
+        shown = audience.query if audience and export.query == audience.reference else export.query
         context = {
-            "portions": planning.plan(export, view),
+            "portions": portions,
             "sentence": sentence.describe(dataset, view, shown),
             "fields": view.spec.fields,
             "ticked": ticked,
-            "has_holdouts": held_back(export, view) is not None,
+            "has_holdouts": "held_back" in planning.gate_of(export, view, export.catalog()).barred,
         }
     return render(
         request,
@@ -182,6 +194,6 @@ def _order(request: Request, dataset: Dataset, data: QueryDict) -> Export:
         format=form.name,
         fields=[] if form.for_ads else data.getlist("fields"),
         split=data.get("split"),
-        with_holdout=form.for_ads and "with_holdout" in data,
+        with_holdout="with_holdout" in data,
         **(cleaned(SampleForm(data)) if data.get("who") == "sample" else {}),
     )

@@ -70,6 +70,7 @@ def _experiment(view: mc.Snapshot, split: Split) -> dict[str, Any]:
         "split": split,
         "groups": list(zip(split.groups, balance.sizes, strict=True)),
         "balance": balance,
+        "is_kept": not splits.unkept(view, split),
         "job": splits.latest_job(split),
         "lists": [each for each in view.lists if each.id in split.list_ids],
     }

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 import meeseeks_core as mc
 from audience_site.accounts.roles import ADMIN, require
-from audience_site.audiences import resolve
+from audience_site.audiences import resolve, rules
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.exports import planning, running, suppression
@@ -57,16 +57,16 @@ def exclusion(request: Request, dataset: Dataset) -> HttpResponse:
 
 
 def _page(request: Request, dataset: Dataset, doubt: Exception | None = None) -> HttpResponse:
-    rules = list(dataset.never_export.select_related("audience", "user"))
-    people = suppression.suppressed(dataset)
+    marked = list(dataset.never_export.select_related("audience", "user"))
+    people = rules.suppressed(dataset)
     with dataset.open().snapshot() as view:
-        rows = [_row(view, rule) for rule in rules]
+        rows = [_row(view, rule) for rule in marked]
         is_broken = any("problem" in row for row in rows)
         context = {
             "rows": rows,
             "total": None if people is None or is_broken else view.count(people),
             "everyone": view.count(None),
-            "lists": [each for each in view.lists if each.id not in {rule.list_id for rule in rules}],
+            "lists": [each for each in view.lists if each.id not in {rule.list_id for rule in marked}],
             "audiences": dataset.audiences.filter(never_export=None, archived=False),
             "formats": [each for each in mc.FORMATS.values() if each.for_ads],
             "doubt": doubt,
@@ -83,7 +83,7 @@ def _row(view: mc.Snapshot, rule: NeverExport) -> dict[str, Any]:
     )
     row = {"rule": rule, "name": _name(view, rule), "url": url}
     try:
-        return row | {"people": view.count(resolve.expand(rule.dataset, rule.query))}
+        return row | {"people": view.count(rules.covered_by(rule.dataset, rule.query))}
     except mc.QueryError as error:
         return row | {"problem": error}
 

@@ -7,12 +7,12 @@ from django.core.management import CommandParser
 import meeseeks_core as mc
 from audience_site.commands import Command as Base
 from audience_site.exports import files, planning, running
-from audience_site.exports.management.ordering import account, order
+from audience_site.exports.management.ordering import account, add_arguments, order
 from audience_site.exports.models import Export
 
 
 class Command(Base):
-    help = 'Write an audience to a file, and print its path. People under a "never export" rule are left out.'
+    help = "Write an audience to a file, and print its path. Opt-outs and holdouts are left out."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("query", help='such as "plan = gold", or \'audience "Big spenders"\'')
@@ -36,15 +36,10 @@ class Command(Base):
         parser.add_argument(
             "--no-split", dest="split", action="store_const", const=planning.NO_SPLIT, help="one file"
         )
-        parser.add_argument(
-            "--with-holdout", action="store_true", help="let the holdout into an ad platform's file"
-        )
-        parser.add_argument("--dataset")
+        add_arguments(parser)
 
     def handle(self, **options: Any) -> None:
-        export = order(
-            options, **{name: options[name] for name in ("format", "fields", "split", "with_holdout")}
-        )
+        export = order(options, **{name: options[name] for name in ("format", "fields", "split")})
         output: Path = options["output"]
         if not output.parent.is_dir():
             raise mc.BadInput(f"There is no folder {output.parent}.")

@@ -1,0 +1,127 @@
+"""Who may go out. Whatever hands people over, or says how many it would, asks `gate_for`."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import meeseeks_core as mc
+from audience_site.audiences import holdouts, rules
+from audience_site.audiences.models import Audience
+from audience_site.audiences.resolve import Catalog
+
+# In the order in which they apply: a person is counted under the first that fits.
+REASONS = {
+    "suppressed": 'by "never export" rules',
+    "shared_address": "for sharing an email or phone with someone who is never exported",
+    "held_back": "as the holdout",
+}
+MENDING = {
+    "suppressed": 'Nothing can be exported until an admin mends a "never export" rule.',
+    "held_back": "Nothing can be exported from this until the audience whose holdout it keeps is mended.",
+}
+
+
+@dataclass(frozen=True)
+class Accounting:
+    size: int
+    left_out: dict[str, int]  # for each of `REASONS`
+    released: int  # of those who may go out, how many a holdout would have kept in
+
+    @property
+    def admitted(self) -> int:
+        return self.size - sum(self.left_out.values())
+
+
+@dataclass(frozen=True)
+class Gate:
+    barred: dict[str, mc.Query]  # by reason
+    released: mc.Query | None = None  # the holdouts, when they have been asked for
+
+    def admit(self, people: mc.Query) -> mc.Query:
+        return self._steps(people)[-1]
+
+    def account(
+        self, view: mc.Snapshot, people: mc.Query, also: Sequence[mc.Query] = ()
+    ) -> tuple[Accounting, list[int]]:
+        """With the sizes of `also`, which are counted in the same pass."""
+        steps = self._steps(people)
+        released = [] if self.released is None else [steps[-1] & self.released]
+        try:
+            counts = view.count_many([*steps, *also, *released])
+        except mc.QueryError:
+            self.check(view)
+            raise
+        lost = (before - after for before, after in pairwise(counts))
+        left_out = dict.fromkeys(REASONS, 0) | dict(zip(self.barred, lost, strict=False))
+        return Accounting(counts[0], left_out, counts.pop() if released else 0), counts[len(steps) :]
+
+    def reasons(self, view: mc.Snapshot, ids: Sequence[str]) -> dict[str, str]:
+        """The first reason why each of a few people may not go out, for those who have one."""
+        chosen = mc.field("id").any_of(ids)
+        return {
+            id: reason for reason in reversed(self.barred) for id in view.ids(chosen & self.barred[reason])
+        }
+
+    def bars_an_address_in(self, view: mc.Snapshot, files: Iterable[Path]) -> bool:
+        """A stored file has the addresses that its people had then, which may not be theirs any more."""
+        if not isinstance(sharing := self.barred.get("shared_address"), mc.SharesAddress):
+            return False
+        addresses = view.barred_addresses(sharing.clause, sharing.format)
+        return any(mc.find_format(sharing.format).carries(path, addresses, view.spec) for path in files)
+
+    def check(self, view: mc.Snapshot) -> None:
+        """A program can break a rule or an audience, by dropping what it uses. Then nobody goes out."""
+        for reason, advice in MENDING.items():
+            try:
+                view.validate(self.barred.get(reason))
+            except mc.QueryError as error:
+                raise mc.BadInput(f"{advice} {error}") from None
+
+    def fingerprint(self, view: mc.Snapshot) -> str:
+        """For as long as this stays the same, so do the people who are barred."""
+        return hashlib.sha256(repr((self.barred, view.version, view.today)).encode()).hexdigest()
+
+    def _steps(self, people: mc.Query) -> list[mc.Query]:
+        return list(accumulate(self.barred.values(), mc.Query.__sub__, initial=people))
+
+
+def gate_for(
+    view: mc.Snapshot,
+    catalog: Catalog,
+    query: mc.Query,
+    *,
+    audience: Audience | None = None,
+    format: str = "csv",
+    fields: Sequence[str] = (),
+    with_holdout: bool = False,
+    is_exclusion: bool = False,
+) -> Gate:
+    """For the people of `query`, going out in `format` with `fields` beside their IDs.
+
+    `query` has permanent IDs, and is not expanded. `audience` is the one that it is a draft of.
+    """
+    if is_exclusion:  # to leave someone out of an exclusion is to show them the ads
+        return Gate({})
+    suppressed = rules.suppressed(catalog.dataset)
+    held = holdouts.held_back(view, catalog, query, audience)
+    carries = _carries_addresses(view.spec, format, fields)
+    barred = {
+        "suppressed": suppressed,
+        "shared_address": mc.SharesAddress(suppressed, format)
+        if carries and suppressed is not None
+        else None,
+        "held_back": None if with_holdout else held,
+    }
+    return Gate(
+        {reason: people for reason, people in barred.items() if people is not None},
+        released=held if with_holdout else None,
+    )
+
+
+def _carries_addresses(spec: mc.Spec, format: str, fields: Sequence[str]) -> bool:
+    """A field that is gone was one of a stored file, and may have held anything."""
+    if spec.id_kind == "email" or mc.find_format(format).for_ads:
+        return True
+    return any(each is None or mc.kind_of(each).finds_people for each in map(spec.find, fields))

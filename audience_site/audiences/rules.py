@@ -1,0 +1,68 @@
+"""Whom the "never export" rules cover, and what only an admin may change, so that it stays that way."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from django.urls import reverse
+
+import meeseeks_core as mc
+from audience_site.audiences import resolve
+from audience_site.audiences.models import Audience
+from audience_site.datasets.models import Dataset
+
+
+def suppressed(dataset: Dataset) -> mc.Query | None:
+    """Everyone under a rule, ready to count."""
+    rules = definition(dataset)
+    return rules if rules is None else widened(rules)
+
+
+def definition(dataset: Dataset) -> mc.Query | None:
+    """The rules as they are written, with their audiences expanded."""
+    rules = _rules(dataset)
+    return rules if rules is None else resolve.expand(dataset, rules).active()
+
+
+def covered_by(dataset: Dataset, rule: mc.Query) -> mc.Query:
+    return widened(resolve.expand(dataset, rule))
+
+
+def widened(rule: mc.Query, negated: bool = False) -> mc.Query:
+    """With its lists matching any ID, email or phone. Not those under `not`: more people would get out."""
+    if isinstance(rule, mc.InList):
+        return replace(rule, anywhere=not negated)
+    negated ^= isinstance(rule, mc.Not)
+    return resolve.with_children(rule, [widened(child, negated) for child in rule.children])
+
+
+def never_export_lists(dataset: Dataset) -> set[str]:
+    """The IDs of the lists from which taking someone off could let them be exported."""
+    return {each.name for each in _lists(dataset) if each.anywhere}
+
+
+def consent_lists(dataset: Dataset) -> set[str]:
+    """The IDs of the lists to which adding someone could let them be exported: `not list "Consented"`."""
+    return {each.name for each in _lists(dataset) if not each.anywhere}
+
+
+def protects(audience: Audience) -> bool:
+    rules = _rules(audience.dataset)
+    return rules is not None and audience in resolve.Catalog(audience.dataset).reached_from(rules)
+
+
+@resolve.source_of_uses
+def _uses(dataset: Dataset) -> Iterable[resolve.Use]:
+    for rule in dataset.never_export.select_related("audience"):
+        yield resolve.Use(
+            "rule", "Never export", reverse("exports:suppression", args=[dataset.name]), rule.query
+        )
+
+
+def _rules(dataset: Dataset) -> mc.Query | None:
+    rules = tuple(rule.query for rule in dataset.never_export.select_related("audience"))
+    return mc.Or(rules) if rules else None
+
+
+def _lists(dataset: Dataset) -> list[mc.InList]:
+    people = suppressed(dataset)
+    return [] if people is None else [each for each in people.walk() if isinstance(each, mc.InList)]

@@ -8,7 +8,7 @@ from functools import cache
 
 import polars as pl
 
-from meeseeks_core.fields.countries import country_codes
+from meeseeks_core.fields.countries import country_code
 from meeseeks_core.folding import visible
 
 _LABEL = r"^[\p{L} .]+:"  # as in "tel:" and "Mobile:"
@@ -104,6 +104,6 @@ def own_countries(names: pl.Series, default: str | None) -> pl.Series:
     """The country in which each person's national numbers are read."""
     import phonenumbers
 
-    codes = country_codes(names)
-    unknown = ~codes.is_in(phonenumbers.SUPPORTED_REGIONS).fill_null(False)
-    return codes.set(unknown, default)
+    codes = {name: country_code(name) for name in names.drop_nulls().unique()}
+    known = {name: code for name, code in codes.items() if code in phonenumbers.SUPPORTED_REGIONS}
+    return names.replace_strict(known, default=pl.lit(default, pl.String), return_dtype=pl.String)

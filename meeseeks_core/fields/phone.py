@@ -137,18 +137,23 @@ def in_own_countries(cells: pl.DataFrame, spec: Spec) -> pl.DataFrame:
 def in_own_country(cells: pl.Series, countries: pl.Series, default: str | None) -> pl.Series:
     """Only the numbers whose keys are of another country are read again."""
     phones, keys = cells.struct.unnest()
-    table = pl.DataFrame({"text": phones, "key": keys, "country": countries}).with_row_index("row")
-    if not len(table := table.filter(_is_national(phones))):
+    national = _is_national(phones).arg_true()
+    if not len(national):
         return cells
-    keys = keys.clone()
-    for (country,), own in table.with_columns(country=own_countries(table["country"], default)).group_by(
-        "country"
-    ):
-        own = own.filter(~_is_in(own["key"], country))
-        read = international(own["text"], country)
-        read = read.fill_null(international(without(own["text"], read.is_not_null()), None))  # 00 for a plus
-        keys.scatter(own["row"], read.fill_null(as_written(own["text"])))
+    keys, own = keys.clone(), own_countries(countries.gather(national), default)
+    for country in own.unique():
+        rows = national.filter(own.eq_missing(country))
+        if len(rows := rows.filter(~_is_in(keys.gather(rows), country))):
+            keys.scatter(rows, _read_in(phones.gather(rows), country))
     return _pair(phones, keys)
+
+
+def _read_in(phones: pl.Series, country: str | None) -> pl.Series:
+    keys = international(phones, country)
+    if keys.has_nulls():  # 00 stands for a plus even where people dial something else
+        keys = keys.fill_null(international(without(phones, keys.is_not_null()), None))
+        keys = keys.fill_null(as_written(phones))
+    return keys
 
 
 def _if_abroad(entries: pl.Series, keys: pl.Series, spec: Spec) -> pl.Series:

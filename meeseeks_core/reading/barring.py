@@ -23,6 +23,8 @@ def rows_of(view: View, clause: InList | SharesAddress) -> Rows:
     """They may include dead rows."""
     if isinstance(clause, InList):
         return _listed(view, clause, None)
+    if not view.source.cache_results:
+        return _sharing(view, clause)
     key = ("sharing", view.manifest.id, view.version.head, view.today, repr(clause), view.source.translation)
     return remembered(view, key, lambda: _sharing(view, clause), _weigh)
 

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from argparse import SUPPRESS
+from contextlib import suppress
 from typing import Any
 
 import redis
@@ -11,9 +12,9 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
-from audience_site import home
+from audience_site import disk, home
 from audience_site.server.processes import is_held
-from meeseeks_core import MeeseeksError
+from meeseeks_core import BadInput, MeeseeksError
 
 DJANGO_OPTIONS = {"version", "verbosity", "settings", "pythonpath", "traceback", "no_color", "force_color"}
 
@@ -56,10 +57,13 @@ class Command(BaseCommand):
 
     def say(self, message: object) -> None:
         """Progress and messages go to standard error, so that standard output can be piped."""
-        self.stderr.write(str(message), style_func=str)
+        with suppress(OSError):  # it may be a file on a full disk
+            self.stderr.write(str(message), style_func=str)
 
 
 def describe(error: Exception) -> str:
+    if disk.problem() and not isinstance(error, BadInput):
+        return disk.explain(error)
     if isinstance(error, DatabaseError):
         return f"The site's database cannot be used ({error}). Has `meeseeks up` run on {settings.HOME}?"
     if str(home.socket_folder(settings.HOME)) in str(error) and not is_held(settings.HOME / "up.lock"):

@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.html import format_html
 
-from audience_site import limits
+from audience_site import disk, limits
 from audience_site.web import is_api
 from meeseeks_core import BadInput, MeeseeksError, UnknownDataset
 
@@ -48,6 +48,8 @@ class ErrorMiddleware(MiddlewareMixin):
 
 
 def refuse(request: HttpRequest, status: int, message: str) -> HttpResponse:
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        message = disk.explain(message)
     if is_api(request):
         return JsonResponse({"detail": message}, status=status)
     if "HX-Request" in request.headers:

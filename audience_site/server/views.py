@@ -8,6 +8,7 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from audience_site import disk
 from audience_site.accounts.roles import public
 from audience_site.datasets.engine import jobs_redis, store
 from audience_site.server.metrics import Figures
@@ -20,13 +21,19 @@ log = logging.getLogger(__name__)
 @require_safe
 def health(request: HttpRequest) -> HttpResponse:
     """Anyone may ask, so the reason for a failure goes only to the log."""
+    if problem := first_problem():
+        log.warning("Not healthy: %s", disk.explain(problem))
+        return HttpResponse("unavailable\n", status=503, content_type="text/plain")
+    return HttpResponse("ok\n", content_type="text/plain")
+
+
+def first_problem() -> str | None:
     try:
         store().datasets()
         jobs_redis().ping()
+        return next((each.problem for each in store().shards() if each.problem and not each.drained), None)
     except (StorageError, DatabaseError, redis.RedisError) as error:
-        log.warning("Not healthy: %s", error)
-        return HttpResponse("unavailable\n", status=503, content_type="text/plain")
-    return HttpResponse("ok\n", content_type="text/plain")
+        return str(error)
 
 
 @public

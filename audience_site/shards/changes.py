@@ -67,10 +67,14 @@ def change_address(user: User | None, shard: str, url: str) -> None:
     audit.record(user, "changed address of shard", mc.public_address(url), was=status.address)
 
 
+def has_lost_writes(status: mc.ShardStatus) -> bool:
+    return status.state in ("blank", "out of date") and not status.drained
+
+
 def accept_loss(user: User | None) -> None:
-    outdated = [status.address for status, _ in statuses() if status.outdated]
+    lost = [status.address for status, _ in statuses() if has_lost_writes(status)]
     store().accept_loss()
-    audit.record(user, "accepted loss of recent writes", ", ".join(outdated) or "all shards")
+    audit.record(user, "accepted loss of recent writes", ", ".join(lost) or "all shards")
 
 
 def move_data(user: User | None, action: str, shard: str, progress: mc.Progress) -> str:
@@ -83,11 +87,13 @@ def move_data(user: User | None, action: str, shard: str, progress: mc.Progress)
     if action == "drain":
         store().drain_shard(status.id, progress)
         audit.record(user, "drained shard", status.address)
-        return f"{status.address} holds no profiles, and takes no new ones."
+        return f"{status.address} holds no data, and takes no more. Remove it next, which empties its files."
     store().remove_shard(status.id, progress)
     if row:
         row.delete()
     audit.record(user, "removed shard", status.address)
+    if status.state == "down":
+        return f"{status.address} has been removed. It was off, so delete its files: they may hold profiles."
     return f"{status.address} has been removed. It can be shut down."
 
 

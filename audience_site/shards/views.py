@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 import meeseeks_core as mc
+from audience_site import disk
 from audience_site.accounts.roles import ADMIN, require
 from audience_site.shards import changes
 from audience_site.web import Request
@@ -19,11 +20,14 @@ NEWS = timedelta(minutes=10)  # how long the outcome of a move stays on the page
 @require_safe
 def index(request: Request) -> HttpResponse:
     shards, job = changes.statuses(), changes.jobs().first()
+    is_idle = not job or job.is_over
     context = {
         "shards": [(status, row and row.is_private and row.location) for status, row in shards],
         "job": job if job and (not job.finished or timezone.now() - job.finished < NEWS) else None,
-        "can_move": not (job and not job.is_over) and not any(status.problem for status, _ in shards),
-        "has_outdated": any(status.outdated for status, _ in shards),
+        "is_idle": is_idle,
+        "can_move": is_idle and not any(status.problem and not status.drained for status, _ in shards),
+        "has_lost_writes": any(changes.has_lost_writes(status) for status, _ in shards),
+        "disk_problem": disk.problem(),
     }
     return render(request, "shards/index.html", context)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from meeseeks_core.errors import DataDamaged, DataMissing, StorageError
-from meeseeks_core.keeping import inventory, membership
+from meeseeks_core.keeping import health, inventory
 from meeseeks_core.storage.catalog import Catalog
 from meeseeks_core.storage.manifest import Place
 from meeseeks_core.storage.shards import fragility
@@ -20,9 +20,10 @@ class CheckReport:
 
 
 def check(catalog: Catalog, sweep: bool, progress: Progress) -> CheckReport:
-    statuses = membership.statuses(catalog.shards)
-    report = CheckReport([status.problem for status in statuses if status.problem])
+    statuses = health.statuses(catalog.shards)
+    report = CheckReport([status.problem for status in statuses if status.problem and not status.drained])
     report.warnings = [fragility([each.address]) for each in statuses if not (each.problem or each.durable)]
+    report.warnings += [each.problem for each in statuses if each.problem and each.drained]
     try:
         _verify(catalog, report, progress)
         # Not after a problem: if a server's files are the wrong ones, these keys may be the only copy.

@@ -81,7 +81,7 @@ def orphans(catalog: Catalog) -> list[tuple[str, str]]:
     # The keys first: a bundle is registered before its first key is written.
     found = {
         (shard, key.decode(errors="replace"))
-        for shard, server in catalog.shards.membership.servers.items()
+        for shard, server in catalog.shards.membership.present().items()
         for node in server.nodes()
         for batch in _scan(node, ("SCAN",), "MATCH", "meeseeks:{*", "COUNT", 1000)
         for key in batch

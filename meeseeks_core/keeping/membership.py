@@ -1,16 +1,16 @@
-"""Changes to a store's set of shards, and their health."""
+"""Changes to a store's set of shards."""
 
 import time
-from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from meeseeks_core.arguments import require
-from meeseeks_core.errors import BadInput, DataDamaged, ShardRefused, StorageError, UnknownName
+from meeseeks_core.errors import BadInput, ShardRefused, ShardUnavailable, UnknownName
+from meeseeks_core.keeping.health import ShardStatus as ShardStatus
+from meeseeks_core.keeping.health import outdated_shards
+from meeseeks_core.keeping.health import statuses as statuses
 from meeseeks_core.storage import keys
 from meeseeks_core.storage.catalog import state_of
 from meeseeks_core.storage.cluster import open_server
-from meeseeks_core.storage.manifest import Manifest
 from meeseeks_core.storage.roster import (
     Member,
     Membership,
@@ -18,7 +18,6 @@ from meeseeks_core.storage.roster import (
     check_fitness,
     give_identity,
     identify,
-    memory,
     outdated,
     sight,
     stranger,
@@ -26,8 +25,6 @@ from meeseeks_core.storage.roster import (
 from meeseeks_core.storage.sealing import seal_record
 from meeseeks_core.storage.server import WRITE_TIMEOUT, Server, public_address
 from meeseeks_core.storage.shards import Shards, warn_of_fragile
-
-_HOME_COUNTS = ("commit", "roster_version")  # the home has each before any other shard
 
 # KEYS: pending, doomed. ARGV: a shard.
 _ABANDON_UPLOADS = """#!lua flags=allow-oom
@@ -48,20 +45,6 @@ redis.call('HSET', KEYS[1], 'roster_version', ARGV[3], 'roster', ARGV[4])
 
 class UnknownShard(UnknownName):
     noun = "shard"
-
-
-@dataclass(frozen=True)
-class ShardStatus:
-    id: str
-    address: str
-    home: bool
-    draining: bool
-    profiles: int
-    problem: str | None = None
-    memory: int = 0
-    max_memory: int = 0
-    durable: bool = False
-    outdated: bool = False  # it has come back from an older copy
 
 
 def find(membership: Membership, shard: str) -> Member:
@@ -95,17 +78,23 @@ def add(shards: Shards, url: str) -> None:
 
 
 def set_draining(shards: Shards, shard: str, draining: bool) -> Member:
-    shards.look()
-    before = shards.membership
+    known = {each.id: each for each in statuses(shards)}
+    before = shards.survey()
     member = find(before, shard)
     if draining and member.id == before.roster.home:
         raise BadInput(
             f"{member.address} is the home shard, which is never drained."
             " Replicate it and change its address, or restore a backup on other shards."
         )
+    _refuse_if_unwell(known[before.roster.home], known[member.id], draining)
     if member.draining != draining:
         shards.change_roster(lambda roster: _with(roster, replace(member, draining=draining)), before)
     return member
+
+
+def abandon_uploads(membership: Membership, shard: str) -> None:
+    """The writes that were putting data on this shard can then no longer commit."""
+    membership.home.run(_ABANDON_UPLOADS, [keys.PENDING, keys.DOOMED], shard)
 
 
 def strike_off(shards: Shards, member: Member, before: Membership) -> None:
@@ -128,8 +117,8 @@ def change_address(shards: Shards, shard: str, url: str) -> None:
     _refuse_if_both_run(member, before.servers[member.id], server)
     before = replace(before, servers=before.servers | {member.id: server})
     if member.address != server.address:  # what was on its way to the old server may not be on the new one
-        before.home.run(_ABANDON_UPLOADS, [keys.PENDING, keys.DOOMED], member.id)
-    if member.id in _outdated(before.servers, before.roster.home, shards.newest_commit):
+        abandon_uploads(before, member.id)
+    if member.id in outdated_shards(before.present(), before.roster.home, shards.newest_commit):
         raise outdated(server)
 
     def change(roster: Roster) -> Roster:
@@ -143,47 +132,37 @@ def change_address(shards: Shards, shard: str, url: str) -> None:
 
 def accept_loss(shards: Shards) -> None:
     membership = shards.survey()
-    for identity, server in membership.servers.items():
+    servers = {
+        shard: server
+        for shard, server in membership.servers.items()
+        if shard in membership.in_use or not sight(server).error
+    }
+    for identity, server in servers.items():
         if server.call("HGET", keys.SHARD, "id") not in (None, identity.encode()):
             raise stranger(server, blank=False)
     counts = [
         int(count)
-        for server in membership.servers.values()
+        for server in servers.values()
         for name, count in state_of(server).items()
         if name.startswith(("commit", "uploads")) and count.isdigit()
     ]
     # A running process may have seen a count that no shard remembers. None has seen one as high as the clock.
     fresh = max(int(time.time() * 1000), shards.newest_commit, *counts) + 1
     roster = membership.roster
-    for identity, server in membership.servers.items():
+    for identity, server in servers.items():
         server.run(_START_AFRESH, [keys.SHARD], identity, fresh, roster.version, seal_record(roster))
 
 
-def statuses(shards: Shards) -> list[ShardStatus]:
-    try:
-        with suppress(StorageError):
-            shards.look()
-        membership = shards.survey()
-    except StorageError as error:
-        problems = [sight(server).error or error for server in shards.given]
-        pairs = zip(shards.given, problems, strict=True)
-        return [ShardStatus("?", server.address, False, False, 0, str(problem)) for server, problem in pairs]
-    home = membership.roster.home
-    found = [
-        _status(each, membership.servers[each.id], each.id == home) for each in membership.roster.members
-    ]
-    healthy = {each.id: membership.servers[each.id] for each in found if not each.problem}
-    profiles, behind = Counter[str](), set[str]()
-    with suppress(StorageError):
-        if home in healthy:
-            behind = _outdated(healthy, home, shards.newest_commit)
-            profiles = _profiles(healthy[home])
-    return [
-        replace(each, problem=str(outdated(membership.servers[each.id])), outdated=True)
-        if each.id in behind
-        else replace(each, profiles=profiles[each.id])
-        for each in found
-    ]
+def _refuse_if_unwell(home: ShardStatus, shard: ShardStatus, draining: bool) -> None:
+    """A shard that cannot be read can be given up if it holds nothing, but not put back in use."""
+    if shard.problem and not draining:
+        raise ShardRefused(
+            f"{shard.address} cannot be used again. Its state is: {shard.state}.", shard.address
+        )
+    for each in [home] if shard.datasets == () else [home, shard]:
+        if each.state not in ("healthy", "unfit", "cannot save"):
+            error = ShardUnavailable if each.state == "down" else ShardRefused
+            raise error(str(each.problem), each.address)
 
 
 def _with(roster: Roster, member: Member) -> Roster:
@@ -193,47 +172,10 @@ def _with(roster: Roster, member: Member) -> Roster:
 def _refuse_if_both_run(member: Member, old: Server, new: Server) -> None:
     """A process that still wrote to the old server would lose what it wrote."""
     for server in (old, open_server(member.address)):
-        if sight(server).identity == member.id and _processes(server) != _processes(new):
+        if sight(server).identity == member.id and _primaries(server) not in (set(), _primaries(new)):
             raise BadInput(f"The shard still runs at {server.address}, and this is a copy. Stop the old one.")
 
 
-def _processes(server: Server) -> set[str]:
-    return {node.info("server")["run_id"] for node in server.nodes()}
-
-
-def _outdated(servers: dict[str, Server], home: str, seen: int) -> set[str]:
-    """The shards that have come back from an older copy. Counts grow, so each is read after its floor."""
-    newest = {name: max(_count(server, name) for server in servers.values()) for name in _HOME_COUNTS}
-    newest["commit"] = max(newest["commit"], seen)
-    behind = {home for name, count in newest.items() if _count(servers[home], name) < count}
-    for shard, server in servers.items():
-        if _count(servers[home], f"uploads:{shard}") > _count(server, "uploads"):
-            behind.add(shard)
-    return behind
-
-
-def _count(server: Server, name: str) -> int:
-    count = server.call("HGET", keys.SHARD, name) or b"0"
-    if not count.isdigit():
-        raise DataDamaged(f"The key {keys.SHARD} on the shard {server.address} is damaged.")
-    return int(count)
-
-
-def _status(member: Member, server: Server, is_home: bool) -> ShardStatus:
-    status = ShardStatus(member.id, server.address, is_home, member.draining, 0)
-    try:
-        if (identity := identify(server)[0]) != member.id:
-            raise stranger(server, blank=identity is None)
-        check_fitness(server)
-        used, limit = memory(server)
-        return replace(status, memory=used, max_memory=limit, durable=server.is_durable())
-    except StorageError as error:
-        return replace(status, problem=str(error))
-
-
-def _profiles(home: Server) -> Counter[str]:
-    profiles: Counter[str] = Counter()
-    for name, sealed in state_of(home).items():
-        for part in Manifest.unseal(sealed, name).parts if name.startswith("manifest:") else ():
-            profiles[part.shard] += part.live
-    return profiles
+def _primaries(server: Server) -> set[str]:
+    infos = [node.info("default") for node in server.nodes()]
+    return {info["run_id"] for info in infos if info["role"] == "master"}

@@ -15,6 +15,7 @@ from meeseeks_core.keeping.persistence import rewrite_files
 from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.collection import Uploads
 from meeseeks_core.storage.manifest import Manifest, Part, Piece, Place
+from meeseeks_core.storage.roster import Member
 from meeseeks_core.writing.draft import Progress
 
 _WORTH_MOVING = 0.9  # a part moves if it weighs at most this share of the gap between two shards
@@ -42,7 +43,15 @@ def drain(catalog: Catalog, shard: str, progress: Progress) -> int:
 def remove(catalog: Catalog, shard: str, progress: Progress) -> None:
     member = membership.set_draining(catalog.shards, shard, True)
     before = catalog.shards.membership
+    if member.id in before.present():
+        _wipe(catalog, member, progress)
+    else:
+        membership.abandon_uploads(before, member.id)
+        _empty(catalog, member.id, progress)  # fails if a write has just committed data there
+    membership.strike_off(catalog.shards, member, before)
 
+
+def _wipe(catalog: Catalog, member: Member, progress: Progress) -> None:
     def is_unused(accounts: Accounts) -> bool:
         # A write that began before the drain may yet commit data here, and a long read may still need some.
         _empty(catalog, member.id, progress)
@@ -50,8 +59,7 @@ def remove(catalog: Catalog, shard: str, progress: Progress) -> None:
 
     collect_until(catalog, is_unused)
     sweep(catalog)
-    rewrite_files([before.servers[member.id]])  # a later erasure will not reach this server
-    membership.strike_off(catalog.shards, member, before)
+    rewrite_files([catalog.shards.server(member.id)])  # a later erasure will not reach this server
 
 
 def _empty(catalog: Catalog, shard: str, progress: Progress) -> int:

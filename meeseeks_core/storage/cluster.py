@@ -7,11 +7,13 @@ the connection that sends it.
 from __future__ import annotations
 
 import re
+import ssl
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from itertools import repeat
+from itertools import pairwise, repeat
+from socket import socket
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,6 +23,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.exceptions import AskError, ClusterDownError, MovedError, ReadOnlyError, TryAgainError
 
 from meeseeks_core.errors import BadInput, ShardRefused, ShardUnavailable
+from meeseeks_core.storage.primary import Primary, Standalone
 from meeseeks_core.storage.server import (
     NOT_A_URL,
     READ_TIMEOUT,
@@ -33,50 +36,58 @@ from meeseeks_core.storage.server import (
 )
 
 _SCHEMES = {"redis+cluster": "redis", "rediss+cluster": "rediss"}
-_READS = {
-    "GET",
-    "GETRANGE",
-    "STRLEN",
-    "EXISTS",
-    "HGET",
-    "HMGET",
-    "HKEYS",
-    "HGETALL",
-    "HSCAN",
-    "ZRANGE",
-    "SMEMBERS",
-}
 _PASSING = (ShardUnavailable, AskError, TryAgainError, ClusterDownError, ReadOnlyError)
 _PAUSE_SECONDS = 0.05
 
 
 def open_server(url: str) -> Server:
-    return Cluster(url) if isinstance(url, str) and url.partition("://")[0] in _SCHEMES else Node(url)
+    is_cluster = isinstance(url, str) and url.partition("://")[0] in _SCHEMES
+    return Cluster(url) if is_cluster else Standalone(url)
 
 
-class Primary(Node):
+class NamedConnection(redis.SSLConnection):
+    """A cluster gives its nodes' IP addresses, while certificates usually hold only DNS names.
+
+    So a node's certificate may be for its address, the name that it announces, or a name in the shard's URL.
+    """
+
+    def __init__(self, names: Sequence[str], **options: Any) -> None:
+        super().__init__(**options)
+        self._names = list(dict.fromkeys([*names, self.host]))
+
+    def _connect(self) -> Any:
+        for name in self._names[:-1]:
+            with suppress(ssl.SSLCertVerificationError):
+                return self._connect_as(name)
+        return self._connect_as(self._names[-1])
+
+    def _connect_as(self, name: str) -> Any:
+        self._name = name
+        return super()._connect()  # type: ignore[no-untyped-call]
+
+    def _wrap_socket_with_ssl(self, sock: socket) -> Any:
+        address, self.host = self.host, self._name
+        try:
+            return super()._wrap_socket_with_ssl(sock)  # type: ignore[no-untyped-call]
+        finally:
+            self.host = address
+
+
+class SlotOwner(Primary):
     """Gives an error as its command's reply, since in a cluster most only say where to ask instead."""
 
     def start(self, commands: list[Command], timeout: float) -> Replies:
         try:
-            copies = self._count_replicas() if any(map(_writes, commands)) else 0
-            wait: list[Command] = [("WAIT", copies, int(timeout * 500))] if copies else []
-            sent = self.send(commands + wait, timeout)
+            return self._finish(self.send_confirmed(commands, timeout), len(commands))
         except ShardUnavailable as error:
             return repeat(error, len(commands))
-        return self._finish(sent, len(commands), copies)
 
-    def _finish(self, sent: Replies, count: int, copies: int) -> Replies:
+    def _finish(self, sent: Replies, count: int) -> Replies:
         try:
             replies = list(sent)
-            if copies and not (isinstance(confirmed := replies.pop(), int) and confirmed >= copies):
-                raise ShardUnavailable(f"A replica of {self.address} did not confirm.")
         except ShardUnavailable as error:
             replies = [error] * count
         yield from replies
-
-    def _count_replicas(self) -> int:
-        return len(re.findall(rb"state=online", self.call("INFO", "replication")))
 
     def _read(self, connection: AbstractConnection, timeout: float) -> Any:
         try:
@@ -98,10 +109,13 @@ class Cluster(Server):
         credentials, at, hosts = parts.netloc.rpartition("@")
         self._url_parts = f"{_SCHEMES[parts.scheme]}://{credentials}{at}", parts.query and f"?{parts.query}"
         self.address = public_address(url)
-        self._known: dict[str, tuple[Node, Primary]] = {}
+        self._known: dict[str, tuple[Node, SlotOwner]] = {}
         self._owners: list[str] = []  # each slot's primary, as host:port
         self._replicas: set[str] = set()
         self._order = hosts.split(",")  # in which to ask nodes for the layout
+        self._is_secure = parts.scheme.startswith("rediss")
+        self._given_names = [re.sub(r":\d*$", "", host).strip("[]") for host in self._order]
+        self._announced: dict[str, list[str]] = {}  # the DNS name of each node that has one
         for host in self._order:
             self._node(host)
 
@@ -187,7 +201,7 @@ class Cluster(Server):
             raise ShardRefused(f"{self.address} is not a Redis Cluster. Give it as redis://.", self.address)
         owners, replicas = [""] * REDIS_CLUSTER_HASH_SLOTS, set()
         for first, last, *copies in node.call("CLUSTER", "SLOTS"):
-            primary, *others = (_join((host or b"").decode(), port, asked) for host, port, *_ in copies)
+            primary, *others = (self._meet(copy, asked) for copy in copies)
             owners[first : last + 1] = [primary] * (last + 1 - first)
             replicas.update(others)
         if "" in owners:
@@ -196,10 +210,18 @@ class Cluster(Server):
         self._owners, self._replicas = owners, replicas
         return True
 
-    def _node(self, host: str) -> tuple[Node, Primary]:
+    def _meet(self, entry: list[Any], asked: str) -> str:
+        """An entry has a node's host, port and ID, and then pairs of other facts."""
+        host = _join((entry[0] or b"").decode(), entry[1], asked)
+        facts = entry[3] if entry[3:] else []
+        self._announced[host] = [name.decode() for key, name in pairwise(facts) if key == b"hostname"]
+        return host
+
+    def _node(self, host: str) -> tuple[Node, SlotOwner]:
         if (pair := self._known.get(host)) is None:
-            url = host.join(self._url_parts)
-            pair = self._known.setdefault(host, (Node(url), Primary(url)))
+            url, names = host.join(self._url_parts), [*self._announced.get(host, ()), *self._given_names]
+            tls = {"connection_class": NamedConnection, "names": names} if self._is_secure else {}
+            pair = self._known.setdefault(host, (Node(url, **tls), SlotOwner(url, **tls)))
         return pair
 
 
@@ -211,9 +233,3 @@ def _join(host: str, port: int, asked: str) -> str:
 
 def _slot(command: Command) -> int:
     return key_slot(str(command[3 if command[0] == "EVAL" else 1]).encode())
-
-
-def _writes(command: Command) -> bool:
-    if command[0] == "EVAL":
-        return not str(command[1]).startswith("#!lua flags=no-writes")
-    return command[0] not in _READS and command[0] != "ASKING"

@@ -212,9 +212,11 @@ class Collector:
         used = [keys.PENDING, keys.RETIRED, keys.PINS, keys.DOOMED, keys.SHARD]
         grace, seen = int(GRACE_SECONDS * 1000), self._shards.newest_commit
         waiting, doomed = self._shards.home.run(_DOOM, used, grace, seen, int(despite_pins))
-        if doomed:
-            self.delete([member.decode().split(":") for member in doomed])
-            self._shards.home.call("SREM", keys.DOOMED, *doomed, timeout=WRITE_TIMEOUT)
+        # Those in use first: a drained shard may be off.
+        first = [each for each in doomed if each.decode().partition(":")[0] in self._shards.membership.in_use]
+        for members in filter(None, (first, set(doomed).difference(first))):
+            self.delete([member.decode().split(":") for member in members])
+            self._shards.home.call("SREM", keys.DOOMED, *members, timeout=WRITE_TIMEOUT)
         return int(waiting)
 
     def delete(self, places: Sequence[Place]) -> None:

@@ -4,12 +4,13 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from meeseeks_core.errors import ShardRefused, StorageError
 from meeseeks_core.storage import keys
 from meeseeks_core.storage.cluster import open_server
 from meeseeks_core.storage.sealing import seal_record, unseal_record
-from meeseeks_core.storage.server import IN_A_CLUSTER, WRITE_TIMEOUT, Node, Server
+from meeseeks_core.storage.server import IN_A_CLUSTER, WRITE_TIMEOUT, Node, Server, demoted
 
 # KEYS: the shard. ARGV: the roster's version, the roster, a commit that the shard must have seen.
 # Returns 1 if the shard now holds this roster, and 0 if it holds another that is as new or lacks the commit.
@@ -52,6 +53,17 @@ class Membership:
     def home(self) -> Server:
         return self.servers[self.roster.home]
 
+    @cached_property
+    def in_use(self) -> dict[str, Server]:
+        """A draining shard is asked only for the data that it still holds, so once drained it may be off."""
+        draining = {member.id for member in self.roster.members if member.draining}
+        return {shard: server for shard, server in self.servers.items() if shard not in draining}
+
+    def present(self) -> dict[str, Server]:
+        """Those in use, and the draining ones that are still there."""
+        servers = self.servers.items()
+        return {id: server for id, server in servers if id in self.in_use or sight(server).identity == id}
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -61,6 +73,10 @@ class Sighting:
     identity: str | None = None
     roster: Roster | None = None
     error: StorageError | None = None
+
+    def can_be_missed(self, roster: Roster) -> bool:
+        is_draining = any(each.draining and each.address == self.server.address for each in roster.members)
+        return self.has_left(roster) or (is_draining and not roster.has(self.identity))
 
     def has_left(self, roster: Roster) -> bool:
         address = self.server.address
@@ -142,7 +158,7 @@ def check_fitness(server: Server) -> None:
         if node is server and info.get("cluster_enabled") == "1":
             raise _unfit(node, IN_A_CLUSTER)
         if node is server and info["role"] != "master":
-            raise _unfit(node, "is a replica. Give its primary, or promote it with REPLICAOF NO ONE.")
+            raise demoted(node.address)
         refuse_eviction(node, info)
 
 
@@ -169,7 +185,9 @@ def stranger(server: Server, *, blank: bool) -> ShardRefused:
             server.address,
         )
     return ShardRefused(
-        f"The server {server.address} is another shard, or belongs to another store.", server.address
+        f"The server {server.address} is another shard, or belongs to another store. Give the right one its"
+        " address back, or its new address with `meeseeks shards move SHARD URL`.",
+        server.address,
     )
 
 

@@ -39,6 +39,14 @@ _DEFAULTS = {"socket_timeout": READ_TIMEOUT, "socket_connect_timeout": READ_TIME
 _FIXED = {"protocol": 2, "decode_responses": False, "socket_read_size": 1 << 18}
 
 
+class Demoted(ShardRefused):
+    """A replica's data may be behind, and it takes no writes."""
+
+
+class DiskFailed(WriteFailed):
+    """A shard cannot write its files."""
+
+
 def public_address(url: str) -> str:
     """The URL without its password."""
     parts = urlsplit(url)
@@ -62,6 +70,10 @@ class Server(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def ask_primary(self, command: Command) -> Replies:
+        """Sends a read that must not be answered by a replica."""
+        return self.send([command])
+
     def call(self, *command: str | bytes | int, timeout: float = READ_TIMEOUT) -> Any:
         return next(self.send([command], timeout))
 
@@ -80,10 +92,10 @@ class Server(ABC):
 class Node(Server):
     """One Redis process."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, **overrides: Any) -> None:
         try:
             options = parse_url(url)  # type: ignore[no-untyped-call]
-            self._pool = redis.ConnectionPool(**_DEFAULTS | options | _FIXED)
+            self._pool = redis.ConnectionPool(**_DEFAULTS | options | _FIXED | overrides)
             self._new_connection()
         except (ValueError, TypeError, AttributeError, redis.RedisError):
             raise BadInput(NOT_A_URL) from None  # the library's message may quote part of a password
@@ -99,7 +111,7 @@ class Node(Server):
             connection.send_packed_command(packed, check_health=False)  # type: ignore[no-untyped-call]
         except redis.RedisError as error:
             self._raise_unless_stale(error, connection, reused)
-            return self.send(commands, timeout)
+            return Node.send(self, commands, timeout)
         return self._receive(connection, reused, commands, timeout)
 
     def nodes(self, *, replicas: bool = False) -> Sequence[Node]:
@@ -132,7 +144,7 @@ class Node(Server):
                 reply = self._read(connection, timeout)
             except redis.RedisError as error:
                 self._raise_unless_stale(error, connection, reused)
-                yield from islice(self.send(commands, timeout), place, None)
+                yield from islice(Node.send(self, commands, timeout), place, None)
                 return
             if place + 1 == len(commands):  # one with replies unread is never used again
                 self._idle.append(connection)
@@ -175,9 +187,23 @@ def explain(error: redis.RedisError, address: str) -> StorageError:
         return ShardUnavailable(f"{shard} does not answer: {error}", address)
     if isinstance(error, redis.exceptions.AskError):
         return ShardRefused(f"{address} {IN_A_CLUSTER}", address)
+    if isinstance(error, redis.ReadOnlyError):
+        return demoted(address)
+    if isinstance(error, redis.exceptions.NoPermissionError):
+        return StorageError(f"{shard} has an ACL that is too narrow (docs/admin.md gives one): {error}")
+    if str(error).startswith("MISCONF"):
+        return DiskFailed(f"{shard} cannot write to its disk, which may be full. Free some space. ({error})")
     if "WRONGTYPE" in str(error):
         return DataDamaged(f"{shard} holds a key that another program has overwritten.")
     return StorageError(f"{shard} refused a command: {error}")
+
+
+def demoted(address: str) -> Demoted:
+    return Demoted(
+        f"{address} is a replica. Promote it with REPLICAOF NO ONE, or use its primary: after a failover,"
+        f" run `meeseeks shards move {address} URL`.",
+        address,
+    )
 
 
 def ask_all(requests: Sequence[tuple[Server, Sequence[Command]]], timeout: float = READ_TIMEOUT) -> list[Any]:

@@ -32,7 +32,7 @@ from meeseeks_core.storage.roster import (
     sight,
     stranger,
 )
-from meeseeks_core.storage.server import READ_TIMEOUT, Command, Server, ask_all
+from meeseeks_core.storage.server import READ_TIMEOUT, Command, Demoted, Server
 from meeseeks_core.storage.tasks import Request, T, Task
 
 
@@ -57,16 +57,17 @@ class Shards:
     def look(self, *names: str) -> list[Any]:
         """These entries of the home's state, once every shard has shown that it is there and itself."""
         membership, seen = self.membership, self.newest_commit
-        commands = [("HMGET", keys.SHARD, "id", "roster_version", "commit", *names)]
+        command = ("HMGET", keys.SHARD, "id", "roster_version", "commit", *names)
         try:
-            replies = ask_all([(server, commands) for server in membership.servers.values()])
-            states = [state for [state] in replies]
-            for (identity, server), state in zip(membership.servers.items(), states, strict=True):
+            waiting = [server.ask_primary(command) for server in membership.in_use.values()]
+            states = [state for [state] in waiting]
+            for (identity, server), state in zip(membership.in_use.items(), states, strict=True):
                 if state[0] != identity.encode():
                     raise stranger(server, blank=state[0] is None)
         except ShardProblem as error:
             # The shard may have been removed, or have moved.
-            others = [server for server in membership.servers.values() if server.address != error.address]
+            silent = None if isinstance(error, Demoted) else error.address
+            others = [server for server in membership.servers.values() if server.address != silent]
             if self._follow_roster(membership, others):
                 return self.look(*names)
             raise
@@ -169,18 +170,20 @@ class Shards:
                 found_store(self.given)
             sightings = list(map(sight, self.given))  # again: another process may be founding it
         roster = newest_roster(sightings)
-        present = [each for each in sightings if not (roster and each.has_left(roster))]
+        present = [each for each in sightings if not (roster and each.can_be_missed(roster))]
         for each in sorted(present, key=lambda each: not each.error):
             if each.error or not (roster and roster.has(each.identity)):
                 raise each.error or stranger(each.server, blank=each.roster is None)
         assert roster
         known = by_identity([each.server for each in present], [str(each.identity) for each in present])
-        for server in known.values():
+        membership = reach(roster, known, self.given)
+        checked = [server for shard, server in known.items() if shard in membership.in_use]
+        for server in checked:
             check_fitness(server)
-        fragile = [server.address for server in known.values() if not server.is_durable()]
+        fragile = [server.address for server in checked if not server.is_durable()]
         with self._joining:
             if self._membership is None:
-                self._membership = reach(roster, known, ())
+                self._membership = membership
                 warn_of_fragile(fragile)
             return self._membership
 
@@ -212,7 +215,7 @@ def warn_of_fragile(addresses: Sequence[str]) -> None:
 def _garbled(membership: Membership, states: Sequence[Any]) -> DataDamaged:
     addresses = [
         server.address
-        for server, state in zip(membership.servers.values(), states, strict=True)
+        for server, state in zip(membership.in_use.values(), states, strict=True)
         if not all((number or b"0").isdigit() for number in state[1:3])
     ]
     return DataDamaged(f"The key {keys.SHARD} on the shard {', '.join(addresses)} is damaged.")

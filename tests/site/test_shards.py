@@ -3,6 +3,7 @@ from django.core.management import CommandError
 from django.urls import reverse
 
 import meeseeks_core as mc
+from audience_site import disk
 from audience_site.accounts.models import AuditEntry
 from audience_site.datasets import engine
 from audience_site.datasets.engine import store
@@ -137,3 +138,52 @@ def test_a_shard_asked_for_by_id_while_all_are_down_names_that_cause(start_serve
     engine.open_store.cache_clear()  # as in a job's new process
     with pytest.raises(mc.ShardUnavailable):
         changes.find(status.id)
+
+
+def test_a_drained_shard_may_be_switched_off_and_then_removed(
+    as_admin, people, start_server, command, run_jobs
+):
+    server = start_server()
+    command("shards", "add", server.url)
+    command("shards", "drain", server.url)
+    server.kill()
+    engine.open_store.cache_clear()
+
+    assert (as_admin.get("/healthz").status_code, command("count", "everyone")) == (200, "2\n")
+    page = as_admin.get("/shards/").text
+    assert ">Off<" in page
+    assert "<code>meeseeks shards remove " in page
+    as_admin.post("/shards/change/", {"action": "remove", "shard": server.url})
+    run_jobs()
+    assert "It was off, so delete its files" in as_admin.get("/shards/").text
+    assert Shard.objects.count() == 2
+
+
+def test_lost_data_shows_until_it_is_restored(as_admin, make_dataset, site_servers, command, tmp_path):
+    [other] = [each for each in site_servers if not changes.find(each.url)[0].home]
+    [home] = [each for each in site_servers if each is not other]
+    home.client.set("ballast", bytes(20_000_000))
+    make_dataset({"city": "category"}, PEOPLE).open().save_list("staff", ["a"])
+    command("backup", tmp_path / "backup")
+    other.client.flushall()
+    assert "Accept the loss" in as_admin.get("/shards/").text
+
+    as_admin.post("/shards/change/", {"action": "accept-loss"})
+    engine.open_store.cache_clear()
+    assert "Data missing" in as_admin.get("/shards/").text
+    assert "meeseeks restore FILE --replace" in command("shards", "status")
+    assert as_admin.get("/healthz").status_code == 503
+
+    command("restore", tmp_path / "backup", "--replace")
+    assert (as_admin.get("/healthz").status_code, command("count", "city = Oslo")) == (200, "1\n")
+
+
+def test_a_full_disk_is_named_as_the_cause(as_admin, people, start_server, command, monkeypatch):
+    server = start_server()
+    command("shards", "add", server.url)
+    server.kill()
+    monkeypatch.setattr(disk, "FULL_BELOW_BYTES", 1 << 60)
+    for path in ("/shards/", "/d/people/audiences/new/?q=everyone"):
+        assert "is full" in as_admin.get(path).text
+    with pytest.raises(CommandError, match=r"^The disk that holds .* is full"):
+        command("count", "everyone")

@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 from django.template.defaultfilters import filesizeformat
 
 import meeseeks_core as mc
-from audience_site import commands
+from audience_site import commands, disk
 from audience_site.shards import changes
 from audience_site.shards.models import Shard
 from audience_site.terminal import progress_bar
@@ -37,6 +37,8 @@ class Command(commands.Command):
                 self.stdout.write("\n".join(Shard.objects.urls()))
             case "status":
                 self.stdout.write("\n".join(describe(status) for status, _ in changes.statuses()))
+                if full := disk.problem():
+                    self.say(full)
             case "add":
                 changes.add(None, url)
             case "undrain":
@@ -45,13 +47,17 @@ class Command(commands.Command):
                 changes.change_address(None, shard, url)
             case "accept-loss":
                 changes.accept_loss(None)
-                self.say("Accepted. Run `meeseeks check` to learn whether any data is missing.")
+                left = [status.problem for status, _ in changes.statuses() if status.problem]
+                self.say(
+                    "\n".join(["Accepted.", *(left or ["Run `meeseeks check` to verify what is left."])])
+                )
             case _:
                 with progress_bar(changes.TITLES[action]) as progress:
                     self.say(changes.move_data(None, action, shard, progress))
 
 
 def describe(status: mc.ShardStatus) -> str:
-    role = "home" if status.home else "draining" if status.draining else "-"
-    health = status.problem or f"{status.profiles:,} profiles, {filesizeformat(status.memory)}"
+    role = "home" if status.home else "drained" if status.drained else "draining" if status.draining else "-"
+    profiles = "unknown" if status.datasets is None else f"{status.profiles:,}"
+    health = status.problem or f"{profiles} profiles, {filesizeformat(status.memory)}"
     return "\t".join([status.id, status.address, role, health])

@@ -16,10 +16,10 @@ def text(name: str, default: str = "") -> str:
     return os.environ.get(name) or default
 
 
-def number(name: str, default: int) -> int:
+def number(name: str, default: int, least: int = 1) -> int:
     value = text(name, str(default))
-    if not (value.isdecimal() and int(value) > 0):
-        raise ImproperlyConfigured(f'{name} must be a whole number above 0, not "{value}".')
+    if not (value.isdecimal() and int(value) >= least):
+        raise ImproperlyConfigured(f'{name} must be a whole number, {least} or more, not "{value}".')
     return int(value)
 
 
@@ -36,6 +36,9 @@ CACHE_BYTES = number("MEESEEKS_CACHE_MB", 512) << 20
 WEB_PROCESSES = number("MEESEEKS_WEB_PROCESSES", 2)
 REQUESTS_A_MINUTE = number("MEESEEKS_REQUESTS_A_MINUTE", limits.REQUESTS_A_MINUTE)
 TIME_ZONE = text("MEESEEKS_TIME_ZONE", "UTC")
+BACKUP_HOURS = number("MEESEEKS_BACKUP_HOURS", 24, least=0)
+BACKUP_DAYS = number("MEESEEKS_BACKUP_DAYS", 7)
+BACKUP_FOLDER = text("MEESEEKS_BACKUP_FOLDER")
 
 PUBLIC_URL = urlsplit(text("MEESEEKS_URL", "http://localhost"))
 if PUBLIC_URL.scheme not in ("http", "https") or not PUBLIC_URL.hostname or PUBLIC_URL.path.strip("/"):
@@ -74,6 +77,7 @@ INSTALLED_APPS = [
     "audience_site.accounts",
     "audience_site.api",
     "audience_site.audiences",
+    "audience_site.backups",
     "audience_site.datasets",
     "audience_site.demo",
     "audience_site.exports",

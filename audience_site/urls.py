@@ -9,6 +9,7 @@ urlpatterns = [
     path("", include("audience_site.insights.urls")),
     path("", include("audience_site.api.urls")),
     path("", include("audience_site.accounts.urls")),
+    path("", include("audience_site.backups.urls")),
     path("", include("audience_site.datasets.urls")),
     path("", include("audience_site.demo.urls")),
     path("", include("audience_site.exports.urls")),

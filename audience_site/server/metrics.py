@@ -1,15 +1,18 @@
 """Figures for Prometheus. Each is read when it is asked for, so every web process gives the same ones."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import redis
+from django.conf import settings
 from django.db.models import Count
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from rq import Worker
 
+from audience_site.backups import folder
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
 from audience_site.feed.feeds import status_of
@@ -68,8 +71,16 @@ def jobs() -> Iterator[Metric]:
     yield GaugeMetricFamily("meeseeks_workers", "Job workers.", len(workers))
 
 
+def machine() -> Iterator[Metric]:
+    free = shutil.disk_usage(settings.HOME).free
+    yield GaugeMetricFamily("meeseeks_disk_free_bytes", "Free on the home folder's disk.", free)
+    for newest in folder.backups()[:1]:
+        age = newest.age.total_seconds()
+        yield GaugeMetricFamily("meeseeks_backup_age_seconds", "The age of the site's newest backup.", age)
+
+
 class Figures(Collector):
     def collect(self) -> Iterator[Metric]:
-        for source in (shards, datasets, feeds, jobs):
+        for source in (shards, datasets, feeds, jobs, machine):
             with suppress(MeeseeksError, redis.RedisError):  # a figure that cannot be read is absent, not 0
                 yield from source()

@@ -18,6 +18,9 @@ x-site: &site
     MEESEEKS_WEB_PROCESSES: ${MEESEEKS_WEB_PROCESSES:-}
     MEESEEKS_REQUESTS_A_MINUTE: ${MEESEEKS_REQUESTS_A_MINUTE:-}
     MEESEEKS_TIME_ZONE: ${MEESEEKS_TIME_ZONE:-}
+    MEESEEKS_BACKUP_HOURS: ${MEESEEKS_BACKUP_HOURS:-}
+    MEESEEKS_BACKUP_DAYS: ${MEESEEKS_BACKUP_DAYS:-}
+    MEESEEKS_BACKUP_FOLDER: ${MEESEEKS_BACKUP_FOLDER:-}
 
 x-redis: &redis
   image: redis:7.2
@@ -65,6 +68,8 @@ services:
     <<: *site
     command: ["meeseeks", "worker"]
     deploy: { replicas: 2 }
+    # A worker finishes its job before it stops. An idle one stops at once.
+    stop_grace_period: 1h
 
   feed:
     <<: *site

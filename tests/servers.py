@@ -27,7 +27,7 @@ class Server:
         durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
         private = ["--port", "0", "--unixsocket", self.socket, "--dir", self.folder]
         self.process = subprocess.Popen(
-            [PROGRAM, *durable, *private, *self.options], stdout=subprocess.DEVNULL
+            ["env", "LC_ALL=C", PROGRAM, *durable, *private, *self.options], stdout=subprocess.DEVNULL
         )
         deadline = time.monotonic() + 60
         while True:

@@ -1,5 +1,8 @@
 """Makes an installation ready to run. Each step is safe to repeat."""
 
+from contextlib import suppress
+
+import redis
 from django.conf import settings
 from django.core.management import call_command
 
@@ -7,6 +10,9 @@ import meeseeks_core as mc
 from audience_site.accounts.models import User
 from audience_site.accounts.passwords import draw_password
 from audience_site.accounts.roles import ADMIN
+from audience_site.datasets.engine import jobs_redis
+from audience_site.server.private_redis import is_new_enough
+from audience_site.server.processes import StartFailed
 from audience_site.shards.models import Shard
 
 PRIVATE_SHARDS = ["shard-1", "shard-2"]
@@ -20,6 +26,12 @@ def prepare_database() -> None:
         with mc.Store(settings.FIRST_SHARD_URLS) as store:
             store.datasets()
     Shard.objects.bulk_create(Shard(location=each) for each in settings.FIRST_SHARD_URLS or PRIVATE_SHARDS)
+
+
+def refuse_an_old_jobs_server() -> None:
+    with suppress(redis.RedisError):  # it may come up later, and /healthz says so meanwhile
+        if not is_new_enough(version := str(jobs_redis().info("server")["redis_version"])):
+            raise StartFailed(f"The server in MEESEEKS_JOBS_URL runs Redis {version}. It needs 7.0 or later.")
 
 
 def is_first_start() -> bool:

@@ -1,7 +1,10 @@
 """The Redis servers that `meeseeks up` runs: durable, never evicting, and reachable only by their owner."""
 
 import os
+import re
 import shutil
+import subprocess
+from functools import cache
 from pathlib import Path
 
 import redis
@@ -22,24 +25,36 @@ OPTIONS = {
     "rdbcompression": "no",
     "loglevel": "warning",
 }
+HOW_TO_INSTALL = (
+    "Install Redis 7 or later, or Valkey: `sudo apt install redis-server`, or `brew install redis`."
+    " Ubuntu 22.04's is too old: add Redis's own apt repository first (see redis.io)."
+)
 
 
+@cache
 def program() -> str:
-    found = shutil.which("redis-server") or shutil.which("valkey-server")
-    if not found:
-        raise StartFailed(
-            "redis-server is not on the PATH. Install Redis 7 or later: "
-            "`sudo apt install redis-server`, or `brew install redis`."
-        )
-    return found
+    found = {path: version_of(path) for path in map(shutil.which, ("redis-server", "valkey-server")) if path}
+    for path, version in found.items():
+        if is_new_enough(version):
+            return path
+    too_old = " ".join(f"{path} is version {version}." for path, version in found.items())
+    raise StartFailed(f"{too_old or 'redis-server is not on the PATH.'} {HOW_TO_INSTALL}")
+
+
+def version_of(path: str) -> str:
+    said = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+    return found[1] if (found := re.search(r"\bv=(\d[\d.]*)", said)) else "0"
+
+
+def is_new_enough(version: str) -> bool:
+    return int(version.partition(".")[0]) >= 7
 
 
 def command(name: str) -> list[str]:
     places = {"dir": folder(name), "logfile": log(name), "unixsocket": socket_folder() / f"{name}.sock"}
-    return [
-        program(),
-        *(word for key, value in (OPTIONS | places).items() for word in (f"--{key}", str(value))),
-    ]
+    options = (word for key, value in (OPTIONS | places).items() for word in (f"--{key}", str(value)))
+    # From 7.2 on, it exits if the environment names a locale that is not installed.
+    return ["env", "LC_ALL=C", program(), *options]
 
 
 def folder(name: str) -> Path:

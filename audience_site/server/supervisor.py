@@ -5,17 +5,22 @@ import socket
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.client import HTTPConnection
 from typing import NoReturn
 
 from django.conf import settings
 
-from audience_site import home
+from audience_site import disk, home
 from audience_site.datasets.engine import store
 from audience_site.server import private_redis
 from audience_site.server.leftovers import clear_up_after_requests
-from audience_site.server.preparing import is_first_start, prepare_admin, prepare_database
+from audience_site.server.preparing import (
+    is_first_start,
+    prepare_admin,
+    prepare_database,
+    refuse_an_old_jobs_server,
+)
 from audience_site.server.processes import Child, StartFailed, is_held, lock, stop, wait_until
 from audience_site.shards.models import Shard
 from meeseeks_core import StorageError
@@ -31,7 +36,6 @@ class Supervisor:
         self.services: list[Child] = []
 
     def run(self, host: str, port: int, demo: bool) -> NoReturn:
-        private_redis.program()
         with ExitStack() as stack:
             refusal = f"Meeseeks is already running on {settings.HOME}."
             stack.enter_context(lock(settings.HOME / "up.lock", 0.2, refusal))
@@ -46,6 +50,7 @@ class Supervisor:
         prepare_database()
         clear_up_after_requests()
         self.start_servers()
+        refuse_an_old_jobs_server()
         demo_owed = settings.HOME / "demo-owed"  # a file, so that an interrupted first start is finished
         if is_first_start():
             demo_owed.touch()
@@ -56,7 +61,8 @@ class Supervisor:
         self.start_services(listener)
         host, port = listener.getsockname()[:2]
         address = settings.PUBLIC_URL.geturl() if os.environ.get("MEESEEKS_URL") else f"http://{host}:{port}"
-        print(f"\nMeeseeks is ready at {address}\n{how_to_sign_in}\nCtrl-C stops it.", flush=True)
+        with suppress(OSError):  # the output may be a file on a full disk
+            print(f"\nMeeseeks is ready at {address}\n{how_to_sign_in}\nCtrl-C stops it.", flush=True)
 
     def start_servers(self) -> None:
         names = [shard.location for shard in Shard.objects.all() if shard.is_private]
@@ -100,7 +106,7 @@ class Supervisor:
         while True:
             for child in self.servers + self.services:
                 if child.revive():
-                    self.say(f"The {child.name} process had stopped, and has been started again.")
+                    self.say(disk.explain(f"The {child.name} process had stopped, and was started again."))
             time.sleep(0.2)
 
     def stop(self) -> None:

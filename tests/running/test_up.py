@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -116,6 +117,30 @@ def test_nothing_is_left_behind_and_nothing_is_lost(site, ending):
     visitor = Visitor(site.port).sign_in(site.password)
     assert visitor.size("people", "city = Oslo") == 2
     assert visitor.get("/d/demo/audiences/")[0] == 404
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_it_outlives_a_full_disk_under_its_output_and_a_locale_that_is_not_installed(install):
+    site = install(LC_ALL="xx_XX.UTF-8")
+    site.log = Path("/dev/full")
+    process = site.launch("up", "--no-demo", "--port", site.port)
+    eventually(lambda: process.poll() is not None or site.is_healthy())
+    for _ in range(2):  # the second is started again only if it has outlived saying so of the first
+        [shard] = [each for each in process.children() if "shard-1" in " ".join(each.cmdline())]
+        shard.kill()
+        eventually(
+            lambda shard=shard: process.poll() is not None or (not is_alive(shard) and site.is_healthy())
+        )
+        assert process.poll() is None
+
+
+def test_a_redis_that_is_too_old_is_refused_with_what_to_install(install, tmp_path):
+    old = tmp_path / "redis-server"
+    old.write_text("#!/bin/sh\necho 'Redis server v=6.0.16 sha=00000000:0 malloc=jemalloc-5.2.1 bits=64'\n")
+    old.chmod(0o755)
+    result = install(PATH=str(tmp_path)).run("up", "--port", 0, timeout=60)
+    assert result.returncode == 1
+    assert "is version 6.0.16. Install Redis 7 or later" in result.stderr
 
 
 def test_a_taken_port_is_named(install):

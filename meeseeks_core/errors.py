@@ -1,8 +1,9 @@
 """Every error that the engine raises. Each message names its cause and is fit to show to a user."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 
 class MeeseeksError(Exception):
@@ -19,6 +20,16 @@ class QueryError(BadInput):
 
 class LimitExceeded(BadInput):
     """The input is past one of `meeseeks_core.limits`."""
+
+
+class Question(BadInput):
+    """The file can be read in more than one way. Setting `option` to one of `choices` settles it."""
+
+    def __init__(self, option: str, problem: str, choices: Mapping[Any, str], remedy: str = "") -> None:
+        self.option, self.problem, self.choices = option, problem, dict(choices)
+        settings = " or ".join(f"{option}={choice!r}" for choice in list(choices)[:6])
+        self.remedy = remedy or f"Set {settings or option}."
+        super().__init__(f"{problem} {self.remedy}")
 
 
 class UnknownName(BadInput):

@@ -1,5 +1,5 @@
-"""The name under which the manual gives an import's questions."""
+"""The released manual gives `Question` under this name."""
 
-from meeseeks_core.sources import Options, Question, as_text, open_table
+from meeseeks_core.errors import Question
 
-__all__ = ["Options", "Question", "as_text", "open_table"]
+__all__ = ["Question"]

@@ -22,7 +22,7 @@ _PLAIN_OPTIONS = [
 
 class UploadForm(forms.Form):
     file = forms.FileField(
-        help_text="CSV, TSV, Excel (xlsx), JSON Lines or Parquet. It may be compressed with gzip.",
+        help_text="CSV, TSV, Excel (xlsx), JSON or Parquet. It may be zipped or gzipped.",
         error_messages={"empty": "That file is empty."},
     )
     dataset = forms.ModelChoiceField(
@@ -141,7 +141,7 @@ class ChoicesForm(forms.Form):
             raise mc.BadInput(f"{form[name].label}: {errors[0]}")
         return form
 
-    def options(self) -> dict[str, Any]:
+    def options(self) -> sources.Options:
         data = self.cleaned_data
         options = {name: data.get(name) for name in _PLAIN_OPTIONS}
         if data.get("id_column") == NUMBER_ROWS:
@@ -153,8 +153,9 @@ class ChoicesForm(forms.Form):
         ]
         options |= {"kinds": self._kinds(), "events": self._events() if data.get("rows_are") else None}
         options = {name: value for name, value in options.items() if value}
-        options |= {} if data.get("standard_missing") else {"standard_missing": False}
-        return options | ({"header": data["header"] == "True"} if data.get("header") else {})
+        options["standard_missing"] = bool(data.get("standard_missing"))
+        options["header"] = data["header"] == "True" if data.get("header") else None
+        return sources.Options.of(options)
 
     def _events(self) -> dict[str, Any]:
         value, time, *amount = (
@@ -181,6 +182,7 @@ class ChoicesForm(forms.Form):
         found = preview.id_column if not self.initial["id_column"] else None
         contacts = [(each.name, each.name) for each in contact_fields(spec)]
         sheets = [(name, name) for name in preview.sheets or filter(None, [self.initial.get("sheet")])]
+        sheets += [(sources.EVERY_FILE, "All of them")] * (self.initial.get("sheet") == sources.EVERY_FILE)
         choices = {
             "id_column": [
                 ("", f"{found} (found)" if found else "Choose…"),
@@ -192,7 +194,7 @@ class ChoicesForm(forms.Form):
             "events_time": [("", "Choose…"), *columns],
             "events_amount": [("", "None"), *columns],
             "events_factor": [("", "Nothing"), *columns],
-            "sheet": [_AUTOMATIC, *sheets],
+            "sheet": [_AUTOMATIC, *dict(sheets).items()],
         }
         for name, offered in choices.items():
             self.fields[name].choices = offered  # type: ignore[attr-defined]

@@ -45,7 +45,7 @@ def new(request: Request) -> HttpResponse:
         except mc.BadInput as error:
             form.add_error("file", str(error))
         else:
-            if record.options:
+            if sources.Options.of(record.options) != sources.Options():
                 messages.info(request, "The choices from the last file like this one are filled in.")
             return (HttpResponseClientRedirect if request.htmx else redirect)(record.get_absolute_url())
     return render(request, "imports/new.html", {"form": form})
@@ -67,12 +67,12 @@ def detail(request: Request, pk: int) -> HttpResponse:
 @require_POST
 def choose(request: Request, pk: int) -> HttpResponse:
     """Saves the choices. htmx then redraws the preview; the Continue button goes on to check every row."""
-    options = ChoicesForm.answered(request.POST).options()
+    options = ChoicesForm.answered(request.POST).options().to_json()
     with transaction.atomic():
         record = get_object_or_404(Import.objects.select_for_update(), pk=pk)
         if record.state not in ("draft", "checked"):
             return HttpResponseClientRefresh() if request.htmx else redirect(record)
-        if options != record.options:
+        if options != sources.Options.of(record.options).to_json():
             record.options, record.job = options, None
             record.save(update_fields=["options", "job"])
     preview = uploads.preview(record)

@@ -73,6 +73,8 @@ def read(cells: pl.Series, zone: ZoneInfo) -> tuple[pl.Series, Problems]:
     problems: Problems = {}
     if isinstance(cells.dtype, pl.Datetime):
         moments = (cells if cells.dtype.time_zone else _in_zone(cells, zone)).dt.epoch("us") * 2
+    elif cells.dtype == pl.Date and cells.is_between(date.min, date.max).all():
+        moments = _for_each_distinct(cells, lambda day: start_of(day, zone) + 1, pl.Int64())
     else:
         texts, problems = read_texts(cells.cast(pl.String) if cells.dtype == pl.Date else cells)
         moments = _read_instants(texts, zone)

@@ -5,17 +5,20 @@ from meeseeks_core.sources.guessing.encodings import CODE_PAGES
 from meeseeks_core.sources.importing.preview import Preview, preview
 from meeseeks_core.sources.importing.report import ImportReport, Rejection
 from meeseeks_core.sources.importing.running import import_file
-from meeseeks_core.sources.options import IGNORE, STANDARD_MISSING, Options, Question
+from meeseeks_core.sources.options import EVERY_FILE, IGNORE, STANDARD_MISSING, Options, Question
 from meeseeks_core.sources.planning.plan import FieldMapping
-from meeseeks_core.sources.readers.opening import open_table
+from meeseeks_core.sources.readers.opening import File, Files, open_table
 from meeseeks_core.sources.readers.table import as_text
 
 __all__ = [
     "CODE_PAGES",
+    "EVERY_FILE",
     "IGNORE",
     "STANDARD_MISSING",
     "Entries",
     "FieldMapping",
+    "File",
+    "Files",
     "ImportReport",
     "Options",
     "Preview",

@@ -1,16 +1,21 @@
 """What a caller can say about a file, and the questions that a file can raise."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from types import UnionType
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict, cast
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput, UnknownName
+from meeseeks_core.errors import Question as Question
+from meeseeks_core.fields import KINDS
+from meeseeks_core.spec import Role
 
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 STANDARD_MISSING = ("NULL", "null", "N/A", "n/a", "NaN", *_SPREADSHEET_ERRORS)
 IGNORE = "ignore"  # in place of a kind: leave the column out
+EVERY_FILE = "*"  # in place of a sheet: all the files of a zip archive
+VERSION = 1  # of the options as JSON
 
 _TYPES: dict[str, tuple[type | UnionType, str]] = {
     **dict.fromkeys(["kinds", "events"], (Mapping, "a dict")),
@@ -39,14 +44,18 @@ class EmptyFile(BadInput):
         super().__init__("The file is empty.")
 
 
-class Question(BadInput):
-    """The file can be read in more than one way. Setting `option` to one of `choices` settles it."""
+class ColumnOptions(TypedDict, total=False):
+    kind: str
+    name: str
+    separator: str
+    personal: bool
+    role: Role | None
 
-    def __init__(self, option: str, problem: str, choices: Mapping[Any, str], remedy: str = "") -> None:
-        self.option, self.problem, self.choices = option, problem, dict(choices)
-        settings = " or ".join(f"{option}={choice!r}" for choice in list(choices)[:6])
-        self.remedy = remedy or f"Set {settings or option}."
-        super().__init__(f"{problem} {self.remedy}")
+
+class EventOptions(TypedDict, total=False):
+    value: str | None
+    time: str | None
+    amount: list[str]  # the columns to multiply
 
 
 @dataclass(frozen=True)
@@ -56,14 +65,14 @@ class Options:
     id_column: str | None = None
     number_rows: bool = False
     match_on: str | None = None
-    kinds: Mapping[str, str | Mapping[str, Any]] = field(default_factory=dict)
-    events: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    kinds: Mapping[str, ColumnOptions] = field(default_factory=dict)
+    events: Mapping[str, EventOptions] = field(default_factory=dict)
     where: str | None = None
     blanks: Literal["keep", "clear"] | None = None
     last_row_wins: bool = False
     replace: bool = False
     remove_at_most: int | None = None
-    missing: Sequence[str] = ()
+    missing: Sequence[str] = field(default_factory=list)
     standard_missing: bool = True
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
@@ -72,7 +81,7 @@ class Options:
     sheet: str | None = None
     header: bool | None = None
     header_line: int | None = None
-    column_names: Sequence[str] = ()
+    column_names: Sequence[str] = field(default_factory=list)
     id_kind: Literal["text", "email"] | None = None
     time_zone: str | None = None
     country: str | None = None
@@ -80,10 +89,23 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
+        """From a caller's keywords, which may be in their short forms, or from `to_json`."""
+        chosen = {name: value for name, value in given.items() if value is not None}
+        if (version := chosen.pop("version", VERSION)) != VERSION:
+            raise BadInput(
+                f"These import options have the version {version!r}. This Meeseeks reads {VERSION}."
+            )
         known = [each.name for each in fields(cls)]
-        for name in given.keys() - known:
+        for name in chosen.keys() - known:
             raise UnknownOption(name, known)
-        return cls(**{name: value for name, value in given.items() if value is not None})
+        options = cls(**chosen)
+        return replace(
+            options,
+            kinds={column: _column_options(column, each) for column, each in options.kinds.items()},
+            events={name: _event_options(name, each) for name, each in options.events.items()},
+            missing=[str(marker).strip() for marker in options.missing],
+            column_names=list(options.column_names),
+        )
 
     def __post_init__(self) -> None:
         for name, (types, noun) in _TYPES.items():
@@ -97,15 +119,36 @@ class Options:
         if self.delimiter is not None and not _can_delimit(self.delimiter):
             raise BadInput(f"The delimiter must be one character, such as ';', not {self.delimiter!r}.")
 
+    def to_json(self) -> dict[str, Any]:
+        """What differs from the defaults. `of` reads it, and so does `import_file(path, **stored)`."""
+        defaults = asdict(Options())
+        chosen = {name: value for name, value in asdict(self).items() if value != defaults[name]}
+        return {"version": VERSION} | chosen
+
     def without_meanings(self) -> Self:
         """Only what it takes to get rows and columns out of the file."""
         return replace(self, id_column=None, match_on=None, number_rows=True, kinds={}, events={}, where=None)
 
     @property
     def missing_markers(self) -> list[str]:
-        own = [str(marker).strip() for marker in self.missing]
-        return ["", *own, *(STANDARD_MISSING if self.standard_missing else ())]
+        return ["", *self.missing, *(STANDARD_MISSING if self.standard_missing else ())]
 
 
 def _can_delimit(text: str) -> bool:
     return len(text) == 1 and text.isascii() and text not in '"\r\n\0'
+
+
+def _column_options(column: str, given: object) -> ColumnOptions:
+    settings, known = {"kind": given} if isinstance(given, str) else given, ColumnOptions.__annotations__
+    if not isinstance(settings, Mapping) or settings.keys() - known:
+        raise BadInput(f'For the column "{column}", give a kind, or a dict with any of: {", ".join(known)}.')
+    if (kind := settings.get("kind")) and kind not in (*KINDS, IGNORE):
+        raise BadInput(f'The column "{column}" needs a kind, not "{kind}". Choose from: {", ".join(KINDS)}.')
+    return cast(ColumnOptions, dict(settings))
+
+
+def _event_options(name: str, given: object) -> EventOptions:
+    if not isinstance(given, Mapping) or given.keys() - EventOptions.__annotations__:
+        raise BadInput(f'Describe the events "{name}" by their "value", "time" and "amount" columns.')
+    amount = given.get("amount") or []
+    return cast(EventOptions, {**given, "amount": [amount] if isinstance(amount, str) else list(amount)})

@@ -4,6 +4,8 @@ import contextlib
 import csv
 import gzip
 import io
+import json
+import re
 import zipfile
 from datetime import date, datetime
 
@@ -42,6 +44,24 @@ def workbook(**sheets):
     return file.getvalue()
 
 
+def zipped(files):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def with_sheet_xml(book, change):
+    with zipfile.ZipFile(io.BytesIO(book)) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    return zipped({name: change(xml) if "worksheets/" in name else xml for name, xml in parts.items()})
+
+
+def prefixed(xml):
+    return re.sub(r"<(/?)(?=\w)", r"<\1x:", xml).replace("xmlns=", "xmlns:x=")
+
+
 def saved(method):
     file = io.BytesIO()
     getattr(pl.DataFrame(ROWS, ["id", "city", "spend"], orient="row").cast({"spend": float}), method)(file)
@@ -70,6 +90,10 @@ FORMS = {
     "gzip": gzip.compress(CLEAN.encode("utf-16")),
     "xlsx": workbook(notes=[["Read me"], ["Some words"]], people=[["Customers"], [], *SHEET]),
     "json lines": saved("write_ndjson"),
+    "json array": saved("write_json"),
+    "indented json array": json.dumps(json.loads(saved("write_json")), indent=2).encode("utf-8-sig"),
+    "zip": zipped({"out/people.csv": CLEAN, "__MACOSX/out/._people.csv": "x", "README.txt": "Hello"}),
+    "zipped workbook": zipped({"people.xlsx": workbook(people=SHEET)}),
     "parquet": saved("write_parquet"),
     "gzipped parquet": gzip.compress(saved("write_parquet")),
 }
@@ -187,24 +211,68 @@ def test_a_workbook_keeps_days_digits_and_decimals():
     assert (text[0], number[0]) == ("12345678901234560", "1.234567890123457e+16")
 
 
-def test_a_workbook_keeps_the_zeros_that_its_formats_show():
+@pytest.mark.parametrize(
+    "respell", [str, prefixed, lambda xml: re.sub(r'<c (r="\w+") (s="\d")', r'<c \2 t="n" \1', xml)]
+)
+def test_a_workbook_keeps_the_zeros_that_its_formats_show(respell):
     file = io.BytesIO()
     with xlsxwriter.Workbook(file) as book:
         sheet = book.add_worksheet()
         sheet.write_row(1, 2, ["id", "zip"])
         sheet.write_row(2, 2, [7])
         sheet.write(2, 3, 420, book.add_format({"num_format": "00000"}))
-    assert read(file.getvalue())[1] == [("7", "00420")]
+    assert read(with_sheet_xml(file.getvalue(), respell))[1] == [("7", "00420")]
 
 
-def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused():
+@pytest.mark.parametrize(
+    ("corner", "cause"), [("XFD1000000", "cells in a sheet"), ("CA1000000", "stray cells")]
+)
+@pytest.mark.parametrize(
+    "respell",
+    [
+        str,
+        lambda xml: re.sub("<dimension[^>]*>", "", xml),
+        lambda xml: prefixed(re.sub('<dimension ref="[^"]*"', '<dimension ref="A1:B2"', xml)),
+        lambda xml: xml.replace('"', "'"),
+    ],
+)
+def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused(respell, corner, cause):
     file = io.BytesIO()
     with xlsxwriter.Workbook(file) as book:
         sheet = book.add_worksheet()
         sheet.write("A1", "id")
-        sheet.write("XFD100000", "x")
+        sheet.write(corner, "x")
+    with pytest.raises(mc.LimitExceeded, match=cause):
+        read(with_sheet_xml(file.getvalue(), respell))
+
+
+def test_cells_that_do_not_state_their_places_are_measured_too():
+    book = with_sheet_xml(workbook(people=SHEET[:2]), lambda xml: re.sub(r' r="\w+"', "", xml))
+    assert read(book)[1] == ROWS[:1]
+    far = f'<row r="1000000">{"<c/>" * 16_000}<c><v>1</v></c></row></sheetData>'
     with pytest.raises(mc.LimitExceeded, match="cells in a sheet"):
-        read(file.getvalue())
+        read(with_sheet_xml(book, lambda xml: xml.replace("</sheetData>", far)))
+
+
+def test_a_far_cell_that_has_only_a_format_is_harmless():
+    far = '<row r="1000000"><c r="XFD1000000" s="0"/></row></sheetData>'
+    book = with_sheet_xml(workbook(people=SHEET), lambda xml: xml.replace("</sheetData>", far))
+    assert read(book)[1] == ROWS
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+def test_a_json_array_does_not_depend_on_where_blocks_end(monkeypatch, size):
+    monkeypatch.setattr(input_file, "BLOCK_BYTES", size)
+    text = '[\r\n{"id": "a", "note": "}, {é\\n]"} ,\n {"id":\n "b"}\n]'
+    assert read(text) == (["id", "note"], [("a", "}, {é\n]"), ("b", None)], {})
+
+
+def test_a_zip_of_several_files_asks():
+    both = zipped({"subscribed.csv": "id,city\na,Oslo", "unsubscribed.csv": "CITY;ID\nRome;b"})
+    with pytest.raises(sources.Question, match=r"sheet='\*' or sheet='subscribed.csv'"):
+        read(both)
+    assert read(both, sheet="unsubscribed.csv")[1] == [("Rome", "b")]
+    assert read(both, sheet="*") == (["id", "city"], [("a", "Oslo"), ("b", "Rome")], {})
 
 
 def test_control_characters_do_not_hide_the_encoding():
@@ -227,13 +295,6 @@ def test_json_lines_can_differ_in_keys_and_types():
     )
 
 
-def archive():
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as opened:
-        opened.writestr("people.txt", CLEAN)
-    return file.getvalue()
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -242,12 +303,16 @@ def archive():
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (FORMS["parquet"][:-20], "damaged"),
         (FORMS["xlsx"][:-200], "damaged"),
-        (archive(), "not an xlsx"),
-        (b'[{"id": 1}]', "JSON array"),
+        (zipped({"[Content_Types].xml": "", "word/document.xml": ""}), "not an xlsx"),
+        (zipped({"a.zip": zipped({"a.csv": CLEAN})}), "zip within a zip"),
+        (b'[{"id": 1}, {"id"', "after its first 1 objects"),
+        (b'[{"id": 1}, 2, {"id": 3}]', "after its first 1 objects"),
+        (b"\n<!DOCTYPE html>\n<title>Sign in</title>\n<p>a\n<p>b", "web page"),
+        ("<table><tr><td>id</td></tr>\n</table>".encode("utf-16"), "web page"),
         (b"%PDF-1.7", "PDF"),
         (bytes(range(256)) * 9, "encoding"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_what_cannot_be_read_says_why(content, cause):
     with pytest.raises(mc.BadInput, match=cause):
@@ -255,7 +320,9 @@ def test_what_cannot_be_read_says_why(content, cause):
 
 
 @pytest.mark.parametrize(
-    "content", [gzip.compress(b"id\n" + b"u\n" * 50_000), FORMS["xlsx"]], ids=["gzip", "xlsx"]
+    "content",
+    [gzip.compress(b"id\n" + b"u\n" * 50_000), FORMS["xlsx"], zipped({"a": "u\n" * 50_000})],
+    ids=["gzip", "xlsx", "zip"],
 )
 def test_the_size_limit_applies_after_decompression(content):
     assert len(content) < 10_000

@@ -1,15 +1,21 @@
 import csv
+import gzip
 import io
 import json
+import os
 import random
+import threading
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import polars as pl
 import pytest
 
 import meeseeks_core as mc
 from meeseeks_core import sources
+from meeseeks_core.sources.guessing import dates, numbers
 from meeseeks_core.sources.importing import spilling
 from meeseeks_core.sources.readers import input_file
 
@@ -499,3 +505,51 @@ def test_nobody_is_born_in_the_future(db):
     load(db, f"id,Date of birth,renews\na,31/01/{soon % 100},31/01/{soon % 100}\nb,31/01/05,31/01/05\n")
     assert db.fetch("a") == {"id": "a", "Date of birth": date(soon - 100, 1, 31), "renews": date(soon, 1, 31)}
     assert db.fetch("b")["Date of birth"] == date(2005, 1, 31)
+
+
+def test_options_survive_being_stored_as_json(db):
+    events = {"orders": {"time": "Date", "amount": "Price"}}
+    options = sources.Options.of(
+        {"events": events, "kinds": {"SKU": "ignore"}, "missing": (-1,), "header": True}
+    )
+    stored = json.loads(json.dumps(options.to_json()))
+    assert (sources.Options.of(stored), stored["version"]) == (options, 1)
+    assert sources.Options().to_json() == {"version": 1}
+    assert load(db, ORDERS, **stored).kinds == {"orders": "events"}
+    with pytest.raises(mc.BadInput, match="version 2"):
+        sources.Options.of(stored | {"version": 2})
+
+
+def parquet(frame):
+    file = io.BytesIO()
+    frame.write_parquet(file)
+    return file.getvalue()
+
+
+def test_the_numbers_and_dates_of_parquet_are_never_parsed(db, monkeypatch):
+    for module, name in (numbers, "plain"), (dates, "iso"):
+        monkeypatch.setattr(module, name, None)
+    at = datetime(2026, 3, 1, 23, 30, 5, tzinfo=UTC)
+    person = {"id": 7, "spend": 1.234, "share": 0.1, "cost": Decimal("1.250"), "day": at.date(), "seen": at}
+    codes = {"zip": 10001, "senior": 1, "card": 2**60 + 1, "phone": 2079460123}
+    frame = pl.DataFrame([person | codes | {"age": -9}]).cast({"share": pl.Float32})
+    report = db.import_file(parquet(frame), missing=[-9], where="spend > 1 and day = 2026-03-01")
+    assert db.fetch("7") == person | {"id": "7", "cost": 1.25} | {name: str(n) for name, n in codes.items()}
+    assert report.kinds["phone"] == "phone"
+
+
+def test_several_files_are_one_import(db, tmp_path):
+    (tmp_path / "a.csv").write_text(ORDERS)
+    more = pl.read_csv(ORDERS.encode(), n_rows=1, try_parse_dates=True)
+    report = db.import_file([tmp_path / "a.csv", io.BytesIO(parquet(more))], events=AS_EVENTS)
+    assert (report.read, db.count("orders is set total = 27.5")) == (7, 1)
+    assert list(report.rejections) == [(7, f'{tmp_path / "a.csv"}: "soon" in "Date" is not a date.')]
+    with pytest.raises(mc.BadInput, match='only one has the column "city"'):
+        db.import_file([b"id\na", b"id,city\nb,Oslo"])
+
+
+def test_a_pipe_can_be_read_twice(db, small_batches, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    text = gzip.compress(column("x", ["1"] * 60 + ["one"]).encode())
+    threading.Thread(target=pipe.write_bytes, args=[text]).start()
+    assert (db.import_file(pipe).kinds, db.count()) == ({"x": "category"}, 61)

@@ -63,10 +63,10 @@ class ColumnStatistics:
         if cells.has_nulls():
             cells, lines = cells.drop_nulls(), lines.filter(cells.is_not_null())
         self._draw(cells)
-        # Most columns are ruled out as numbers and dates at a glance, and then cost nothing more.
-        glance = 0 if self.filled else _GLANCE
-        self._spell(cells[:glance], lines[:glance])
-        self._spell(cells[glance:], lines[glance:])
+        if cells.dtype == pl.String:
+            self._observe_text(cells, lines)
+        else:
+            self._observe_typed(cells)
         self.filled += len(cells)
 
     def settle(self) -> None:
@@ -74,9 +74,26 @@ class ColumnStatistics:
         if len(self._drawn) > len(self.sample.cells):
             self.sample = Sample(self._drawn)
 
+    def _observe_typed(self, cells: pl.Series) -> None:
+        if cells.dtype.is_temporal():
+            self.dates.fits += len(cells)
+            return
+        self.numbers.fits += len(cells)
+        floats = cells.cast(pl.Float64)
+        self.only_flags = self.only_flags and floats.is_in([0.0, 1.0]).all()
+        self.code = self.code or next(map(str, cells.filter(floats.abs() >= 1e15).head(1)), None)
+
+    def _observe_text(self, cells: pl.Series, lines: pl.Series) -> None:
+        # Most columns are ruled out as numbers and dates at a glance, and then cost nothing more.
+        glance = 0 if self.filled else _GLANCE
+        self._spell(cells[:glance], lines[:glance])
+        self._spell(cells[glance:], lines[glance:])
+
     def _draw(self, cells: pl.Series) -> None:
-        size = max(_FIRST_SAMPLE - len(self._drawn), _LATER_SAMPLE)
-        self._drawn += cells.gather_every(len(cells) // size + 1).to_list()
+        is_text = cells.dtype == pl.String
+        size = max(_FIRST_SAMPLE * is_text - len(self._drawn), _LATER_SAMPLE)
+        drawn = cells.gather_every(len(cells) // size + 1)
+        self._drawn += (drawn if is_text else drawn.cast(pl.String).str.strip_suffix(".0")).to_list()
 
     def _spell(self, cells: pl.Series, lines: pl.Series) -> None:
         if cells.is_empty():

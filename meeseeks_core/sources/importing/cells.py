@@ -1,16 +1,17 @@
-"""Turns a batch's text into the cells that the engine takes, and rejects the rows that cannot be read."""
+"""Turns a batch's cells into those that the engine takes, and rejects the rows that cannot be read."""
 
 import polars as pl
 
 from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.errors import BadInput
+from meeseeks_core.scalars import LARGEST_EXACT
 from meeseeks_core.sources.guessing import dates, numbers
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.guessing.sample import JSON_VALUES
 from meeseeks_core.sources.planning.identity import without_bad_ids
 from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import EventColumns, FieldMapping, ImportPlan
-from meeseeks_core.sources.readers.table import Batch, quoted
+from meeseeks_core.sources.readers.table import Batch, as_text, quoted
 from meeseeks_core.spec import Spec
 
 _EVENTS = pl.List(pl.Struct({"value": pl.String, "time": pl.String, "amount": pl.Float64}))
@@ -28,8 +29,8 @@ class RowConverter:
             kept = self._filter.keeps(filtering.read) | filtering.batch.faults.is_not_null()
             batch, numbers = filtering.batch.filter(kept), numbers.filter(kept)
         heading = self._plan.identity.column
-        ids = batch.cells[heading] if heading else numbers.cast(pl.String)
         converter = _CellConverter(without_bad_ids(batch, heading) if heading else batch, self._plan)
+        ids = converter.batch.cells[heading] if heading else numbers.cast(pl.String)
         cells = {"id": ids.str.strip_suffix(".0") if self._plan.drops_point_zero else ids}
         cells |= {each.name: converter.field(each, spec) for each in self._plan.columns}
         cells |= {each.name: converter.event(each) for each in self._plan.events}
@@ -44,8 +45,13 @@ class _CellConverter:
 
     def read(self, heading: str, kind: str) -> pl.Series:
         cells = self.batch.cells[heading]
-        if cells.dtype != pl.String:
+        if cells.dtype == pl.List:
             raise BadInput(f'The column "{heading}" holds lists, so it can only be tags or events.')
+        if kind == "number" and cells.dtype.is_numeric():
+            return _as_floats(cells)
+        if kind == "date" and cells.dtype.is_temporal():
+            return cells
+        cells = as_text(cells)
         if kind == "number":
             return self._checked(heading, numbers.plain(cells, self._plan.styles[heading, kind]), "a number")
         if kind == "date":
@@ -58,8 +64,9 @@ class _CellConverter:
         cells = self.batch.cells[column.heading]
         if not column.traits.several:
             return self.read(column.heading, column.kind)
-        if cells.dtype != pl.String:
+        if cells.dtype == pl.List:
             return cells
+        cells = as_text(cells)
         if column.traits.timed:
             return self._checked(column.heading, _events(cells), "a JSON list of events")
         stored = spec.find(column.name)
@@ -87,6 +94,12 @@ class _CellConverter:
 
 def negative_amounts(events: pl.Series) -> int:
     return int((events.struct["amount"] < 0).sum())
+
+
+def _as_floats(cells: pl.Series) -> pl.Series:
+    """Unless some might lose digits: the engine then says which."""
+    floats = cells.cast(pl.Float64)
+    return cells if (floats.abs() >= LARGEST_EXACT).any() else floats
 
 
 def _dates(cells: pl.Series, order: str) -> pl.Series:

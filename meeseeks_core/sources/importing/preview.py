@@ -77,7 +77,11 @@ def _first_rows(batch: Batch, kept: Batch, understood: dict[str, pl.Series]) -> 
     rows = []
     for index, line in enumerate(batch.lines.head(SHOWN_ROWS)):
         place = places.get(line)
-        read = {} if place is None else {heading: cells[place] for heading, cells in understood.items()}
+        read = (
+            {}
+            if place is None
+            else {heading: as_text(cells[place : place + 1])[0] for heading, cells in understood.items()}
+        )
         cells = [read.get(heading) or column[index] for heading, column in written.items()]
         rows.append(PreviewRow(line, cells, None if place is None else kept.faults[place], place is None))
     return rows

@@ -30,7 +30,8 @@ class Rejections(Sequence[Rejection]):
             file.truncate()
 
     def add(self, batch: Batch) -> None:
-        rows = pl.DataFrame({"line": batch.lines, "reason": batch.faults})
+        reasons = f"{batch.origin}: " + batch.faults if batch.origin else batch.faults
+        rows = pl.DataFrame({"line": batch.lines, "reason": reasons})
         if self._file:
             cells = rows.hstack([as_text(each).alias(str(n)) for n, each in enumerate(batch.cells.values())])
             text = io.BytesIO()

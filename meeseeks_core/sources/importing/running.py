@@ -11,7 +11,7 @@ from meeseeks_core.sources.importing.loading import Load
 from meeseeks_core.sources.importing.report import ImportReport, Rejections
 from meeseeks_core.sources.options import Options
 from meeseeks_core.sources.planning.inference import SchemaInference
-from meeseeks_core.sources.readers.opening import File, open_table
+from meeseeks_core.sources.readers.opening import Files, open_table
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -36,7 +36,7 @@ class _PlanChanged(Exception):
 
 def import_file(
     db: Writable,
-    path: File,
+    path: Files,
     *,
     dry_run: bool = False,
     progress: Progress | None = None,
@@ -91,11 +91,10 @@ def _overturns(latest: ImportPlan, plan: ImportPlan) -> bool:
 
 
 def _reporting(inference: SchemaInference, progress: Progress | None) -> Iterator[Batch]:
-    file = inference.table.file
     for batch in inference.batches():
         yield batch
         if progress:
-            progress(file.done, file.size)
+            progress(inference.table.done, inference.table.size)
 
 
 def _drain(batches: Iterator[Batch]) -> None:

@@ -30,4 +30,4 @@ class SpillFiles(ExitStack):
     def __iter__(self) -> Iterator[pl.DataFrame]:
         for file, sizes in self._spills.values():
             file.seek(0)
-            yield pl.concat(pl.read_ipc(file.read(size)) for size in sizes)
+            yield pl.concat([pl.read_ipc(file.read(size)) for size in sizes], how="vertical_relaxed")

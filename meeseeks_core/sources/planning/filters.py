@@ -90,7 +90,7 @@ def _comparable(cells: pl.Series, kind: str) -> pl.Series:
     if kind == "number":
         return cells.cast(pl.Float64)
     if kind == "date":
-        return cells.str.slice(0, 10)
+        return cells.cast(pl.String).str.slice(0, 10)
     return cells.str.strip_chars().str.normalize("NFC").str.to_lowercase()
 
 

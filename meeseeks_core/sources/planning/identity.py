@@ -11,7 +11,7 @@ from meeseeks_core.sources.guessing import dates
 from meeseeks_core.sources.guessing.headings import is_headed_for, says
 from meeseeks_core.sources.guessing.sample import EMAIL
 from meeseeks_core.sources.options import Question
-from meeseeks_core.sources.readers.table import Batch, Table, quoted
+from meeseeks_core.sources.readers.table import Batch, Table, as_text, quoted
 from meeseeks_core.spec import Spec
 
 POINT_ZERO_NOTE = 'Dropped the ".0" that a spreadsheet put at the end of every ID.'
@@ -59,9 +59,11 @@ def id_question(table: Table, spec: Spec, likely: Sequence[str] = ()) -> Questio
 
 
 def without_bad_ids(batch: Batch, column: str) -> Batch:
-    ids = batch.cells[column]
-    if ids.dtype != pl.String:
+    """The IDs are made text."""
+    if batch.cells[column].dtype == pl.List:
         raise BadInput(f'The column "{column}" holds lists, so it cannot identify people.')
+    ids = as_text(batch.cells[column])
+    batch = batch.with_cells({column: ids})
     batch = batch.faulting(ids.is_null(), f'The row has no ID: "{column}" is empty.')
     if ids.str.contains("+", literal=True).any():
         rounded = "A spreadsheet has rounded the ID to " + quoted(ids)
@@ -79,7 +81,7 @@ def end_in_point_zero(ids: pl.Series) -> bool:
 
 
 def hold_addresses(cells: pl.Series) -> bool:
-    sample = cells.drop_nulls().head(1000)
+    sample = as_text(cells.drop_nulls().head(1000))
     return sample.str.contains(EMAIL).sum() > len(sample) / 2
 
 
@@ -104,7 +106,7 @@ def _matching(table: Table, spec: Spec, name: str) -> Identity:
 
 def _could_be_the_id(heading: str, cells: pl.Series, spec: Spec) -> bool:
     """Taking a stored field for the ID would add every person a second time."""
-    if cells.dtype != pl.String:
+    if cells.dtype == pl.List:
         return False
     has_email_field = spec.id_kind == "text" and any(field.kind == "email" for field in spec.fields)
     is_stored = spec.find(heading) or (has_email_field and hold_addresses(cells))
@@ -133,6 +135,6 @@ def _is_unique(cells: pl.Series) -> bool:
 
 def _is_measure(cells: pl.Series) -> bool:
     """Amounts and times can all differ by chance."""
-    sample = cells.drop_nulls().head(100)
+    sample = as_text(cells.drop_nulls().head(100))
     fractions = sample.str.contains(r"^-?[0-9]*[.,][0-9]*[1-9][0-9]*$")
     return fractions.any() or not dates.iso(sample, "dmy").has_nulls()

@@ -1,51 +1,48 @@
 """Gathers column statistics from a file's batches, and says at any point what plan it supports."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 from meeseeks_core.ahead import ahead
 from meeseeks_core.errors import BadInput
-from meeseeks_core.fields import KINDS
 from meeseeks_core.sources.guessing import kinds
 from meeseeks_core.sources.guessing.header import unnamed
 from meeseeks_core.sources.guessing.statistics import ColumnStatistics
 from meeseeks_core.sources.guessing.styles import choose_style
-from meeseeks_core.sources.options import IGNORE, Question
+from meeseeks_core.sources.options import IGNORE, ColumnOptions, Question
 from meeseeks_core.sources.planning import identity
 from meeseeks_core.sources.planning.filters import RowFilter
 from meeseeks_core.sources.planning.plan import EventColumns, FieldMapping, ImportPlan
 from meeseeks_core.sources.readers.table import Batch, Table
 from meeseeks_core.spec import Field, Spec
 
-_SETTINGS = ("kind", "name", "separator", "personal", "role")
-
 
 class SchemaInference:
     def __init__(self, table: Table, spec: Spec) -> None:
         self.table, self.spec, self.options = table, spec, table.options
-        self._batches = table.batches()
+        self._batches = table.typed_batches()
         first = next(self._batches, None)
         if first is None:
             raise BadInput("The file has a header but no rows.")
         self.first = first
-        self.expected_rows = len(first) * table.file.size // max(table.file.done, 1)
+        self.expected_rows = len(first) * table.size // max(table.done, 1)
         self.identity = identity.choose_identity(table, first, spec)
         self.filter = RowFilter(self.options.where, table) if self.options.where else None
         self._events = tuple(EventColumns.of(*each, table, spec) for each in self.options.events.items())
-        self._given = {table.column(name): _settings(name, each) for name, each in self.options.kinds.items()}
+        self._given = {table.column(name): each for name, each in self.options.kinds.items()}
         self._statistics = {heading: self._new_statistics(heading) for heading in self._headings_read()}
-        self._all_point_zero, self._last_line, self._is_fresh = self.identity.column is not None, 0, True
+        self._all_point_zero, self._observed, self._is_fresh = self.identity.column is not None, 0, True
         self._observe(first)
         self.settle()
 
     def batches(self) -> Iterator[Batch]:
         """The whole file. Each batch is taken into account before it is handed on."""
-        batches = chain([self.first], self._batches) if self._is_fresh else self.table.batches()
+        batches = chain([self.first], self._batches) if self._is_fresh else self.table.typed_batches()
         self._is_fresh = False
-        for batch in ahead(batches):
-            self._observe(batch)
+        for index, batch in enumerate(ahead(batches)):
+            if index == self._observed:
+                self._observe(batch)
             yield batch
         self.settle()
 
@@ -88,9 +85,7 @@ class SchemaInference:
         return Question("kinds", problem, {}, remedy)
 
     def _observe(self, batch: Batch) -> None:
-        if batch.lines[-1] <= self._last_line:
-            return
-        self._last_line = batch.lines[-1]
+        self._observed += 1
         if column := self.identity.column:
             batch = identity.without_bad_ids(batch, column).sound
             self._all_point_zero = self._all_point_zero and identity.end_in_point_zero(batch.cells[column])
@@ -150,7 +145,7 @@ class SchemaInference:
             column, separator=given.get("separator") or kinds.infer_separator(statistics, fallback)
         )
 
-    def _new_column(self, heading: str, given: Mapping[str, Any]) -> FieldMapping:
+    def _new_column(self, heading: str, given: ColumnOptions) -> FieldMapping:
         statistics = self._statistics[heading]
         chosen = given.get("kind") or ("tags" if given.get("separator") else None)
         kind, why = (chosen, "chosen") if chosen else kinds.infer_kind(heading, statistics)
@@ -159,18 +154,7 @@ class SchemaInference:
         return FieldMapping(heading, self._name(heading), kind, None, True, personal, role, why)
 
 
-def _settings(column: str, given: str | Mapping[str, Any]) -> Mapping[str, Any]:
-    settings = {"kind": given} if isinstance(given, str) else given
-    if not isinstance(settings, Mapping) or settings.keys() - _SETTINGS:
-        raise BadInput(
-            f'For the column "{column}", give a kind, or a dict with any of: {", ".join(_SETTINGS)}.'
-        )
-    if (kind := settings.get("kind")) and kind not in (*KINDS, IGNORE):
-        raise BadInput(f'The column "{column}" needs a kind, not "{kind}". Choose from: {", ".join(KINDS)}.')
-    return settings
-
-
-def _stored_column(heading: str, field: Field, given: Mapping[str, Any]) -> FieldMapping:
+def _stored_column(heading: str, field: Field, given: ColumnOptions) -> FieldMapping:
     if given.get("kind", field.kind) != field.kind:
         raise BadInput(
             f'The field "{field.name}" is a {field.kind}, and an import cannot make it a {given["kind"]}. '

@@ -7,7 +7,7 @@ from typing import Any
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import KINDS, kind_of
 from meeseeks_core.fields.base import Kind
-from meeseeks_core.sources.options import Question
+from meeseeks_core.sources.options import EventOptions, Question
 from meeseeks_core.sources.planning.identity import Identity
 from meeseeks_core.sources.readers.table import Table
 from meeseeks_core.spec import Role, Spec
@@ -46,18 +46,15 @@ class EventColumns:
     is_new: bool
 
     @classmethod
-    def of(cls, name: str, given: Mapping[str, Any], table: Table, spec: Spec) -> "EventColumns":
-        if not isinstance(given, Mapping) or given.keys() - {"value", "time", "amount"}:
-            raise BadInput(f'Describe the events "{name}" by their "value", "time" and "amount" columns.')
-        if not given.get("time"):
+    def of(cls, name: str, given: EventOptions, table: Table, spec: Spec) -> "EventColumns":
+        if not (time := given.get("time")):
             raise BadInput(f'The events "{name}" need a time. Say which column holds it.')
-        amount = given.get("amount") or ()
-        factors = tuple(map(table.column, [amount] if isinstance(amount, str) else amount))
-        value = table.column(given["value"]) if given.get("value") else None
+        factors = tuple(map(table.column, given.get("amount", ())))
+        value = table.column(heading) if (heading := given.get("value")) else None
         stored = spec.find(name)
         if stored and not kind_of(stored).timed:
             raise BadInput(f'The field "{stored.name}" is a {stored.kind}, so it cannot take events.')
-        return cls(stored.name if stored else name, value, table.column(given["time"]), factors, not stored)
+        return cls(stored.name if stored else name, value, table.column(time), factors, not stored)
 
     @property
     def column(self) -> FieldMapping:

@@ -1,7 +1,10 @@
-"""JSON Lines and Parquet: formats that name their columns themselves."""
+"""JSON and Parquet: formats that name their columns themselves."""
 
+import codecs
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import polars as pl
 import pyarrow as pa
@@ -15,6 +18,7 @@ from meeseeks_core.sources.readers.input_file import InputFile
 from meeseeks_core.sources.readers.table import BATCH_ROWS, Batch, Table
 
 _PANDAS_ROW_NUMBERS = "__index_level_0__"
+_BEFORE_AN_OBJECT = re.compile(r"\s*[\[,]\s*(?=\{)")
 
 
 class JsonLines(Table):
@@ -25,7 +29,7 @@ class JsonLines(Table):
     def __init__(self, file: InputFile) -> None:
         super().__init__(file)
         keys: dict[str, None] = {}
-        for text in file.blocks():
+        for text in self._blocks():
             keys |= dict.fromkeys(self._keys(text))
             limits.enforce(len(keys), limits.FIELDS, "columns")
         if not keys:
@@ -33,9 +37,12 @@ class JsonLines(Table):
         self._schema = dict.fromkeys(keys, pl.String)
         self.columns = column_names(list(keys), len(keys))
 
+    def _blocks(self) -> Iterator[bytes]:
+        return self.file.blocks()
+
     def _read(self) -> Iterator[Batch]:
         first_line = 1
-        for text in self.file.blocks():
+        for text in self._blocks():
             records = pl.Series(text.splitlines(), dtype=pl.Binary).cast(pl.String).str.strip_chars()
             lines = (records != "").arg_true() + first_line
             first_line += len(records)
@@ -63,14 +70,37 @@ class JsonLines(Table):
         )
 
 
+class JsonArray(JsonLines):
+    """Streamed as if each object were a line, so a row's line is its place in the array."""
+
+    form = "a JSON array"
+
+    def _blocks(self) -> Iterator[bytes]:
+        rest, count = "", 0
+        for chunk in self._text():
+            objects, rest = _leading_objects(rest + chunk)
+            count += len(objects)
+            if objects:
+                yield ("\n".join(objects) + "\n").encode()
+            if len(rest) > limits.ROW_BYTES:
+                break
+        if rest.strip(", \t\r\n") != "]":
+            raise BadInput(f"The JSON array is damaged or cut short after its first {count:,} objects.")
+
+    def _text(self) -> Iterator[str]:
+        try:
+            yield from codecs.iterdecode(self.file.utf8_chunks(), "utf-8")
+        except UnicodeError:
+            raise wrong_encoding() from None
+
+
 class Parquet(Table):
     form = "Parquet"
 
     def __init__(self, file: InputFile) -> None:
         super().__init__(file)
-        whole = file.whole()
         try:
-            self._file = parquet.ParquetFile(pa.BufferReader(whole) if isinstance(whole, bytes) else whole)
+            self._file = parquet.ParquetFile(file.seekable())
         except (pa.ArrowException, OSError) as error:
             raise BadInput(f"The Parquet file is damaged: {error}") from None
         groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
@@ -94,6 +124,16 @@ class Parquet(Table):
             raise BadInput(f"The Parquet file cannot be read: {error}") from None
 
 
+def _leading_objects(text: str) -> tuple[list[str], str]:
+    """The whole objects at the start of some of an array, each on one line, and the text after them."""
+    objects, end, decoder = [], 0, json.JSONDecoder()
+    with suppress(ValueError, RecursionError):
+        while gap := _BEFORE_AN_OBJECT.match(text, end):
+            end = decoder.raw_decode(text, gap.end())[1]
+            objects.append(text[gap.end() : end].replace("\n", " ").replace("\r", " "))
+    return objects, text[end:]
+
+
 def _object(line: bytes) -> dict[str, object] | None:
     """Forgives a comma after the object, and the NaN that Python writes."""
     try:
@@ -113,6 +153,9 @@ def _as_cells(column: pl.Series) -> pl.Series:
         return column.struct.json_encode().set(column.is_null(), None)
     if isinstance(column.dtype, pl.Duration):
         return column.dt.to_string()
-    if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String)
+    if column.dtype == pl.Float32 or (isinstance(column.dtype, pl.Decimal) and column.dtype.scale):
+        column = column.cast(pl.String).cast(pl.Float64)  # a direct cast would make 0.1 into 0.10000000149
+    if column.dtype == pl.Float64:
+        return column.fill_nan(None)
+    is_kept = column.dtype.is_integer() or column.dtype in (pl.Date, pl.Datetime)
+    return column if is_kept else column.cast(pl.String)

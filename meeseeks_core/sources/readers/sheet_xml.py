@@ -1,30 +1,105 @@
-"""What the workbook library does not tell: how large a sheet claims to be, and which numbers show zeros."""
+"""What the workbook library does not tell: how far a sheet's cells reach, and which numbers show zeros."""
 
 import re
 from collections.abc import Iterator
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-_RELATIONSHIP = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
+import polars as pl
+
+from meeseeks_core import limits
+from meeseeks_core.errors import LimitExceeded
+
+_CHUNK_BYTES = 8 << 20
+_CELL = r"<(?:\w+:)?c"
+_EMPTY_CELL = rf"{_CELL}\s[^>]*/>"
+_TAG = r"<(?:\w+:)?(?:c|row)(?:[\s/][^<>]*)?>"
+_PLACE = r"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)"""
+_SMALL_AREA = 3_000_000
+_SPARSEST = 1_000  # of the cells in a larger rectangle, at least one in so many must be filled
 
 
-def largest_area(archive: ZipFile) -> int:
-    """In cells. The library holds the whole rectangle, however few of them are filled."""
-    areas = [0]
-    for path in _sheet_paths(archive).values():
-        with archive.open(path) as sheet:
-            corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
-        areas += [(_column_index(corner[1]) + 1) * int(corner[2])] if corner else []
-    return max(areas)
+def refuse_vast_sheets(archive: ZipFile) -> None:
+    """The library allocates a sheet's whole rectangle, and aborts the process if it cannot.
+
+    The size that a sheet declares is optional and can be wrong, so its cells are measured.
+    """
+    for name, path in _sheet_paths(archive).items():
+        area, filled = _measure(archive, path)
+        limits.enforce(area, limits.SHEET_CELLS, "cells in a sheet")
+        if area > max(_SMALL_AREA, filled * _SPARSEST):
+            raise LimitExceeded(
+                f'The sheet "{name}" spans {area:,} cells, and only {filled:,} are filled. '
+                "Delete the stray cells far below or beside its table."
+            )
 
 
 def padded_cells(archive: ZipFile, sheet: str) -> Iterator[tuple[int, int, int]]:
     """The column, row and width of each number that a format like 00000 shows with leading zeros."""
     if widths := _padding_by_style(archive):
-        styles = "|".join(map(str, widths)).encode()
-        cell = rb'<c r="([A-Z]+)(\d+)" s="(' + styles + rb')"(?: t="n")?>'
-        for found in re.finditer(cell, archive.read(_sheet_paths(archive)[sheet])):
-            yield _column_index(found[1]), int(found[2]) - 1, widths[int(found[3])]
+        styled = rf"""{_CELL}\s(?:[^>]*\s)?s=["'](?:{"|".join(map(str, widths))})["'][^>]*"""
+        for text in _chunks(archive, _sheet_paths(archive)[sheet]):
+            tags = text.str.extract_all(styled).explode().drop_nulls()
+            tags = tags.filter(~tags.str.contains(r"""\st=["'][^n]"""))
+            width = tags.str.extract(r"""\ss=["'](\d+)""").cast(pl.Int64).replace(widths)
+            yield from _places(tags).select(pl.col("column", "row") - 1, width=width).drop_nulls().rows()
+
+
+def _measure(archive: ZipFile, path: str) -> tuple[int, int]:
+    """The area of the rectangle from A1 to the furthest filled cells, and how many are filled."""
+    width = height = filled = 0
+    for text in _chunks(archive, path):
+        cells = _usual_places(text)
+        cells = _any_places(text, height) if cells is None else cells
+        right, bottom = cells.select(pl.all().max().fill_null(0)).row(0)
+        width, height, filled = max(width, right), max(height, bottom), filled + len(cells)
+    return width * height, filled
+
+
+def _usual_places(text: pl.Series) -> pl.DataFrame | None:
+    """The quick way, for XML as Excel spells it: each cell starts with its place."""
+    if text.str.contains(rf'{_CELL}(?:[/>]|[^\S ]| [^r]| r[^=]| r=[^"]| r="[^"]{{12}})')[0]:
+        return None
+    tags = text.str.replace_all(_EMPTY_CELL, "").str.split('c r="').explode()[1:]
+    places = tags.str.head(11).str.split_exact('"', 0).struct[0]
+    letters = places.str.strip_chars_end("0123456789")
+    return _numbered(letters, places.str.slice(letters.str.len_chars()))
+
+
+def _any_places(text: pl.Series, rows_above: int) -> pl.DataFrame:
+    """A row or a cell that does not state its place follows the one before, so it is at most this far."""
+    tags = text.str.extract_all(_TAG).explode().drop_nulls()
+    is_row = tags.str.contains(r"^<(?:\w+:)?row")
+    column, row = _places(tags)
+    placed = pl.DataFrame({"column": column, "row": row, "is_row": is_row})
+    following = (pl.col("column").is_null() & ~pl.col("is_row")).cum_sum().over(pl.col("is_row").cum_sum())
+    return placed.select(
+        pl.col("column").fill_null(0).cum_max() + following,
+        pl.col("row").fill_null(rows_above).cum_max()
+        + (pl.col("row").is_null() & pl.col("is_row")).cum_sum(),
+    ).filter(~is_row & ~tags.str.ends_with("/>"))
+
+
+def _places(tags: pl.Series) -> pl.DataFrame:
+    return _numbered(*tags.str.extract_groups(_PLACE).struct.unnest())
+
+
+def _numbered(letters: pl.Series, digits: pl.Series) -> pl.DataFrame:
+    """Columns and rows, from 1."""
+    columns = {each: _column_number(each) for each in letters.drop_nulls().unique() if each}
+    column = letters.replace_strict(columns, default=None, return_dtype=pl.Int64)
+    return pl.DataFrame({"column": column, "row": digits.str.head(12).cast(pl.Int64, strict=False)})
+
+
+def _chunks(archive: ZipFile, path: str) -> Iterator[pl.Series]:
+    """A sheet's XML, cut between rows."""
+    rest = b""
+    with archive.open(path) as sheet:
+        while chunk := sheet.read(_CHUNK_BYTES):
+            whole, end, rest = (rest + chunk).rpartition(b"row>")
+            limits.enforce(len(rest), limits.ROW_BYTES, "bytes in one row")
+            yield pl.Series([(whole + end).decode(errors="replace")])
+    yield pl.Series([rest.decode(errors="replace")])
 
 
 def _padding_by_style(archive: ZipFile) -> dict[int, int]:
@@ -40,9 +115,14 @@ def _sheet_paths(archive: ZipFile) -> dict[str, str]:
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     targets = {link.get("Id"): link.get("Target", "").removeprefix("/xl/") for link in links}
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/*")
-    linked = {each.get("name", ""): targets.get(each.get(_RELATIONSHIP)) for each in sheets}
+    linked = {
+        sheet.get("name", ""): targets.get(link)
+        for sheet in sheets
+        for key, link in sheet.items()
+        if key.endswith("}id")
+    }
     return {name: f"xl/{target}" for name, target in linked.items() if target}
 
 
-def _column_index(letters: bytes) -> int:
-    return sum(26**place * (letter - ord("A") + 1) for place, letter in enumerate(reversed(letters))) - 1
+def _column_number(letters: str) -> int:
+    return sum(26**place * (ord(letter) - 64) for place, letter in enumerate(reversed(letters[:8].upper())))

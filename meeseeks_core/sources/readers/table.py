@@ -1,15 +1,16 @@
-"""What every file format is read into: named columns of text, a batch of rows at a time."""
+"""What every file format is read into: named columns, a batch of rows at a time."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.exporting.spreadsheet import as_json
+from meeseeks_core.fields.base import without
 from meeseeks_core.sources.options import UnknownColumn
 from meeseeks_core.sources.readers.input_file import InputFile
 
@@ -22,11 +23,12 @@ _SPREADSHEET_MARK = r"^'([-+=@\d])"
 
 @dataclass(frozen=True)
 class Batch:
-    """Cells are trimmed text, or null when missing. Only Parquet has cells that are lists."""
+    """A column is trimmed text, or a typed format's numbers, days, times or lists. Null is missing."""
 
     lines: pl.Series
     cells: dict[str, pl.Series]
     faults: pl.Series  # why each row is rejected; null while it is not
+    origin: str = ""  # which file, of several
 
     @classmethod
     def of(cls, lines: pl.Series, cells: dict[str, pl.Series], faults: dict[int, str] | None = None) -> Batch:
@@ -43,14 +45,17 @@ class Batch:
         if keep.all():
             return self
         cells = {name: column.filter(keep) for name, column in self.cells.items()}
-        return Batch(self.lines.filter(keep), cells, self.faults.filter(keep))
+        return Batch(self.lines.filter(keep), cells, self.faults.filter(keep), self.origin)
 
     def faulting(self, bad: pl.Series, reason: str | pl.Series) -> Batch:
         """Rejects more rows. A row keeps its first reason."""
         if not bad.any():
             return self
         reasons = pl.select(pl.coalesce(self.faults, pl.when(bad).then(pl.lit(reason)))).to_series()
-        return Batch(self.lines, self.cells, reasons)
+        return replace(self, faults=reasons)
+
+    def with_cells(self, cells: dict[str, pl.Series]) -> Batch:
+        return replace(self, cells=self.cells | cells)
 
     @property
     def sound(self) -> Batch:
@@ -76,8 +81,23 @@ class Table(ABC):
     def _read(self) -> Iterator[Batch]:
         """Every row, from the start, with its cells cleaned."""
 
-    def batches(self) -> Iterator[Batch]:
+    def typed_batches(self) -> Iterator[Batch]:
         return filter(None, map(_without_empty_rows, self._read()))
+
+    def batches(self) -> Iterator[Batch]:
+        """For those who look for text: numbers and dates are spelled out."""
+        for batch in self.typed_batches():
+            typed = {name: cells for name, cells in batch.cells.items() if cells.dtype != pl.List}
+            yield batch.with_cells({name: as_text(cells) for name, cells in typed.items()})
+
+    @property
+    def size(self) -> int:
+        return self.file.size
+
+    @property
+    def done(self) -> int:
+        """How much of `size` the latest pass has read."""
+        return self.file.done
 
     def column(self, name: str) -> str:
         """The heading as the file spells it."""
@@ -92,10 +112,14 @@ class Table(ABC):
             self.notes.append(text)
 
     def _cells(self, columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
-        cleaned = (
-            self._cleaned(each.str.strip_chars()) if each.dtype == pl.String else each for each in columns
-        )
-        return dict(zip(self.columns, cleaned, strict=True))
+        return dict(zip(self.columns, map(self._cleaned_column, columns), strict=True))
+
+    def _cleaned_column(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype == pl.String:
+            return self._cleaned(cells.str.strip_chars())
+        if self.options.missing and cells.dtype != pl.List:
+            return without(cells, as_text(cells).is_in(self.options.missing))
+        return cells
 
     def _cleaned(self, trimmed: pl.Series) -> pl.Series:
         if self.from_spreadsheet and may_start_with(trimmed, MARK_INITIALS):
@@ -118,9 +142,11 @@ def _without_empty_rows(batch: Batch) -> Batch:
 
 def quoted(cells: pl.Series) -> pl.Series:
     """Cells as a reason for rejection shows them."""
-    return '"' + cells.str.slice(0, 60) + '"'
+    return '"' + as_text(cells).str.slice(0, 60) + '"'
 
 
 def as_text(cells: pl.Series) -> pl.Series:
     """With lists as their JSON."""
-    return cells if cells.dtype == pl.String else as_json(cells)
+    if cells.dtype == pl.List:
+        return as_json(cells)
+    return cells.cast(pl.String).str.strip_suffix(".0") if cells.dtype.is_float() else cells.cast(pl.String)

@@ -1,6 +1,5 @@
 """Excel workbooks. A sheet cannot be streamed, so it is held in memory, within its own size limit."""
 
-import io
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -31,7 +30,7 @@ class Workbook(Table):
         try:
             self._grid = self._load_cells()
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, KeyError, ParseError):
-            raise BadInput("The file is damaged, or is a zip archive that is not an xlsx workbook.") from None
+            raise BadInput("The workbook is damaged.") from None
         head = enumerate(self._grid.head(HEAD_ROWS).fill_null("").rows(), 1)
         header = find_header([Row(line, row) for line, row in head], self.options)
         self.columns, self.notes, self._first_line = header.names, header.notes, header.first_data_line
@@ -46,11 +45,11 @@ class Workbook(Table):
             yield Batch.of(pl.int_range(start + 1, end + 1, eager=True), self._cells(rows))
 
     def _load_cells(self) -> pl.DataFrame:
-        whole = self.file.whole()
-        with zipfile.ZipFile(io.BytesIO(whole) if isinstance(whole, bytes) else whole) as archive:
+        with self.file.seekable() as stream, zipfile.ZipFile(stream) as archive:
             self.file.check_size(sum(item.file_size for item in archive.infolist()), limits.WORKBOOK_BYTES)
-            limits.enforce(sheet_xml.largest_area(archive), limits.SHEET_CELLS, "cells in a sheet")
-            self._book = fastexcel.read_excel(whole if isinstance(whole, bytes) else whole.read_bytes())
+            sheet_xml.refuse_vast_sheets(archive)
+            stream.seek(0)
+            self._book = fastexcel.read_excel(stream.read())
             sheet = self._chosen_sheet()
             self._sheet = sheet.name
             schema = ["column", "row", "width"]

@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from dataclasses import fields
 from pathlib import Path
@@ -16,13 +17,14 @@ from audience_site.terminal import progress_bar
 from meeseeks_core import sources
 
 _FLAGS = {"id_column": "--id", "events": "--events"}
+_STANDARD_INPUT = Path("-")
 
 
 class Command(Base):
-    help = "Create or update a dataset from a CSV, TSV, xlsx, JSON Lines or Parquet file."
+    help = "Create or update a dataset from CSV, TSV, xlsx, JSON or Parquet files."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", type=Path)
+        parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="- is standard input")
         parser.add_argument("--dataset", metavar="NAME", help="default: a new one, named after the file")
         parser.add_argument("--dry-run", action="store_true", help="print the report and write nothing")
         parser.add_argument("--rejected", type=Path, metavar="FILE", help="save the rejected rows as CSV")
@@ -32,22 +34,28 @@ class Command(Base):
         _add_form(parser)
 
     def handle(
-        self, *, file: Path, dataset: str | None, dry_run: bool, rejected: Path | None, **given: Any
+        self, *, files: list[Path], dataset: str | None, dry_run: bool, rejected: Path | None, **given: Any
     ) -> None:
         if rejected and (rejected.is_dir() or not rejected.parent.is_dir()):
             raise CommandError(f"--rejected needs a file's name in a folder that exists, not {rejected}.")
-        record = _record(file, (dataset or "").strip(), _options(given))
+        if files[0] == _STANDARD_INPUT and not dataset:
+            raise CommandError("Standard input has no name to give a dataset. Name one with --dataset.")
+        record = _record(files, (dataset or "").strip(), _options(given))
+        inputs: list[sources.File] = [sys.stdin.buffer if each == _STANDARD_INPUT else each for each in files]
         with progress_bar("Importing") as progress:
             try:
-                report = running.run(record, file, dry_run=dry_run, progress=progress, copy=rejected)
+                report = running.run(record, inputs, dry_run=dry_run, progress=progress, copy=rejected)
             except sources.Question as question:
                 raise CommandError(f"{question.problem} {_with_flags(question.remedy)}") from None
         self.stdout.write(_as_json(report) if given["json"] else f"Dataset: {record.target}\n{report}")
 
 
-def _record(file: Path, dataset: str, options: dict[str, Any]) -> Import:
+def _record(files: list[Path], dataset: str, options: sources.Options) -> Import:
+    names = ["standard input" if each == _STANDARD_INPUT else each.name for each in files]
     record = Import(
-        filename=file.name, dataset_name=dataset or running.name_after(file.name), options=options
+        filename=", ".join(names)[:255],
+        dataset_name=dataset or running.name_after(names[0]),
+        options=options.to_json(),
     )
     if record.dataset_name in store().datasets():
         if not dataset:
@@ -105,7 +113,7 @@ def _add_form(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the form of the file (worked out unless given)").add_argument
     add("--encoding")
     add("--delimiter", type=lambda text: "\t" if text in ("tab", r"\t") else text)
-    add("--sheet", metavar="NAME")
+    add("--sheet", metavar="NAME", help="or one of a zip archive's files, or * for them all")
     add("--header", action=BooleanOptionalAction, help="whether the file has a header")
     add("--header-line", type=int, metavar="N")
     add("--column-names", type=lambda text: text.split(","), metavar="A,B,C")
@@ -126,7 +134,7 @@ def _events(text: str) -> tuple[str, dict[str, Any]]:
     return name, columns | ({"amount": columns["amount"].split("*")} if "amount" in columns else {})
 
 
-def _options(given: dict[str, Any]) -> dict[str, Any]:
+def _options(given: dict[str, Any]) -> sources.Options:
     settings = {
         "kind": [*(given["kind"] or ()), *((column, sources.IGNORE) for column in given["ignore"] or ())],
         "separator": given["separator"],
@@ -140,7 +148,7 @@ def _options(given: dict[str, Any]) -> dict[str, Any]:
         for column, value in pairs or ():
             kinds.setdefault(column, {})[setting] = value
     given |= {"kinds": kinds, "events": dict(given["events"] or ())}
-    return {each.name: given[each.name] for each in fields(sources.Options) if given[each.name] is not None}
+    return sources.Options.of({each.name: given[each.name] for each in fields(sources.Options)})
 
 
 def _with_flags(remedy: str) -> str:

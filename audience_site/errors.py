@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 
+from django.contrib.sessions.exceptions import SessionInterrupted
 from django.core.exceptions import DisallowedHost, RequestDataTooBig, TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import render
@@ -68,6 +69,8 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         return refuse(request, 413, f"The form has too many values. The limit is {limits.FORM_FIELDS:,}.")
     if isinstance(exception, DisallowedHost):
         return refuse(request, 400, "This site is not set up for that address. Set MEESEEKS_URL to it.")
+    if isinstance(exception, SessionInterrupted) and disk.problem():
+        return refuse(request, 503, "The session could not be saved.")
     return refuse(request, 400, "The request could not be read.")
 
 

@@ -26,7 +26,13 @@ def interval() -> timedelta:
 
 
 def latest_job() -> Job | None:
-    return Job.objects.of(run_job).first()
+    """Unless it made its file: a backup records its own job as unfinished, which a restore brings back."""
+    job = Job.objects.of(run_job).first()
+    return None if job and job.is_over and _has_its_file(job) else job
+
+
+def _has_its_file(job: Job) -> bool:
+    return any(job.created.replace(microsecond=0) <= each.made <= timezone.now() for each in folder.backups())
 
 
 def is_due() -> bool:

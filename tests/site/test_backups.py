@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from audience_site.backups import folder, tasks
+from audience_site.backups import folder, schedule, tasks
 from audience_site.datasets.engine import store
 from audience_site.jobs.models import Job
 
@@ -42,6 +42,7 @@ def test_a_backup_is_made_when_due_and_can_be_restored(people, tick, as_admin, c
     people.open().unindex("a")
     command("restore", backup.path, "--replace")
     assert command("count", "city = Oslo") == "1\n"
+    assert schedule.latest_job() is None  # and not shown as failed
 
 
 def test_old_backups_go_only_once_a_new_one_is_whole(people, tick, as_admin, monkeypatch):

@@ -25,17 +25,18 @@ from meeseeks_core.errors import (
 from meeseeks_core.exporting.exporter import FORMATS, Written, export, find_format
 from meeseeks_core.exporting.formats import Format
 from meeseeks_core.exporting.spreadsheet import write_csv
-from meeseeks_core.feed import DeadLetter, Feed, FeedStatus
+from meeseeks_core.feed import DeadLetter, Feed, FeedStatus, FeedWatcher
 from meeseeks_core.fields import KINDS, kind_of
 from meeseeks_core.fields.base import Kind
 from meeseeks_core.fields.email import email_keys, is_email
 from meeseeks_core.fields.phone import international
 from meeseeks_core.folding import fold, fold_all
-from meeseeks_core.keeping.backup import WouldOverwrite
 from meeseeks_core.keeping.checking import CheckReport
 from meeseeks_core.keeping.erasure import ErasureReport
 from meeseeks_core.keeping.membership import ShardStatus, UnknownShard
 from meeseeks_core.keeping.persistence import rewrite_files_at
+from meeseeks_core.keeping.restore import Loaded, WouldOverwrite
+from meeseeks_core.keeping.traces import ERASED, Traces
 from meeseeks_core.keeping.whole_file import whole_file
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import audience, everyone, field, in_list, split_groups
@@ -57,6 +58,7 @@ from meeseeks_core.query.tree import (
     Test,
     Wrapper,
 )
+from meeseeks_core.queue_server import probe_queue_server
 from meeseeks_core.queues import Queues
 from meeseeks_core.reading.insights import Bin, Lift
 from meeseeks_core.reading.ranking import draw_seed
@@ -72,6 +74,7 @@ from meeseeks_core.writing.reshaping import RetypePreview
 from meeseeks_core.writing.transaction import Transaction
 
 __all__ = [
+    "ERASED",
     "FORMATS",
     "KINDS",
     "And",
@@ -88,6 +91,7 @@ __all__ = [
     "Everyone",
     "Feed",
     "FeedStatus",
+    "FeedWatcher",
     "Field",
     "Format",
     "Group",
@@ -99,6 +103,7 @@ __all__ = [
     "LimitExceeded",
     "ListInfo",
     "ListReport",
+    "Loaded",
     "MeeseeksError",
     "Not",
     "Off",
@@ -124,6 +129,7 @@ __all__ = [
     "Store",
     "Tally",
     "Test",
+    "Traces",
     "Transaction",
     "UnknownAudience",
     "UnknownDataset",
@@ -154,6 +160,7 @@ __all__ = [
     "international",
     "is_email",
     "kind_of",
+    "probe_queue_server",
     "probe_shard",
     "public_address",
     "rewrite_files_at",

@@ -14,6 +14,7 @@ from meeseeks_core.arguments import allow, require
 from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
 from meeseeks_core.forking import require_polars
 from meeseeks_core.keeping import erasure
+from meeseeks_core.keeping.traces import Traces
 from meeseeks_core.query import QueryLike
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
 from meeseeks_core.reading.view import Source, View
@@ -184,9 +185,18 @@ class Database:
             return transaction.delete(ids)
 
     def traces(self, id: str | int) -> list[str]:
-        """The ID, and every email address and phone number in any stored version of the profile."""
+        """The ID, and each email and phone in any stored version of the profile that is nobody else's."""
         with View(self.source, self._catalog.existing(self.name)).pinned() as view:
             return erasure.traces(view, id)
+
+    def note_erasure(self, id: str | int, *, traces: Iterable[str] = ()) -> list[str]:
+        """The step of `erase` that needs no lease: no backlog or backup can now bring the person back."""
+        with View(self.source, self._catalog.existing(self.name)).pinned() as view:
+            return erasure.note(view, id, as_texts(traces))
+
+    def erase_from_lists(self, people: Traces) -> erasure.ErasureReport:
+        """The last step of `erase`, for people who have no profile."""
+        return erasure.erase_from_lists(self, erasure.Blanking(people))
 
     def erase(self, id: str | int, *, traces: Iterable[str] = ()) -> erasure.ErasureReport:
         """Deletes a person, and returns once no shard holds them in memory or on disk."""

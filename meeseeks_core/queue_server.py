@@ -1,14 +1,18 @@
 """A connection to the Redis server that holds queues or a feed."""
 
+import re
+import time
+from contextlib import closing
 from typing import Any
 
 import redis
 from redis.connection import parse_url
 
-from meeseeks_core.errors import BadInput, OutcomeUnknown, ShardUnavailable, StorageError
+from meeseeks_core.errors import BadInput, OutcomeUnknown, ShardRefused, ShardUnavailable, StorageError
 
 TIMEOUT = 5.0
 MOST_CONNECTIONS = 10_000  # each waiting thread holds one
+RECHECK_SECONDS = 1.0
 
 
 class QueueServer:
@@ -24,6 +28,7 @@ class QueueServer:
             forms = "redis://host:port, rediss://host:port or unix:///path"
             raise BadInput(f"That is not a queue server's URL. Write {forms}.") from None
         self.address = options.get("path") or f"{options.get('host')}:{options.get('port', 6379)}"
+        self._safe_until = 0.0
 
     def call(self, *command: str | bytes | float) -> Any:
         try:
@@ -40,5 +45,28 @@ class QueueServer:
         finally:
             self._pool.release(connection)
 
+    def refuse_eviction(self) -> None:
+        """A `volatile` policy is harmless, since no message has an expiry."""
+        if time.monotonic() < self._safe_until:
+            return
+        try:
+            found = re.search(rb"maxmemory_policy:(allkeys\S*)", self.call("INFO", "memory"))
+        except (ShardUnavailable, OutcomeUnknown) as error:  # not in doubt: nothing was to be changed
+            raise ShardUnavailable(str(error)) from None
+        except StorageError:  # a user who may only push is not told
+            found = None
+        if found:
+            raise ShardRefused(
+                f"The queue server {self.address} may evict waiting messages"
+                f" (its maxmemory-policy is {found[1].decode()}). Set it to noeviction."
+            )
+        self._safe_until = time.monotonic() + RECHECK_SECONDS
+
     def close(self) -> None:
         self._pool.disconnect()
+
+
+def probe_queue_server(url: str) -> None:
+    """Raises unless the server answers, and keeps what is pushed on it."""
+    with closing(QueueServer(url)) as server:
+        server.refuse_eviction()

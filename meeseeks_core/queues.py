@@ -23,8 +23,9 @@ class Queues:
         """Adds the values, and returns the list's length. If the reply is lost, raises `OutcomeUnknown`."""
         if not values:
             raise BadInput("There is nothing to push. Give one value or more.")
-        command = "RPUSH" if r2l else "LPUSH"
-        return int(self._server.call(command, _encoded(key, "key"), *(_encoded(v, "value") for v in values)))
+        arguments = [_encoded(key, "key"), *(_encoded(value, "value") for value in values)]
+        self._server.refuse_eviction()
+        return int(self._server.call("RPUSH" if r2l else "LPUSH", *arguments))
 
     @overload
     def pop(self, keys: str | Sequence[str], *, r2l: bool = True) -> str | None: ...

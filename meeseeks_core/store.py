@@ -1,6 +1,6 @@
 """A set of shards and the datasets on them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from numbers import Integral
 from os import PathLike
@@ -12,6 +12,7 @@ from meeseeks_core.errors import BadInput, DataDamaged
 from meeseeks_core.keeping import backup, checking, membership, moving
 from meeseeks_core.keeping.checking import CheckReport
 from meeseeks_core.keeping.membership import ShardStatus
+from meeseeks_core.keeping.restore import Restoration, restoring
 from meeseeks_core.reading.view import Source
 from meeseeks_core.spec import IdKind
 from meeseeks_core.storage.cache import DEFAULT_BYTES
@@ -53,6 +54,10 @@ class Store:
     def datasets(self) -> dict[str, str]:
         """Each dataset's name, and its permanent ID."""
         return self.catalog.datasets()
+
+    def versions(self) -> dict[str, str]:
+        """Each dataset's name, and a text that changes with every write to it."""
+        return self.catalog.heads()
 
     def open(
         self,
@@ -141,7 +146,7 @@ class Store:
 
     def forget_erased(self) -> None:
         """Empties the cache if someone has been erased. For an idle store: any read does the same."""
-        for name in self.datasets():
+        for name in self.catalog.outdated():
             with suppress(DataDamaged):
                 self.catalog.read(name)
 
@@ -165,9 +170,9 @@ class Store:
 
     def restoring(
         self, path: str | PathLike[str], *, overwrite: bool = False, progress: Progress | None = None
-    ) -> AbstractContextManager[Mapping[str, bytes]]:
+    ) -> AbstractContextManager[Restoration]:
         """Loads the backup and gives its attachments. It comes into force if the block ends well."""
-        return backup.restoring(self.catalog, as_path(path), overwrite, _watcher(progress))
+        return restoring(self.catalog, as_path(path), overwrite, _watcher(progress))
 
 
 def connect(

@@ -4,105 +4,113 @@ A batch moves to a holding list, is applied as one write, and is then dropped. T
 batch's ID, so a batch that is still held after a crash is recognised and not applied again.
 """
 
-import logging
-import secrets
+import math
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from itertools import islice
 from threading import Event
 from typing import Self
 
 from meeseeks_core.arguments import require
 from meeseeks_core.database import Database
-from meeseeks_core.errors import MeeseeksError, StorageError, UnknownDataset
-from meeseeks_core.feed.batch import Batch, Forbidden
-from meeseeks_core.feed.ledger import PAGE, FeedStatus, Ledger, waiting_key
-from meeseeks_core.feed.messages import DeadLetter, mentions
+from meeseeks_core.errors import StorageError, UnknownDataset, WriteFailed
+from meeseeks_core.feed import letters
+from meeseeks_core.feed.batch import Forbidden
+from meeseeks_core.feed.consumer import Consumer
+from meeseeks_core.feed.ledger import FeedStatus, Lane, Ledger
+from meeseeks_core.feed.letters import DeadLetter
+from meeseeks_core.feed.watching import FeedWatcher
+from meeseeks_core.keeping.traces import Traces
 from meeseeks_core.queue_server import QueueServer
-from meeseeks_core.storage.heartbeat import Heartbeat
 
-__all__ = ["DeadLetter", "Feed", "FeedStatus"]
+__all__ = ["DeadLetter", "Feed", "FeedStatus", "FeedWatcher"]
 
-MARK = "feed"
 IDLE_SECONDS = 1.0
 # Each write gives readers something new to fetch, so a steady trickle is gathered for this long.
 GATHER_SECONDS = 0.4
-
-log = logging.getLogger(__name__)
-
-
-class _Overtaken(Exception):
-    """Another consumer has finished the batch. Raised to abandon the write."""
+STUCK_SECONDS = 30.0  # how long `catch_up` bears with a consumer that keeps failing
 
 
 class Feed:
     """The feed of `db` on the Redis server at `url`.
 
     `forbidden` gives the list changes to refuse, such as `("remove_from_list", list_id)`.
+    A server that may evict messages is refused, unless this is to save those that are already on it.
     """
 
-    def __init__(self, db: Database, url: str, forbidden: Forbidden = set) -> None:
+    def __init__(
+        self, db: Database, url: str, forbidden: Forbidden = set, *, despite_eviction: bool = False
+    ) -> None:
         require(Database, db=db)
-        self.key = waiting_key(db.name)
         self._db = db
         self._server = QueueServer(url)
-        self._forbidden = forbidden
-        self._consumer = secrets.token_hex(8)
-        self._heartbeat = Heartbeat()
+        if not despite_eviction:
+            self._server.refuse_eviction()
         with db.snapshot() as view:
             self._ledger = Ledger(self._server, db.name, view.dataset_id)
+        self._consumer = Consumer(db, self._ledger, forbidden)
+        self.key = self._ledger.waiting
 
-    def run(self, stop: Event) -> None:
-        """Applies messages as they come until `stop` is set, and outlasts servers that are down."""
-        while not stop.is_set():
+    def run(self, stop: Event, *, linger: float = math.inf) -> None:
+        """Applies messages until `stop` is set or none has come for `linger` seconds. Outlasts an outage."""
+        busy_at = time.monotonic()
+        while not stop.is_set() and (began := time.monotonic()) < busy_at + linger:
             try:
-                stop.wait(self._take_a_turn())
+                if self._take_a_turn():
+                    busy_at = time.monotonic()
+                    stop.wait(began + GATHER_SECONDS - busy_at)
             except UnknownDataset:
                 raise
             except Exception as error:
-                self._report(error)
+                self._consumer.report(error)
                 stop.wait(IDLE_SECONDS)
 
     def apply_batch(self) -> int:
-        """Applies the next batch, and returns its size: 0 if nothing waits or another consumer runs."""
-        batch_id = self._claim()
-        return self._apply(batch_id) if batch_id else 0
+        """Applies the waiting list changes and a batch of the rest. Returns how many: 0 for a standby."""
+        return self._consumer.apply() or 0
+
+    def catch_up(self) -> None:
+        """Returns once all that has been pushed so far is applied, by this consumer or by another."""
+        self._finish(Lane.PROFILES)  # first: nothing is sorted past a batch from before there were lanes
+        self._ledger.sort()
+        for lane in Lane:
+            self._finish(lane)
 
     def status(self) -> FeedStatus:
         return self._ledger.status()
 
     def dead_letters(self, most: int = 100) -> list[DeadLetter]:
         """The newest first."""
-        letters = self._ledger.letters(-most, -1) if most > 0 else []
-        return [DeadLetter.decode(letter) for letter in reversed(letters)]
+        return list(map(DeadLetter.decode, islice(self._ledger.letters(), max(most, 0))))
 
-    def retry_dead_letters(self) -> int:
-        """Pushes their messages on the feed again, behind those that wait."""
-        return self._ledger.retry_letters()
+    def retry_dead_letters(self, *, only: str | None = None, through: str | None = None) -> int:
+        """Pushes their messages again: all, `only` the one with this ID, or the oldest `through` this one."""
+        return self._clear(only, through, retry=True)
 
-    def discard_dead_letters(self) -> int:
-        return self._ledger.discard_letters()
+    def discard_dead_letters(self, *, only: str | None = None, through: str | None = None) -> int:
+        return self._clear(only, through, retry=False)
 
-    def purge_dead_letters(self, traces: Iterable[str]) -> int:
-        """Discards those that mention any of these texts, such as a person's ID, email and phone."""
-        is_theirs = mentions(traces)
-        pages = (self._ledger.letters(at, at + PAGE - 1) for at in range(0, self.status().dead_letters, PAGE))
-        theirs = {letter for page in pages for letter in page if is_theirs(DeadLetter.decode(letter))}
-        return sum(map(self._ledger.remove_letter, theirs))
+    def purge_dead_letters(self, traces: Traces | Iterable[str]) -> int:
+        """Takes a person's ID, email and phone out of them. Returns how many were changed or discarded."""
+        person = traces if isinstance(traces, Traces) else Traces.of_any_kind(traces, self._db.spec)
+        changes = {old: new for old in self._ledger.letters() if (new := letters.without(person, old)) != old}
+        for old, new in changes.items():
+            if new is None:
+                self._ledger.clear_letter(old, retry=False)
+            else:
+                self._ledger.rewrite_letter(old, new)
+        return len(changes)
 
     @staticmethod
     def forget(url: str, dataset_id: str) -> None:
-        """Deletes the dead letters and the counts of a dataset that has been dropped."""
-        server = QueueServer(url)
-        try:
+        """Deletes the sorted messages, dead letters and counts of a dataset that has been dropped."""
+        with closing(QueueServer(url)) as server:
             Ledger(server, "", dataset_id).forget()
-        finally:
-            server.close()
 
     def close(self) -> None:
         with suppress(StorageError):  # the lease lapses by itself
-            self._ledger.release(self._consumer)
+            self._consumer.resign()
         self._server.close()
 
     def __enter__(self) -> Self:
@@ -111,67 +119,27 @@ class Feed:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _take_a_turn(self) -> float:
-        """Returns how long to pause."""
-        began = time.monotonic()
-        batch_id = self._claim()
-        if batch_id is None:
-            return GATHER_SECONDS
-        if batch_id:
-            self._apply(batch_id)
-            return began + GATHER_SECONDS - time.monotonic()
+    def _take_a_turn(self) -> bool:
+        """Returns whether there was work, if only for another consumer."""
+        if self._consumer.apply() != 0:
+            return True
         # Moving the first message to where it already is waits for it without taking it.
         self._server.call("BLMOVE", self.key, self.key, "LEFT", "LEFT", IDLE_SECONDS)
-        return 0
+        return False
 
-    def _claim(self) -> str | None:
-        # After a rename, the messages under this name are for whichever dataset has it next.
-        with self._db.snapshot() as view:
-            if view.dataset_id != self._ledger.dataset_id:
-                raise UnknownDataset(self._db.name)
-        return self._ledger.claim(self._consumer)
+    def _finish(self, lane: Lane) -> None:
+        (_, goal), fine_at = self._ledger.progress(lane), time.monotonic()
+        while self._ledger.progress(lane)[0] < goal:
+            if self.apply_batch() or not (problem := self.status().problem):
+                fine_at = time.monotonic()
+            elif time.monotonic() > fine_at + STUCK_SECONDS:
+                raise WriteFailed(f"The feed's backlog must be applied first, and cannot be. {problem}")
+            time.sleep(0.05)
 
-    def _apply(self, batch_id: str) -> int:
-        batch = Batch(self._ledger.held())
-        with self._keeping_the_lease(), suppress(_Overtaken):
-            try:
-                attempt = self._write(batch_id, batch)
-            except (StorageError, UnknownDataset, _Overtaken):
-                raise
-            except Exception:
-                if not batch.refuse_culprits(self._db):
-                    raise
-                attempt = self._write(batch_id, batch)
-            self._ledger.finish(batch_id, attempt)
-            return len(batch.messages)
-        return 0
-
-    @contextmanager
-    def _keeping_the_lease(self) -> Iterator[None]:
-        renew = partial(self._ledger.renew, self._consumer)
-        self._heartbeat.add(renew)
-        try:
-            yield
-        finally:
-            self._heartbeat.remove(renew)
-
-    def _write(self, batch_id: str, batch: Batch) -> str:
-        """Commits the batch unless that has been done. Returns the attempt that did it."""
-        with self._db.transaction() as tx:
-            if tx.is_new or tx.before.dataset_id != self._ledger.dataset_id:
-                raise UnknownDataset(self._db.name)
-            last_batch, _, last_attempt = tx.before.marks.get(MARK, "").partition(":")
-            if last_batch == batch_id:
-                return last_attempt
-            attempt = secrets.token_hex(4)
-            # Asked while we hold the dataset's write lease, so no later batch can have been applied.
-            if not self._ledger.stage(batch_id, attempt, batch.write(tx, self._forbidden)):
-                raise _Overtaken
-            tx.mark(MARK, f"{batch_id}:{attempt}")
-        return attempt
-
-    def _report(self, error: Exception) -> None:
-        foreseen = isinstance(error, MeeseeksError)
-        log.warning("The feed of %s must wait: %s", self._db.name, error, exc_info=not foreseen)
-        with suppress(StorageError):
-            self._ledger.report(str(error) if foreseen else "Something went wrong. The log has the details.")
+    def _clear(self, only: str | None, through: str | None, *, retry: bool) -> int:
+        wanted = only if through is None else through
+        found = (each for each in self._ledger.letters() if wanted in (None, letters.id_of(each)))
+        if (letter := next(found, None)) is None:
+            return 0
+        clear = self._ledger.clear_letters if only is None else self._ledger.clear_letter
+        return clear(letter, retry=retry)

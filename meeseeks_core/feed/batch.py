@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from itertools import compress
 
 import polars as pl
 
-from meeseeks_core.database import Database
 from meeseeks_core.errors import BadInput, StorageError, UnknownList
-from meeseeks_core.feed.messages import Change, DeadLetter, Delete, ListChange, Update, read_change
+from meeseeks_core.feed.letters import DeadLetter
+from meeseeks_core.feed.messages import Change, Delete, ListChange, Update, read_change
 from meeseeks_core.fields import keyed_kind_of
 from meeseeks_core.folding import fold
+from meeseeks_core.keeping.erased import Erased
 from meeseeks_core.spec import Spec
 from meeseeks_core.writing.transaction import Transaction
 
 Changes = dict[int, Change]  # by their place in the batch
 Reasons = dict[int, str]
 Forbidden = Callable[[], Collection[tuple[str, str]]]  # each an op and a list's ID
+DryRun = Callable[[], AbstractContextManager[Transaction]]
 
 
 class Batch:
@@ -29,14 +33,21 @@ class Batch:
             except BadInput as error:
                 self._refused[place] = str(error)
 
+    def drop_updates_of(self, erased: Erased, spec: Spec) -> None:
+        """They leave no dead letter, which would spell the person out."""
+        updates = {place: each.profile for place, each in self._changes.items() if isinstance(each, Update)}
+        if erased and updates:
+            for place in compress(updates, erased.match_profiles(list(updates.values()), spec).is_not_null()):
+                del self._changes[place]
+
     def write(self, tx: Transaction, forbidden: Forbidden) -> list[bytes]:
         """Returns the dead letters."""
         reasons = self._refused | _write(tx, self._changes, forbidden)
         return [DeadLetter.encode(self.messages[place], reasons[place]) for place in sorted(reasons)]
 
-    def refuse_culprits(self, db: Database) -> bool:
+    def refuse_culprits(self, dry_run: DryRun) -> bool:
         """Sets aside the messages that make a whole write fail, and says whether there were any."""
-        culprits = _culprits(db, self._changes) if _failure(db, {}) is None else {}
+        culprits = _culprits(dry_run, self._changes) if _failure(dry_run, {}) is None else {}
         self._refused |= culprits
         self._changes = {place: change for place, change in self._changes.items() if place not in culprits}
         return bool(culprits)
@@ -98,17 +109,17 @@ def _keys(entries: list[str], match_on: str | None, spec: Spec) -> list[str]:
     return kind.keys(pl.Series(entries, dtype=pl.String), spec).to_list()
 
 
-def _culprits(db: Database, changes: Changes) -> Reasons:
-    failure = _failure(db, changes)
+def _culprits(dry_run: DryRun, changes: Changes) -> Reasons:
+    failure = _failure(dry_run, changes)
     if failure is None or len(changes) <= 1:
         return dict.fromkeys(changes, failure) if failure else {}
     ordered, middle = list(changes.items()), len(changes) // 2
-    return _culprits(db, dict(ordered[:middle])) | _culprits(db, dict(ordered[middle:]))
+    return _culprits(dry_run, dict(ordered[:middle])) | _culprits(dry_run, dict(ordered[middle:]))
 
 
-def _failure(db: Database, changes: Changes) -> str | None:
+def _failure(dry_run: DryRun, changes: Changes) -> str | None:
     try:
-        with db.transaction(dry_run=True) as tx:
+        with dry_run() as tx:
             _write(tx, changes, set)
     except StorageError:
         raise

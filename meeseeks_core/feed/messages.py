@@ -1,17 +1,11 @@
-"""The JSON that producers push, and the dead letters that some of it becomes."""
+"""The JSON that producers push."""
 
 import json
-import re
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any, NoReturn
-
-import orjson
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
-from meeseeks_core.folding import fold
 
 FORMS = {
     "update": '"profile", an object with an "id"',
@@ -77,33 +71,3 @@ def _refuse_constant(name: str) -> NoReturn:
 
 # Not orjson, which rounds whole numbers of over 64 bits.
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
-
-
-@dataclass(frozen=True)
-class DeadLetter:
-    message: str
-    reason: str
-    time: datetime
-
-    @staticmethod
-    def encode(message: bytes, reason: str) -> bytes:
-        # Cut short or escaped, a message is still not JSON, so a retry cannot apply an altered one.
-        text = message[: limits.FEED_MESSAGE_BYTES + 1].decode(errors="backslashreplace")
-        reason = reason.encode(errors="backslashreplace").decode()
-        return orjson.dumps({"message": text, "reason": reason, "time": datetime.now(UTC)})
-
-    @staticmethod
-    def decode(letter: bytes) -> "DeadLetter":
-        record = orjson.loads(letter)
-        return DeadLetter(record["message"], record["reason"], datetime.fromisoformat(record["time"]))
-
-
-def mentions(traces: Iterable[str]) -> Callable[[DeadLetter], bool]:
-    """Whether a letter holds one of these texts as a whole word, however its JSON spells it."""
-    words = "|".join(re.escape(word) for word in map(fold, traces) if word)
-    pattern = re.compile(rf"(?<![^\W_])(?:{words})(?![^\W_])" if words else "(?!)")
-    return lambda letter: bool(pattern.search(fold(f"{_unescaped(letter.message)} {letter.reason}")))
-
-
-def _unescaped(text: str) -> str:
-    return re.sub(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+', lambda run: json.loads(f'"{run[0]}"'), text)

@@ -3,6 +3,7 @@
 index.json                              the format, and each dataset's name, spec, lists and files
 datasets/1/profiles/00001.parquet ...   a column for the ID and one for each field
 datasets/1/lists/<list ID>.parquet      hash, check and text; the entry of an erased person has no text
+erased/<dataset ID>.parquet             hash, check and time of erased IDs and addresses, if there are any
 attachments/<name>                      whatever the caller keeps with the data
 """
 
@@ -20,6 +21,7 @@ import orjson
 import polars as pl
 
 from meeseeks_core.errors import BadInput
+from meeseeks_core.keeping.erased import Erased
 from meeseeks_core.keeping.whole_file import whole_file
 from meeseeks_core.spec import OBJECT, Field, Spec
 from meeseeks_core.storage.manifest import Manifest
@@ -28,6 +30,7 @@ FORMAT = 1
 
 _INDEX = "index.json"
 _ATTACHMENTS = "attachments/"
+_ERASED = "erased/{}.parquet"
 # What zipfile raises depends on which byte is wrong.
 _DAMAGE = (BadZipFile, EOFError, zlib.error, KeyError, ValueError, TypeError, RuntimeError, OSError)
 
@@ -61,6 +64,10 @@ class Writer:
         self._zip.writestr(name, buffer.getvalue())
         return name
 
+    def add_erased(self, dataset_id: str, erased: Erased) -> None:
+        if erased:
+            self.add_table(_ERASED.format(dataset_id), erased.table)
+
     def finish(self, datasets: list[Saved], attachments: Mapping[str, bytes]) -> None:
         for name, data in attachments.items():
             self._zip.writestr(_ATTACHMENTS + name, data, ZIP_DEFLATED)
@@ -92,6 +99,10 @@ class Reader:
     def table(self, name: str) -> pl.DataFrame:
         with _blaming(self._path):
             return pl.read_parquet(self._zip.read(name))  # which verifies the file's CRC
+
+    def erased(self, dataset_id: str) -> Erased:
+        name = _ERASED.format(dataset_id)
+        return Erased(self.table(name)) if name in self._zip.namelist() else Erased()
 
 
 @contextmanager

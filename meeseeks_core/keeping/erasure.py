@@ -11,25 +11,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import fingerprints, texts
+from meeseeks_core.columns import fingerprints
 from meeseeks_core.errors import BadInput
-from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import text_series
 from meeseeks_core.fields.email import bare_addresses
 from meeseeks_core.fields.identity import IDENTITY
-from meeseeks_core.fields.keyed import Keyed
 from meeseeks_core.keeping import inventory
+from meeseeks_core.keeping.erased import Erased
 from meeseeks_core.keeping.inventory import Accounts
 from meeseeks_core.keeping.persistence import rewrite_files
-from meeseeks_core.reading import lists
+from meeseeks_core.keeping.traces import Traces
+from meeseeks_core.reading.addresses import keyed_fields
 from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.catalog import Catalog
-from meeseeks_core.storage.manifest import Manifest, StoredList
+from meeseeks_core.storage.manifest import Manifest, Piece, StoredList
 from meeseeks_core.writing.draft import Draft
-from meeseeks_core.writing.lists import ListWriter, hashed_entries
+from meeseeks_core.writing.lists import ListWriter
 
 if TYPE_CHECKING:
     from meeseeks_core.database import Database
@@ -44,28 +44,48 @@ class ErasureReport:
     unreached: tuple[str, ...]  # servers whose files could not be rewritten, and why
 
 
-def traces(view: View, person: str | int) -> list[str]:
-    """The ID, and every email address and phone number in any stored version of the profile."""
-    found = _id(view, person).to_list()
-    keyed = [field for field in view.spec.stored_fields if isinstance(kind_of(field), Keyed)]
+def traces(view: View, person: str | int, known: Iterable[str] = ()) -> list[str]:
+    """The ID, then each address that is known or in a stored version of the profile, and is nobody else's."""
+    [own_id], found = _id(view, person), list(known)
     for part, rows in _rows_of(view, person):
-        for cells in view.run(part.frame(keyed, rows)):
-            for column in cells.struct.unnest() if cells.dtype == pl.Struct else [cells]:
-                found += [text.strip() for text in column.drop_nulls() if not text.startswith("?")]
+        found += spellings(view.run(part.frame(keyed_fields(view.spec), rows)))
+    return list(dict.fromkeys([own_id, *_unshared(view, person, found)]))
+
+
+def spellings(cells: pl.DataFrame) -> list[str]:
+    """Of the IDs, emails and phones in these stored cells."""
+    columns = (each for own in cells for each in (own.struct.unnest() if own.dtype == pl.Struct else [own]))
+    found = [text.strip() for column in columns for text in column.drop_nulls() if not text.startswith("?")]
     bare = bare_addresses(text_series(found)).to_list()  # others know `Ann <a@example.com>` by the address
-    return list(dict.fromkeys([*found, *bare]))
+    return [*found, *bare]
+
+
+def recognise(found: list[str], spec: Spec) -> Traces:
+    """From what `traces` gave."""
+    return Traces(found[:1], [each for each in found[1:] if each != found[0]], spec)
+
+
+def note(view: View, person: str | int, known: Iterable[str]) -> list[str]:
+    found = traces(view, person, known)
+    Erased.now(recognise(found, view.spec).keys).store(view.source.catalog, view.manifest.id)
+    return found
 
 
 def erase(db: Database, person: str | int, known_traces: Iterable[str]) -> ErasureReport:
     # The lists go with the delete: once the rows are gone, a second try could not learn the addresses.
     with db.drafting(must_exist=True) as draft:
-        blanking = _Blanking(text_series([*traces(draft.before, person), *known_traces]))
+        blanking = Blanking(recognise(note(draft.before, person, known_traces), draft.spec))
         held = list(_rows_of(draft.before, person))
         for part, rows in held:
             draft.kill(part, rows)
         draft.steps.append(partial(blanking.apply, draft))
     with db.drafting(must_exist=True) as draft:
         draft.rewrite([part for part, _ in _rows_of(draft.before, person)])
+    return erase_from_lists(db, blanking, sum(len(rows) for _, rows in held))
+
+
+def erase_from_lists(db: Database, blanking: Blanking, rows: int = 0) -> ErasureReport:
+    """And from all that is no longer part of the dataset: replaced bundles, caches and files."""
     catalog = db.source.catalog
     for _ in range(2):  # again if a list that was being frozen turns out to have the person
         _outwait_old_bundles(catalog)
@@ -76,9 +96,7 @@ def erase(db: Database, person: str | int, known_traces: Iterable[str]) -> Erasu
             break
     catalog.read(db.name)
     unreached = rewrite_files(catalog.shards.membership.servers.values())
-    return ErasureReport(
-        sum(len(rows) for _, rows in held), tuple(blanking.matching.values()), tuple(unreached)
-    )
+    return ErasureReport(rows, tuple(blanking.matching.values()), tuple(unreached))
 
 
 def _id(view: View, person: str | int) -> pl.Series:
@@ -97,51 +115,67 @@ def _rows_of(view: View, person: str | int) -> Iterator[tuple[PartReader, Positi
             yield part, np.sort(rows)
 
 
+def _unshared(view: View, person: str | int, addresses: list[str]) -> list[str]:
+    """A family's phone stays the family's."""
+    own = {(part.part.token, row) for part, rows in _rows_of(view, person) for row in rows.tolist()}
+    shared = {
+        addresses[place]
+        for field in keyed_fields(view.spec)
+        for part, rows, places in view.find(field, text_series(addresses))
+        for row, place in zip(rows.tolist(), places.tolist(), strict=True)
+        if (part.part.token, row) not in own
+    }
+    others = Traces((), shared, view.spec)
+    return [each for each in addresses if not others.is_named_by(each)]
+
+
 def _count_erasure(manifest: Manifest) -> Manifest:
     return replace(manifest, erasures=manifest.erasures + 1)
 
 
-class _Blanking:
+class Blanking:
     """Takes a person's ID and addresses out of every list's entries."""
 
-    def __init__(self, traces: pl.Series) -> None:
-        self._traces = traces
+    def __init__(self, person: Traces) -> None:
+        self._person = person
+        self._clean: set[str] = set()  # the tokens of the pieces that have been searched in vain
         self.matching: dict[str, str] = {}  # the names of the lists that have the person, by ID
         self.found_text = False  # the last time that it was applied
 
     def apply(self, draft: Draft, manifest: Manifest) -> Manifest:
-        blanked = tuple(self._blank(draft, stored, manifest.spec) for stored in manifest.lists)
+        blanked = tuple(self._blank(draft.lists, stored) for stored in manifest.lists)
         self.found_text = blanked != manifest.lists
         return replace(manifest, lists=blanked)
 
-    def _blank(self, draft: Draft, stored: StoredList, spec: Spec) -> StoredList:
-        theirs = _fingerprints(stored, spec, self._traces)
-        if draft.lists.holds(stored, theirs).any():
+    def _blank(self, writer: ListWriter, stored: StoredList) -> StoredList:
+        if any(self._spells(writer, piece) for piece in stored.pieces):
+            stored = writer.replaced(stored, without_text(writer.entries(stored.pieces), self._person))
+        if writer.holds(stored, fingerprints.hash_keys(text_series(self._person.keys))).any():
             self.matching[stored.id] = stored.name
-        return _without_text(draft.lists, stored, theirs) if _spells(draft, stored, theirs) else stored
+        return stored
+
+    def _spells(self, writer: ListWriter, piece: Piece) -> bool:
+        """An entry that was taken off a list is still spelled out in its pieces."""
+        if piece.token not in self._clean and not _own_keys(writer.entries((piece,)), self._person):
+            self._clean.add(piece.token)
+        return piece.token not in self._clean
 
 
-def _fingerprints(stored: StoredList, spec: Spec, traces: pl.Series) -> pl.DataFrame:
-    return hashed_entries(traces, spec.field(stored.match_on), spec, present=True).select("hash", "check")
-
-
-def _spells(draft: Draft, stored: StoredList, theirs: pl.DataFrame) -> bool:
-    """An entry that was taken off a list is still spelled out in its pieces."""
-    run, wanted = draft.before.run, fingerprints.sort(theirs)
-    for piece in draft.lists.bundles(stored.pieces):
-        section = run(piece.section(lists.ENTRIES))
-        entries = np.unique(run(fingerprints.find(section, wanted))[1])
-        if len(entries) and run(texts.take(section, "text", entries)).count():
-            return True
-    return False
-
-
-def _without_text(writer: ListWriter, stored: StoredList, theirs: pl.DataFrame) -> StoredList:
-    marked = writer.entries(stored.pieces).join(
-        theirs.unique().with_columns(is_theirs=True), on=["hash", "check"], how="left"
+def without_text(entries: pl.DataFrame, person: Traces) -> pl.DataFrame:
+    """An entry may have matched only by its text, so it takes the fingerprint of the key that it named."""
+    own = _own_keys(entries, person)
+    blank = fingerprints.hash_keys(text_series(list(own.values()))).with_columns(
+        text=pl.lit(None, pl.String), present=entries["present"].gather(list(own))
     )
-    text = pl.when(pl.col("is_theirs").is_null()).then("text")
-    return writer.replaced(stored, marked.with_columns(text=text).drop("is_theirs"))
+    others = entries.filter(~pl.int_range(pl.len()).is_in(list(own)))
+    return pl.concat([blank, others]) if own else entries
+
+
+def _own_keys(entries: pl.DataFrame, person: Traces) -> dict[int, str]:
+    """By the places of the entries that name the person."""
+    places = person.candidates(entries["text"])
+    found = zip(places, map(person.key_of, entries["text"].gather(places)), strict=True)
+    return {place: key for place, key in found if key}
 
 
 def _outwait_old_bundles(catalog: Catalog) -> None:

@@ -123,10 +123,18 @@ class Catalog:
         return self._bundles.setdefault((shard, token), Bundle(token, shard, self.shards, self.cache))
 
     def datasets(self) -> dict[str, str]:
+        return {name: head.partition(":")[0] for name, head in self.heads().items()}
+
+    def outdated(self) -> list[str]:
+        """The datasets that have changed since this process last read them, and those it has never read."""
+        known = {name: version.head for name, version in self._versions.copy().items()}
+        return [name for name, head in self.heads().items() if known.get(name) != head]
+
+    def heads(self) -> dict[str, str]:
         names = [name.decode(errors="replace") for name in self.shards.home.call("HKEYS", keys.SHARD)]
         entries = sorted(name for name in names if name.startswith("head:"))
         return {
-            entry.removeprefix("head:"): head.decode(errors="replace").partition(":")[0]
+            entry.removeprefix("head:"): head.decode(errors="replace")
             for entry, head in zip(entries, self.shards.look(*entries), strict=True)
             if head
         }

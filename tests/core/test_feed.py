@@ -14,6 +14,7 @@ from meeseeks_core.storage.server import Node
 from meeseeks_core.writing.transaction import Transaction
 from tests.core.model import Model
 from tests.core.randomness import SPEC, Draw
+from tests.faults import timings
 
 KEY = "meeseeks:feed:people"
 
@@ -46,6 +47,11 @@ def push(server):
         server.client.rpush(KEY, *encoded)
 
     return push
+
+
+@pytest.fixture
+def brisk(monkeypatch):
+    timings.shorten(monkeypatch.setattr, slack=10)
 
 
 @pytest.fixture
@@ -121,6 +127,8 @@ def test_order_holds_between_spellings_of_one_id(connect, server, push):
 
 
 BAD_MESSAGES = [
+    (add("staf", "a"), 'Did you mean "staff"'),
+    (add("staff", "a", None), "entry"),
     (b"not json", "not JSON"),
     (b'{"op": "delete", "id": "\xff"}', "UTF-8"),
     (b"[" * 100_000, "not JSON"),
@@ -138,8 +146,6 @@ BAD_MESSAGES = [
     (update("a", city="Rome", spend="much"), "much"),
     (update("a", spend=2**64 + 1), "too large"),
     (update("a", orders=[["hat", "soon"]]), "soon"),
-    (add("staf", "a"), 'Did you mean "staff"'),
-    (add("staff", "a", None), "entry"),
 ]
 
 
@@ -225,7 +231,100 @@ def test_dead_letters_that_mention_a_person_can_be_purged(feed, push):
     drain(feed)
     assert feed.purge_dead_letters([""]) == 0
     assert feed.purge_dead_letters(["zoë", "zoe@example.com"]) == 4
-    assert [json.loads(letter.message) for letter in feed.dead_letters()] == [update("zoëlla", no=1)]
+    assert messages_of(feed) == [update("zoëlla", no=1), add("none", "x") | {"entries": ["x"]}]
+
+
+def messages_of(feed):
+    return [json.loads(letter.message) for letter in feed.dead_letters()]
+
+
+def test_a_purge_takes_out_only_the_person_however_their_phone_is_written(db, feed, push):
+    others = [
+        update("a", no=12),
+        update("b", no="12"),
+        update("c", no=12.99, day="2026-12-05"),
+        update("112", no=1),
+    ]
+    others += [update("d", no="jo.ann@example.com"), update("e", no="+33 202 555 9876")]
+    push(*others, update(12, no=1), {"op": "upsert", "id": "12"}, b"{id: 12}", add("none", "12"))
+    push(
+        add("none", "11", 12, "13"), update("f", no=1, phone="1-202-555-9876", also=["ANN@example.com", "x"])
+    )
+    drain(feed)
+    assert feed.purge_dead_letters(["12", "ann@example.com", "+12025559876"]) == 6
+    kept = [add("none") | {"entries": ["11", "13"]}, *others, update("f", no=1, also=["x"])]
+    assert messages_of(feed) == kept[::-1]
+
+
+def test_dead_letters_are_cleared_one_at_a_time_or_as_far_as_one_that_was_seen(db, feed, push, monkeypatch):
+    monkeypatch.setattr(ledger, "PAGE", 2)
+    push(*(update(person, plan="gold") for person in range(8)))
+    drain(feed)
+    ids = [letter.id for letter in reversed(feed.dead_letters())]
+    db.add_fields({"plan": "category"})
+    assert [feed.retry_dead_letters(only=ids[1]) for _ in range(2)] == [1, 0]
+    assert feed.discard_dead_letters(only=ids[6]) == 1
+    assert [feed.discard_dead_letters(through=ids[5]) for _ in range(2)] == [5, 0]
+    drain(feed)
+    assert (list(db.ids()), messages_of(feed)) == (["1"], [update(7, plan="gold")])
+
+
+def test_list_changes_apply_in_order_while_another_write_holds_the_dataset(db, feed, push):
+    db.index_many([{"id": person} for person in "abc"])
+    db.save_list("opted out", [])
+    with running(feed), db.transaction() as importing:
+        importing.update([{"id": "imported"}])
+        push(update("a", city="Oslo"), add("opted out", "a"))
+        wait_until(lambda: db.count('list "opted out"') == 1)
+        escaped = json.dumps(add("opted out", "c")).replace("_list", "\\u005flist").encode()
+        push(update("a", city="Rome"), add("opted out", "b"), remove("opted out", "a"), escaped)
+        wait_until(lambda: feed.status().backlog == 2)
+        assert (set(db.ids('list "opted out"')), db.count("city is set")) == ({"b", "c"}, 0)
+    drain(feed)
+    assert (db.fetch("a")["city"], db.count(), db.count('list "opted out"')) == ("Rome", 4, 2)
+
+
+def test_a_batch_that_the_first_release_left_held_is_not_overtaken(db, feed, server, push):
+    db.save_list("staff", [])
+    with db.snapshot() as view:
+        own = f"meeseeks:feed-1:{view.dataset_id}"
+    server.client.rpush(f"{own}:held", json.dumps(update("a")), json.dumps(add("staff", "a", "b")))
+    server.client.hset(f"{own}:state", "batch", "old")
+    push(remove("staff", "a"), update("b"))
+    feed.catch_up()
+    assert list(db.ids("list staff")) == ["b"]
+
+
+@pytest.mark.usefixtures("brisk")
+def test_the_backlog_does_not_bring_back_an_erased_person_but_a_later_message_does(db, feed, push):
+    db.index_many(
+        [
+            {"id": "a", "email": "ann@example.com", "phone": "+12025550100"},
+            {"id": "b", "phone": "+12025550100"},
+        ]
+    )
+    push(
+        update("a", city="Oslo"),
+        update("new", email="Ann@example.com"),
+        update("b", phone="+1 202 555 0100", spend=1),
+    )
+    db.erase("a")
+    drain(feed)
+    assert (list(db.ids()), db.fetch("b")["spend"], feed.dead_letters()) == (["b"], 1, [])
+    push(update("a", city="Rome"))
+    drain(feed)
+    assert db.fetch("a") == {"id": "a", "city": "Rome"}
+
+
+def test_a_server_that_may_evict_messages_is_refused(db, start_server):
+    server = start_server("--maxmemory-policy", "allkeys-lru")
+    with pytest.raises(mc.ShardRefused, match="allkeys-lru"):
+        mc.Feed(db, server.url)
+    with mc.Queues(server.url) as queues:
+        with pytest.raises(mc.ShardRefused, match="noeviction"):
+            queues.push(KEY, "lost")
+        server.client.config_set("maxmemory-policy", "volatile-lru")
+        assert queues.push(KEY, "kept") == 1
 
 
 class Killed(BaseException):
@@ -262,7 +361,7 @@ def test_a_consumer_killed_at_any_point_loses_and_doubles_nothing(db, server, pu
             except Killed:
                 pass
         for each in shared_servers:  # as time would
-            for lease in each.client.keys("*:lease*"):
+            for lease in (*each.client.keys("*:lease"), *each.client.keys("*:claims:*")):
                 each.client.delete(lease)
         was_applied = db.fetch(point) is not None
         outcomes.add(was_applied)
@@ -277,8 +376,8 @@ def test_a_consumer_killed_at_any_point_loses_and_doubles_nothing(db, server, pu
 def test_a_consumer_that_wakes_after_being_replaced_changes_nothing(db, feed, server, push, monkeypatch):
     real = ledger.Ledger.held
 
-    def stall(self):
-        messages = real(self)
+    def stall(self, lane):
+        messages = real(self, lane)
         monkeypatch.undo()
         server.client.delete(*server.client.keys("*:lease"))
         with mc.Feed(db, server.url) as successor:
@@ -290,6 +389,26 @@ def test_a_consumer_that_wakes_after_being_replaced_changes_nothing(db, feed, se
     push(update("a", city="Oslo"), b"bad")
     assert feed.apply_batch() == 0
     assert (db.fetch("a")["city"], feed.status().dead_letters) == ("Rome", 1)
+
+
+def test_a_consumer_that_wakes_just_before_its_list_commit_changes_nothing(
+    db, feed, server, push, monkeypatch
+):
+    real = ledger.Ledger.stage
+
+    def stall(*arguments):
+        is_held = real(*arguments)
+        monkeypatch.undo()
+        server.client.delete(*server.client.keys("*:lease"))
+        with mc.Feed(db, server.url) as successor:
+            push(remove("staff", "a"))
+            drain(successor)
+        return is_held
+
+    db.save_list("staff", [])
+    monkeypatch.setattr(ledger.Ledger, "stage", stall)
+    push(add("staff", "a"))
+    assert (feed.apply_batch(), db.lists[0].size) == (0, 0)
 
 
 def test_a_second_consumer_stands_by(db, feed, server, push):

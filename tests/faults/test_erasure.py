@@ -78,3 +78,40 @@ def test_a_server_that_refuses_to_rewrite_its_files_is_reported(start_server, op
     db.index({"id": "a"})
     [unreached] = db.erase("a").unreached
     assert server.url in unreached
+
+
+def test_a_snapshot_from_before_a_restart_forgets_the_person(start_server, open_store):
+    server = start_server("--rdbcompression", "no")
+    db = open_store([server.url]).open("people", spec={})
+    db.index_many([{"id": SECRETS[0]}, {"id": "neighbour"}])
+    server.client.save()
+    server.kill()
+    server.start()
+    db.erase(SECRETS[0])
+    assert files_holding(server.folder, SECRETS[0]) == []
+
+
+def test_an_entry_that_matched_only_by_its_text_loses_it_and_still_matches(urls, open_store):
+    db = open_store(urls[:1]).open("people", spec={"email": "email", "phone": "phone", "plan": "category"})
+    db.index(ZELDA | {"phone": "+1 202 555 9876"})
+    db.save_list("by email", ["FIRST@secret.example", "other"])
+    db.save_list("by phone", ["tel: 001 (202) 555-9876", "other"])
+    assert db.erase(SECRETS[0]).lists == ("by email", "by phone")
+    db.index(ZELDA | {"id": "again", "phone": "+12025559876"})
+    for name in ("by email", "by phone"):
+        assert (list(*db.list_entries(name)), db.count(mc.InList(name, anywhere=True))) == (["other"], 1)
+
+
+def test_a_restore_leaves_out_those_erased_since_but_not_one_who_came_back_before(urls, open_store, tmp_path):
+    db = (store := open_store(urls[:1])).open("people", spec={"email": "email"})
+    db.index_many([{"id": "back"}, {"id": "gone", "email": "gone@example.com"}, {"id": "stays"}])
+    db.save_list("opted out", ["gone@example.com"], match_on="email")
+    db.erase("back")
+    db.index({"id": "back"})
+    store.back_up(tmp_path / "backup")
+    db.erase("gone")
+    store.drop_dataset("people")
+    store.restore(tmp_path / "backup")
+    assert (set(db.ids()), list(*db.list_entries("opted out"))) == ({"back", "stays"}, [])
+    db.index({"id": "gone", "email": "gone@example.com"})
+    assert db.count('list "opted out"') == 1

@@ -78,8 +78,13 @@ class Work:
         messages.append({"op": "add_to_list", "list": "chosen", "entries": self.ids})
         return map(json.dumps, messages)
 
+    def writes(self):
+        """The feed commits its list changes first, on their own."""
+        kinds = ("add to list", "update") if self.kind == "feed" else (self.kind,)
+        return [replace(self, kind=kind) for kind in kinds]
+
     def applied_to(self, state):
-        if self.kind in ("update", "replace", *IMPORTS, "people and list", "feed"):
+        if self.kind in ("update", "replace", *IMPORTS, "people and list"):
             kept = {} if self.kind == "replace" else state.people
             written = {id: kept.get(id, {}) | new for id, new in people_in(self.profiles).items()}
             state = replace(state, people=state.people | written)
@@ -87,7 +92,7 @@ class Work:
             state = replace(
                 state, people={id: each for id, each in state.people.items() if id not in self.ids}
             )
-        if self.kind in ("add to list", "people and list", "feed"):
+        if self.kind in ("add to list", "people and list"):
             state = replace(state, chosen=state.chosen | set(self.ids))
         if self.kind == "remove from list":
             state = replace(state, chosen=state.chosen - set(self.ids))

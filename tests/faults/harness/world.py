@@ -218,11 +218,13 @@ class World:
     def _histories(self, trial):
         """Each order in which things may have happened, and whether the work is in it."""
         rivals = [trial.rival] if trial.rival else []
-        for order in (rivals, [trial.work, *rivals], [*rivals, trial.work]):
-            states = [self.state]
-            for work in order:
-                states.append(work.applied_to(states[-1]))
-            yield states, order is not rivals
+        writes = trial.work.writes()
+        for made in range(len(writes) + 1):
+            for place in range(made + 1):
+                states = [self.state]
+                for work in (*writes[:place], *rivals, *writes[place:made]):
+                    states.append(work.applied_to(states[-1]))
+                yield states, made == len(writes)
 
     def _judge_error(self, trial, name, message, *, of_worker):
         causes = [*STALLED, "Timeout"]

@@ -1,16 +1,23 @@
 """What every request is held to, and what every response carries."""
 
+import select
+import socket
 import threading
 import time
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
+from functools import partial
+from http import HTTPStatus
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 
+import meeseeks_core as mc
 from audience_site import limits
 from audience_site.errors import refuse
 from audience_site.web import View, client_address, is_api
+from meeseeks_core.storage.options import write_options
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
@@ -22,11 +29,37 @@ def protective_headers(get_response: View) -> View:
     def respond(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)
         response.headers.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+        if response.status_code == HTTPStatus.SERVICE_UNAVAILABLE:
+            response.headers.setdefault("Retry-After", str(limits.WRITE_WAIT_SECONDS))
         # Pages hold personal data, and counts that must be current.
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
     return respond
+
+
+def impatient_writes(get_response: View) -> View:
+    """No request waits behind a long write, and a program's write that it has given up on is not made."""
+
+    def respond(request: HttpRequest) -> HttpResponseBase:
+        with write_options(patience=limits.WRITE_WAIT_SECONDS):
+            # A browser also hangs up when its user clicks on, which is not giving up.
+            if not (is_api(request) and (client := request.META.get("gunicorn.socket"))):
+                return get_response(request)
+            check = partial(require_connected, client)
+            with write_options(on_wait=lambda seconds: check(), before_commit=check):
+                return get_response(request)
+
+    return respond
+
+
+def require_connected(client: socket.socket) -> None:
+    poller = select.poll()
+    poller.register(client, select.POLLIN)
+    with suppress(ConnectionError):
+        if not poller.poll(0) or client.recv(1, socket.MSG_PEEK):
+            return
+    raise mc.WriteFailed("The client hung up before the write was made.")
 
 
 class Rates:
@@ -69,7 +102,7 @@ def caller(request: HttpRequest) -> Hashable:
 
 
 def largest_body(request: HttpRequest) -> int:
-    """Only those who may upload can make the server write a large file."""
-    has_files = request.content_type == "multipart/form-data"
+    """Only those who may upload can make the server write a large file, and only of a stated length."""
+    has_files = request.content_type == "multipart/form-data" and "Transfer-Encoding" not in request.headers
     may_upload = has_files and request.user.is_authenticated and request.user.is_marketer
     return limits.UPLOAD_BYTES if may_upload else limits.REQUEST_BYTES

@@ -111,6 +111,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "audience_site.middleware.enforce_limits",
+    "audience_site.middleware.impatient_writes",
     # Before the CSRF check, which reads the body: a stranger's upload must not reach the disk.
     "audience_site.accounts.middleware.SignInMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

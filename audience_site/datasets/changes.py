@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 from django.db.models import QuerySet
 
 import meeseeks_core as mc
-from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.datasets import effects
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.wording import ROLES, describe_setting
 from audience_site.jobs.models import Job
+from audience_site.jobs.receipts import audited
 from audience_site.jobs.running import start
 from audience_site.ui.templatetags.ui import people
 
@@ -182,8 +182,8 @@ def apply(dataset: Dataset, change: Change, user: User | None, progress: mc.Prog
         raise Refused(f"The values of {people(review.losses)} would not convert. Review the change again.")
     known = db.spec.find(change.name)
     subject = known.name if known else change.name or dataset.name
-    replace(change, losses=review.losses).write(dataset, db, progress)
-    audit.record(user, change.action, subject, dataset=dataset.name, change=" ".join(review.steps))
+    with audited(user, change.action, subject, dataset=dataset.name, change=" ".join(review.steps)):
+        replace(change, losses=review.losses).write(dataset, db, progress)
 
 
 def start_applying(dataset: Dataset, change: Change, user: User) -> Job:

@@ -1,22 +1,33 @@
 """Runs an import, for the wizard's jobs and for the command."""
 
+import re
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from django.dispatch import receiver
+
 import meeseeks_core as mc
 from audience_site import home, limits
-from audience_site.accounts import audit
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
-from audience_site.jobs.models import Job
+from audience_site.jobs.models import Job, running_job
+from audience_site.jobs.receipts import applied, audited
 from meeseeks_core import sources
 
 
 def run(
-    record: Import, file: Path, *, dry_run: bool, progress: mc.Progress, copy: Path | None = None, **more: Any
+    record: Import,
+    file: sources.Files,
+    *,
+    dry_run: bool,
+    progress: mc.Progress,
+    copy: Path | None = None,
+    **more: Any,
 ) -> sources.ImportReport:
     """`copy` is one more place for the rejected rows."""
     if record.dataset is None:
@@ -26,11 +37,12 @@ def run(
     # It has no name, so that an import that is killed leaves no personal data behind.
     with tempfile.TemporaryFile(dir=home.folder("rejected")) as rejected:
         options = record.options | more
-        report = sources.import_file(
-            db, file, dry_run=dry_run, progress=progress, rejected_to=rejected, **options
-        )
+        with nullcontext({}) if dry_run else _audited(record) as telling:
+            report = sources.import_file(
+                db, file, dry_run=dry_run, progress=progress, rejected_to=rejected, **telling, **options
+            )
         if not dry_run:
-            _keep(record, report)
+            _keep(record, report.to_json())
         for path in (record.rejected_rows if record.pk else None, copy):
             if path and report.rejected:
                 _save(rejected, path)
@@ -49,7 +61,7 @@ def refuse_taken_name(name: str) -> None:
 
 
 def name_after(filename: str) -> str:
-    stem = Path(filename.removesuffix(".gz").removesuffix(".GZ")).stem
+    stem = Path(re.sub(r"(?i)\.(gz|zip)$", "", filename)).stem
     return " ".join(stem.split())[:100] or "people"
 
 
@@ -71,9 +83,28 @@ def run_upload(job: Job, record_id: int, dry_run: bool, remove_at_most: int | No
     return {}
 
 
-def _keep(record: Import, report: sources.ImportReport) -> None:
+@receiver(applied)
+def finish_upload(job: Job, **_: object) -> None:
+    """For a job that stopped between its commit and its end. Its rejected rows are lost."""
+    for record in Import.objects.filter(job=job, report__isnull=True):
+        with suppress(mc.UnknownDataset):  # deleted or renamed since
+            _keep(record, job.result)
+        record.upload.unlink(missing_ok=True)
+
+
+@contextmanager
+def _audited(record: Import) -> Iterator[dict[str, Any]]:
+    """Gives the options that tell the audit log, and any job, of the report before it is committed."""
+
+    def note(report: sources.ImportReport) -> None:
+        detail.update({name: getattr(report, name) for name in ("created", "updated", "rejected", "removed")})
+        Job.objects.filter(pk=running_job.get()).update(result=report.to_json())
+
+    with audited(record.user, "imported", record.filename, dataset=record.target) as detail:
+        yield {"on_report": note}
+
+
+def _keep(record: Import, report: dict[str, Any] | None) -> None:
     record.dataset = record.dataset or Dataset.objects.named(record.dataset_name)
-    record.report = report.to_json()
+    record.report = report
     record.save(update_fields=["dataset", "report"] if record.pk else None)
-    counts = {name: record.report[name] for name in ("created", "updated", "rejected", "removed")}
-    audit.record(record.user, "imported", record.filename, dataset=record.target, **counts)

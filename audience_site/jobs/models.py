@@ -1,5 +1,6 @@
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, ClassVar
 
@@ -17,6 +18,8 @@ WORKER_DIED = (
     "The process that was doing this stopped before it finished. "
     "Any change to the profiles was made wholly or not at all. Start it again."
 )
+
+running_job: ContextVar[int | None] = ContextVar("running_job", default=None)
 
 
 def path_of(function: Callable[..., Any]) -> str:

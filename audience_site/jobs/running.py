@@ -15,10 +15,14 @@ from rq.serializers import JSONSerializer
 
 from audience_site.accounts.models import User
 from audience_site.datasets.engine import jobs_redis
-from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status, path_of
+from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status, path_of, running_job
 from meeseeks_core import BadInput, MeeseeksError
+from meeseeks_core.storage.options import write_options
+
+WAITING = "Waiting for an earlier write to this dataset"
 
 log = logging.getLogger(__name__)
+waiting = threading.Event()  # set once this process's job has had to wait for a dataset
 
 
 def queue() -> rq.Queue:
@@ -44,7 +48,7 @@ def run(job_id: int) -> None:
     row = Job.objects.filter(pk=job_id)
     if row.filter(status=Status.QUEUED).update(status=Status.RUNNING, heartbeat=timezone.now()):
         job = row.get()
-        with heartbeat(job):
+        with heartbeat(job), working_on(job):
             outcome = attempt(job)
         row.update(finished=timezone.now(), **outcome)
 
@@ -67,6 +71,21 @@ def attempt(job: Job) -> dict[str, Any]:
             "error": "Something went wrong. The details are in the server's log.",
         }
     return {"status": Status.DONE, "result": result, "error": ""}
+
+
+@contextmanager
+def working_on(job: Job) -> Iterator[None]:
+    def wait_in_line(seconds: float) -> None:
+        if seconds > 1:
+            job.progress(0, None, WAITING)  # where it can be cancelled
+            waiting.set()
+
+    token = running_job.set(job.pk)
+    try:
+        with write_options(on_wait=wait_in_line):
+            yield
+    finally:
+        running_job.reset(token)
 
 
 @contextmanager

@@ -2,9 +2,15 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from audience_site.jobs import receipts
 from audience_site.jobs.models import Job, Status
 from audience_site.jobs.periodic import every
 from audience_site.jobs.running import enqueue, queue
+
+
+@every(timedelta(seconds=2))
+def settle_receipts() -> None:
+    receipts.settle()
 
 
 @every(timedelta(seconds=10))

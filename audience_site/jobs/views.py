@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -5,8 +7,10 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from audience_site.accounts.roles import MARKETER, require
-from audience_site.jobs.models import Job
+from audience_site.jobs import receipts
+from audience_site.jobs.models import Job, Status
 from audience_site.web import Request
+from meeseeks_core import StorageError
 
 
 @require(MARKETER)
@@ -27,6 +31,9 @@ def cancel(request: Request, pk: int) -> HttpResponse:
 
 
 def show(request: Request, job: Job) -> HttpResponse:
+    if job.status == Status.FAILED:
+        with suppress(StorageError):  # the clock tries again
+            receipts.settle()  # its write may have been committed
     if job.is_over:
         return HttpResponseClientRefresh()
     return render(request, "jobs/progress.html#state", {"job": job})

@@ -1,8 +1,10 @@
 """Every change to a list, with its checks and its line in the audit log. No user means the command line."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -16,9 +18,11 @@ from audience_site.datasets.summary import contact_fields
 from audience_site.errors import Forbidden
 from audience_site.exports import holdouts, suppression
 from audience_site.jobs.models import Job
+from audience_site.jobs.receipts import audited
+from audience_site.jobs.running import start
 
 ENTRIES_TRIED = 1_000
-FROZEN_AT_ONCE = 300_000  # pages leave more people than this to a job
+FROZEN_AT_ONCE = 300_000  # a request leaves more people than this to a job
 
 
 class NeedsConfirmation(mc.BadInput):
@@ -62,8 +66,8 @@ def replace(
         return add(user, dataset, name, entries, match_on)
     _guard_growth(user, dataset, name, stored)
     name, field = stored.name if stored else name, _field_for(dataset, stored, entries, match_on)
-    report = dataset.open().save_list(name, entries, match_on=field)
-    return _record(user, dataset, "replaced" if stored else "created", name, report)
+    save = partial(dataset.open().save_list, name, entries, match_on=field)
+    return _change(user, dataset, "replaced" if stored else "created", name, save)
 
 
 def add(
@@ -76,8 +80,8 @@ def add(
         raise mc.BadInput(
             f'"{name}" matches on {stored.match_on or "the ID"}, so what is added to it must too.'
         )
-    report = dataset.open().add_to_list(name, entries, match_on=field)
-    return _record(user, dataset, "added to" if stored else "created", name, report)
+    save = partial(dataset.open().add_to_list, name, entries, match_on=field)
+    return _change(user, dataset, "added to" if stored else "created", name, save)
 
 
 def remove(
@@ -92,7 +96,9 @@ def remove(
         count = db.remove_from_list(stored.name, entries, dry_run=True).changed
         if count and count != confirmed:
             raise NeedsConfirmation(stored.name, count)
-    return _record(user, dataset, "removed from", stored.name, db.remove_from_list(stored.name, entries))
+    return _change(
+        user, dataset, "removed from", stored.name, partial(db.remove_from_list, stored.name, entries)
+    )
 
 
 def freeze(
@@ -110,18 +116,32 @@ def freeze(
     return frozen
 
 
+def start_freezing(user: User, dataset: Dataset, name: str, query: mc.Query) -> mc.ListInfo | Job:
+    """Freezes a few people now, and leaves many to a job."""
+    check_new_name(dataset, name)
+    if not _are_many(dataset, query):
+        return freeze(user, dataset, name, query)
+    with dataset.open().snapshot() as view:
+        document = resolve.Catalog(dataset).with_ids(view, query).to_json()
+    return start(freeze_job, f"Freezing {name}", user, key=dataset.key, name=name, query=document)
+
+
 def is_slow_to_freeze(audience: Audience) -> bool:
-    dataset = audience.dataset
-    return dataset.open().count(resolve.expand(dataset, audience.reference)) > FROZEN_AT_ONCE
+    return _are_many(audience.dataset, audience.reference)
 
 
-def freeze_job(job: Job, audience_id: int, name: str) -> str:
+def _are_many(dataset: Dataset, query: mc.Query) -> bool:
+    return dataset.open().count(resolve.expand(dataset, query)) > FROZEN_AT_ONCE
+
+
+def freeze_job(job: Job, key: str, name: str, query: dict[str, Any]) -> str:
     """Returns the list's ID."""
-    audience = Audience.objects.filter(pk=audience_id).first()
-    if audience is None:
-        raise mc.BadInput("The audience has been deleted.")
+    job.row().update(arguments={"key": key})  # the query may name people
+    dataset = Dataset.objects.filter(key=key).first()
+    if dataset is None:
+        raise mc.BadInput("The dataset has been deleted.")
     return freeze(
-        job.user, audience.dataset, name, audience.reference, partial(job.progress, note="Freezing")
+        job.user, dataset, name, mc.Query.from_json(query), partial(job.progress, note="Freezing")
     ).id
 
 
@@ -131,15 +151,15 @@ def rename(user: User | None, dataset: Dataset, name: str, new_name: str) -> Non
         # Programs send opt-outs to it by name, and would start a new list that keeps nobody out.
         _require_admin(user, f'"{stored.name}" is a never-export list, so only an admin can rename it.')
     _check_name(new_name)
-    dataset.open().rename_list(stored.name, new_name)
-    audit.record(user, "renamed list", stored.name, dataset=dataset.name, to=new_name)
+    with audited(user, "renamed list", stored.name, dataset=dataset.name, to=new_name):
+        dataset.open().rename_list(stored.name, new_name)
 
 
 def delete(user: User | None, dataset: Dataset, name: str) -> None:
     stored = find(dataset, name)
     resolve.refuse_if_used(dataset, stored)
-    dataset.open().drop_list(stored.name)
-    audit.record(user, "deleted list", stored.name, dataset=dataset.name, size=stored.size)
+    with audited(user, "deleted list", stored.name, dataset=dataset.name, size=stored.size):
+        dataset.open().drop_list(stored.name)
 
 
 def _field_for(
@@ -183,6 +203,10 @@ def _require_admin(user: User | None, reason: str) -> None:
         raise Forbidden(reason)
 
 
-def _record(user: User | None, dataset: Dataset, action: str, name: str, report: mc.ListReport) -> Outcome:
-    audit.record(user, f"{action} list", name, dataset=dataset.name, changed=report.changed, size=report.size)
+def _change(
+    user: User | None, dataset: Dataset, action: str, name: str, write: Callable[[], mc.ListReport]
+) -> Outcome:
+    with audited(user, f"{action} list", name, dataset=dataset.name) as detail:
+        report = write()
+        detail.update(changed=report.changed, size=report.size)
     return Outcome(action, find(dataset, name), report)

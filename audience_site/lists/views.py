@@ -18,7 +18,6 @@ from audience_site.datasets.summary import contact_fields
 from audience_site.exports import suppression
 from audience_site.exports.views.exports import chosen_audience
 from audience_site.jobs.models import Job
-from audience_site.jobs.running import start
 from audience_site.lists import changes
 from audience_site.web import Request
 from meeseeks_core import sources
@@ -92,13 +91,8 @@ def _freeze(request: Request, audience: Audience | None, name: str) -> HttpRespo
     if audience is None:
         raise mc.BadInput("Choose the audience to freeze.")
     dataset = audience.dataset
-    if not changes.is_slow_to_freeze(audience):
-        return redirect(
-            "lists:detail", dataset, changes.freeze(request.user, dataset, name, audience.reference).id
-        )
-    changes.check_new_name(dataset, name)
-    job = start(changes.freeze_job, f"Freezing {audience}", request.user, audience_id=audience.pk, name=name)
-    return redirect("lists:freezing", dataset, job.pk)
+    frozen = changes.start_freezing(request.user, dataset, name, audience.reference)
+    return redirect("lists:freezing" if isinstance(frozen, Job) else "lists:detail", dataset, frozen.id)
 
 
 @require(MARKETER)

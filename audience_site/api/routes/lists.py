@@ -1,7 +1,8 @@
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
+from django.shortcuts import get_object_or_404
 from ninja import Router, Schema, Status
 from pydantic import Field
 
@@ -9,6 +10,7 @@ from audience_site.accounts.roles import MARKETER, VIEWER
 from audience_site.api.base import Call, Input, QueryForm, dataset_named, in_the_path, needs, query_of
 from audience_site.datasets.models import Dataset
 from audience_site.exports import suppression
+from audience_site.jobs.models import Job
 from audience_site.lists import changes
 
 router = Router(tags=["Lists"])
@@ -43,6 +45,12 @@ class ListOut(Schema):
     never_export: bool
 
 
+class FreezeOut(Schema):
+    id: int
+    status: Literal["queued", "running", "done", "failed", "cancelled"]
+    error: str
+
+
 class ChangeOut(Schema):
     action: str = Field(description='"created", "replaced", "added to" or "removed from".')
     match_on: str | None
@@ -73,11 +81,21 @@ def remove_from_a_list(request: Call, dataset: str, name: str, body: RemovalIn) 
     return _out(changes.remove(request.auth, _holding(dataset, name), name, body.series(), body.confirm))
 
 
-@router.post("/{dataset}/lists/{path:name}/freeze", **needs(MARKETER, {201: ListOut}))
+@router.post("/{dataset}/lists/{path:name}/freeze", **needs(MARKETER, {201: ListOut, 202: FreezeOut}))
 def freeze_a_query(request: Call, dataset: str, name: str, body: FreezeIn) -> Any:
-    """Makes a new list of the people who match now."""
-    frozen = changes.freeze(request.auth, dataset_named(dataset), name, query_of(body.query))
+    """Makes a new list of the people who match now. For many, it answers 202 with a freeze to follow."""
+    frozen = changes.start_freezing(request.auth, dataset_named(dataset), name, query_of(body.query))
+    if isinstance(frozen, Job):
+        return Status(202, frozen)
     return Status(201, asdict(frozen) | {"never_export": False})
+
+
+@router.get("/{dataset}/freezes/{int:id}", **needs(MARKETER, FreezeOut))
+def get_a_freeze(request: Call, dataset: str, id: int) -> Any:
+    """The list exists once the status is done."""
+    return get_object_or_404(
+        Job.objects.of(changes.freeze_job), pk=id, arguments__key=dataset_named(dataset).key
+    )
 
 
 @router.put("/{dataset}/lists/{path:name}", **needs(MARKETER, ChangeOut))

@@ -6,11 +6,11 @@ from pydantic import Field
 
 import meeseeks_core as mc
 from audience_site import limits
-from audience_site.accounts import audit
 from audience_site.accounts.roles import ADMIN, MARKETER
 from audience_site.api.base import Call, Input, dataset_named, in_the_path, needs
 from audience_site.audiences.resolve import Catalog
 from audience_site.insights.people import memberships
+from audience_site.jobs.receipts import audited
 
 router = Router(tags=["Profiles"])
 
@@ -44,8 +44,8 @@ class Membership(Schema):
 def update_profiles(request: Call, dataset: str, body: ProfilesIn) -> Any:
     """Sets only the fields given (null clears one), adds events, and creates new people. All or nothing."""
     chosen = dataset_named(dataset)
-    chosen.open().update_many(body.profiles)
-    audit.record(request.auth, "updated profiles", chosen, profiles=len(body.profiles))
+    with audited(request.auth, "updated profiles", chosen, profiles=len(body.profiles)):
+        chosen.open().update_many(body.profiles)
     return {"written": len(body.profiles)}
 
 
@@ -53,8 +53,8 @@ def update_profiles(request: Call, dataset: str, body: ProfilesIn) -> Any:
 def replace_profiles(request: Call, dataset: str, body: ProfilesIn) -> Any:
     """Adds or replaces each of these people whole. Everyone else stays as they are. All or nothing."""
     chosen = dataset_named(dataset)
-    chosen.open().index_many(body.profiles)
-    audit.record(request.auth, "replaced profiles", chosen, profiles=len(body.profiles))
+    with audited(request.auth, "replaced profiles", chosen, profiles=len(body.profiles)):
+        chosen.open().index_many(body.profiles)
     return {"written": len(body.profiles)}
 
 
@@ -62,9 +62,11 @@ def replace_profiles(request: Call, dataset: str, body: ProfilesIn) -> Any:
 def delete_profiles(request: Call, dataset: str, body: IdsIn) -> Any:
     """They stay on any list, so an opt-out holds if they come back. Unknown IDs are ignored."""
     chosen = dataset_named(dataset)
-    deleted = chosen.open().unindex_many(body.ids)
-    audit.record(request.auth, "deleted profiles", chosen, profiles=deleted)
-    return {"deleted": deleted}
+    with audited(request.auth, "deleted profiles", chosen) as detail, chosen.open().transaction() as tx:
+        if tx.is_new:
+            raise mc.UnknownDataset(chosen.name)
+        detail["profiles"] = tx.delete(body.ids)
+    return {"deleted": detail["profiles"]}
 
 
 @router.get("/{dataset}/profiles/{path:id}/audiences", **needs(MARKETER, list[Membership]))

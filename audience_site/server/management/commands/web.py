@@ -8,11 +8,12 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.http import message
 
 from audience_site import commands, limits
+from audience_site.server.gateway import Gateway
 
 OPTIONS = {
-    # pyroaring holds the GIL, so processes give the speed. Threads keep uploads from blocking counts.
+    # pyroaring holds the GIL, so processes give the speed. These threads only wait for clients.
     "worker_class": "gthread",
-    "threads": 8,
+    "threads": 256,
     "timeout": 120,
     "graceful_timeout": 3,
     "preload_app": True,
@@ -47,4 +48,4 @@ class Gunicorn(BaseApplication):  # type: ignore[misc]
         import_module(settings.ROOT_URLCONF)  # or each process's first request would wait for it
         application = import_module("audience_site.wsgi").application
         gc.freeze()  # or some requests would wait while the collector walks every loaded module
-        return application
+        return Gateway(application)

@@ -11,9 +11,9 @@ from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences import resolve
 from audience_site.audiences.models import PERMANENT_ID, Audience, DailySize, Version
+from audience_site.audiences.rules import protects
 from audience_site.datasets.models import Dataset
 from audience_site.errors import Forbidden
-from audience_site.exports.suppression import protects
 
 
 class Conflict(mc.BadInput):

@@ -7,8 +7,8 @@ from django.urls import reverse
 
 import meeseeks_core as mc
 from audience_site.audiences import resolve
+from audience_site.audiences.rules import suppressed
 from audience_site.datasets.models import Dataset
-from audience_site.exports.suppression import suppressed
 from audience_site.ui.templatetags.ui import people
 
 SHIFTS = {

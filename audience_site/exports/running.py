@@ -64,8 +64,9 @@ def write(
     except OSError as error:  # a full disk, or an erasure that took the folder away
         raise mc.WriteFailed(_give_up(export, error)) from error
     except BaseException as error:
-        _give_up(export, error)
-        if not (export.basis or export.job):  # it could not be planned, so it was refused rather than taken
+        if export.basis:
+            _give_up(export, error)
+        else:  # it could not be planned, so it was refused rather than taken
             export.delete()
         raise
     return export

@@ -97,6 +97,7 @@ def test_a_days_work(open_page, marketer, dataset, check_accessibility, monkeypa
     assert sorted(downloaded(page, page.get_by_role("button", name="Export"))) == sorted(hashed(reached))
     page.goto("/d/people/exports/")
     expect(page.get_by_role("row", name="Lapsed high spenders")).to_have_count(2)
+    expect(page.get_by_text("Ready", exact=True)).to_have_count(2)
     check_accessibility(page)
     page.goto("/d/people/lists/freeze/")
     check_accessibility(page)
@@ -119,6 +120,16 @@ def test_the_sample_panel_takes_what_is_on_the_screen(page, dataset, check_acces
     panel.get_by_label("People").fill("0")
     download.click()
     expect(panel.get_by_role("alert")).to_contain_text("must be a whole number from 1")
+
+
+def test_after_back_the_figures_are_for_the_choices_on_the_form(page):
+    page.goto("/d/people/exports/new/?q=spend<20")
+    page.get_by_label("A random sample").check()
+    page.get_by_label("People", exact=True).fill("5")
+    downloaded(page, page.get_by_role("button", name="Export"))
+    page.go_back()
+    expect(page.get_by_label("A random sample")).to_be_checked()
+    expect(page.locator("#export-rows")).to_have_text("5")
 
 
 def test_an_unsaved_audience_is_exported_with_chosen_columns(page):

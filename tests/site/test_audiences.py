@@ -125,8 +125,8 @@ def test_a_dropped_field_breaks_only_its_audience_and_never_widens_it(save, data
     dataset.open().drop_field("plan")
     dataset.open().add_fields({"plan": "category"})
     sizes = listed(as_marketer)
-    assert (sizes["Oslo"], "no field" in sizes["VIP"]) == (1, True)
-    assert "no field" in as_marketer.get(vip.get_absolute_url()).context["problem"]
+    assert (sizes["Oslo"], sizes["VIP"]) == (1, "The field that this refers to has been deleted.")
+    assert "has been deleted" in as_marketer.get(vip.get_absolute_url()).context["problem"]
     builder = Builder(as_marketer, dataset, audience=vip)
     assert builder.save().status_code == 422
     assert builder.do(["remove", "c2"]).size == 1

@@ -8,9 +8,9 @@ from django.core.management import CommandError
 
 import meeseeks_core as mc
 from audience_site.audiences import resolve
+from audience_site.audiences.rules import suppressed
 from audience_site.datasets.models import Dataset
 from audience_site.demo import loader, people
-from audience_site.exports.suppression import suppressed
 
 DAY = 86_400
 FICTIONAL = (

@@ -17,13 +17,13 @@ from audience_site.audiences.models import Audience
 from audience_site.audiences.operators import BY_KEY
 from audience_site.audiences.resolve import users_of
 from audience_site.audiences.rows import Sheet
+from audience_site.audiences.rules import protects
 from audience_site.audiences.sentence import Wording
 from audience_site.audiences.tally import Tally
 from audience_site.audiences.views.pages import mention_splits
 from audience_site.datasets.middleware import on_snapshot
 from audience_site.datasets.models import Dataset
 from audience_site.errors import status_of
-from audience_site.exports.suppression import protects
 from audience_site.web import Request, search_text
 
 

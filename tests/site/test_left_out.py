@@ -1,0 +1,128 @@
+"""What the pages say and refuse about people who are left out. `test_who_goes_out.py` checks who they are."""
+
+import re
+
+import pytest
+
+import meeseeks_core as mc
+from audience_site.audiences import resolve, saving
+from audience_site.exports import planning, running, suppression
+from audience_site.exports.models import Export
+from audience_site.lists import changes
+from tests.site.exporting import OPTED_OUT, column, hashed, save
+from tests.site.exporting import shop as shop
+from tests.site.test_exports import contents, split, take
+
+
+def test_exporting_again_remembers_no_split(shop, as_marketer):
+    split(as_marketer, save(shop, "Oslo", "city = Oslo"))
+    export, _ = take(as_marketer, 'audience "Oslo"', split="")
+    assert '"" selected>No split' in as_marketer.get(f"/d/people/exports/new/?again={export.pk}").text
+
+
+@pytest.mark.parametrize("is_of_the_first_release", [False, True])
+def test_a_current_file_has_the_definition_that_its_page_shows(shop, as_marketer, is_of_the_first_release):
+    inner, outer = save(shop, "Inner", "spend < 30"), save(shop, "Outer", 'audience "Inner" and spend > 11')
+    split(as_marketer, inner)
+    export, [ids] = take(as_marketer, 'audience "Outer"')
+    if is_of_the_first_release:
+        Export.objects.update(versions={})
+    saving.save(inner, mc.Query.parse("spend > 50"), None)
+    saving.save(outer, mc.Query.parse("city = Rome"), None)
+    shop.open().add_to_list("Opted out", [f"{ids[0]}@example.com"])
+    assert export.held_back
+    for _ in range(2):  # and so has a current file of that one
+        assert (
+            column(as_marketer.post(f"{Export.objects.first().get_absolute_url()}files/0/current/"))
+            == ids[1:]
+        )
+        assert Export.objects.first().wording == export.wording
+
+
+def test_a_file_that_would_be_refused_is_not_called_ready(shop, as_marketer):
+    stale, current = take(as_marketer, "city = Rome")[0], take(as_marketer, "city = Oslo")[0]
+    shop.open().add_to_list("Opted out", ["u40@example.com"])
+
+    def badges(export):
+        pages = (as_marketer.get(export.get_absolute_url() + part).text for part in ("", "status/"))
+        return {re.search(r'class="badge (?:good|warn|bad)">([^<]+)', page)[1] for page in pages}
+
+    assert (badges(stale), badges(current)) == ({"Out of date"}, {"Ready"})
+    shop.open().drop_list("Opted out")
+    assert badges(current) == {"Blocked"}
+
+
+def test_nothing_that_a_holdout_needs_is_deleted_until_its_split_ends(shop, as_marketer):
+    oslo = save(shop, "Oslo", "city = Oslo")
+    split(as_marketer, oslo)
+    spring = oslo.splits.get()
+    as_marketer.post(f"/d/people/splits/{spring.pk}/keep/")
+    assert len(shop.open().lists) == 1 + len(spring.groups)
+    deletions = [lambda: changes.delete(None, shop, spring.list_ids[1]), lambda: saving.delete(oslo, None)]
+    for delete in deletions:
+        with pytest.raises(resolve.InUse, match="End the split first"):
+            delete()
+    as_marketer.post(f"/d/people/splits/{spring.pk}/end/")
+    for delete in deletions:
+        delete()
+
+
+def test_a_deleted_audience_is_not_named_by_its_key(shop, as_marketer):
+    rome = save(shop, "Rome", "city = Rome")
+    export, _ = take(as_marketer, 'audience "Rome"')
+    saving.delete(rome, None)
+    page = as_marketer.get(f"/d/people/exports/new/?again={export.pk}").text
+    assert "The audience that this refers to has been deleted." in page
+
+
+def test_an_exclusion_file_keeps_holdouts_in_and_matches_as_the_rules_do(shop, as_admin):
+    rule = save(shop, "Rome", "city = Rome")
+    split(as_admin, rule)
+    suppression.mark(None, shop, rule)
+    shop.open().add_to_list("Opted out", ["u20"])
+    as_admin.post("/d/people/never-export/exclusion/", {"format": "meta"})
+    rome = {f"u{n}" for n in range(40, 60)}
+    assert set(contents(as_admin, Export.objects.get())[0]) == hashed(OPTED_OUT | rome | {"u20"})
+
+
+def test_a_small_export_opens_the_dataset_once_and_a_refused_one_leaves_no_record(shop, monkeypatch):
+    opened, open_dataset = [], type(shop).open
+    monkeypatch.setattr(type(shop), "open", lambda self: opened.append(self) or open_dataset(self))
+    export = running.start(planning.order(None, shop, mc.Query.parse("city = Oslo"), via="api"))
+    assert (export.status, len(opened)) == ("ready", 1)
+    with pytest.raises(mc.UnknownField):
+        running.start(planning.order(None, shop, mc.Query.parse("town = Oslo"), via="api"))
+    assert Export.objects.count() == 1
+
+
+def test_members_marks_those_left_out_and_hides_how_to_reach_them(shop, as_marketer, as_admin):
+    shop.open().update({"id": "u11", "email": "U1@example.com"})
+    shop.open().save_list("Opted out", ["u1"], match_on="id")
+    few = save(shop, "Few", "id in (u1, u11, u12, u13)")
+    split(as_marketer, few)
+    url = f"{few.get_absolute_url()}members/"
+    page = as_marketer.get(url)
+    assert {row.id: row.mark and row.mark.label for row in page.context["rows"]} == {
+        "u1": "Never exported",
+        "u11": "Shares an opted-out address",
+        "u12": "Held back",
+        "u13": None,
+    }
+    assert re.findall(r"(?i)u\d+(?=@)", page.text) == ["u12", "u13"]
+    assert "u1@example.com" in as_admin.get(url).text
+    assert "Shares an opted-out address" in as_marketer.get("/d/people/people/?id=u11").text
+    shop.open().drop_list("Opted out")
+    assert "@example.com" not in as_marketer.get(url).text
+
+
+def test_an_id_that_is_an_address_is_treated_as_one(make_dataset, as_marketer):
+    people = [
+        {"id": "ann@example.com"},
+        {"id": "bo@example.com", "work": "ann@example.com"},
+        {"id": "cy@example.com"},
+    ]
+    dataset = make_dataset({"work": "email"}, people, id_kind="email")
+    suppression.mark(None, dataset, save(dataset, "No", "id = bo@example.com"))
+    assert take(as_marketer, "everyone")[1] == [["cy@example.com"]]
+    for url in (f"{save(dataset, 'All', 'everyone').get_absolute_url()}members/", "/d/people/people/"):
+        assert set(re.findall(r"(\w+)(?:@|%40)example", as_marketer.get(url).text)) == {"cy"}

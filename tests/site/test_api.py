@@ -11,6 +11,7 @@ from audience_site.api.api import api
 from audience_site.api.models import Token
 from audience_site.datasets.engine import store
 from audience_site.exports import running
+from audience_site.lists import changes as list_changes
 from audience_site.shards.models import Shard
 from tests.site.exporting import NO_EMAIL, OPTED_OUT, OSLO, column, hashed, save
 from tests.site.exporting import shop as shop
@@ -259,3 +260,12 @@ def test_a_null_character_is_refused_after_a_backslash_too(call):
         call("POST", "count", {"query": f'city = "{text}"'}).status_code for text in ("\0", "\\\0", "\\u0000")
     ]
     assert statuses == [400, 400, 200]
+
+
+def test_a_large_freeze_is_left_to_a_job(call, run_jobs, monkeypatch):
+    monkeypatch.setattr(list_changes, "FROZEN_AT_ONCE", 5)
+    started = call("POST", "lists/Oslo/freeze", {"query": "city = Oslo"})
+    assert (started.status_code, started.json()["status"]) == (202, "queued")
+    run_jobs()
+    assert call("GET", f"freezes/{started.json()['id']}").json()["status"] == "done"
+    assert call("POST", "count", {"query": 'list "Oslo"'}).json() == {"count": 40}

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
 from typing import IO
@@ -17,14 +17,12 @@ from audience_site import home, limits
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences.gate import Gate
-from audience_site.datasets.models import Dataset
 from audience_site.errors import Forbidden
 from audience_site.exports import planning
 from audience_site.exports.models import Export
 from audience_site.ui.templatetags.ui import people
 
 OVERTAKEN = "Someone was erased while this was being written. Export it again."
-WITHDRAWN = "Its files were deleted, because someone in them was erased. Export it again."
 OUTDATED = "This file is out of date: {}. Download a current file instead."
 CAUSES = 'by a "never export" rule, a holdout or a deletion'
 
@@ -113,7 +111,7 @@ def _now_left_out(export: Export, view: mc.Snapshot, gate: Gate) -> int:
     """Those who have been deleted count too: they may have opted out first."""
     # As hashes, so that millions of IDs take little memory.
     left_out = pl.concat(rows["id"].hash() for rows in view.rows(~gate.admit(mc.everyone())))
-    present = [view.match("id", ids)["id"].hash() for ids in _members(export)]
+    present = [view.match("id", ids)["id"].hash() for ids in members(export)]
     return export.rows - sum(map(len, present)) + _overlap(present, left_out)
 
 
@@ -141,45 +139,9 @@ def note_members(export: Export, ids: pl.Series, first: int) -> None:
         ids.to_frame("id").write_parquet(file, compression="lz4", statistics=False)
 
 
-def purge_person(dataset: Dataset, person_id: str, traces: Iterable[str] = ()) -> int:
-    """Deletes each export that holds a person who has just been deleted. Returns how many there were.
-
-    Definitions that spell out their ID, or one of `traces`, are blanked.
-    """
-    by_email = dataset.open().spec.id_kind == "email"
-    unfinished = dataset.exports.filter(finished=None, failure="").exclude(job__status="queued")
-    unfinished.update(failure=OVERTAKEN)
-    names = {mc.fold(each) for each in (person_id, *traces)}
-    withdrawn = 0
-    for export in dataset.exports.iterator():
-        if export.failure:
-            remove(export)
-        elif _holds(export, person_id.strip(), by_email):
-            Export.objects.filter(pk=export.pk).update(failure=WITHDRAWN)
-            remove(export)
-            withdrawn += 1
-        if _spells_out(export, names):
-            nobody = mc.field("id").any_of().to_json()
-            Export.objects.filter(pk=export.pk).update(definition=nobody, wording="")
-    return withdrawn
-
-
-def _members(export: Export) -> Iterator[pl.Series]:
+def members(export: Export) -> Iterator[pl.Series]:
     for path in export.folder.glob("members-*.parquet"):
         yield pl.read_parquet(path, glob=False)["id"]
-
-
-def _holds(export: Export, person_id: str, by_email: bool) -> bool:
-    if by_email:
-        key = mc.email_keys(pl.Series([person_id])).item()
-        return any(key in mc.email_keys(ids) for ids in _members(export))
-    return any(person_id in ids for ids in _members(export))
-
-
-def _spells_out(export: Export, names: set[str]) -> bool:
-    query = mc.Query.parse(export.wording) if export.wording else export.query
-    conditions = (clause for clause in query.walk() if isinstance(clause, mc.Condition))
-    return any(mc.fold(value) in names for each in conditions for value in each.test.values)
 
 
 def _remove_folder(folder: Path) -> None:

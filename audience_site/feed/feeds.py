@@ -1,6 +1,7 @@
 """The site's feeds: one for each dataset, on the Redis server that also holds the jobs."""
 
 import logging
+from contextlib import closing
 from dataclasses import dataclass, field
 from threading import Event, Thread
 
@@ -8,11 +9,12 @@ from django.conf import settings
 from django.db import DatabaseError, close_old_connections, connection
 
 import meeseeks_core as mc
+from audience_site.audiences.rules import consent_lists, never_export_lists
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
-from audience_site.exports.suppression import consent_lists, never_export_lists
 
-LOOK_SECONDS = 0.5  # for new, renamed and dropped datasets
+LOOK_SECONDS = 0.25  # for feeds that have work
+LINGER_SECONDS = 10.0  # then the consumer of an idle feed ends
 RETRY_SECONDS = 2.0
 STOP_SECONDS = 3.0  # a batch that takes longer is picked up again after the restart
 
@@ -26,7 +28,8 @@ def open_feed(dataset: Dataset) -> mc.Feed:
         removals = {("remove_from_list", each) for each in never_export_lists(dataset)}
         return removals | {("add_to_list", each) for each in consent_lists(dataset)}
 
-    return mc.Feed(dataset.open(), settings.JOBS_URL, forbidden)
+    # On a server that evicts, to stop applying messages would only lose more of them.
+    return mc.Feed(dataset.open(), settings.JOBS_URL, forbidden, despite_eviction=True)
 
 
 def status_of(dataset: Dataset) -> mc.FeedStatus:
@@ -34,23 +37,33 @@ def status_of(dataset: Dataset) -> mc.FeedStatus:
         return feed.status()
 
 
+def eviction_risk() -> str:
+    """Why the server may lose messages, if it may. One that is down is another matter."""
+    try:
+        mc.probe_queue_server(settings.JOBS_URL)
+    except mc.StorageError as error:
+        return str(error) if isinstance(error, mc.ShardRefused) else ""
+    return ""
+
+
 @dataclass
 class Consumer:
-    """A thread for each dataset, so that one that waits for an import holds up no other."""
+    """A thread for each busy feed, so that one that waits for an import holds up no other."""
 
-    dataset: Dataset
+    name: str
     stop: Event = field(default_factory=Event)
 
     def __post_init__(self) -> None:
-        self.thread = Thread(target=self.consume, name=f"feed of {self.dataset}", daemon=True)
+        self.thread = Thread(target=self.consume, name=f"feed of {self.name}", daemon=True)
         self.thread.start()
 
     def consume(self) -> None:
         try:
-            with open_feed(self.dataset) as feed:
-                feed.run(self.stop)
-        except mc.MeeseeksError as error:
-            log.info("The feed of %s has stopped: %s", self.dataset, error)
+            with open_feed(Dataset.objects.named(self.name)) as feed:
+                feed.run(self.stop, linger=LINGER_SECONDS)
+        except (mc.MeeseeksError, DatabaseError) as error:
+            log.info("The feed of %s has stopped: %s", self.name, error)
+            self.stop.wait(RETRY_SECONDS)
         finally:
             connection.close()
 
@@ -61,14 +74,15 @@ Consumers = dict[tuple[mc.Store, str, str], Consumer]
 def consume_all(stop: Event) -> None:
     consumers: Consumers = {}
     try:
-        while not stop.is_set():
-            try:
-                consumers = follow_datasets(consumers)
-            except (mc.StorageError, DatabaseError) as error:
-                log.warning("Feeds must wait: %s", error)
-                close_old_connections()
-                stop.wait(RETRY_SECONDS)
-            stop.wait(LOOK_SECONDS)
+        with closing(mc.FeedWatcher(settings.JOBS_URL)) as watcher:
+            while not stop.is_set():
+                try:
+                    consumers = follow_datasets(consumers, watcher)
+                except (mc.StorageError, DatabaseError) as error:
+                    log.warning("Feeds must wait: %s", error)
+                    close_old_connections()
+                    stop.wait(RETRY_SECONDS)
+                stop.wait(LOOK_SECONDS)
     finally:
         for consumer in consumers.values():
             consumer.stop.set()
@@ -76,10 +90,17 @@ def consume_all(stop: Event) -> None:
             consumer.thread.join(STOP_SECONDS)
 
 
-def follow_datasets(consumers: Consumers) -> Consumers:
-    """A running consumer for each dataset under its present name, on the present shards."""
-    wanted = {(store(), dataset.key, dataset.name): dataset for dataset in Dataset.objects.live()}
-    for key in consumers.keys() - wanted.keys():
-        consumers[key].stop.set()
-    running = {key: consumer for key, consumer in consumers.items() if consumer.thread.is_alive()}
-    return {key: running.get(key) or Consumer(dataset) for key, dataset in wanted.items()}
+def follow_datasets(consumers: Consumers, watcher: mc.FeedWatcher) -> Consumers:
+    """A running consumer for each busy feed, under its dataset's present name and on the present shards."""
+    engine = store()
+    datasets = engine.datasets()
+    running = {}
+    for (shards, name, key), consumer in consumers.items():
+        if shards is not engine or datasets.get(name) != key:
+            consumer.stop.set()
+        elif consumer.thread.is_alive():
+            running[shards, name, key] = consumer
+    for name, key in watcher.busy(datasets).items():
+        if (engine, name, key) not in running:
+            running[engine, name, key] = Consumer(name)
+    return running

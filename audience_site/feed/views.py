@@ -1,5 +1,7 @@
 import shlex
+from collections.abc import Callable
 from datetime import timedelta
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -10,7 +12,7 @@ from django.views.decorators.http import require_GET, require_POST
 from audience_site.accounts import audit
 from audience_site.accounts.roles import ADMIN, require
 from audience_site.datasets.models import Dataset
-from audience_site.feed.feeds import open_feed, status_of
+from audience_site.feed.feeds import eviction_risk, open_feed
 from audience_site.web import Request
 
 LETTERS_SHOWN = 50
@@ -19,36 +21,55 @@ LETTERS_SHOWN = 50
 @require(ADMIN)
 @require_GET
 def index(request: Request, dataset: Dataset) -> HttpResponse:
-    with open_feed(dataset) as feed:
-        now = feed.status()
-        context = {"status": now, "delay": duration(now.delay), "letters": feed.dead_letters(LETTERS_SHOWN)}
-    return render(request, "feed/index.html", context | {"key": feed.key, "shell_key": shlex.quote(feed.key)})
+    return render(request, "feed/index.html", figures(dataset))
 
 
 @require(ADMIN)
 @require_GET
 def status(request: Request, dataset: Dataset) -> HttpResponse:
-    now = status_of(dataset)
-    return render(request, "feed/index.html#status", {"status": now, "delay": duration(now.delay)})
+    """The letters are sent only if they have changed, so that a selection or the focus in them lasts."""
+    context = figures(dataset)
+    is_stale = request.GET.get("shown") != context["shown"]
+    return render(request, "feed/index.html#status", context | {"is_stale": is_stale})
 
 
 @require(ADMIN)
 @require_POST
 def retry(request: Request, dataset: Dataset) -> HttpResponse:
     with open_feed(dataset) as feed:
-        return done(request, dataset, "retried", feed.retry_dead_letters())
+        return clear(request, dataset, "retried", feed.retry_dead_letters)
 
 
 @require(ADMIN)
 @require_POST
 def discard(request: Request, dataset: Dataset) -> HttpResponse:
     with open_feed(dataset) as feed:
-        return done(request, dataset, "discarded", feed.discard_dead_letters())
+        return clear(request, dataset, "discarded", feed.discard_dead_letters)
 
 
-def done(request: Request, dataset: Dataset, verb: str, count: int) -> HttpResponse:
-    audit.record(request.user, f"{verb} dead letters", dataset, count=count)
-    messages.success(request, f"{verb.capitalize()} {count:,} dead letter{pluralize(count)}.")
+def figures(dataset: Dataset) -> dict[str, Any]:
+    with open_feed(dataset) as feed:
+        # The letters first: "all" then ends at one that is shown, and is never more than the count.
+        letters, now = feed.dead_letters(LETTERS_SHOWN), feed.status()
+    return {
+        "status": now,
+        "delay": duration(now.delay),
+        "letters": letters,
+        "shown": f"{now.dead_letters}:{letters[0].id if letters else ''}",
+        "danger": eviction_risk(),
+        "key": feed.key,
+        "shell_key": shlex.quote(feed.key),
+    }
+
+
+def clear(request: Request, dataset: Dataset, verb: str, act: Callable[..., int]) -> HttpResponse:
+    if count := act(only=request.POST.get("only"), through=request.POST.get("through")):
+        audit.record(request.user, f"{verb} dead letters", dataset, count=count)
+        messages.success(request, f"{verb.capitalize()} {count:,} dead letter{pluralize(count)}.")
+    else:
+        messages.warning(
+            request, f"Nothing was {verb}. The dead letters had changed since the page showed them."
+        )
     return redirect("feed:index", dataset.name)
 
 

@@ -18,17 +18,19 @@ from django.db.models import Model
 
 import meeseeks_core as mc
 from audience_site.accounts import audit
-from audience_site.accounts.models import FailedSignIn
+from audience_site.accounts.models import FailedSignIn, Submission
 from audience_site.api.models import Token
 from audience_site.datasets.engine import store
+from audience_site.datasets.holders import map_texts
+from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job, Status
+from audience_site.keeping import erasing, later
 from audience_site.keeping.models import Erasure
-from audience_site.keeping.scrubbing import map_texts
 from audience_site.shards.models import Shard
 
 SITE = "site.json"
 FORMAT = 1
-SIGN_INS: list[type[Model]] = [Session, Token, FailedSignIn]
+SIGN_INS: list[type[Model]] = [Session, Token, FailedSignIn, Submission]
 
 _SHARD_ADDRESS = re.compile(r"\b(rediss?(\+cluster)?|unix)://")
 _MAY_NAME_A_SHARD = {"subject", "detail", "title", "error", "failure", "result", "unreached"}
@@ -41,19 +43,43 @@ def back_up(path: Path, progress: mc.Progress) -> dict[str, int]:
     return sizes
 
 
-def restore(path: Path, replace: bool, progress: mc.Progress) -> None:
+def restore(path: Path, replace: bool, progress: mc.Progress) -> list[str]:
+    """Returns what it kept of the present home, and what it could not."""
     Job.objects.fail_abandoned()
     if job := Job.objects.filter(status=Status.RUNNING).first():
         raise mc.BadInput(f'"{job}" is running. Restore when it has ended.')
-    before = set(store().datasets().values())
+    before, kept = set(store().datasets().values()), []
     # The site's rows are committed only after the datasets have been.
-    with ExitStack() as afterwards, store().restoring(path, overwrite=replace, progress=progress) as attached:
+    with ExitStack() as afterwards, store().restoring(path, overwrite=replace, progress=progress) as backup:
+        opt_outs = [later.OptOuts(each) for each in backup.datasets if each.replaces]
+        for each in opt_outs:
+            each.carry_over()
         afterwards.enter_context(transaction.atomic())
-        if SITE in attached:  # a backup made through the library has only datasets
-            _load(attached[SITE])
+        if SITE in backup:  # a backup made through the library has only datasets
+            access = later.Access()
+            _load(backup[SITE])
+            kept += access.keep()
+        for each in opt_outs:
+            each.mark()
         audit.record(None, "restored backup", path.name)
     for key in before - set(store().datasets().values()):
         mc.Feed.forget(settings.JOBS_URL, key)
+    for loaded in backup.datasets:
+        kept += _erase_again(loaded)
+    return [*kept, *(sentence for each in opt_outs for sentence in each.trim()), *_unknown(backup.datasets)]
+
+
+def _erase_again(loaded: mc.Loaded) -> list[str]:
+    if not (people := loaded.erased).keys:
+        return []
+    erasing.erase_again(Dataset.objects.named(loaded.name), people)
+    return [f'Those who were erased from "{loaded.name}" since the backup stay erased.']
+
+
+def _unknown(datasets: list[mc.Loaded]) -> list[str]:
+    names = ", ".join(each.name for each in datasets if not each.is_continued)
+    advice = "Before anyone exports, repeat the opt-outs and erasures that came after the backup"
+    return [f"{advice}, in: {names}. This home did not have them."] if names else []
 
 
 def _kept_models() -> list[type[Model]]:
@@ -83,7 +109,7 @@ def _rows() -> Iterator[Model]:
                 yield row
 
 
-def _without_shards(text: str) -> str:
+def _without_shards(text: str, key: str) -> str:
     return "(left out of the backup, as it names a shard)" if _SHARD_ADDRESS.search(text) else text
 
 

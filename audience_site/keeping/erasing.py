@@ -1,24 +1,23 @@
 """Erasing a person from a dataset, and from everything that the site keeps about it."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 
+import polars as pl
 from django.conf import settings
-from django.db import connection
+from django.db import DatabaseError, connection
 from django.utils import timezone
 
 import meeseeks_core as mc
+from audience_site import home
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.datasets import engine
-from audience_site.datasets.changes import previews
+from audience_site.datasets.holders import holders
 from audience_site.datasets.models import Dataset
-from audience_site.exports.files import purge_person
-from audience_site.feed.feeds import open_feed
-from audience_site.imports.erasure import purge
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import start
-from audience_site.keeping import scrubbing
 from audience_site.keeping.models import Erasure
 from meeseeks_core import limits
 
@@ -26,26 +25,39 @@ Step = Callable[[int, int, str], None]
 
 NEVER_REACHED = (
     "Earlier backups, and files that were downloaded or exported to a path.",
-    "Other datasets, and other people's profiles that mention this person.",
+    "Other datasets, other people's profiles that mention this person, and an address that they share.",
     "The cache of a program of yours that uses the library, until it next reads this dataset.",
     "The systems that send you data: a later import or feed message can add the person again.",
 )
+NOBODY = "Nobody in the dataset had this ID, email address or phone number."
 _STEPS = 4
+
+
+def checked(text: str) -> str:
+    limits.enforce(len(text.encode(errors="replace")), limits.ID_BYTES, "bytes in an ID")
+    if "\0" in text:
+        raise mc.BadInput("An ID cannot hold a null character.")
+    if not text.strip():
+        raise mc.BadInput("Give the ID, email address or phone number of the person to erase.")
+    return text.strip()
 
 
 def request(dataset: Dataset, person: str, user: User | None, traces: Iterable[str] = ()) -> Erasure:
     """Recorded before the person is deleted, since their addresses cannot be learned afterwards."""
-    limits.enforce(len(person.encode(errors="replace")), limits.ID_BYTES, "bytes in an ID")
-    if "\0" in person:
-        raise mc.BadInput("An ID cannot hold a null character.")
-    db, person = dataset.open(), person.strip()
-    found = [*db.traces(person), *traces]
+    db, person = dataset.open(), checked(person)
     erasure = dataset.erasures.filter(person=person).first() or Erasure(dataset=dataset, person=person)
-    erasure.user, erasure.traces = user, sorted({*erasure.traces, *found})
     erasure.was_found = erasure.was_found or db.fetch(person) is not None
+    as_phone = [] if erasure.was_found else _as_phone(person, db.spec)
+    erasure.user, erasure.traces = user, db.note_erasure(person, traces=[*erasure.traces, *traces, *as_phone])
     erasure.save()
     audit.record(user, "began erasure", erasure, dataset=dataset.name)
     return erasure
+
+
+def _as_phone(text: str, spec: mc.Spec) -> list[str]:
+    """For a text that is nobody's ID."""
+    is_digits = not any(map(str.isalpha, text))
+    return mc.international(pl.Series([text]), spec.country).drop_nulls().to_list() if is_digits else []
 
 
 def start_job(erasure: Erasure) -> None:
@@ -64,49 +76,72 @@ def carry_out(erasure: Erasure, step: Step) -> None:
     if erasure.person:
         _erase_everywhere(erasure, step)
         erasure.person, erasure.traces = "", []
-        erasure.save(update_fields=["person", "traces", "done", "unreached"])
-    scrubbing.rewrite_database()
+        erasure.save(update_fields=["person", "traces", "was_found", "done", "unreached"])
+    rewrite_database()
     erasure.finished = timezone.now()
     erasure.save(update_fields=["finished"])
     audit.record(erasure.user, "finished erasure", erasure, dataset=erasure.dataset.name)
 
 
+def erase_again(dataset: Dataset, people: mc.Traces) -> None:
+    """From what a restore has brought back. The engine has already left out their profiles."""
+    if _ask_holders(dataset, people, writing_to_shards=True).total():
+        dataset.open().erase_from_lists(people)
+        _remove_snapshots()
+    _ask_holders(dataset, people, writing_to_shards=False)
+    rewrite_database()
+
+
+def rewrite_database() -> None:
+    """SQLite keeps old text in its log, and in the free space of its pages."""
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("VACUUM")
+            is_blocked, _, _ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_blocked:
+            raise DatabaseError("a long read is keeping its log from being emptied")
+
+
 def _erase_everywhere(erasure: Erasure, step: Step) -> None:
-    dataset, person, db = erasure.dataset, erasure.person, erasure.dataset.open()
-    traces = sorted({*erasure.traces, *db.traces(person)})
-    step(0, _STEPS, "Rewriting the stored profiles")
-    audiences = scrubbing.move_into_lists(dataset, traces, str(erasure))
-    lists = scrubbing.rename_lists(dataset, traces)  # first, so that the shards' files forget the old names
-    stored = db.erase(person, traces=traces)
+    dataset, db = erasure.dataset, erasure.dataset.open()
+    own_id, *addresses = db.note_erasure(erasure.person, traces=erasure.traces)
+    person = mc.Traces([own_id], addresses, db.spec)
+    step(0, _STEPS, "Applying the feed's backlog, and searching audiences")
+    counts = _ask_holders(dataset, person, writing_to_shards=True)
+    step(1, _STEPS, "Rewriting the stored profiles")
+    stored = db.erase(own_id, traces=addresses)
     caches_emptied = time.monotonic() + 2 * engine.FORGETTING_SECONDS
-    step(1, _STEPS, "Searching uploads and exports")
-    counts = {
-        "Stored exports deleted": purge_person(dataset, person, traces),
-        "Uploads and files of rejected rows cleared": purge(dataset, traces),
-    }
-    step(2, _STEPS, "Clearing the feed's dead letters")
-    with open_feed(dataset) as feed:
-        counts["Dead letters discarded"] = feed.purge_dead_letters(traces)
-    unreached = [*stored.unreached, *mc.rewrite_files_at(settings.JOBS_URL), *NEVER_REACHED]
-    step(3, _STEPS, "Clearing the logs")
-    previews(dataset).delete()
-    counts["Audiences that named the person, and now use a list"] = audiences
-    counts["Lists renamed"] = lists
-    counts["Entries cleared in the audit log and other records"] = scrubbing.scrub_records(dataset, traces)
+    step(2, _STEPS, "Searching uploads, exports, dead letters and logs")
+    counts += _ask_holders(dataset, person, writing_to_shards=False)
+    step(3, _STEPS, "Rewriting the feed's files")
+    erasure.unreached = [*stored.unreached, *mc.rewrite_files_at(settings.JOBS_URL), *NEVER_REACHED]
+    _remove_snapshots()
     if connection.vendor != "sqlite":
-        unreached.append("The site database's old row versions and logs, until it has recycled them.")
+        erasure.unreached.append("The site database's old row versions and logs, until it has recycled them.")
     time.sleep(max(caches_emptied - time.monotonic(), 0))
-    erasure.done, erasure.unreached = _sentences(erasure, stored, counts), unreached
+    erasure.done = _sentences(erasure.was_found or bool(stored.rows), stored, counts)
+    erasure.was_found = erasure.done != [NOBODY]
 
 
-def _sentences(erasure: Erasure, stored: mc.ErasureReport, counts: dict[str, int]) -> list[str]:
-    if erasure.was_found or stored.rows:
-        profile = "The profile and its earlier versions are gone from the shards and their files."
-    else:
-        profile = "Nobody in the dataset had this ID."
+def _ask_holders(dataset: Dataset, person: mc.Traces, *, writing_to_shards: bool) -> Counter[str]:
+    counts = Counter[str]()
+    for each in holders():
+        if each.writes_to_shards == writing_to_shards:
+            counts[each.counted_as] += each.remove(dataset, person)
+    return counts
+
+
+def _remove_snapshots() -> None:
+    """The built-in servers never read one, and it would outlast a dataset that is deleted later."""
+    for path in home.folder("redis").glob("*/dump.rdb"):
+        path.unlink(missing_ok=True)
+
+
+def _sentences(had_profile: bool, stored: mc.ErasureReport, counts: Counter[str]) -> list[str]:
+    profile = "The profile and its earlier versions are gone from the shards and their files."
     lists = [f"Lists that still match the person, without spelling them out: {', '.join(stored.lists)}."]
     return [
-        profile,
+        profile if had_profile else NOBODY,
         *(lists if stored.lists else ()),
         *(f"{what}: {n:,}." for what, n in counts.items() if n),
     ]

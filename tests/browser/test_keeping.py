@@ -14,8 +14,14 @@ def people(make_dataset, monkeypatch, page):
 def test_an_admin_erases_a_person(page, people, check_accessibility):
     people.open().save_list("Opted out", ["u1"])
     page.goto("/d/people/erase/")
+    page.get_by_label("Their ID").fill("u9")
+    page.get_by_role("button", name="Find").click()
+    expect(page.get_by_text("Check the spelling")).to_be_visible()
     page.get_by_label("Their ID").fill("u1")
-    page.get_by_role("button", name="Erase").click()
+    page.get_by_role("button", name="Find").click()
+    expect(page.get_by_text("Oslo")).to_be_visible()
+    check_accessibility(page)
+    page.get_by_role("button", name="Erase this person").click()
     expect(page.get_by_text("gone from the shards")).to_be_visible(timeout=30_000)
     assert people.open().count() == 4
     check_accessibility(page)

@@ -12,7 +12,7 @@ from audience_site.accounts.models import AuditEntry
 from audience_site.audiences import resolve, saving
 from audience_site.datasets.engine import store
 from audience_site.errors import Forbidden
-from audience_site.exports import files, planning, running, suppression
+from audience_site.exports import erasure, files, planning, running, suppression
 from audience_site.exports.models import Export
 from audience_site.lists import changes
 from audience_site.shards.models import Shard
@@ -253,12 +253,18 @@ def test_the_exclusion_file_is_hashed_labelled_and_for_admins(shop, as_admin, as
     assert as_marketer.post(f"{export.get_absolute_url()}files/0/current/").status_code == 403
 
 
+def purge(dataset, person):
+    traces = mc.Traces([person], [], dataset.open().spec)
+    erasure.redact_records(dataset, traces)
+    return erasure.withdraw_exports(dataset, traces)
+
+
 def test_purging_a_person_withdraws_just_the_exports_that_hold_them(shop, as_marketer):
     holding = [take(as_marketer, "city = Rome", format="google")[0], take(as_marketer, "id = u50")[0]]
     other, _ = take(as_marketer, "city = Oslo")
     shop.open().update({"id": "u50", "email": "changed@example.com"})
     shop.open().unindex("u50")
-    assert files.purge_person(shop, "u50") == 2
+    assert purge(shop, "u50") == 2
     assert [export.folder.exists() for export in (*holding, other)] == [False, False, True]
     assert [export.status for export in Export.objects.order_by("id")] == ["withdrawn", "withdrawn", "ready"]
     assert "u50" not in str(list(Export.objects.values("definition", "wording")))
@@ -267,7 +273,7 @@ def test_purging_a_person_withdraws_just_the_exports_that_hold_them(shop, as_mar
 def test_an_erasure_stops_an_export_that_is_under_way(shop):
     export = planning.order(None, shop, mc.everyone(), via="command")
     with pytest.raises(mc.WriteFailed, match="was erased"):
-        running.write(export, lambda done, total: files.purge_person(shop, "u50"))
+        running.write(export, lambda done, total: purge(shop, "u50"))
     assert not export.folder.exists()
 
 
@@ -405,7 +411,7 @@ def test_a_file_is_refused_once_someone_in_it_has_opted_out_and_been_deleted(sho
 def test_purging_finds_an_address_that_is_an_id_in_any_letter_case(make_dataset, as_marketer):
     dataset = make_dataset({}, [{"id": "Zoë@Example.com"}], id_kind="email")
     take(as_marketer, "everyone")
-    assert files.purge_person(dataset, " ZOË@example.com") == 1
+    assert purge(dataset, " ZOË@example.com") == 1
 
 
 def test_a_large_split_holds_back_at_once_and_leaves_its_lists_to_a_job(

@@ -3,6 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.core.management import CommandError
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
@@ -47,6 +48,29 @@ def test_the_consumer_follows_datasets_as_they_come_and_are_renamed(dataset, mak
         finally:
             stop.set()
         consuming.result()
+
+
+def test_an_idle_feed_has_no_consumer_and_takes_back_someone_erased_long_ago(dataset, push, settings):
+    dataset.open().note_erasure("c")
+    watcher = mc.FeedWatcher(settings.JOBS_URL)
+    assert feeds.follow_datasets({}, watcher) == {}
+    assert feeds.status_of(dataset).consuming
+    push("people", update("c"))
+    [consumer] = feeds.follow_datasets({}, watcher).values()
+    wait_until(lambda: dataset.open().count() == 3)
+    consumer.stop.set()
+    consumer.thread.join()
+    watcher.close()
+
+
+def test_a_server_that_evicts_is_named_wherever_an_admin_looks(
+    dataset, as_admin, command, settings, start_server
+):
+    settings.JOBS_URL = start_server("--maxmemory-policy", "allkeys-lru").url
+    assert "Messages can be lost" in as_admin.get("/d/people/feed/").text
+    for name in ("feed-url", "check_data"):
+        with pytest.raises(CommandError, match="allkeys-lru"):
+            command(name)
 
 
 def test_the_feed_takes_nobody_off_a_never_export_list(dataset, push):

@@ -8,9 +8,10 @@ from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
+import meeseeks_core as mc
 from audience_site import home, limits
 from audience_site.datasets.models import Dataset
-from audience_site.imports.erasure import purge
+from audience_site.imports import erasure
 from audience_site.imports.models import Import
 from audience_site.imports.tasks import expire_files
 
@@ -83,7 +84,7 @@ def test_answers_are_asked_for_once_and_remembered(wizard):
     wizard.check(date_order="dmy", answer_blanks="keep", replace="on")
     wizard.apply()
     assert "choices from the last file" in wizard.upload("id,joined\nu3,05/06/2026\n", dataset="people")
-    assert Import.objects.first().options == {"date_order": "dmy", "blanks": "keep"}
+    assert Import.objects.first().options == {"date_order": "dmy", "blanks": "keep", "version": 1}
     assert people().count("joined in (2026-02-01, 2026-04-03)") == 2
 
 
@@ -134,6 +135,24 @@ def files_holding(text):
     return [path for folder in folders for path in folder.iterdir() if text.encode() in path.read_bytes()]
 
 
+def purge(person, *addresses):
+    dataset, traces = Dataset.objects.named("people"), mc.Traces([person], addresses, people().spec)
+    erasure.redact_records(dataset, traces)
+    return erasure.purge_files(dataset, traces)
+
+
+def test_a_short_id_is_purged_only_from_the_column_of_ids(wizard):
+    wizard.upload("id,age,y\n1,30,a\n2,40,a\n3,50,a\n12,60\n13,12\n")
+    wizard.check()
+    wizard.apply()
+    wizard.upload("id,age\n14,12\n15,13\n", dataset="people")
+    wizard.upload("id,age\n12,14\n16,15\n", dataset="people")
+    assert purge("12") == 2
+    assert [each.state for each in Import.objects.all()] == ["expired", "draft", "imported"]
+    [_, kept] = Import.objects.last().rejected_rows.read_text().splitlines()
+    assert ",13,12" in kept
+
+
 def test_a_person_is_purged_from_uploads_rejected_rows_and_reports(wizard):
     wizard.upload("id,x,y\nu1,1,a\nu2,2,a\nu4,gone@example.com,a\ngone-7,1\nkept-7,1\n")
     wizard.check()
@@ -141,7 +160,7 @@ def test_a_person_is_purged_from_uploads_rejected_rows_and_reports(wizard):
     wizard.upload(gzip.compress("id\nGONE-7\n".encode("utf-16")), dataset="people")
     wizard.upload("id\nkept-8\n", dataset="people")
     assert "gone@example.com" in json.dumps(Import.objects.last().report)
-    assert purge(Dataset.objects.named("people"), {"gone-7", "gone@example.com"}) == 2
+    assert purge("gone-7", "gone@example.com") == 2
     assert [each.state for each in Import.objects.all()] == ["draft", "expired", "imported"]
     assert (len(files_holding("gone-7")), len(files_holding("kept-7"))) == (0, 1)
     assert "gone@" not in json.dumps(Import.objects.last().report)

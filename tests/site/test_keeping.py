@@ -9,20 +9,22 @@ from django.db import connection
 
 import meeseeks_core as mc
 from audience_site.accounts import audit
-from audience_site.accounts.models import User
+from audience_site.accounts.models import AuditEntry, User
 from audience_site.api.models import Token
-from audience_site.audiences import resolve, saving
+from audience_site.audiences import resolve, rules, saving
 from audience_site.audiences.models import Audience
 from audience_site.datasets import engine
 from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
+from audience_site.exports import suppression
 from audience_site.exports.models import Export
 from audience_site.feed.feeds import open_feed
 from audience_site.imports.models import Import
 from audience_site.jobs.models import WORKER_DIED, Job
-from audience_site.keeping import tasks
+from audience_site.keeping import backup, tasks
 from audience_site.keeping.models import Erasure
 from audience_site.shards.models import Shard
+from tests.core.test_feed import add, update
 from tests.faults import make_fixtures, timings
 from tests.faults.samples import files_holding
 from tests.site_fixtures import PASSWORD
@@ -152,6 +154,101 @@ def test_erasing_a_short_or_unknown_id_harms_nothing_else(people, command, as_ad
     assert "Nobody in the dataset had this ID" in command("erase", "1", "--dataset", "people")
     assert (size("Tier 1"), people.open().count(), people.open().lists) == (10, 21, ())
     assert "Give the ID" in as_admin.post("/d/people/erase/", {"id": " "}).text
+    page = as_admin.get("/d/people/erase/").text
+    assert "Nobody found" in page and "Done" not in page
+
+
+def test_erasing_a_number_changes_only_what_has_it_as_an_id(make_dataset, command, admin):
+    profiles = [{"id": "12", "age": 30}, {"id": "13", "age": 12}]
+    people, _ = make_dataset({"age": "number"}, profiles), make_dataset({}, name="other")
+    save(people, "Last 12 months", "age = 12")
+    save(people, "Chosen", "id in (12, 13)")
+    audit.record(admin, "saved audience", "last 12 months", dataset="people")
+    audit.record(admin, "exported", "id = 12 and age = 12", dataset="other")
+    audit.record(admin, "exported", "id = 12 and age = 12", dataset="people")
+    command("erase", "12", "--dataset", "people")
+    subjects = AuditEntry.objects.filter(user=admin).values_list("subject", flat=True)
+    assert list(subjects) == ["id = [erased] and age = 12", "id = 12 and age = 12", "last 12 months"]
+    assert (size("Last 12 months"), size("Chosen")) == (1, 1)
+    assert "12" not in Audience.objects.get(name="Chosen").query.children[0].test.values
+
+
+def test_a_phone_goes_however_it_is_written_and_the_backlog_brings_nobody_back(
+    make_dataset, command, as_admin, run_jobs, settings, shared_servers
+):
+    spec = {"email": "email", "phone": "phone"}
+    profiles = [{"id": ID, "email": EMAIL, "phone": "+49 151 12345678"}, {"id": "b"}]
+    people = make_dataset(spec, profiles, country="DE")
+    db, query = people.open(), 'not phone = "0151/1234-5678"'
+    db.save_list("opted out", [])
+    save(people, "Others", query)
+    as_admin.post("/d/people/exports/create/", {"definition": json.dumps(mc.Query.parse(query).to_json())})
+    run_jobs()
+    messages = [update("x", fone="(0151) 1234-5678"), update(ID, email=EMAIL), add("opted out", ID, "b")]
+    shared_servers[3].client.rpush("meeseeks:feed:people", *map(json.dumps, messages))
+    assert Export.objects.get().status == "ready"
+
+    assert "gone from the shards" in command("erase", "0049 151 12345678", "--dataset", "people")
+    with open_feed(people) as feed:
+        assert (feed.apply_batch(), list(db.ids()), feed.status().dead_letters) == (0, ["b"], 1)
+    folders = [settings.HOME, Path(connection.settings_dict["NAME"]).parent]
+    folders += [shared_servers[number].folder for number in (0, 1, 3)]
+    assert [path for each in folders for path in files_holding(each, ID, "1234-5678", "12345678")] == []
+    db.index(profiles[0])
+    assert (db.count('list "opted out"'), size("Others")) == (2, 1)
+
+
+def test_a_shared_address_names_no_one_person_and_stays_with_the_other(make_dataset, command):
+    db = make_dataset({"email": "email"}, [{"id": each, "email": EMAIL} for each in "ab"]).open()
+    db.save_list("members", [EMAIL], match_on="email")
+    with pytest.raises(CommandError, match="by its ID: a, b"):
+        command("erase", EMAIL, "--dataset", "people")
+    command("erase", "a", "--dataset", "people")
+    assert (list(db.ids()), list(*db.list_entries("members"))) == (["b"], [EMAIL])
+
+
+def test_a_restore_keeps_later_opt_outs_erasures_and_bans(
+    people, command, admin, marketer, tmp_path, settings
+):
+    db = people.open()
+    db.save_list("opted out", ["u0"])
+    suppression.mark(None, people, db.lists[0])
+    suppression.mark(None, people, save(people, "No consent", "city = Nowhere"), confirmed=True)
+    save(people, f"All but {EMAIL}", f"not id = {ID}")
+    command("backup", path := tmp_path / "backup")
+
+    db.add_to_list("opted out", ["u1", "not here yet"])
+    db.save_list("complaints", ["u2"])
+    suppression.mark(None, people, db.lists[1])
+    db.update({"id": "u3", "city": "Nowhere"})
+    db.unindex("u19")
+    command("erase", ID, "--dataset", "people")
+    User.objects.filter(pk=marketer.pk).update(is_active=False)
+    password = command("password", "admin").strip()
+    command("restore", path, "--replace")
+
+    people = Dataset.objects.named("people")
+    db.index({"id": "not here yet"})
+    assert set(db.ids(rules.suppressed(people))) == {"u0", "u1", "u2", "u3", "not here yet"}
+    assert list(db.ids('list "Left out before the restore"')) == ["u3"]
+    assert (db.fetch(ID), db.fetch("u3")["city"], db.fetch("u19")["id"]) == (None, "Rome", "u19")
+    assert files_holding(Path(connection.settings_dict["NAME"]).parent, ID, EMAIL) == []
+    assert User.objects.named("admin").check_password(password)
+    assert not User.objects.named("marketer").is_active
+    db.index({"id": ID})
+    assert size("All but [erased]") == db.count() - 1
+
+
+def test_a_restore_goes_ahead_when_the_present_opt_outs_are_lost(people, command, tmp_path, site_servers):
+    people.open().save_list("opted out", ["u0"])
+    suppression.mark(None, people, people.open().lists[0])
+    command("backup", path := tmp_path / "backup")
+    for server in site_servers:
+        for key in server.client.keys("meeseeks:{[0-9a-f]*"):
+            server.client.delete(key)
+    engine.open_store.cache_clear()
+    assert "Repeat those made since" in " ".join(backup.restore(path, True, lambda done, total: None))
+    assert list(people.open().ids(rules.suppressed(people))) == ["u0"]
 
 
 def test_a_shard_is_drained_and_removed_from_the_page(people, as_admin, run_jobs):

@@ -1,8 +1,10 @@
 from typing import Any
 
 from django.conf import settings
+from django.core.management import CommandError
 
 from audience_site import commands
+from audience_site.feed.feeds import eviction_risk
 
 
 class Command(commands.Command):
@@ -11,4 +13,6 @@ class Command(commands.Command):
     )
 
     def handle(self, **options: Any) -> None:
+        if risk := eviction_risk():
+            raise CommandError(risk)
         self.stdout.write(settings.JOBS_URL)

@@ -4,6 +4,7 @@ from django.core.management import CommandError, CommandParser
 
 from audience_site import commands
 from audience_site.datasets.engine import store
+from audience_site.feed.feeds import eviction_risk
 from audience_site.keeping.standalone import servers_running
 from audience_site.terminal import progress_bar
 
@@ -17,10 +18,11 @@ class Command(commands.Command):
     def handle(self, *, sweep: bool, **options: Any) -> None:
         with servers_running(self.say), progress_bar("Checking") as progress:
             report = store().check(sweep=sweep, progress=progress)
+            problems = [*report.problems, *filter(None, [eviction_risk()])]
         for warning in report.warnings:
             self.say(f"Warning: {warning}")
-        if report.problems:
-            raise CommandError("\n".join([f"Problems found: {len(report.problems):,}.", *report.problems]))
+        if problems:
+            raise CommandError("\n".join([f"Problems found: {len(problems):,}.", *problems]))
         self.stdout.write(
             f"No damage. Datasets: {report.datasets:,}. Bytes verified: {report.verified_bytes:,}."
         )

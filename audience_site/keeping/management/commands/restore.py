@@ -23,9 +23,10 @@ class Command(commands.Command):
         prepare_database()
         with servers_running(self.say), progress_bar("Restoring") as progress:
             try:
-                backup.restore(file, replace, progress)
+                kept = backup.restore(file, replace, progress)
             except mc.WouldOverwrite as error:
                 raise CommandError(f"{error} To go ahead, add --replace.") from None
             names = ", ".join(store().datasets()) or "no datasets"
         self.say(f"Restored {names}. Everyone must sign in again, and API tokens must be made again.")
-        self.say("Before anyone exports, repeat the opt-outs and erasures that came after the backup.")
+        for sentence in kept:
+            self.say(sentence)

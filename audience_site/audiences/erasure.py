@@ -1,0 +1,66 @@
+"""Takes a person out of audiences' definitions and names."""
+
+from dataclasses import replace
+from itertools import count
+
+from django.db import transaction
+
+import meeseeks_core as mc
+from audience_site.audiences.models import Audience, Version
+from audience_site.datasets.holders import RECORDS, holder, redact, values_naming
+from audience_site.datasets.models import Dataset
+
+
+@holder("Audiences that named the person, and now use a list", writes_to_shards=True)
+def move_into_lists(dataset: Dataset, person: mc.Traces) -> int:
+    """A list matches them even once erased. Dropping the value would let in someone shut out by name."""
+    db = dataset.open()
+    spec = db.spec
+    lists: dict[tuple[str, ...], mc.Query] = {}
+
+    def listing(field: mc.Field, values: list[str]) -> mc.Query:
+        """A list for each field and value, so that it matches just whom the value did."""
+        key = (field.id, *sorted({str(person.key_of(each)) for each in values}))
+        if key not in lists:
+            taken = {mc.fold(each.name) for each in db.lists}
+            names = (f"Erasure {number} ({field.name[:100]})" for number in count(1))
+            name = next(each for each in names if mc.fold(each) not in taken)
+            db.save_list(name, values, match_on=field.id)
+            lists[key] = db.with_ids(mc.in_list(name))
+        return lists[key]
+
+    def change(leaf: mc.Query) -> mc.Query:
+        if not isinstance(leaf, mc.Condition) or not (theirs := values_naming(person, leaf, spec)):
+            return leaf
+        field = spec.find(leaf.field)
+        others = tuple(value for value in leaf.test.values if value not in theirs)
+        rest = replace(leaf, test=replace(leaf.test, values=others))
+        if field is None:  # an old version, whose field has been dropped
+            return rest
+        if not mc.kind_of(field).finds_people or not all(map(person.is_named_by, theirs)):
+            return leaf
+        return rest | listing(field, theirs) if others else listing(field, theirs)
+
+    changed = 0
+    for row in (*dataset.audiences.all(), *Version.objects.filter(audience__dataset=dataset)):
+        if (query := row.query.rewrite(change)) != row.query:
+            unedited = type(row)._default_manager.filter(pk=row.pk, definition=row.definition)
+            changed += unedited.update(definition=query.to_json()) * isinstance(row, Audience)
+    return changed
+
+
+@holder(RECORDS)
+def redact_names(dataset: Dataset, person: mc.Traces) -> int:
+    with transaction.atomic():
+        renamed = redact(dataset.audiences.all(), ["name", "description"], person)
+        for audience in dataset.audiences.filter(pk__in=renamed):
+            _keep_name_unique(audience)
+    versions = Version.objects.filter(audience__dataset=dataset)
+    return len(renamed) + len(redact(versions, ["name", "description"], person))
+
+
+def _keep_name_unique(audience: Audience) -> None:
+    name = audience.name[:200]
+    if audience.dataset.audiences.filter(folded_name=mc.fold(name)).exclude(pk=audience.pk).exists():
+        name = f"{name[:180]} ({audience.pk})"
+    Audience.objects.filter(pk=audience.pk).update(name=name, folded_name=mc.fold(name))

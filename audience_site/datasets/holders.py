@@ -1,0 +1,71 @@
+"""What the apps hold about a dataset's people. Each says in its `erasure.py` how to take a person out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.module_loading import autodiscover_modules
+
+import meeseeks_core as mc
+from audience_site.datasets.models import Dataset
+
+Remove = Callable[[Dataset, mc.Traces], int]
+RECORDS = "Entries cleared in the audit log and other records"
+
+
+@dataclass(frozen=True)
+class Holder:
+    remove: Remove
+    counted_as: str
+    writes_to_shards: bool  # then it goes before the engine's erasure, which clears up after it
+
+
+_HOLDERS: list[Holder] = []
+
+
+def holder(counted_as: str, *, writes_to_shards: bool = False) -> Callable[[Remove], Remove]:
+    """For a function that is safe to repeat, and returns how many things it changed."""
+
+    def register(remove: Remove) -> Remove:
+        _HOLDERS.append(Holder(remove, counted_as, writes_to_shards))
+        return remove
+
+    return register
+
+
+def holders() -> list[Holder]:
+    autodiscover_modules("erasure")
+    return _HOLDERS
+
+
+def redact(rows: QuerySet[Any], columns: list[str], person: mc.Traces) -> list[int]:
+    """In text and JSON. Returns the rows that mentioned the person."""
+
+    def change(text: str, key: str) -> str:
+        return mc.ERASED if key in ("id", "ids") and person.is_id(text) else person.redact(text)
+
+    changes = {}
+    for pk, *values in rows.values_list("pk", *columns).iterator():
+        if (redacted := map_texts(values, change)) != values:
+            changes[pk] = dict(zip(columns, redacted, strict=True))
+    for pk, changed in changes.items():
+        rows.filter(pk=pk).update(**changed)
+    return list(changes)
+
+
+def map_texts(value: Any, change: Callable[[str, str], str], key: str = "") -> Any:
+    """`change` is given each text, and the key that it is under."""
+    if isinstance(value, dict):
+        return {name: map_texts(each, change, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [map_texts(each, change, key) for each in value]
+    return change(value, key) if isinstance(value, str) else value
+
+
+def values_naming(person: mc.Traces, clause: mc.Query, spec: mc.Spec) -> list[str]:
+    """Those of a condition's values that single the person out. An ID does so only as an ID."""
+    if not isinstance(clause, mc.Condition):
+        return []
+    is_of_ids = clause.test.op == "in" and spec.find(clause.field) == spec.field("id")
+    return [each for each in clause.test.values if person.is_in(each) or (is_of_ids and person.is_id(each))]

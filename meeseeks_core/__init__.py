@@ -33,7 +33,8 @@ from meeseeks_core.fields.phone import international
 from meeseeks_core.folding import fold, fold_all
 from meeseeks_core.keeping.checking import CheckReport
 from meeseeks_core.keeping.erasure import ErasureReport
-from meeseeks_core.keeping.membership import ShardStatus, UnknownShard
+from meeseeks_core.keeping.health import ShardStatus
+from meeseeks_core.keeping.membership import UnknownShard
 from meeseeks_core.keeping.persistence import rewrite_files_at
 from meeseeks_core.keeping.restore import Loaded, WouldOverwrite
 from meeseeks_core.keeping.traces import ERASED, Traces

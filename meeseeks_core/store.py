@@ -9,9 +9,9 @@ from typing import Any, Self
 from meeseeks_core.arguments import allow, as_path, require
 from meeseeks_core.database import Database
 from meeseeks_core.errors import BadInput, DataDamaged
-from meeseeks_core.keeping import backup, checking, membership, moving
+from meeseeks_core.keeping import backup, checking, health, membership, moving
 from meeseeks_core.keeping.checking import CheckReport
-from meeseeks_core.keeping.membership import ShardStatus
+from meeseeks_core.keeping.health import ShardStatus
 from meeseeks_core.keeping.restore import Restoration, restoring
 from meeseeks_core.reading.view import Source
 from meeseeks_core.spec import IdKind
@@ -114,7 +114,7 @@ class Store:
 
     def shards(self) -> list[ShardStatus]:
         """Every shard's health. One that is down has a `problem`, and does not hide the others."""
-        return membership.statuses(self.catalog.shards)
+        return health.statuses(self.catalog.shards)
 
     def add_shard(self, url: str) -> None:
         membership.add(self.catalog.shards, url)

@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 from rq.serializers import JSONSerializer
 
+from audience_site import disk
 from audience_site.accounts.models import User
 from audience_site.datasets.engine import jobs_redis
 from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status, path_of, running_job
@@ -61,7 +62,7 @@ def attempt(job: Job) -> dict[str, Any]:
     except (MeeseeksError, OSError) as error:
         # A complaint about the input may quote personal data, which must stay out of the log.
         log.warning("Job %s failed: %s", job.pk, "bad input" if isinstance(error, BadInput) else error)
-        return {"status": Status.FAILED, "error": str(error)}
+        return {"status": Status.FAILED, "error": disk.explain(error)}
     except MemoryError:
         return {"status": Status.FAILED, "error": "The server ran out of memory."}
     except Exception:

@@ -5,9 +5,7 @@ from dataclasses import replace
 
 from meeseeks_core.arguments import require
 from meeseeks_core.errors import BadInput, ShardRefused, ShardUnavailable, UnknownName
-from meeseeks_core.keeping.health import ShardStatus as ShardStatus
-from meeseeks_core.keeping.health import outdated_shards
-from meeseeks_core.keeping.health import statuses as statuses
+from meeseeks_core.keeping.health import ShardStatus, outdated_shards, statuses
 from meeseeks_core.storage import keys
 from meeseeks_core.storage.catalog import state_of
 from meeseeks_core.storage.cluster import open_server

@@ -276,7 +276,7 @@ class Catalog:
 
     def _stamp(self, commit: int) -> None:
         """Lets readers notice a home that comes back from an older copy."""
-        others = list(self.shards.membership.servers.values())[1:]
+        others = list(self.shards.membership.in_use.values())[1:]
         with suppress(StorageError):  # the write stands all the same
             ask_all([(server, [("EVAL", _STAMP, 1, keys.SHARD, commit)]) for server in others])
 

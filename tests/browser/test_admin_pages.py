@@ -50,3 +50,15 @@ def test_an_admin_tests_a_shard_and_adds_it(page, urls, make_dataset, check_acce
     page.get_by_role("button", name="Add shard").click()
     expect(page.get_by_text("Healthy")).to_have_count(3)
     check_accessibility(page)
+
+
+def test_an_admin_makes_a_backup_and_deletes_it(page, make_dataset, check_accessibility):
+    make_dataset({"city": "category"}, [{"id": "a"}])
+    page.goto("/backups/")
+    page.get_by_role("button", name="Back up now").click()
+    expect(page.get_by_role("button", name="Back up now")).to_be_visible()
+    expect(page.get_by_role("region", name="Status")).to_contain_text("just now")
+    check_accessibility(page)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("region", name="Status")).to_contain_text("None yet")

@@ -20,9 +20,10 @@ from meeseeks_core.reading.snapshot import ListInfo, Snapshot
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.scalars import as_texts
 from meeseeks_core.spec import ID, IdKind, Spec
+from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
 from meeseeks_core.storage.manifest import Manifest
-from meeseeks_core.writing import compaction, freezing, lists, rematching, reshaping, specifying
+from meeseeks_core.writing import compaction, freezing, lists, rematching, reshaping, specifying, upgrading
 from meeseeks_core.writing.batches import Profiles
 from meeseeks_core.writing.draft import Draft, Progress
 from meeseeks_core.writing.lists import ListReport
@@ -116,7 +117,7 @@ class Database:
 
     def snapshot(self) -> Snapshot:
         """For several reads that must agree. Use it in a `with` block."""
-        return Snapshot(self.source, self._catalog.existing(self.name))
+        return Snapshot(self.source, self._upgraded())
 
     @property
     def spec(self) -> Spec:
@@ -141,6 +142,8 @@ class Database:
     histogram = on_snapshot(Snapshot.histogram)
     contrast = on_snapshot(Snapshot.contrast)
     distinctive = on_snapshot(Snapshot.distinctive)
+    barred_addresses = on_snapshot(Snapshot.barred_addresses)
+    unmatched = on_snapshot(Snapshot.unmatched)
     validate = on_snapshot(Snapshot.validate)
     with_ids = on_snapshot(Snapshot.with_ids)
     with_names = on_snapshot(Snapshot.with_names)
@@ -186,12 +189,12 @@ class Database:
 
     def traces(self, id: str | int) -> list[str]:
         """The ID, and each email and phone in any stored version of the profile that is nobody else's."""
-        with View(self.source, self._catalog.existing(self.name)).pinned() as view:
+        with View(self.source, self._upgraded()).pinned() as view:
             return erasure.traces(view, id)
 
     def note_erasure(self, id: str | int, *, traces: Iterable[str] = ()) -> list[str]:
         """The step of `erase` that needs no lease: no backlog or backup can now bring the person back."""
-        with View(self.source, self._catalog.existing(self.name)).pinned() as view:
+        with View(self.source, self._upgraded()).pinned() as view:
             return erasure.note(view, id, as_texts(traces))
 
     def erase_from_lists(self, people: Traces) -> erasure.ErasureReport:
@@ -283,7 +286,7 @@ class Database:
         self, field: str, kind: str, separator: str | None = None, *, progress: Progress | None = None
     ) -> reshaping.RetypePreview:
         allow(Callable, progress=progress)
-        with View(self.source, self._catalog.existing(self.name)).pinned() as view:
+        with View(self.source, self._upgraded()).pinned() as view:
             old = view.spec.field(field)
             spec = specifying.with_options(
                 view.spec, old, {"kind": kind, "separator": separator or old.separator}
@@ -344,6 +347,7 @@ class Database:
         """The engine's own way to write: takes the lease, and commits the draft if the block ends well."""
         with nullcontext(lease) if lease else self.lease() as lease:
             try:
+                upgrading.upgrade(self.source, lease)
                 with Draft(self.source, lease) as draft:
                     if must_exist:
                         self._catalog.existing(self.name, draft.before.version)
@@ -354,6 +358,13 @@ class Database:
                 self._keep_compact(lease)
             finally:
                 self._catalog.collector.keep_collecting()
+
+    def _upgraded(self) -> Version:
+        """Nothing is read under older rules, by which an opt-out could be missed."""
+        if upgrading.is_due((version := self._catalog.existing(self.name)).manifest):
+            with self.drafting(must_exist=True, dry_run=True) as draft:
+                return draft.before.version
+        return version
 
     def _keep_compact(self, lease: Lease) -> None:
         try:

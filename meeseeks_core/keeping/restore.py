@@ -12,6 +12,7 @@ from meeseeks_core.errors import BadInput, DataDamaged
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.email import email_keys
+from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.keeping import archive, erasure
 from meeseeks_core.keeping.archive import Saved
 from meeseeks_core.keeping.backup import Counter, source_of
@@ -23,6 +24,7 @@ from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID
 from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.manifest import Manifest, StoredList
+from meeseeks_core.writing import upgrading
 from meeseeks_core.writing.building import fullness, weigh
 from meeseeks_core.writing.draft import Draft, Progress
 from meeseeks_core.writing.lists import hashed_entries, new_list, with_list
@@ -111,6 +113,9 @@ class Loaded:
     def _stored(self, table: pl.DataFrame) -> pl.DataFrame:
         cells, spec = {}, self._draft.spec
         for field in archive.columns(spec):
+            if field is ID and upgrading.is_due(self._manifest):  # read again, two IDs could become one
+                cells[field.id] = table[field.name]
+                continue
             context = Context(field, spec, self._draft.today)
             cells[field.id], problems = kind_of(field).read(table[field.name], context)
             for problem in problems.values():
@@ -120,8 +125,9 @@ class Loaded:
     def _without_erased(self, cells: pl.DataFrame) -> pl.DataFrame:
         if not self._erased:
             return cells
-        is_erased = self._erased.match_cells(cells, self._draft.spec).is_not_null()
-        theirs = cells.filter(is_erased).select(each.id for each in keyed_fields(self._draft.spec))
+        clean = cells.with_columns(IDENTITY.clean(cells[ID.id], self._draft.spec))
+        is_erased = self._erased.match_cells(clean, self._draft.spec).is_not_null()
+        theirs = clean.filter(is_erased).select(each.id for each in keyed_fields(self._draft.spec))
         self._ids.extend(theirs[ID.id])
         self._addresses += erasure.spellings(theirs.drop(ID.id))
         return cells.filter(~is_erased)

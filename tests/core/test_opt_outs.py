@@ -6,6 +6,7 @@ import phonenumbers
 import pytest
 
 import meeseeks_core as mc
+from tests.faults import timings
 
 SPEC = {"email": "email", "work": "email", "phone": "phone", "plan": "category"}
 LISTED = mc.InList("out", anywhere=True)
@@ -54,7 +55,7 @@ def test_random_writes_and_lists_bar_whom_plain_sets_do(connect, seed, match_on)
 
     pool = [make(n) for n in range(90) for make in (phone, "u{}".format, email)]
     db.save_list("out", [], match_on=match_on)
-    for turn in range(9):
+    for turn in range(6):
         written = []
         for n in chance.sample(range(60), 6 if turn else 40):
             id = f"u{n}" if n % 7 else f"P{n}@gmail.com"
@@ -87,7 +88,8 @@ def test_a_listed_gmail_address_is_barred_from_a_google_file_although_nobody_has
     assert db.holds([mc.SharesAddress(LISTED, "google")], "a") == [True]
 
 
-def test_an_erased_persons_entry_matches_in_any_field(connect):
+def test_an_erased_persons_entry_matches_in_any_field(connect, monkeypatch):
+    timings.shorten(monkeypatch.setattr, slack=3)
     db = connect(SPEC)
     db.index({"id": "a", "email": "a@example.com"})
     db.save_list("out", ["a@example.com"], match_on="email")

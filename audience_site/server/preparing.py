@@ -28,10 +28,11 @@ def prepare_database() -> None:
     Shard.objects.bulk_create(Shard(location=each) for each in settings.FIRST_SHARD_URLS or PRIVATE_SHARDS)
 
 
-def refuse_an_old_jobs_server() -> None:
+def refuse_an_unfit_jobs_server() -> None:
     with suppress(redis.RedisError):  # it may come up later, and /healthz says so meanwhile
         if not is_new_enough(version := str(jobs_redis().info("server")["redis_version"])):
             raise StartFailed(f"The server in MEESEEKS_JOBS_URL runs Redis {version}. It needs 7.0 or later.")
+        mc.probe_queue_server(settings.JOBS_URL)
 
 
 def is_first_start() -> bool:

@@ -19,7 +19,7 @@ from audience_site.server.preparing import (
     is_first_start,
     prepare_admin,
     prepare_database,
-    refuse_an_old_jobs_server,
+    refuse_an_unfit_jobs_server,
 )
 from audience_site.server.processes import Child, StartFailed, is_held, lock, stop, wait_until
 from audience_site.shards.models import Shard
@@ -50,7 +50,7 @@ class Supervisor:
         prepare_database()
         clear_up_after_requests()
         self.start_servers()
-        refuse_an_old_jobs_server()
+        refuse_an_unfit_jobs_server()
         demo_owed = settings.HOME / "demo-owed"  # a file, so that an interrupted first start is finished
         if is_first_start():
             demo_owed.touch()

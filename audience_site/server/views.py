@@ -12,7 +12,7 @@ from audience_site import disk
 from audience_site.accounts.roles import public
 from audience_site.datasets.engine import jobs_redis, store
 from audience_site.server.metrics import Figures
-from meeseeks_core import StorageError
+from meeseeks_core import StorageError, probe_queue_server
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,7 @@ def first_problem() -> str | None:
     try:
         store().datasets()
         jobs_redis().ping()
+        probe_queue_server(settings.JOBS_URL)
         return next((each.problem for each in store().shards() if each.problem and not each.drained), None)
     except (StorageError, DatabaseError, redis.RedisError) as error:
         return str(error)

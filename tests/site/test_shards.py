@@ -187,3 +187,11 @@ def test_a_full_disk_is_named_as_the_cause(as_admin, people, start_server, comma
         assert "is full" in as_admin.get(path).text
     with pytest.raises(CommandError, match=r"^The disk that holds .* is full"):
         command("count", "everyone")
+
+
+def test_a_jobs_server_that_may_evict_is_unhealthy_and_refused(client, start_server, settings, urls, command):
+    settings.JOBS_URL = start_server("--maxmemory-policy", "allkeys-lru").url
+    settings.FIRST_SHARD_URLS = urls[:2]
+    assert client.get("/healthz").status_code == 503
+    with pytest.raises(CommandError, match="may evict"):
+        command("setup")

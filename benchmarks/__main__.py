@@ -51,6 +51,9 @@ def arguments() -> argparse.Namespace:
     )
     modes = parser.add_mutually_exclusive_group().add_argument
     modes("--tune", action="store_true", help="reuse the last run's seed and peers' timings; writes no page")
+    modes(
+        "--resume", action="store_true", help="go on with the last run, from the section that it stopped in"
+    )
     modes("--serve", action="store_true", help="start the loaded shards and print their URLs, for a profiler")
     modes("--render", action="store_true", help="measure nothing; write the page from the last run")
     return parser.parse_args()
@@ -60,20 +63,22 @@ def main() -> None:
     options = arguments()
     folder = options.work.resolve() / str(options.profiles)
     last = folder / "results.json"
-    if (options.tune or options.render) and not last.exists():
+    if (options.tune or options.render or options.resume) and not last.exists():
         raise SystemExit(f"Nothing has been measured at {options.profiles:,} profiles in {options.work}.")
     if options.render:
         return page.write(Results.load(last), options.root)
-    fresh = Results(options.profiles, options.seed, circumstances())
-    results = Results.load(last).peers_only() if options.tune else fresh
+    results = Results(options.profiles, options.seed, circumstances())
+    if options.tune or options.resume:
+        results = Results.load(last) if options.resume else Results.load(last).peers_only()
     run = Run(folder, results, options.queries, options.budget * 1000, options.tune)
     if options.serve:
         with run.shards() as urls:
             input("\n".join([*urls, "Press Enter to stop."]))
         return None
-    for section in options.only or SECTIONS:
+    for section in [name for name in options.only or SECTIONS if name not in results.sections]:
         say(section)
         SECTIONS[section](run)
+        results.sections.append(section)
         if not options.tune:
             results.save(last)
     print(page.summary(results))

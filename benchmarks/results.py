@@ -36,6 +36,8 @@ class Results:
     heats: dict[str, dict[str, Heat]] = field(default_factory=dict)  # by task, then by kind
     figures: dict[str, float] = field(default_factory=dict)
     waits: dict[str, list[float]] = field(default_factory=dict)  # milliseconds, by what a user did
+    trips: dict[str, float] = field(default_factory=dict)  # to a shard, for the same
+    sections: list[str] = field(default_factory=list)  # that are finished
 
     def heat(self, task: str, kind: str) -> Heat:
         return self.heats.setdefault(task, {}).setdefault(kind, Heat())

@@ -88,10 +88,13 @@ def redis_memory(urls: Sequence[str]) -> int:
 
 
 class PeakMemory:
-    """The most resident memory, in MB, that any one of the processes held while the block ran."""
+    """The most resident memory, in MB, that any one of the processes held while the block ran.
 
-    def __init__(self, processes: Callable[[], Sequence[psutil.Process]]) -> None:
-        self.processes = processes
+    Its `own` leaves out files mapped into memory, such as libraries, which processes share.
+    """
+
+    def __init__(self, processes: Callable[[], Sequence[psutil.Process]], own: bool = False) -> None:
+        self.processes, self.own = processes, own
         self.megabytes = 0.0
         self.over = threading.Event()
         self.watcher = threading.Thread(target=self.watch)
@@ -108,6 +111,8 @@ class PeakMemory:
         while True:
             for process in self.processes():
                 with suppress(psutil.NoSuchProcess):
-                    self.megabytes = max(self.megabytes, process.memory_info().rss / 1e6)
+                    memory = process.memory_info()
+                    shared = getattr(memory, "shared", 0) if self.own else 0  # only Linux tells
+                    self.megabytes = max(self.megabytes, (memory.rss - shared) / 1e6)
             if self.over.wait(0.05):
                 return

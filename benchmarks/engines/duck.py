@@ -1,4 +1,4 @@
-"""DuckDB, scanning one table whose tags are lists."""
+"""DuckDB, scanning one sorted table whose categories are enums and whose tags are lists."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,9 +31,15 @@ class DuckDB(Scan):
         tags = ", ".join(f"string_split({name}, '{SEPARATOR}') AS {name}" for name in TAGS)
         self.rows(f"""CREATE TABLE loaded AS SELECT id, {categories}, spend::DOUBLE AS spend, {tags}
             FROM read_csv('{self.data.csv}', all_varchar = true, header = true)""")
-        self.rows("CREATE VIEW people AS SELECT rowid AS n, * FROM loaded")
 
     def load_rest(self) -> None:
+        few = CATEGORIES[:4]
+        for name in few:
+            self.rows(f"CREATE TYPE {name}s AS ENUM (SELECT DISTINCT {name} FROM loaded ORDER BY 1)")
+        enums = ", ".join(f"{name}::{name}s AS {name}" for name in few)
+        self.rows(f"""CREATE TABLE people AS SELECT rowid::INTEGER AS n, * REPLACE ({enums})
+            FROM loaded ORDER BY {", ".join(few)}""")
+        self.rows("DROP TABLE loaded")
         self.rows(f"CREATE TABLE listed AS SELECT n FROM people JOIN '{self.data.listed}' USING (id)")
         self.rows(f"""CREATE TABLE events AS FROM (SELECT n, unnest({EVENTS}, recursive := true)
             FROM people JOIN '{self.data.events}/*.parquet' USING (id)) ORDER BY value, time""")

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from benchmarks.results import COUNT, IN_USE, NEW, UPDATED, Heat, Results, of_peers
+from benchmarks.sections import site
 
 Timings = dict[str, list[float]]
 Measure = Callable[[Results], float]
@@ -46,6 +47,10 @@ def figure(name: str, per: str | None = None) -> Measure:
     return lambda results: results.figures[name] / (results.figures[per] if per else 1)
 
 
+def trips(name: str) -> Measure:
+    return lambda results: results.trips[name]
+
+
 @dataclass(frozen=True)
 class Goal:
     name: str
@@ -76,4 +81,26 @@ AGAINST_PEERS = (
     Goal("1,000 counts in one scope", faster("1,000 counts"), 10),
     Goal("Import, beside ClickHouse with its bitmaps", figure("ClickHouse import s", per="import s"), 3),
 )
-ALONE: tuple[Goal, ...] = ()
+ALONE = tuple(
+    Goal(name, measure, target, unit, at_most=True)
+    for name, measure, target, unit in (
+        ("Round trips: an edit", trips(site.EDIT), 1, ""),
+        ("Round trips: a sample", trips(site.SAMPLE), 2, ""),
+        ("Round trips: insights after a write", trips(site.AFTER_WRITE), 5, ""),
+        ("Round trips: a single write", trips(site.WRITE), 6, ""),
+        (
+            "Insights, the slowest, first call included",
+            lambda results: max(results.waits[site.INSIGHTS]),
+            150,
+            " ms",
+        ),
+        ("A web process's own memory", figure("web MB"), 400, " MB"),
+        ("Redis memory for a profile", figure("Redis bytes"), 229, " bytes"),
+        (
+            "`meeseeks count`, start to finish",
+            lambda results: median(results.waits[site.COMMAND]),
+            780,
+            " ms",
+        ),
+    )
+)

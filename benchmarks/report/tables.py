@@ -7,6 +7,15 @@ from benchmarks.report.goals import Goal, Timings, best
 from benchmarks.results import COUNT, IN_USE, NEW, UPDATED, Heat, Results, of_peers
 
 NOTHING = "Not measured."
+FIGURES = {
+    "import s": "Import the CSV, seconds",
+    "ClickHouse import s": "The same in ClickHouse, with its bitmaps",
+    "DuckDB import s": "The same in DuckDB, with no index",
+    "import MB": "The import's peak memory, MB",
+    "RedisSets bytes": "Bytes for a profile in Redis sets, without its ID",
+    "updates a second": "Updates a second, in 100 writes",
+    "feed updates a second": "Updates a second through the feed",
+}
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> str:
@@ -67,12 +76,18 @@ def tasks(results: Results) -> str:
 
 
 def waits(results: Results) -> str:
-    rows = [[name, *map(number, (ms[0], median(ms), max(ms)))] for name, ms in results.waits.items()]
-    return table(["What a user does", "First", "Median", "Slowest"], rows)
+    rows = [
+        [name, *map(number, (ms[0], median(ms), max(ms), results.trips[name]))]
+        for name, ms in results.waits.items()
+    ]
+    return table(["What a user does", "First", "Median", "Slowest", "Round trips"], rows)
 
 
 def figures(results: Results) -> str:
-    return table(["Figure", "Value"], ([name, number(value)] for name, value in results.figures.items()))
+    rows = (
+        [label, number(results.figures[name])] for name, label in FIGURES.items() if name in results.figures
+    )
+    return table(["Measure", "Reached"], rows)
 
 
 def every_engine(results: Results) -> str:

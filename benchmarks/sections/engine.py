@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -52,11 +53,12 @@ def updates(run: Run) -> None:
     run.time_peers(contests)
     people = run.data.scan().select("id", "age", "country", pl.col("spend").cast(pl.Float64))
     chosen = people.collect(engine="streaming").sample(fraction=0.1, shuffle=True, seed=run.seed)
+    writes = chosen.iter_slices(max(chosen.height // 100, 50))
     with run.shards(copy=True) as urls, mc.connect(urls, PEOPLE) as db:
         say(f"updating {chosen.height:,} profiles")
         db.update_many(chosen.with_columns(age=pl.lit("wrong"), country=pl.lit("wrong"), spend=-1.0))
         expect(db.count("age = wrong"), chosen.height, "Spoiled profiles")
-        ms = sum(timed(partial(db.update_many, rows))[0] for rows in chosen.iter_slices(chosen.height // 100))
+        ms = sum(timed(partial(db.update_many, rows))[0] for rows in writes)
         run.results.figures["updates a second"] = chosen.height / ms * 1000
         _time_ours(run, Meeseeks(urls, UPDATED), contests)
 
@@ -106,7 +108,7 @@ def _analysing(run: Run, db: mc.Database) -> list[Contest]:
 
     contests = [
         contest
-        for name, audience in audiences.items()
+        for name, audience in islice(audiences.items(), run.each)
         for contest in (
             Contest("Sample 10,000", name, [audience], lambda e, q: e.sample(q, K), sampled, warm_ups=3),
             Contest("Break down four fields", name, [audience], lambda e, q: e.breakdown(q, four), _untied),

@@ -1,7 +1,7 @@
 """Every figure of a draft, from one snapshot: its size, and what each clause matches and leaves."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import meeseeks_core as mc
 from audience_site import limits
@@ -23,43 +23,49 @@ class Tally:
         self.draft = draft
         self.unfinished = set(draft.unfinished())
         self.problems: dict[Clause, str] = {}
-        self._queries: dict[Clause, mc.Query | None] = {}
-        self._matching: dict[Clause, mc.Query] = {}
-        self._leaving: dict[Clause, mc.Query] = {}
-        self._read_leaves(view, catalog, audience)
-        include = self._gather(draft.include, lambda query: query)
-        included = mc.Everyone() if include is None else include
-        exclude = self._gather(draft.exclude, lambda query: mc.And((included, query)))
-        query = included if exclude is None else mc.And((included, exclude))
         self.gate_problem = ""
+        self._queries: dict[Clause, mc.Query] = {}
+        self._read_leaves(catalog, audience)
+
+        def gate() -> Gate:
+            return gate_for(view, catalog, draft.query(), audience=audience)
+
+        # Almost always nothing is broken, and then one plan both checks and counts every clause.
+        if self._has_figures:
+            with suppress(mc.BadInput):
+                self._count(view, gate())
+                return
+        self._set_broken_leaves_aside(view)
         try:
-            self._count(view, query, gate_for(view, catalog, draft.query(), audience=audience))
+            self._count(view, gate())
         except mc.BadInput as error:  # a broken rule stops exports, but is no reason to stop counting
             self.gate_problem = str(error)
-            self._count(view, query, Gate({}))
+            self._count(view, Gate({}))
 
-    def _read_leaves(self, view: mc.Snapshot, catalog: Catalog, audience: Audience | None) -> None:
+    def _read_leaves(self, catalog: Catalog, audience: Audience | None) -> None:
         clauses = [each for each in self.draft.walk() if each.key not in ("include", "exclude")]
         expanded = characters = 0
         for leaf in clauses:
             if not isinstance(leaf, Leaf) or (query := leaf.query()) is None:
                 continue
             with self._noting_problem(leaf):
-                query = catalog.expand(query, audience)
+                query = self._queries[leaf] = catalog.expand(query, audience)
             # Before the values are read: many clauses, each within the limits, could use up the memory.
             for clause in query.walk():
                 expanded, characters = expanded + 1, characters + _characters(clause)
                 limits.enforce(expanded, mc.limits.QUERY_CLAUSES, ALL_CLAUSES)
                 limits.enforce(characters, mc.limits.QUERY_CHARACTERS, ALL_CHARACTERS)
-            if leaf not in self.problems:
-                with self._noting_problem(leaf):
-                    view.validate(query)
-                    self._queries[leaf] = query
         # Each clause's "left" is a query as long as the whole audience.
         self._has_figures = len(clauses) * max(expanded, len(clauses)) <= limits.CLAUSES_WITH_FIGURES**2
 
+    def _set_broken_leaves_aside(self, view: mc.Snapshot) -> None:
+        for leaf, query in self._queries.items():
+            with self._noting_problem(leaf):
+                view.validate(query)
+        self._queries = {leaf: query for leaf, query in self._queries.items() if leaf not in self.problems}
+
     @contextmanager
-    def _noting_problem(self, leaf: Leaf) -> Iterator[None]:
+    def _noting_problem(self, leaf: Clause) -> Iterator[None]:
         try:
             yield
         except mc.BadInput as error:
@@ -85,7 +91,16 @@ class Tally:
                 parts.append(part)
         return _joined(group, *parts) if parts else None
 
-    def _count(self, view: mc.Snapshot, query: mc.Query, gate: Gate) -> None:
+    def _gather_all(self) -> mc.Query:
+        self._matching: dict[Clause, mc.Query] = {}
+        self._leaving: dict[Clause, mc.Query] = {}
+        include = self._gather(self.draft.include, lambda query: query)
+        included = mc.Everyone() if include is None else include
+        exclude = self._gather(self.draft.exclude, lambda query: mc.And((included, query)))
+        return included if exclude is None else mc.And((included, exclude))
+
+    def _count(self, view: mc.Snapshot, gate: Gate) -> None:
+        query = self._gather_all()
         figures = [mc.Everyone(), *self._matching.values(), *self._leaving.values()]
         accounting, sizes = gate.account(view, query, figures)
         counts = iter(sizes)

@@ -113,7 +113,7 @@ def test_a_viewer_can_only_count_and_never_on_personal_fields(caller, shop):
     call = caller("viewer")
     audience = save(shop, "One", "email = u1@example.com")
     assert call("POST", "count", {"query": 'audience "One"'}).json() == {"count": 1}
-    for query in ("email contains u1", "city = Oslo and not ID = u1"):
+    for query in ("email contains u1", "city = Oslo and not ID = u1", 'audience "One" and city = Oslo'):
         assert call("POST", "count", {"query": query}).status_code == 403
     assert "example.com" not in call("GET", f"audiences/{audience.pk}").text
     assert "email" not in call("GET", "/api/datasets/people").text

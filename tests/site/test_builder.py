@@ -1,4 +1,5 @@
 import json
+import threading
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
@@ -10,6 +11,9 @@ import meeseeks_core as mc
 from audience_site.audiences import operators, resolve, saving
 from audience_site.audiences.draft import Rule, draft_of
 from audience_site.audiences.models import Audience
+from audience_site.exports import splits, suppression
+from meeseeks_core.reading.plan import Plan
+from meeseeks_core.storage.server import Node
 from tests.builder_form import Builder
 
 NOW = datetime.now(UTC)
@@ -317,3 +321,30 @@ def doubling(times):
 )
 def test_a_number_can_be_typed_as_the_page_writes_it(typed, read):
     assert Rule(operators.NUMBER[0], [typed]).test().values == (read,)
+
+
+def test_a_warm_edit_is_one_plan_and_one_round_trip(as_marketer, admin, dataset, site_servers, monkeypatch):
+    suppression.mark(admin, dataset, dataset.open().lists[0])
+    shares = [
+        {"name": "Mailed", "percent": 90, "holdout": False},
+        {"name": "Held", "percent": 10, "holdout": True},
+    ]
+    splits.create(admin, resolve.find(dataset, "Romans"), "Spring", shares, seed=1)
+    builder = Builder(as_marketer, dataset, 'audience "Romans" and spend > 1 and plan = gold')
+    calls = []
+
+    def spy(owner, name):
+        original = getattr(owner, name)
+
+        def counted(self, *arguments, **options):
+            if threading.current_thread() is threading.main_thread():
+                calls.append(owner)
+            return original(self, *arguments, **options)
+
+        monkeypatch.setattr(owner, name, counted)
+
+    spy(Plan, "__init__")
+    spy(Node, "send")
+    assert builder.do(["remove", "c3"]).size == 1
+    assert builder["tally"].exportable is not None
+    assert (calls.count(Plan), calls.count(Node)) == (1, len(site_servers))  # each shard is asked once

@@ -7,8 +7,9 @@ from audience_site import limits
 from audience_site.accounts import privacy
 from audience_site.accounts.roles import MARKETER, VIEWER
 from audience_site.api.base import Call, Input, QueryForm, Seed, Size, dataset_named, needs, query_of
-from audience_site.audiences import resolve
+from audience_site.audiences import resolve, viewers
 from audience_site.audiences.gate import REASONS
+from audience_site.datasets.addresses import from_address
 from audience_site.datasets.models import Dataset
 from audience_site.exports import planning, running
 from audience_site.exports.models import Export
@@ -67,10 +68,10 @@ def list_datasets(request: Call) -> Any:
 @router.post("/{dataset}/count", **needs(VIEWER, CountOut))
 def count(request: Call, dataset: str, body: CountIn) -> Any:
     """Exact and current, before "never export" rules. A viewer cannot use personal fields."""
-    chosen, query = dataset_named(dataset), query_of(body.query)
-    with chosen.open().snapshot() as view:
-        privacy.check_query(request.auth, view.spec, query)
-        return {"count": view.count(resolve.expand(chosen, query))}
+    with Dataset.objects.snapshot(str(from_address(dataset))) as (chosen, view):
+        catalog, query = resolve.Catalog(chosen), query_of(body.query)
+        viewers.check_query(request.auth, view, catalog, query)
+        return {"count": view.count(catalog.expand(query))}
 
 
 @router.post("/{dataset}/sample", **needs(MARKETER, SampleOut))

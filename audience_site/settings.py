@@ -1,6 +1,7 @@
 """Settings come from the environment. `docs/admin.md` describes each variable."""
 
 import os
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -146,7 +147,8 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS / "static"]
+# django-ninja brings Swagger UI. As an installed app, it would add a tenth of a second to every command.
+STATICFILES_DIRS = [ASSETS / "static", Path(str(distribution("django-ninja").locate_file("ninja/static")))]
 WHITENOISE_USE_FINDERS = True
 USE_I18N = False
 

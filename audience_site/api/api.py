@@ -29,7 +29,20 @@ class StrictJson(Parser):
         return json.loads(request.body)  # keeps every digit of a long number, which orjson rounds
 
 
-api = NinjaAPI(title="Meeseeks API", version="1", urls_namespace="api", docs_url=None, parser=StrictJson())
+INTRODUCTION = (
+    "Count, sample and export from other programs, and keep profiles and lists up to date. "
+    "Every call takes [a token](/tokens/) with at least the role that it gives as `x-role`. "
+    'A failure is answered with `{"detail": "the reason"}`, never with a number.'
+)
+
+api = NinjaAPI(
+    title="Meeseeks API",
+    version="1",
+    description=INTRODUCTION,
+    urls_namespace="api",
+    docs_url=None,
+    parser=StrictJson(),
+)
 for routes in (queries, profiles, lists, audiences, exports):
     api.add_router("/datasets", routes.router)
 

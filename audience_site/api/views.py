@@ -7,8 +7,7 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 import meeseeks_core as mc
 from audience_site.accounts.once import shown_once
 from audience_site.accounts.roles import VIEWER, Role, public, require
-from audience_site.api import reference, tokens
-from audience_site.api.api import api
+from audience_site.api import tokens
 from audience_site.api.models import Token
 from audience_site.web import Request
 
@@ -16,10 +15,7 @@ from audience_site.web import Request
 @public
 @require_GET
 def documentation(request: Request) -> HttpResponse:
-    origin = request.build_absolute_uri("/").rstrip("/")
-    return render(
-        request, "api/docs.html", {"sections": reference.sections(api.get_openapi_schema(), origin)}
-    )
+    return render(request, "api/docs.html")
 
 
 @require(VIEWER)

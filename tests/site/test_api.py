@@ -229,9 +229,8 @@ def test_a_small_export_is_ready_at_once_and_a_large_one_after_its_job(call, run
 
 
 def test_the_documentation_covers_every_route(client, settings):
-    page, manual = client.get("/api/docs").text, (settings.ASSETS / "docs/api.md").read_text()
+    manual = (settings.ASSETS / "docs/api.md").read_text()
     for path in client.get("/api/openapi.json").json()["paths"]:
-        assert path in page
         assert path.removeprefix("/api/datasets/{dataset}") in manual
 
 

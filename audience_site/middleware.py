@@ -17,7 +17,6 @@ import meeseeks_core as mc
 from audience_site import limits
 from audience_site.errors import refuse
 from audience_site.web import View, client_address, is_api
-from meeseeks_core.storage.options import write_options
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; "
@@ -42,12 +41,12 @@ def impatient_writes(get_response: View) -> View:
     """No request waits behind a long write, and a program's write that it has given up on is not made."""
 
     def respond(request: HttpRequest) -> HttpResponseBase:
-        with write_options(patience=limits.WRITE_WAIT_SECONDS):
+        with mc.write_options(patience=limits.WRITE_WAIT_SECONDS):
             # A browser also hangs up when its user clicks on, which is not giving up.
             if not (is_api(request) and (client := request.META.get("gunicorn.socket"))):
                 return get_response(request)
             check = partial(require_connected, client)
-            with write_options(on_wait=lambda seconds: check(), before_commit=check):
+            with mc.write_options(on_wait=lambda seconds: check(), before_commit=check):
                 return get_response(request)
 
     return respond

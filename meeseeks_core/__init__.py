@@ -66,6 +66,7 @@ from meeseeks_core.reading.ranking import draw_seed
 from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
 from meeseeks_core.scalars import as_seed, as_text
 from meeseeks_core.spec import Field, Spec
+from meeseeks_core.storage.options import write_options
 from meeseeks_core.storage.server import public_address
 from meeseeks_core.store import Store, connect, probe_shard
 from meeseeks_core.writing.draft import Progress
@@ -168,4 +169,5 @@ __all__ = [
     "split_groups",
     "whole_file",
     "write_csv",
+    "write_options",
 ]

@@ -327,7 +327,11 @@ class Database:
         is_new_day = Clock.of(view.manifest, view.today).noted_in(view.manifest) != view.manifest
         if not (is_new_day or compaction.when_idle(view) or rematching.outdated(view)):
             return False
-        with suppress(Busy), self.lease(0) as lease, self.drafting(must_exist=True, lease=lease) as draft:
+        with (
+            suppress(Busy),
+            self.lease(wait=False) as lease,
+            self.drafting(must_exist=True, lease=lease) as draft,
+        ):
             if parts := compaction.when_idle(draft.before):
                 draft.rewrite(parts)
             else:
@@ -335,16 +339,17 @@ class Database:
             return True
         return False
 
-    def lease(self, wait: float = WAIT_SECONDS) -> Lease:
+    def lease(self, *, wait: bool = True) -> Lease:
         """A turn to write. A write that may have to start again takes one itself, to keep its place."""
         require_polars()  # or it would hold the lease for ever
-        return self._catalog.lease(self.name, wait)
+        return self._catalog.lease(self.name, WAIT_SECONDS if wait else 0)
 
     @contextmanager
     def drafting(
         self, *, dry_run: bool = False, must_exist: bool = False, lease: Lease | None = None
     ) -> Iterator[Draft]:
         """The engine's own way to write: takes the lease, and commits the draft if the block ends well."""
+        collect = self._catalog.collector.keep_collecting
         with nullcontext(lease) if lease else self.lease() as lease:
             try:
                 upgrading.upgrade(self.source, lease)
@@ -356,8 +361,10 @@ class Database:
                         return
                     draft.commit()
                 self._keep_compact(lease)
+                if lease.is_fresh:  # so it has left little behind
+                    collect = self._catalog.collector.collect_soon
             finally:
-                self._catalog.collector.keep_collecting()
+                collect()
 
     def _upgraded(self) -> Version:
         """Nothing is read under older rules, by which an opt-out could be missed."""
@@ -368,7 +375,7 @@ class Database:
 
     def _keep_compact(self, lease: Lease) -> None:
         try:
-            while compaction.after_write(View(self.source, self._catalog.read(self.name))):
+            while compaction.after_write(View(self.source, self._catalog.read(self.name, lease))):
                 with Draft(self.source, lease) as draft:
                     draft.rewrite(compaction.after_write(draft.before))
                     draft.commit()

@@ -14,6 +14,7 @@ from meeseeks_core.keeping.checking import CheckReport
 from meeseeks_core.keeping.health import ShardStatus
 from meeseeks_core.keeping.restore import Restoration, restoring
 from meeseeks_core.reading.view import Source
+from meeseeks_core.scalars import as_texts
 from meeseeks_core.spec import IdKind
 from meeseeks_core.storage.cache import DEFAULT_BYTES
 from meeseeks_core.storage.catalog import Catalog
@@ -108,7 +109,7 @@ class Store:
         return self.catalog.receipts()
 
     def discard_receipts(self, ids: Sequence[str]) -> None:
-        self.catalog.discard_receipts(ids)
+        self.catalog.discard_receipts(as_texts(ids))
 
     # Shards. A `shard` is its ID or its URL. `progress` is called with (done, total), and may raise to stop.
 

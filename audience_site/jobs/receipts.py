@@ -14,10 +14,10 @@ from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry, User
 from audience_site.datasets.engine import store
 from audience_site.jobs.models import Job, Status, running_job
-from meeseeks_core.storage.options import write_options
 
 applied = Signal()  # with a `job` that failed after its write, for what it would have done next
 
@@ -51,7 +51,7 @@ class Receipt:
 def audited(user: User | None, action: str, subject: object, /, **detail: Any) -> Iterator[dict[str, Any]]:
     """`audit.record` for the write in the block. Yields the details. In a job, it is the last step."""
     receipt = Receipt(user.pk if user else None, action, str(subject), detail, running_job.get())
-    with write_options(receipt=receipt.issue):
+    with mc.write_options(receipt=receipt.issue):
         yield detail
     AuditEntry.objects.update_or_create(receipt=receipt.id, defaults=receipt.entry())
 

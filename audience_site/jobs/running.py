@@ -17,8 +17,7 @@ from audience_site import disk
 from audience_site.accounts.models import User
 from audience_site.datasets.engine import jobs_redis
 from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status, path_of, running_job
-from meeseeks_core import BadInput, MeeseeksError
-from meeseeks_core.storage.options import write_options
+from meeseeks_core import BadInput, MeeseeksError, write_options
 
 WAITING = "Waiting for an earlier write to this dataset"
 

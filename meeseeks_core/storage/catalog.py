@@ -22,11 +22,11 @@ from meeseeks_core.errors import (
 from meeseeks_core.storage import keys, options
 from meeseeks_core.storage.bundles import Bundle
 from meeseeks_core.storage.cache import Cache
-from meeseeks_core.storage.collection import NOW, Collector, Pin, Uploads
+from meeseeks_core.storage.collection import NOW, Collector, Pin, RoomyShard, Uploads
 from meeseeks_core.storage.heartbeat import Heartbeat
 from meeseeks_core.storage.lease import LOST_ITS_TURN, WAIT_SECONDS, Lease
 from meeseeks_core.storage.manifest import Manifest, Place
-from meeseeks_core.storage.server import Command, Server, ask_all
+from meeseeks_core.storage.server import Command, Server
 from meeseeks_core.storage.shards import Shards
 
 RESEND_SECONDS = 5.0  # how long a swap whose reply was lost is sent again
@@ -99,6 +99,7 @@ class Catalog:
         self.cache = Cache(cache_bytes)
         self.collector = Collector(self.shards)
         self._heartbeat = Heartbeat()
+        self._roomy = RoomyShard(self.shards)
         self._versions: dict[str, Version] = {}
         self._erasures: dict[str, int] = {}  # by dataset ID
         self._bundles: WeakValueDictionary[Place, Bundle] = WeakValueDictionary()
@@ -107,7 +108,7 @@ class Catalog:
         return Lease(self.shards, self._heartbeat, name, wait)
 
     def uploads(self) -> Uploads:
-        return Uploads(self.shards, self._heartbeat)
+        return Uploads(self.shards, self._heartbeat, self._roomy)
 
     def pin(self, version: Version) -> Pin:
         return Pin(self.shards, self._heartbeat, version.commit, version.manifest.id)
@@ -146,10 +147,12 @@ class Catalog:
             raise UnknownDataset(name, self.datasets())
         return version
 
-    def read(self, name: str) -> Version:
-        known = self._versions.get(name)
-        if known and self.shards.look(f"head:{name}") == [known.head.encode()]:
-            return known
+    def read(self, name: str, lease: Lease | None = None) -> Version:
+        """A lease that has just been taken knows the head already."""
+        if known := self._versions.get(name):
+            seen = lease.head if lease and lease.name == name and lease.is_fresh else None
+            if (seen or self.shards.look(f"head:{name}")[0]) == known.head.encode():
+                return known
         head, commit, sealed = self.shards.look(f"head:{name}", "commit", f"manifest:{name}")
         if head is None and sealed is None:
             self._versions.pop(name, None)
@@ -184,7 +187,7 @@ class Catalog:
     def commit(self, name: str, change: Callable[[Version], Manifest], leases: Sequence[Lease] = ()) -> None:
         """Applies `change` to the newest manifest, again if a list changed in the meantime."""
         while True:
-            version = self.read(name)
+            version = self.read(name, *leases[:1])
             manifest = change(version)
             if (version.head and manifest == version.manifest) or self.swap(
                 {name: (version, manifest)}, leases
@@ -194,7 +197,11 @@ class Catalog:
     def swap(self, changes: Mapping[str, tuple[Version, Manifest | None]], leases: Sequence[Lease]) -> bool:
         """Replaces or removes these manifests, unless one of them has changed since it was read."""
         options.current.get().before_commit()
-        reply = self._send_until_answered(self._swap_command(changes, leases))
+        write_id = secrets.token_hex(10)
+        written = {name: _sealed(name, new, write_id) for name, (_, new) in changes.items() if new}
+        for lease in leases:
+            lease.head = None
+        reply = self._send_until_answered(self._swap_command(write_id, changes, written, leases))
         if reply == b"conflict":
             return False
         if reply == b"lapsed":
@@ -202,7 +209,12 @@ class Catalog:
         if reply == b"stranger":
             raise OutcomeUnknown(f"The home shard {self.shards.home.address} lost data during the write.")
         self.shards.saw_commit(reply)
-        self._stamp(reply)
+        for name, (head, sealed) in written.items():
+            for place in self._adopt(name, head, reply, sealed).manifest.places():
+                self.shards.uploads.pop(":".join(place), None)
+        for lease in leases:
+            lease.head = written[lease.name][0] if lease.name in written else None
+        self._stamp(reply, *leases[:1])
         return True
 
     def receipts(self) -> dict[str, str]:
@@ -232,9 +244,12 @@ class Catalog:
         return version
 
     def _swap_command(
-        self, changes: Mapping[str, tuple[Version, Manifest | None]], leases: Sequence[Lease]
+        self,
+        write_id: str,
+        changes: Mapping[str, tuple[Version, Manifest | None]],
+        written: Mapping[str, tuple[bytes, bytes]],
+        leases: Sequence[Lease],
     ) -> Command:
-        write_id = secrets.token_hex(10)
         old = [version.manifest for version, _ in changes.values()]
         before = {":".join(place): manifest.id for manifest in old for place in manifest.places()}
         after = {":".join(place) for _, new in changes.values() if new for place in new.places()}
@@ -248,14 +263,8 @@ class Catalog:
         if receipt := options.current.get().receipt:
             write["receipt"] = receipt()
         arguments: list[str | bytes] = [orjson.dumps(write)]
-        for name, (version, new) in changes.items():
-            sealed = new.seal() if new else b""
-            arguments += (
-                name,
-                version.head,
-                _head(name, new, write_id.encode(), sealed) if new else "",
-                sealed,
-            )
+        for name, (version, _) in changes.items():
+            arguments += name, version.head, *written.get(name, (b"", b""))
         used = [keys.SHARD, keys.write(write_id), keys.PENDING, keys.RETIRED, keys.RECEIPTS]
         used += (each.key for each in leases)
         return ("EVAL", _SWAP, len(used), *used, *arguments)
@@ -274,16 +283,26 @@ class Catalog:
                 raise OutcomeUnknown("The write stalled for so long that its outcome has been forgotten.")
             return reply
 
-    def _stamp(self, commit: int) -> None:
+    def _stamp(self, commit: int, lease: Lease | None = None) -> None:
         """Lets readers notice a home that comes back from an older copy."""
         others = list(self.shards.membership.in_use.values())[1:]
         with suppress(StorageError):  # the write stands all the same
-            ask_all([(server, [("EVAL", _STAMP, 1, keys.SHARD, commit)]) for server in others])
+            sent = [server.send([("EVAL", _STAMP, 1, keys.SHARD, commit)]) for server in others]
+            if lease:
+                lease.awaited += sent
+            else:
+                list(map(list, sent))
 
 
 def state_of(server: Server) -> dict[str, bytes]:
     reply = server.call("HGETALL", keys.SHARD)
     return {name.decode(errors="replace"): value for name, value in zip(reply[::2], reply[1::2], strict=True)}
+
+
+def _sealed(name: str, manifest: Manifest, write_id: str) -> tuple[bytes, bytes]:
+    """Its head, and its stored form."""
+    sealed = manifest.seal()
+    return _head(name, manifest, write_id.encode(), sealed), sealed
 
 
 def _head(name: str, manifest: Manifest, write_id: bytes, sealed: bytes) -> bytes:

@@ -97,11 +97,30 @@ def _hold(shards: Shards, key: str, members: Iterable[str], *, seconds: float, a
     shards.home.call("EVAL", _HOLD, 1, key, int(seconds * 1000), int(add), *members)
 
 
+class RoomyShard:
+    """The emptiest shard of a moment ago. For a small part, it is not worth asking each one again."""
+
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+        self.forget()
+
+    def choose(self, room: int) -> str:
+        shard, roster, until = self._choice
+        if roster != (version := self._shards.membership.roster.version) or time.monotonic() > until:
+            shard = self._shards.emptiest(room + UPLOAD_BYTES)
+            self._choice = shard, version, time.monotonic() + GRACE_SECONDS
+        return shard
+
+    def forget(self) -> None:
+        self._choice = "", 0, 0.0
+
+
 class Uploads:
     """One write's new bundles. Those that no manifest comes to name are deleted."""
 
-    def __init__(self, shards: Shards, heartbeat: Heartbeat) -> None:
+    def __init__(self, shards: Shards, heartbeat: Heartbeat, roomy: RoomyShard) -> None:
         self._shards = shards
+        self._roomy = roomy
         self._heartbeat = heartbeat
         self._registered: list[str] = []
         self._known_uploads: dict[str, int] = {}
@@ -112,8 +131,8 @@ class Uploads:
 
     def __exit__(self, *_: object) -> None:
         self._heartbeat.remove(self._renew)
-        for member in self._registered:
-            self._shards.uploads.pop(member, None)
+        unnamed = self._shards.uploads  # a swap takes its own out
+        self._registered = [member for member in self._registered if unnamed.pop(member, None) is not None]
         with suppress(StorageError):  # they lapse by themselves
             self._hold_for(0)
 
@@ -132,17 +151,28 @@ class Uploads:
         self._finish([(shard, token)], [(shard, command) for command in batch])
         return shard, token
 
-    def add_small(self, drafts: Sequence[tuple[str, BundleDraft]]) -> list[Place]:
-        """Puts bundles of a few blobs each on the given shards, even on full ones."""
-        places = self._register(lambda: [shard for shard, _ in drafts]) if drafts else []
-        self._finish(
-            places,
-            [
-                (shard, ("EVAL", _HSET_EVEN_IF_FULL, 1, *command[1:]))
-                for (shard, token), (_, draft) in zip(places, drafts, strict=True)
-                for command, _ in draft.commands(token)
-            ],
-        )
+    def add_small(
+        self, beside: Sequence[tuple[str, BundleDraft]], part: BundleDraft | None = None
+    ) -> list[Place]:
+        """Puts bundles of a few blobs on the given shards, even on full ones, and then one more on any."""
+
+        def choose() -> list[str]:
+            return [shard for shard, _ in beside] + ([self._roomy.choose(part.size)] if part else [])
+
+        places = self._register(choose) if beside or part else []
+        requests: list[Request] = [
+            (shard, ("EVAL", _HSET_EVEN_IF_FULL, 1, *command[1:]))
+            for (shard, token), (_, draft) in zip(places, beside, strict=False)
+            for command, _ in draft.commands(token)
+        ]
+        if part:
+            shard, token = places[-1]
+            requests += [(shard, command) for command, _ in part.commands(token)]
+        try:
+            self._finish(places, requests)
+        except StorageError:
+            self._roomy.forget()
+            raise
         return places
 
     def _register(self, choose: Callable[[], Sequence[str]]) -> list[Place]:
@@ -153,6 +183,7 @@ class Uploads:
             places = [(shard, secrets.token_hex(10)) for shard in choose()]
             members = list(map(":".join, places))
             self._registered += members
+            shards.uploads.update(dict.fromkeys(members, 0))
             if counts := shards.home.run(_REGISTER, [keys.PENDING, keys.SHARD], hold, version, *members):
                 for (shard, _), count in zip(places, counts, strict=True):
                     self._known_uploads[shard] = max(count, self._known_uploads.get(shard, 0))
@@ -205,6 +236,7 @@ class Collector:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
         self._timer: threading.Timer | None = None
+        self._has_run = False
 
     def collect(self, *, despite_pins: bool = False) -> int:
         """Deletes the bundles that nothing can still need. Returns how many must wait longer."""
@@ -233,11 +265,19 @@ class Collector:
 
     def keep_collecting(self) -> None:
         """Collects now, and again in the background for as long as something is waiting."""
+        self._has_run = True
         with suppress(StorageError):  # the next write tries again
-            if self.collect() and not (self._timer and self._timer.is_alive()):
-                self._timer = threading.Timer(GRACE_SECONDS + 0.1, self._resume)
-                self._timer.daemon = True
-                self._timer.start()
+            if self.collect():
+                self.collect_soon()
+
+    def collect_soon(self) -> None:
+        """In the background, but for the first time: the process may be about to end."""
+        if not self._has_run:
+            self.keep_collecting()
+        elif not (self._timer and self._timer.is_alive()):
+            self._timer = threading.Timer(GRACE_SECONDS + 0.1, self._resume)
+            self._timer.daemon = True
+            self._timer.start()
 
     def stop(self) -> None:
         if self._timer:

@@ -11,26 +11,27 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Self
 
-from meeseeks_core.errors import StorageError, WriteFailed
+from meeseeks_core.errors import ShardUnavailable, StorageError, WriteFailed
 from meeseeks_core.storage import keys, options
 from meeseeks_core.storage.collection import NOW
 from meeseeks_core.storage.heartbeat import Heartbeat
-from meeseeks_core.storage.server import WRITE_TIMEOUT, Command
+from meeseeks_core.storage.server import WRITE_TIMEOUT, Command, Replies, Server
 from meeseeks_core.storage.shards import Shards
 
 LEASE_SECONDS = 10.0
 WAIT_SECONDS = 1800.0
+FRESH_SECONDS = 0.5  # a write that is quicker than this does not look at the shards again
 LOST_ITS_TURN = "The write stalled for so long that it lost its turn. Nothing was changed."
 _TURNS_OF_PATIENCE = 5  # a line that moves is worth a longer wait than one write that does not end
 
 _held: set[tuple[int, Shards, str]] = set()  # by thread, store and dataset
 
-# For each script, KEYS: the line, its claims. ARGV: the writer, a claim's length in ms.
+# For each script, KEYS: the line, its claims, the shard. ARGV: the writer, a claim's length in ms.
 _CLAIM = """redis.call('HSET', KEYS[2], ARGV[1], string.format('%d', now + ARGV[2]))
 redis.call('PEXPIRE', KEYS[1], ARGV[2]); redis.call('PEXPIRE', KEYS[2], ARGV[2])"""
 
-# Also ARGV: 1 to join the line.
-# Returns how many are ahead and how many ms the first has had, or nothing if the writer is not in line.
+# Also ARGV: 1 to join the line, the dataset.
+# Returns how many are ahead, the ms that the first has had and the head, or nothing if it is not in line.
 _ADVANCE = f"""#!lua flags=allow-oom
 {NOW}
 local first = redis.call('LINDEX', KEYS[1], 0)
@@ -46,7 +47,7 @@ if not ahead then
   {_CLAIM}
 end
 redis.call('HSETNX', KEYS[2], 'since', string.format('%d', now))
-return {{ahead, now - redis.call('HGET', KEYS[2], 'since')}}
+return {{ahead, now - redis.call('HGET', KEYS[2], 'since'), redis.call('HGET', KEYS[3], 'head:' .. ARGV[4])}}
 """
 
 _RENEW = f"""#!lua flags=allow-oom
@@ -70,6 +71,9 @@ class Lease:
         self.name = name
         self.key = keys.line(name)
         self.holder = secrets.token_hex(8)
+        self.head: bytes | None = None  # the dataset's, as the holder last saw it
+        self.awaited: list[Replies] = []  # read as it ends, in the same round trip
+        self._began = time.monotonic()
         self._shards = shards
         self._heartbeat = heartbeat
         self._wait = wait
@@ -78,11 +82,11 @@ class Lease:
     def __enter__(self) -> Self:
         if self._claim in _held:
             raise Busy(f'A write to "{self.name}" cannot begin inside another, which it would wait for.')
-        self._shards.look()
+        home = self._shards.home
         _held.add(self._claim)
         self._heartbeat.add(self.renew)
         try:
-            self._wait_for_turn()
+            self._wait_for_turn(home)
         except BaseException:
             self.__exit__()
             raise
@@ -92,17 +96,23 @@ class Lease:
         _held.discard(self._claim)
         self._heartbeat.remove(self.renew)
         with suppress(StorageError):  # it lapses by itself
-            self._shards.home.call(*self._command(_LEAVE))
+            for replies in [self._shards.home.send([self._command(_LEAVE)]), *self.awaited]:
+                list(replies)
+
+    @property
+    def is_fresh(self) -> bool:
+        return time.monotonic() - self._began < FRESH_SECONDS
 
     def renew(self) -> None:
         # With the shorter timeout: waiting out one lost reply must not cost the lease.
         self._shards.home.call(*self._command(_RENEW))
 
-    def _wait_for_turn(self) -> None:
+    def _wait_for_turn(self, home: Server) -> None:
         wanted, began, place, pause = options.current.get(), time.monotonic(), 0, 0.0
         longest = min(self._wait, wanted.patience * _TURNS_OF_PATIENCE)
-        for ahead, first_ms in self._positions():
+        for ahead, first_ms, head in self._positions(home):
             if not ahead:
+                self.head = head
                 return
             if (waited := time.monotonic() - began) >= longest or first_ms > wanted.patience * 1000:
                 raise Busy(f'Another write to "{self.name}" is still running. Try again when it has ended.')
@@ -110,12 +120,18 @@ class Lease:
             place, pause = ahead, min(pause * 1.3 if ahead == place else 0.001 * ahead, 0.03)
             time.sleep(pause)
 
-    def _positions(self) -> Iterator[Any]:
-        home, joining = self._shards.home, 1
-        while position := home.call(*self._command(_ADVANCE), joining, timeout=WRITE_TIMEOUT):
+    def _positions(self, home: Server) -> Iterator[Any]:
+        advance, joined = self._command(_ADVANCE), None
+        with suppress(ShardUnavailable):  # the look says why, or finds where it has moved
+            joined = home.send([(*advance, 1, self.name)], WRITE_TIMEOUT)
+        self._shards.look()
+        if joined is None or home is not self._shards.home:
+            joined = self._shards.home.send([(*advance, 1, self.name)], WRITE_TIMEOUT)
+        yield next(joined)
+        while position := self._shards.home.call(*advance, 0, self.name, timeout=WRITE_TIMEOUT):
             yield position
-            joining = 0
         raise WriteFailed(LOST_ITS_TURN)
 
     def _command(self, script: str) -> Command:
-        return ("EVAL", script, 2, self.key, keys.claims(self.name), self.holder, int(LEASE_SECONDS * 1000))
+        used = self.key, keys.claims(self.name), keys.SHARD
+        return ("EVAL", script, len(used), *used, self.holder, int(LEASE_SECONDS * 1000))

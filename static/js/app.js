@@ -45,19 +45,19 @@ document.addEventListener("click", (event) => {
   event.stopImmediatePropagation();
 }, { capture: true });
 
-// The forms and htmx elements that are waiting for an answer, and those whose answer is loading another page.
-const [waiting, leaving] = [new Set(), new Set()];
+// Forms that the browser has sent; htmx elements that await an answer; those whose answer is loading another page.
+const [submitted, waiting, leaving] = [new Set(), new Set(), new Set()];
 const PATIENCE = 5000; // no event says that a form's answer was a download, which leaves the page in place
 
-addEventListener("pageshow", () => [waiting, leaving].forEach((each) => each.clear()));
+addEventListener("pageshow", () => [submitted, waiting, leaving].forEach((each) => each.clear()));
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
   const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
-  if (waiting.has(form) || (question && !confirm(question))) event.preventDefault();
+  if (submitted.has(form) || (question && !confirm(question))) event.preventDefault();
   if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
-  waiting.add(form);
-  setTimeout(() => waiting.delete(form), PATIENCE);
+  submitted.add(form);
+  setTimeout(() => submitted.delete(form), PATIENCE);
 });
 
 document.addEventListener("htmx:beforeSend", ({ target, detail: { xhr } }) => {

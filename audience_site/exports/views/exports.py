@@ -12,6 +12,7 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
 import meeseeks_core as mc
+from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, require
 from audience_site.audiences import resolve, sentence
 from audience_site.audiences.form import query_from_post
@@ -111,6 +112,7 @@ def new(request: Request, dataset: Dataset) -> HttpResponse:
     return _form(request, dataset, query, audience)
 
 
+@repeatable
 @require(MARKETER)
 @require_POST
 def from_builder(request: Request, dataset: Dataset) -> HttpResponse:
@@ -119,6 +121,7 @@ def from_builder(request: Request, dataset: Dataset) -> HttpResponse:
     )
 
 
+@repeatable
 @require(MARKETER)
 @require_POST
 def preview(request: Request, dataset: Dataset) -> HttpResponse:

@@ -216,8 +216,14 @@ class Database:
 
     # Lists
 
-    def save_list(self, name: str, entries: Entries, *, match_on: str | None = None) -> ListReport:
-        return lists.edit(self.source, name, "replace", entries, match_on)
+    def save_list(
+        self, name: str, entries: Entries, *, match_on: str | None = None, keep_previous: bool = False
+    ) -> ListReport:
+        return lists.edit(self.source, name, "replace", entries, match_on, keep_previous=keep_previous)
+
+    def put_back_list(self, name: str, *, keep_current: bool = False) -> None:
+        """Swaps it with its previous version, or with `keep_current` joins the two."""
+        lists.put_back(self.source, name, keep_current=keep_current)
 
     def add_to_list(self, name: str, entries: Entries, *, match_on: str | None = None) -> ListReport:
         return lists.edit(self.source, name, "add", entries, match_on)

@@ -49,7 +49,15 @@ class Entries:
 
     @cached_property
     def texts(self) -> pl.Series:
-        return self._view.run(texts.take(self._section, "text", np.arange(self._section.rows)))
+        return self.texts_at(np.arange(self._section.rows))
+
+    def texts_at(self, places: Positions) -> pl.Series:
+        return self._view.run(texts.take(self._section, "text", places))
+
+    def holding(self, wanted: Fingerprints) -> NDArray[np.bool_]:
+        held = np.zeros(self._section.rows, bool)
+        held[self._view.run(fingerprints.find(self._section, wanted))[1]] = True
+        return held
 
     @cached_property
     def numbers(self) -> pl.DataFrame:
@@ -158,14 +166,17 @@ def members(view: View, clause: InList, spelling: Spelling) -> Rows:
     return result
 
 
-def unmatched(view: View, clause: InList) -> pl.Series:
-    """The entries that are nobody in the dataset now, but for those of erased people."""
+def unmatched(view: View, clause: InList, wanted: Fingerprints | None = None) -> pl.Series:
+    """The entries, or the wanted ones, that are nobody in the dataset now, but for those of erased people."""
     found = [pl.Series(dtype=pl.String)]
     for entries, lonely in pieces(view, clause, None):
-        for part in view.parts:
+        if wanted is not None:
+            lonely &= entries.holding(wanted)
+        for part in view.parts if lonely.any() else ():
             places, rows = entries.pairs(part)
             lonely[places[~among(rows, view.run(part.dead()), part.part.rows)]] = False
-        found.append(entries.texts.filter(lonely).drop_nulls())
+        if lonely.any():
+            found.append(entries.texts_at(np.flatnonzero(lonely)).drop_nulls())
     return pl.concat(found)
 
 

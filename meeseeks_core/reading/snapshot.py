@@ -13,8 +13,9 @@ import polars as pl
 
 from meeseeks_core import limits
 from meeseeks_core.arguments import require
+from meeseeks_core.columns import fingerprints
 from meeseeks_core.errors import BadInput, UnknownPerson
-from meeseeks_core.fields import kind_of
+from meeseeks_core.fields import keyed_kind_of, kind_of
 from meeseeks_core.fields.ordered import Ordered
 from meeseeks_core.fields.worded import Worded
 from meeseeks_core.folding import fold
@@ -44,6 +45,7 @@ class ListInfo:
     name: str
     match_on: str | None  # a field's name; `None` is the ID
     size: int
+    previous_size: int | None = None  # of the version that can be put back
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,11 @@ class Snapshot:
     @property
     def lists(self) -> tuple[ListInfo, ...]:
         names = {field.id: field.name for field in self.spec.fields}
+        manifest = self._view.manifest
+        previous = ((each, manifest.previous(each)) for each in manifest.named_lists)
         return tuple(
-            ListInfo(each.id, each.name, names.get(each.match_on), each.size)
-            for each in self._view.manifest.lists
+            ListInfo(each.id, each.name, names.get(each.match_on), each.size, old.size if old else None)
+            for each, old in previous
         )
 
     def validate(self, query: QueryLike) -> None:
@@ -262,11 +266,21 @@ class Snapshot:
         texts = entries.filter("present")["text"].drop_nulls()
         yield view.source.translation.outward(texts) if stored.match_on == ID.id else texts
 
-    def unmatched(self, name: str, *, anywhere: bool = False) -> pl.Series:
+    def unmatched(self, name: str, *, anywhere: bool = False, among: pl.Series | None = None) -> pl.Series:
         """A list's entries that are nobody now. With `anywhere`, in no ID, email or phone field."""
         view, stored = self._view, self._view.manifest.list(name)
-        texts = unmatched(view, InList(stored.id, bool(anywhere)))
+        wanted = None if among is None else fingerprints.of(self._keys(stored.match_on, among))
+        texts = unmatched(view, InList(stored.id, bool(anywhere)), wanted)
         return view.source.translation.outward(texts) if stored.match_on == ID.id else texts
+
+    def entries_besides(self, name: str, others: pl.Series) -> pl.Series:
+        """A list's entries that are not among the others, however those are spelled."""
+        texts, match_on = pl.concat(self.list_entries(name)), self._view.manifest.list(name).match_on
+        return texts.filter(~self._keys(match_on, texts).is_in(self._keys(match_on, others).implode()))
+
+    def _keys(self, match_on: str, entries: pl.Series) -> pl.Series:
+        field = self.spec.field(match_on)
+        return keyed_kind_of(field).keys(self._view.entries(field, entries), self.spec)
 
     def barred_addresses(self, query: QueryLike, format: str = "csv") -> pl.Series:
         """The emails and phones by which `SharesAddress` leaves people out, for `Format.carries`."""

@@ -11,6 +11,9 @@ from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.sealing import seal_record, unseal_record
 
 Place = tuple[str, str]  # a bundle's shard and token
+# Ends the ID of what a list held before it was replaced. That is stored as a list of its own, so that
+# erasure, backups and moves reach it, but it cannot be named.
+PREVIOUS = ".previous"
 
 # How IDs, emails and phones are read. 1 kept invisible characters, and knew no person's own country.
 KEY_RULES = 2
@@ -46,6 +49,10 @@ class StoredList:
     size: int = 0
     pieces: tuple[Piece, ...] = ()  # of added and removed entries, oldest first
 
+    @property
+    def is_previous(self) -> bool:
+        return self.id.endswith(PREVIOUS)
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -57,14 +64,23 @@ class Manifest:
     erasures: int = 0  # a process that sees this grow empties its cache
     key_rules: int = KEY_RULES
 
+    @property
+    def named_lists(self) -> tuple[StoredList, ...]:
+        return tuple(each for each in self.lists if not each.is_previous)
+
+    def previous(self, stored: StoredList) -> StoredList | None:
+        return next((each for each in self.lists if each.id == stored.id + PREVIOUS), None)
+
     def find_list(self, reference: str) -> StoredList | None:
         key = fold(str(reference))
-        return next((each for each in self.lists if each.id == reference or fold(each.name) == key), None)
+        return next(
+            (each for each in self.named_lists if each.id == reference or fold(each.name) == key), None
+        )
 
     def list(self, reference: str) -> StoredList:
         found = self.find_list(reference)
         if found is None:
-            raise UnknownList(str(reference), (each.name for each in self.lists))
+            raise UnknownList(str(reference), (each.name for each in self.named_lists))
         return found
 
     def places(self) -> set[Place]:

@@ -153,8 +153,11 @@ class Draft:
         """Puts the new spec in force, with every list still matching the people whom it did."""
         for stored in manifest.lists:
             field, changed = manifest.spec.field(stored.match_on), self.spec.find(stored.match_on)
-            if changed is None or changed.kind != field.kind:
+            is_lost = changed is None or changed.kind != field.kind
+            if is_lost and stored.is_previous:
+                manifest = replace(manifest, lists=tuple(each for each in manifest.lists if each != stored))
+            elif is_lost:
                 raise BadInput(f'The list "{stored.name}" matches on "{field.name}". Delete the list first.')
-            if keying(stored, self.spec) != keying(stored, manifest.spec):
+            elif keying(stored, self.spec) != keying(stored, manifest.spec):
                 manifest = with_list(manifest, self.lists.rekeyed(stored, self.spec))
         return replace(manifest, spec=self.spec)

@@ -18,7 +18,7 @@ from meeseeks_core.spec import ID, Field, Spec
 from meeseeks_core.storage.bundles import Bundle, BundleDraft, SectionDraft
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.collection import Uploads
-from meeseeks_core.storage.manifest import Manifest, Piece, StoredList
+from meeseeks_core.storage.manifest import PREVIOUS, Manifest, Piece, StoredList
 from meeseeks_core.writing import building
 from meeseeks_core.writing.batches import one_column
 from meeseeks_core.writing.specifying import clean_name
@@ -69,9 +69,9 @@ class ListWriter:
         size = stored.size + 2 * int(changes["present"].sum()) - len(changes)
         return replace(stored, size=size, pieces=(*pieces, *self._upload(merged, stored.match_on)))
 
-    def rekeyed(self, stored: StoredList, spec: Spec) -> StoredList:
-        """After a change to how its entries are read. Erased entries stay as they are."""
-        entries = self.entries(stored.pieces).filter("present")
+    def rekeyed(self, stored: StoredList, spec: Spec, *others: StoredList) -> StoredList:
+        """Its entries, and those of any others, read afresh. Erased entries stay as they are."""
+        entries = pl.concat(self.entries(each.pieces) for each in (stored, *others)).filter("present")
         readable = hashed_entries(
             entries["text"].drop_nulls(), spec.field(stored.match_on), spec, present=True
         )
@@ -141,10 +141,19 @@ def with_list(manifest: Manifest, stored: StoredList) -> Manifest:
     return replace(manifest, lists=tuple(by_id.values()))
 
 
+def with_previous(manifest: Manifest, stored: StoredList, old: StoredList | None) -> Manifest:
+    kept = replace(manifest, lists=tuple(each for each in manifest.lists if each.id != stored.id + PREVIOUS))
+    name = f"{stored.name} (previous version)"
+    return with_list(kept, replace(old, id=stored.id + PREVIOUS, name=name)) if old else kept
+
+
 class ListEdit:
     """One change, which can be applied again to a newer manifest."""
 
-    def __init__(self, name: str, action: Action, entries: pl.Series, match_on: Field) -> None:
+    def __init__(
+        self, name: str, action: Action, entries: pl.Series, match_on: Field, *, keep_previous: bool = False
+    ) -> None:
+        self._keep_previous = keep_previous
         self._name = clean_name(name, "list")
         self._action = action
         self._texts = entries.drop_nulls()
@@ -160,16 +169,30 @@ class ListEdit:
             matched = manifest.spec.field(stored.match_on).name
             raise BadInput(f'The list "{stored.name}" matches on "{matched}", not "{self._match_on.name}".')
         stored = replace(stored, match_on=self._match_on.id)
-        basis = (found, keying(stored, manifest.spec))
+        previous = manifest.previous(stored)
+        basis = (found, previous, *(keying(each, manifest.spec) for each in (stored, previous) if each))
         if basis != self._basis:  # a long edit must not start again for every unrelated write
             self._work_out(stored, manifest.spec, writer, dry_run)
+            self._previous = None if dry_run else self._kept(found, previous, manifest.spec, writer)
             self._basis = basis
-        return with_list(manifest, self._result)
+        return with_previous(with_list(manifest, self._result), stored, self._previous)
+
+    def _kept(
+        self, found: StoredList | None, previous: StoredList | None, spec: Spec, writer: ListWriter
+    ) -> StoredList | None:
+        """The previous version takes every later addition and removal, so putting it back undoes none."""
+        if self._action == "replace":
+            return (found if self._changed else previous) if self._keep_previous else None
+        if previous is None:
+            return None
+        adding = self._action == "add"
+        entries = distinct(hashed_entries(self._texts, spec.field(previous.match_on), spec, present=adding))
+        changes = entries.filter(writer.holds(previous, entries) != adding)
+        return writer.changed(previous, changes) if len(changes) else previous
 
     def match(self, view: View) -> None:
-        wanted = fingerprints.sort(self._entries)
-        is_matched = np.zeros(len(wanted), bool)
-        for _, _, places in view.locate(view.spec.field(self._match_on.id), wanted, view.parts):
+        is_matched = np.zeros(len(self._entries), bool)
+        for _, _, places in view.find(view.spec.field(self._match_on.id), self._entries["text"]):
             is_matched[places] = True
         self._matched = int(is_matched.sum())
 
@@ -201,13 +224,22 @@ def _field_of_list(manifest: Manifest, name: str, action: Action, match_on: str 
 
 
 def edit(
-    source: Source, name: str, action: Action, entries: object, match_on: str | None, *, dry_run: bool = False
+    source: Source,
+    name: str,
+    action: Action,
+    entries: object,
+    match_on: str | None,
+    *,
+    dry_run: bool = False,
+    keep_previous: bool = False,
 ) -> ListReport:
     catalog = source.catalog
     with View(source, catalog.read(source.name)).pinned() as view, catalog.uploads() as uploads:
         field = _field_of_list(view.manifest, name, action, match_on)
         change, writer = (
-            ListEdit(name, action, view.entries(field, one_column(entries)), field),
+            ListEdit(
+                name, action, view.entries(field, one_column(entries)), field, keep_previous=keep_previous
+            ),
             ListWriter(view, uploads),
         )
 
@@ -222,13 +254,34 @@ def edit(
     return change.report()
 
 
+def put_back(source: Source, name: str, *, keep_current: bool) -> None:
+    catalog = source.catalog
+    with View(source, catalog.read(source.name)).pinned() as view, catalog.uploads() as uploads:
+
+        def apply(version: Version) -> Manifest:
+            manifest = version.manifest
+            stored = manifest.list(name)
+            if (previous := manifest.previous(stored)) is None:
+                raise BadInput(f'The list "{stored.name}" has no previous version.')
+            if keep_current:
+                both = ListWriter(view, uploads).rekeyed(stored, manifest.spec, previous)
+                return with_previous(with_list(manifest, both), stored, None)
+            back = replace(previous, id=stored.id, name=stored.name)
+            return with_previous(with_list(manifest, back), stored, stored)
+
+        catalog.commit(source.name, apply)
+    catalog.collector.keep_collecting()
+
+
 def renamed(manifest: Manifest, name: str, new_name: str) -> Manifest:
     stored, new_name = manifest.list(name), clean_name(new_name, "list")
     if manifest.find_list(new_name) != stored:
         require_unused(manifest, new_name)
-    return with_list(manifest, replace(stored, name=new_name))
+    stored = replace(stored, name=new_name)
+    return with_previous(with_list(manifest, stored), stored, manifest.previous(stored))
 
 
 def dropped(manifest: Manifest, name: str) -> Manifest:
     stored = manifest.list(name)
-    return replace(manifest, lists=tuple(each for each in manifest.lists if each != stored))
+    rest = replace(manifest, lists=tuple(each for each in manifest.lists if each != stored))
+    return with_previous(rest, stored, None)

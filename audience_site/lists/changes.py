@@ -1,8 +1,8 @@
 """Every change to a list, with its checks and its line in the audit log. No user means the command line."""
 
+import dataclasses
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from audience_site.exports import holdouts, suppression
 from audience_site.jobs.models import Job
 from audience_site.jobs.receipts import audited
 from audience_site.jobs.running import start
+from audience_site.lists.entries import is_never_export, notes_on, unmatched_among
 
 ENTRIES_TRIED = 1_000
 FROZEN_AT_ONCE = 300_000  # a request leaves more people than this to a job
@@ -31,11 +32,14 @@ class NeedsConfirmation(mc.BadInput):
         self.count = count
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Outcome:
     action: str  # "created", "replaced", "added to" or "removed from"
     list: mc.ListInfo
     report: mc.ListReport
+    anywhere: bool  # it matches on the ID and every email and phone field
+    unmatched: pl.Series  # of the entries that were put on it
+    notes: Sequence[str]
 
 
 def look_up(dataset: Dataset, name: str) -> mc.ListInfo | None:
@@ -62,12 +66,12 @@ def replace(
 ) -> Outcome:
     """Creates the list if it is new. A never-export list is added to instead: an upload never shrinks one."""
     stored = look_up(dataset, name)
-    if stored and stored.id in suppression.never_export_lists(dataset):
+    if is_never_export(dataset, stored):
         return add(user, dataset, name, entries, match_on)
     _guard_growth(user, dataset, name, stored)
     name, field = stored.name if stored else name, _field_for(dataset, stored, entries, match_on)
-    save = partial(dataset.open().save_list, name, entries, match_on=field)
-    return _change(user, dataset, "replaced" if stored else "created", name, save)
+    save = partial(dataset.open().save_list, name, entries, match_on=field, keep_previous=True)
+    return _change(user, dataset, "replaced" if stored else "created", name, save, entries)
 
 
 def add(
@@ -76,12 +80,14 @@ def add(
     stored = look_up(dataset, name)
     _guard_growth(user, dataset, name, stored)
     name, field = stored.name if stored else name, _field_for(dataset, stored, entries, match_on)
-    if stored and field != stored.match_on:
+    if stored and is_never_export(dataset, stored):
+        field = stored.match_on  # its entries match on every field
+    elif stored and field != stored.match_on:
         raise mc.BadInput(
             f'"{name}" matches on {stored.match_on or "the ID"}, so what is added to it must too.'
         )
     save = partial(dataset.open().add_to_list, name, entries, match_on=field)
-    return _change(user, dataset, "added to" if stored else "created", name, save)
+    return _change(user, dataset, "added to" if stored else "created", name, save, entries)
 
 
 def remove(
@@ -89,7 +95,7 @@ def remove(
 ) -> Outcome:
     """From a never-export list, only if `confirmed` is the number that it takes off."""
     stored, db = find(dataset, name), dataset.open()
-    if stored.id in suppression.never_export_lists(dataset):
+    if is_never_export(dataset, stored):
         _require_admin(
             user, f'"{stored.name}" is a never-export list, so only an admin can take anyone off it.'
         )
@@ -99,6 +105,15 @@ def remove(
     return _change(
         user, dataset, "removed from", stored.name, partial(db.remove_from_list, stored.name, entries)
     )
+
+
+def put_back(user: User | None, dataset: Dataset, name: str) -> mc.ListInfo:
+    """Undoes the last replacement. Nobody comes off a list that has since been marked never-export."""
+    stored = find(dataset, name)
+    _guard_growth(user, dataset, name, stored)
+    with audited(user, "put back list", stored.name, dataset=dataset.name):
+        dataset.open().put_back_list(stored.id, keep_current=is_never_export(dataset, stored))
+    return find(dataset, stored.id)
 
 
 def freeze(
@@ -147,7 +162,7 @@ def freeze_job(job: Job, key: str, name: str, query: dict[str, Any]) -> str:
 
 def rename(user: User | None, dataset: Dataset, name: str, new_name: str) -> None:
     stored = find(dataset, name)
-    if stored.id in suppression.never_export_lists(dataset):
+    if is_never_export(dataset, stored):
         # Programs send opt-outs to it by name, and would start a new list that keeps nobody out.
         _require_admin(user, f'"{stored.name}" is a never-export list, so only an admin can rename it.')
     _check_name(new_name)
@@ -204,9 +219,20 @@ def _require_admin(user: User | None, reason: str) -> None:
 
 
 def _change(
-    user: User | None, dataset: Dataset, action: str, name: str, write: Callable[[], mc.ListReport]
+    user: User | None,
+    dataset: Dataset,
+    action: str,
+    name: str,
+    write: Callable[[], mc.ListReport],
+    added: pl.Series | None = None,
 ) -> Outcome:
     with audited(user, f"{action} list", name, dataset=dataset.name) as detail:
         report = write()
         detail.update(changed=report.changed, size=report.size)
-    return Outcome(action, find(dataset, name), report)
+    stored, unmatched = find(dataset, name), pl.Series(dtype=pl.String)
+    if added is not None and report.unknown:
+        unmatched = unmatched_among(dataset, stored, added)
+    if (anywhere := is_never_export(dataset, stored)) and added is not None:
+        matched = report.matched + report.unknown - len(unmatched)
+        report = dataclasses.replace(report, matched=matched, unknown=len(unmatched))
+    return Outcome(action, stored, report, anywhere, unmatched, notes_on(dataset, stored, unmatched))

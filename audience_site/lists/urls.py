@@ -10,6 +10,8 @@ in_dataset = [
     path("freeze/<int:pk>/", views.freezing, name="freezing"),
     path("<list_id>/", views.detail, name="detail"),
     path("<list_id>/change/", views.change, name="change"),
+    path("<list_id>/unmatched/", views.unmatched, name="unmatched"),
+    path("<list_id>/put-back/", views.put_back, name="put_back"),
     path("<list_id>/rename/", views.rename, name="rename"),
     path("<list_id>/delete/", views.delete, name="delete"),
 ]

@@ -1,6 +1,7 @@
 from dataclasses import asdict
 from typing import Any
 
+import polars as pl
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -18,7 +19,7 @@ from audience_site.datasets.summary import contact_fields
 from audience_site.exports import suppression
 from audience_site.exports.views.exports import chosen_audience
 from audience_site.jobs.models import Job
-from audience_site.lists import changes
+from audience_site.lists import changes, entries
 from audience_site.web import Request
 from meeseeks_core import sources
 
@@ -31,7 +32,7 @@ def index(request: Request, dataset: Dataset) -> HttpResponse:
     uses, protected = resolve.all_uses(dataset), suppression.never_export_lists(dataset)
     with dataset.open().snapshot() as view:
         lists = sorted(view.lists, key=lambda each: mc.fold(each.name))
-        sizes = view.count_many([mc.in_list(each.id) for each in lists])
+        sizes = view.count_many([mc.InList(each.id, each.id in protected) for each in lists])
     rows = [
         {
             "list": each,
@@ -48,15 +49,39 @@ def index(request: Request, dataset: Dataset) -> HttpResponse:
 @require_GET
 def detail(request: Request, dataset: Dataset, list_id: str) -> HttpResponse:
     stored = changes.find(dataset, list_id)
+    protected = entries.is_never_export(dataset, stored)
     context = {
         "list": stored,
         "query": str(mc.in_list(stored.name)),
-        "people": dataset.open().count(mc.in_list(stored.id)),
+        "people": dataset.open().count(mc.InList(stored.id, protected)),
         "uses": resolve.users_of(dataset, stored),
-        "protected": stored.id in suppression.never_export_lists(dataset),
+        "protected": protected,
+        "may_see_unmatched": entries.may_see_unmatched(request.user, dataset, stored),
         "report": request.session.pop("list_report", None),
     }
     return render(request, "lists/detail.html", context)
+
+
+@require(MARKETER)
+@require_GET
+def unmatched(request: Request, dataset: Dataset, list_id: str) -> HttpResponse:
+    """Loaded after the page, since it reads the whole list."""
+    found = entries.unmatched(request.user, dataset, changes.find(dataset, list_id))
+    context = {"count": len(found), "entries": found.head(entries.UNMATCHED_SHOWN).to_list()}
+    return render(request, "lists/detail.html#unmatched", context)
+
+
+@require(MARKETER)
+@require_POST
+def put_back(request: Request, dataset: Dataset, list_id: str) -> HttpResponse:
+    stored = changes.find(dataset, list_id)
+    try:
+        back = changes.put_back(request.user, dataset, stored.id)
+    except mc.BadInput as error:
+        messages.error(request, str(error))
+    else:
+        messages.success(request, f"The previous version is back. Entries now: {back.size:,}.")
+    return redirect("lists:detail", dataset, stored.id)
 
 
 @require(MARKETER)
@@ -131,19 +156,24 @@ def delete(request: Request, dataset: Dataset, list_id: str) -> HttpResponse:
 def _upload(request: Request, dataset: Dataset, name: str, action: str) -> HttpResponse:
     """Anything short of success is answered inside the form, which keeps the chosen file."""
     try:
-        entries = _entries(request, changes.look_up(dataset, name) if action != "create" else None)
-        outcome = _apply(request, dataset, name, action, entries)
+        stored = changes.look_up(dataset, name) if action != "create" else None
+        read = _read(request, dataset, stored)
+        if stored and action == "replace":
+            loss = entries.loss(dataset, stored, read.values)
+            if loss.count and loss.count != _confirmed(request):
+                return _in_form(request, loss=loss, read=read)
+        outcome = _apply(request, dataset, name, action, read.values)
     except sources.Question as question:
-        return render(request, "lists/_upload.html#outcome", {"question": question})
+        return _in_form(request, question=question)
     except changes.NeedsConfirmation as doubt:
-        return render(request, "lists/_upload.html#outcome", {"doubt": doubt})
+        return _in_form(request, doubt=doubt)
     except mc.MeeseeksError as error:
-        return render(request, "lists/_upload.html#outcome", {"problem": error})
-    request.session["list_report"] = _report(outcome, entries)
+        return _in_form(request, problem=error)
+    request.session["list_report"] = _report(outcome, read)
     return HttpResponseClientRedirect(reverse("lists:detail", args=[dataset, outcome.list.id]))
 
 
-def _entries(request: Request, stored: mc.ListInfo | None) -> sources.Entries:
+def _read(request: Request, dataset: Dataset, stored: mc.ListInfo | None) -> sources.Entries:
     upload, pasted = request.FILES.get("file"), request.POST.get("pasted", "")
     if bool(upload) == bool(pasted.strip()):
         raise mc.BadInput(
@@ -152,41 +182,39 @@ def _entries(request: Request, stored: mc.ListInfo | None) -> sources.Entries:
             else "Choose a file, or paste the entries."
         )
     limits.enforce(upload.size or 0 if upload else 0, limits.LIST_UPLOAD_BYTES, "bytes in a list's file")
-    return sources.read_entries(
-        upload.read() if upload else pasted.encode(),
-        column=request.POST.get("column") or None,
-        max_bytes=limits.LIST_UPLOAD_BYTES,
-        match_on=(stored.match_on or "id") if stored else request.POST.get("match_on") or None,
-    )
+    file, columns = upload.read() if upload else pasted.encode(), request.POST.getlist("column")
+    match_on = None if stored else request.POST.get("match_on")
+    return entries.read(dataset, stored, file, columns, match_on, limits.LIST_UPLOAD_BYTES)
 
 
-def _apply(
-    request: Request, dataset: Dataset, name: str, action: str, entries: sources.Entries
-) -> changes.Outcome:
+def _confirmed(request: Request) -> int | None:
+    confirmed = request.POST.get("confirmed", "")
+    return int(confirmed[:18]) if confirmed.isdecimal() else None
+
+
+def _apply(request: Request, dataset: Dataset, name: str, action: str, values: pl.Series) -> changes.Outcome:
     if action == "create":
         changes.check_new_name(dataset, name)
-        return changes.add(request.user, dataset, name, entries.values, request.POST.get("match_on"))
+        return changes.add(request.user, dataset, name, values, request.POST.get("match_on"))
     if action == "remove":
-        confirmed = request.POST.get("confirmed", "")
-        return changes.remove(
-            request.user,
-            dataset,
-            name,
-            entries.values,
-            int(confirmed[:18]) if confirmed.isdecimal() else None,
-        )
-    return (changes.replace if action == "replace" else changes.add)(
-        request.user, dataset, name, entries.values
-    )
+        return changes.remove(request.user, dataset, name, values, _confirmed(request))
+    return (changes.replace if action == "replace" else changes.add)(request.user, dataset, name, values)
 
 
-def _report(outcome: changes.Outcome, entries: sources.Entries) -> dict[str, Any]:
+def _report(outcome: changes.Outcome, read: sources.Entries) -> dict[str, Any]:
     return asdict(outcome.report) | {
         "action": outcome.action,
-        "read": outcome.report.read + entries.blank + len(entries.rejected),
-        "blank": entries.blank,
-        "rejected": len(entries.rejected),
-        "rejections": entries.rejected[:REJECTIONS_SHOWN],
-        "column": entries.column,
-        "notes": entries.notes,
+        "read": outcome.report.read + read.blank + len(read.rejected),
+        "absent": outcome.report.read - outcome.report.duplicates - outcome.report.changed,
+        "blank": read.blank,
+        "rejected": len(read.rejected),
+        "rejections": read.rejected[:REJECTIONS_SHOWN],
+        "unmatched": outcome.unmatched.head(entries.UNMATCHED_SHOWN).to_list(),
+        "columns": read.columns,
+        "notes": [*read.notes, *outcome.notes],
     }
+
+
+def _in_form(request: Request, **context: object) -> HttpResponse:
+    chosen = request.POST.getlist("column")
+    return render(request, "lists/_upload.html#outcome", context | {"chosen": chosen})

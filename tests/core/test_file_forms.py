@@ -392,11 +392,11 @@ def test_spellings_of_dates(cell, order, iso):
         ("a@example.com, b@example.com", ["a@example.com", "b@example.com"], None),
         ("Ada,a@example.com\nBob,b@example.com", ["a@example.com", "b@example.com"], None),
         ("Opt-outs\n\nName;Email\nAda;a@example.com\nBob;", ["a@example.com"], "Email"),
-        ("a@x.org; c@x.org\nb@x.org", ["a@x.org", "b@x.org", "c@x.org"], None),
-        ("Ann <a@x.org>\nb@x.org\nLi, Cy <c@x.org>", ["Ann <a@x.org>", "b@x.org", "Li, Cy <c@x.org>"], None),
-        ('b@x.org, "Li; Cy" <c@x.org>,<d@x.org>;', ["b@x.org", '"Li; Cy" <c@x.org>', "<d@x.org>"], None),
-        ("'a@x.org' <a@x.org>; Phone <b@x.org>", ["'a@x.org' <a@x.org>", "Phone <b@x.org>"], None),
-        ("City,Email\nOslo,Ann <a@x.org>", ["Ann <a@x.org>"], "Email"),
+        ("a@x.org; c@x.org\nb@x.org", ["a@x.org", "c@x.org", "b@x.org"], None),
+        ("Ann <a@x.org>\nb@x.org\nLi, Cy <c@x.org>", ["a@x.org", "b@x.org", "c@x.org"], None),
+        ('b@x.org, "Li; Cy" <c@x.org>,<d@x.org>;', ["b@x.org", "c@x.org", "d@x.org"], None),
+        ("'a@x.org' <a@x.org>; Phone <b@x.org>", ["a@x.org", "b@x.org"], None),
+        ("City,Email\nOslo,Ann <a@x.org>", ["a@x.org"], "Email"),
         ("1.0\n2.0", ["1", "2"], None),
         ("id\n", [], None),
         (" \n", [], None),
@@ -404,15 +404,15 @@ def test_spellings_of_dates(cell, order, iso):
 )
 def test_list_entries_are_read_with_or_without_a_header(text, entries, column):
     found = sources.read_entries(text.encode())
-    assert (found.values.to_list(), found.column) == (entries, column)
+    assert (found.values.to_list(), found.columns) == (entries, [column] if column else [])
 
 
 def test_list_entries_account_for_every_row():
     text = b"id,phone\n1,+442079460123\n9.0072E+15,\n,+442079460124\n"
-    by_id, by_phone = sources.read_entries(text), sources.read_entries(text, match_on="Mobile")
+    by_id, by_phone = (sources.read_entries(text, match_on=field) for field in ("id", "Mobile"))
     assert (by_id.values.to_list(), by_id.blank, [line for line, _ in by_id.rejected]) == (["1"], 1, [3])
-    assert (len(by_phone.values), by_phone.looks_like) == (2, "phone")
-    with pytest.raises(sources.Question, match="Which one holds the entries"):
+    assert len(by_phone.values) == 2
+    with pytest.raises(sources.Question, match="Which ones hold the entries"):
         sources.read_entries(b"a,b\nc,d\n")
 
 
@@ -451,7 +451,7 @@ def test_another_code_page_asks(names, encoding):
     assert read(text, encoding=encoding)[1] == [("u1", names)]
     assert sources.read_entries(text).values.to_list() == ["u1"]
     with pytest.raises(mc.BadInput, match="Save it as UTF-8"):
-        sources.read_entries(text, column="name")
+        sources.read_entries(text, columns=["name"])
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_addresses_that_match_nobody_yet_wait_on_the_email_field(shop, as_market
 
 def test_an_unclear_column_is_asked_for(shop, as_marketer):
     form = {"name": "Pairs", "pasted": "u1,u2\nu3,u4\n"}
-    columns = re.findall('<option value="(.+?)"', as_marketer.post("/d/people/lists/new/", form).text)
+    columns = re.findall('name="column" value="(.+?)"', as_marketer.post("/d/people/lists/new/", form).text)
     as_marketer.post("/d/people/lists/new/", form | {"column": columns[1]})
     assert members(shop, "Pairs") == {"u2", "u4"}
 
@@ -77,7 +77,9 @@ def test_entries_are_added_removed_and_replaced(shop, as_marketer):
         ("remove", "u1", "u2 u3"),
         ("replace", "u9", "u9"),
     ]:
-        as_marketer.post(page_of(shop, "Staff") + "change/", {"action": action, "pasted": pasted})
+        as_marketer.post(
+            page_of(shop, "Staff") + "change/", {"action": action, "pasted": pasted, "confirmed": 2}
+        )
         assert members(shop, "Staff") == set(after.split())
 
 
@@ -161,3 +163,61 @@ def test_a_gzipped_list_is_held_to_the_limit_once_inflated(shop, as_marketer, mo
     file = SimpleUploadedFile("ids.gz", gzip.compress(b"u1\n" * 1000))
     assert "1,000" in as_marketer.post("/d/people/lists/new/", {"name": "Big", "file": file}).text
     assert changes.look_up(shop, "Big") is None
+
+
+def test_a_never_export_list_counts_every_field_and_names_who_matches_nobody(
+    shop, as_marketer, as_admin, command
+):
+    page = page_of(shop, "Opted out")
+    as_marketer.post(page + "change/", {"pasted": "u20, mailto:u21@example.com\nstranger@example.com"})
+    shown = as_marketer.get(page).context
+    report = shown["report"]
+    assert (report["matched"], report["unknown"], report["unmatched"]) == (2, 1, ["stranger@example.com"])
+    assert shown["people"] == len(OPTED_OUT) + 2
+    assert as_marketer.get(page + "unmatched/").status_code == 403
+    assert as_admin.get(page + "unmatched/").context["entries"] == ["stranger@example.com"]
+    assert command("list", "unmatched", "Opted out") == "stranger@example.com\n"
+
+
+def test_a_replacement_first_shows_what_would_come_off(shop, as_marketer, command, tmp_path):
+    changes.add(None, shop, "Staff", pl.Series(["u1", "u2"]))
+    url = page_of(shop, "Staff") + "change/"
+    asked = as_marketer.post(url, {"action": "replace", "pasted": "u2\nu3", "confirmed": 2})
+    assert (asked.context["loss"].count, asked.context["loss"].examples) == (1, ["u1"])
+    (path := tmp_path / "empty.csv").write_text("id,name\n")
+    with pytest.raises(CommandError, match=r"2 of 2. Among them: u1, u2. To go ahead, add --confirm 2"):
+        command("list", "save", "Staff", path)
+    assert members(shop, "Staff") == {"u1", "u2"}
+    for _ in range(2):  # the second changes nothing, so it does not push the good version out
+        command("list", "save", "Staff", path, "--yes")
+    assert members(shop, "Staff") == set()
+    command("list", "put-back", "Staff")
+    assert members(shop, "Staff") == {"u1", "u2"}
+
+
+def test_putting_back_undoes_no_later_change(shop, as_marketer):
+    changes.add(None, shop, "No", pl.Series(["u1", "u2"]))
+    changes.replace(None, shop, "No", pl.Series(["u3@example.com", "u4@example.com"]), "email")
+    changes.put_back(None, shop, "No")
+    changes.replace(None, shop, "No", pl.Series(["u3", "u4"]))
+    changes.add(None, shop, "No", pl.Series(["u3", "u5"]))
+    changes.remove(None, shop, "No", pl.Series(["u2"]))
+    with shop.open().transaction() as write:
+        write.change_list("No", add=["u6"])
+    as_marketer.post(page_of(shop, "No") + "put-back/")
+    assert members(shop, "No") == {"u1", "u3", "u5", "u6"}
+    suppression.mark(None, shop, changes.find(shop, "No"))
+    changes.put_back(None, shop, "No")
+    assert members(shop, "No") == {"u1", "u3", "u4", "u5", "u6"}
+    assert "no previous version" in as_marketer.post(page_of(shop, "No") + "put-back/", follow=True).text
+
+
+def test_erasure_and_deletion_reach_the_previous_version(shop):
+    db = shop.open()
+    changes.add(None, shop, "Staff", pl.Series(["u21@example.com", "u22@example.com"]))
+    changes.replace(None, shop, "Staff", pl.Series(["u23@example.com"]))
+    db.erase("u21")
+    assert changes.put_back(None, shop, "Staff").size == 2
+    assert pl.concat(db.list_entries("Staff")).to_list() == ["u22@example.com"]
+    changes.delete(None, shop, "Staff")
+    assert [each.name for each in db.source.catalog.existing(db.name).manifest.lists] == ["Opted out"]

@@ -11,7 +11,7 @@ from audience_site.api.base import Call, Input, QueryForm, dataset_named, in_the
 from audience_site.datasets.models import Dataset
 from audience_site.exports import suppression
 from audience_site.jobs.models import Job
-from audience_site.lists import changes
+from audience_site.lists import changes, entries
 
 router = Router(tags=["Lists"])
 
@@ -43,6 +43,7 @@ class ListOut(Schema):
     match_on: str | None = Field(description="null is the ID.")
     size: int = Field(description="Its entries, including those that match nobody yet.")
     never_export: bool
+    previous_size: int | None = Field(description="Of the version that can be put back, if there is one.")
 
 
 class FreezeOut(Schema):
@@ -60,6 +61,12 @@ class ChangeOut(Schema):
     duplicates: int
     changed: int
     size: int
+    unmatched: list[str] = Field(description="Up to 1,000 of the added entries that match nobody.")
+
+
+class UnmatchedOut(Schema):
+    count: int
+    entries: list[str] = Field(description="Up to 1,000.")
 
 
 @router.get("/{dataset}/lists", **needs(VIEWER, list[ListOut]))
@@ -98,9 +105,25 @@ def get_a_freeze(request: Call, dataset: str, id: int) -> Any:
     )
 
 
+@router.get("/{dataset}/lists/{path:name}/unmatched", **needs(MARKETER, UnmatchedOut))
+def get_unmatched_entries(request: Call, dataset: str, name: str) -> Any:
+    """The entries that match nobody. A never-export list's take an admin."""
+    chosen = _holding(dataset, name)
+    found = entries.unmatched(request.auth, chosen, changes.find(chosen, name))
+    return {"count": len(found), "entries": found.head(entries.UNMATCHED_SHOWN).to_list()}
+
+
+@router.post("/{dataset}/lists/{path:name}/put-back", **needs(MARKETER, ListOut))
+def put_back_a_list(request: Call, dataset: str, name: str) -> Any:
+    """Undoes the last replacement, and keeps the additions and removals made since."""
+    chosen = _holding(dataset, name)
+    back = changes.put_back(request.auth, chosen, name)
+    return asdict(back) | {"never_export": entries.is_never_export(chosen, back)}
+
+
 @router.put("/{dataset}/lists/{path:name}", **needs(MARKETER, ChangeOut))
 def save_a_list(request: Call, dataset: str, name: str, body: EntriesIn) -> Any:
-    """Creates or replaces it. A never-export list is added to instead."""
+    """Creates or replaces it, and keeps what it replaced. A never-export list is added to instead."""
     return _out(changes.replace(request.auth, dataset_named(dataset), name, body.series(), body.match_on))
 
 
@@ -119,4 +142,8 @@ def _holding(dataset: str, name: str) -> Dataset:
 
 
 def _out(outcome: changes.Outcome) -> dict[str, Any]:
-    return asdict(outcome.report) | {"action": outcome.action, "match_on": outcome.list.match_on}
+    return asdict(outcome.report) | {
+        "action": outcome.action,
+        "match_on": outcome.list.match_on,
+        "unmatched": outcome.unmatched.head(entries.UNMATCHED_SHOWN).to_list(),
+    }

@@ -22,6 +22,7 @@ from meeseeks_core.errors import (
     UnknownPerson,
     WriteFailed,
 )
+from meeseeks_core.execute.ranking import draw_seed
 from meeseeks_core.exporting.exporter import FORMATS, Written, export, find_format
 from meeseeks_core.exporting.formats import Format
 from meeseeks_core.exporting.spreadsheet import write_csv
@@ -62,7 +63,6 @@ from meeseeks_core.query.tree import (
 from meeseeks_core.queue_server import probe_queue_server
 from meeseeks_core.queues import Queues
 from meeseeks_core.reading.insights import Bin, Lift
-from meeseeks_core.reading.ranking import draw_seed
 from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
 from meeseeks_core.scalars import as_seed, as_text
 from meeseeks_core.spec import Field, Spec

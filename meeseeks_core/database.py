@@ -16,6 +16,7 @@ from meeseeks_core.forking import require_polars
 from meeseeks_core.keeping import erasure
 from meeseeks_core.keeping.traces import Traces
 from meeseeks_core.query import QueryLike
+from meeseeks_core.reading import warming
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.scalars import as_texts
@@ -318,6 +319,12 @@ class Database:
             )
 
     # Upkeep
+
+    def warm(self) -> None:
+        """Loads what reads need before anyone asks, and shares it through any cache folder."""
+        require_polars()
+        self._catalog.prune_cache_folder()
+        _retrying(lambda: warming.warm(self.source))
 
     def compact(self) -> None:
         """Rewrites the dataset into as few parts as it needs, with nothing dead or expired in them."""

@@ -57,6 +57,10 @@ class Spec:
         return field if field and field.kind in ("category", "text") else None
 
     @cached_property
+    def has_retention(self) -> bool:
+        return any(field.retention_days for field in self.fields)
+
+    @cached_property
     def _by_reference(self) -> dict[str, Field]:
         fields = (ID, *self.fields)
         return {fold(field.name): field for field in fields} | {field.id: field for field in fields}

@@ -35,12 +35,19 @@ class Store:
     """Safe to share between threads. Its datasets share one cache."""
 
     def __init__(
-        self, urls: str | Sequence[str], *, cache_bytes: int = DEFAULT_BYTES, cache_results: bool = True
+        self,
+        urls: str | Sequence[str],
+        *,
+        cache_bytes: int = DEFAULT_BYTES,
+        cache_results: bool = True,
+        cache_folder: str | PathLike[str] | None = None,
     ) -> None:
         urls = [urls] if isinstance(urls, str) else urls
         require(Iterable, urls=urls)
         require(Integral, cache_bytes=cache_bytes)
-        self.catalog = Catalog(list(urls), cache_bytes)
+        self.catalog = Catalog(
+            list(urls), cache_bytes, None if cache_folder is None else as_path(cache_folder)
+        )
         self._cache_results = cache_results
 
     def __enter__(self) -> Self:
@@ -182,10 +189,11 @@ def connect(
     *,
     cache_bytes: int = DEFAULT_BYTES,
     cache_results: bool = True,
+    cache_folder: str | PathLike[str] | None = None,
     **options: Any,
 ) -> Database:
     """Opens a dataset. The options are those of `Store.open`."""
-    store = Store(urls, cache_bytes=cache_bytes, cache_results=cache_results)
+    store = Store(urls, cache_bytes=cache_bytes, cache_results=cache_results, cache_folder=cache_folder)
     try:
         store.catalog.shards.look()
         db = store.open(dataset, **options)

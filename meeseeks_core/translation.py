@@ -1,14 +1,13 @@
 """IDs as callers know them, and as they are stored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields.base import quoted, text_series
-from meeseeks_core.folding import INVISIBLE, SPACES, fold
-from meeseeks_core.query.tree import Condition, Query, Test
+from meeseeks_core.folding import INVISIBLE, SPACES
 from meeseeks_core.scalars import as_text
 
 
@@ -24,7 +23,9 @@ class Translation:
             raise BadInput("Give both id_to_iid and iid_to_id, or neither.")
 
     def inward(self, ids: pl.Series) -> pl.Series:
-        return text_series([each and self._stored(each) for each in ids.to_list()]) if self.id_to_iid else ids
+        return (
+            text_series([each and self.stored_id(each) for each in ids.to_list()]) if self.id_to_iid else ids
+        )
 
     def outward(self, ids: pl.Series) -> pl.Series:
         if self.iid_to_id is None:
@@ -34,15 +35,7 @@ class Translation:
         except Exception as error:
             raise BadInput(f"iid_to_id could not translate a stored ID: {error!r}") from error
 
-    def query(self, query: Query) -> Query:
-        def translate(leaf: Query) -> Query:
-            if isinstance(leaf, Condition) and fold(leaf.field) == "id" and leaf.test.op == "in":
-                return replace(leaf, test=Test("in", tuple(map(self._stored, leaf.test.values))))
-            return leaf
-
-        return query.rewrite(translate) if self.id_to_iid else query
-
-    def _stored(self, text: str) -> str:
+    def stored_id(self, text: str) -> str:
         assert self.id_to_iid
         try:
             return str(int(as_text(self.id_to_iid(text.strip(SPACES + INVISIBLE)))))

@@ -1,16 +1,19 @@
 """One field in several parts, so that Python's work for a condition is done once and not for each part."""
 
+from __future__ import annotations
+
+from array import array
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from functools import cached_property, partial
 
-from pyroaring import BitMap
-
-from meeseeks_core.columns import bitmaps
-from meeseeks_core.columns.pieces import Piece
-from meeseeks_core.columns.selections import Extent, Held
+from meeseeks_core.columns import roaring, rowsets
+from meeseeks_core.columns.programs import Extent
+from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.columns.selections import Materialized, Sets
+from meeseeks_core.kernels import address_of
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.cache import Cache
-from meeseeks_core.storage.shelf import Name, Places, Recipe, Shelf, Whole
+from meeseeks_core.storage.part_cache import Indexes, Loader, Name, PartCache, Whole
 from meeseeks_core.storage.tasks import T, Task, together
 
 Read = Callable[[Section, list[Name]], Task[Sequence[T]]]
@@ -30,7 +33,8 @@ class Column:
         self.extent = extent
         self.slots = slots
         self.sections = [section for section in slots if section]
-        self._shelf = Shelf(cache, label, [section.bundle.token for section in self.sections], current)
+        self._cache, self._current = cache, current
+        self._by_part = PartCache(cache, label, [section.bundle.token for section in self.sections], current)
 
     def load(
         self,
@@ -40,19 +44,29 @@ class Column:
         assemble: Callable[[list[T]], Whole],
     ) -> Task[list[Whole]]:
         """For each name, what `read` gives for it in each section, assembled and cached."""
-        return self._shelf.load(names, Recipe(partial(self._read_in, read), weigh, assemble))
+        return self._by_part.load(names, Loader(partial(self._read_in, read), weigh, assemble))
 
-    def flagged(self, name: str) -> Task[Held]:
+    def flagged(self, name: str) -> Task[Materialized]:
         """The rows of a bitmap that every section has."""
-        [rows] = yield from self.load([name], bitmaps.fetch, bitmaps.size_in_bytes, self.holding)
+        [rows] = yield from self.load([name], roaring.fetch, rowsets.size_in_bytes, self.holding)
         return rows
 
-    def holding(self, each: Sequence[BitMap]) -> Held:
-        """From a bitmap for each section."""
-        return Held(self.extent, self._filled(each, bitmaps.NOBODY))
+    def holding(self, each: Sequence[RowSet]) -> Materialized:
+        """From a set for each section."""
+        return Materialized(self._filled(each, rowsets.NOBODY))
 
-    def joining(self, each: Sequence[Piece], *, with_unset: bool = False) -> Held:
-        return Held.joined(self.extent, self._filled(each, (bitmaps.NOBODY, with_unset)))
+    def uniting(self, each: Sequence[Sequence[RowSet]], *, ascend: bool = True) -> Sets:
+        """From any number of sets for each section."""
+        return Sets.of(self._filled(each, ()), ascend=ascend)
+
+    @cached_property
+    def indexed(self) -> tuple[array[int], Column | None]:
+        """The address of each part's postings index or 0, and the column of the sections that have none."""
+        indexes = [None if each is None else each.bundle.mapped.get(each.name) for each in self.slots]
+        addresses = array("q", [0 if each is None else address_of(each) for each in indexes])
+        others = [None if address else slot for address, slot in zip(addresses, self.slots, strict=True)]
+        rest = Column(self.label, self.extent, others, self._cache, self._current)
+        return addresses, rest if rest.sections else None
 
     def _filled(self, each: Sequence[T], blank: T) -> Sequence[T]:
         if len(each) == len(self.slots):
@@ -60,6 +74,6 @@ class Column:
         values = iter(each)
         return [next(values) if section else blank for section in self.slots]
 
-    def _read_in(self, read: Read[Name, T], places: Places, names: list[Name]) -> Task[Sequence[Sequence[T]]]:
-        by_section = yield from together(read(self.sections[place], names) for place in places)
+    def _read_in(self, read: Read[Name, T], parts: Indexes, names: list[Name]) -> Task[Sequence[Sequence[T]]]:
+        by_section = yield from together(read(self.sections[index], names) for index in parts)
         return list(zip(*by_section, strict=True)) or [()] * len(names)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
+from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task, together
 
 Items = tuple[NDArray[Any], Positions]  # end to end, and how many each row has
@@ -17,7 +18,7 @@ Items = tuple[NDArray[Any], Positions]  # end to end, and how many each row has
 
 def write(draft: SectionDraft, name: str, lengths: Positions) -> None:
     if len(lengths) and lengths.min() == lengths.max():
-        draft.facts[name] = int(lengths[0])
+        draft.metadata[Key[int](name)] = int(lengths[0])
     else:
         draft.add_array(name, narrow(offsets_of(lengths)))
 
@@ -32,7 +33,7 @@ def take_many(
     section: Section, names: Sequence[str], ends: str, rows: Positions, *, keep: bool = False
 ) -> Task[tuple[list[NDArray[Any]], Positions]]:
     arrays = [Array(section, name, keep=keep) for name in names]
-    if isinstance(length := section.facts[ends], int):
+    if isinstance(length := section.metadata[Key[object](ends)], int):  # or else it describes the array
         items = yield from together(array.take(rows, length) for array in arrays)
         return items, np.broadcast_to(length, len(rows))
     bounds = (yield from Array(section, ends, keep=keep).take(rows, 2, stride=1)).astype(np.int64)

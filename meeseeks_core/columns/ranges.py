@@ -10,20 +10,20 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
-from operator import ixor
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, ragged
-from meeseeks_core.columns.flows import is_best_inverted
-from meeseeks_core.columns.pieces import Piece
+from meeseeks_core.columns import ragged, roaring, rowsets
+from meeseeks_core.columns.column import Column
+from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.columns.selections import Selection, all_of, any_of
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
+from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task, together
 
 Bin = tuple[NDArray[Any], Positions]  # its distinct values, and the place among them of each row's
@@ -32,6 +32,17 @@ _MOST_BINS = 256
 _LEAST_BIN_ROWS = 2048
 _STEP = 16
 SKETCH = np.linspace(0, 1, 101)
+
+
+class Bins(TypedDict):
+    dtype: str
+    least: list[float]  # value in each bin
+    greatest: list[float]
+    starts: list[int]  # how many rows are in the bins below each
+    sketch: list[float]  # the value at each share of `SKETCH`
+
+
+BinsKey = Key[Bins]
 
 
 @dataclass(frozen=True)
@@ -78,54 +89,60 @@ def write(draft: SectionDraft, name: str, values: NDArray[Any], present: NDArray
         .argsort(stable=True)
     )
     rows, codes, starts = np.flatnonzero(present).take(order), codes.take(order), below[firsts].tolist()
-    above = BitMap()
+    above = np.zeros(len(values), bool)
     for number in reversed(range(len(firsts) - 1)):
         own, first, end = slice(starts[number], starts[number + 1]), firsts[number], firsts[number + 1]
-        members = bitmaps.from_sorted(rows[own])
-        above |= members
-        draft.add_blob(f"{name}.bin{number}", bitmaps.pack(members))
+        above[rows[own]] = True
+        draft.add_blob(f"{name}.bin{number}", roaring.pack_rows(rows[own]))
         if number % _STEP == 0:
-            draft.add_blob(f"{name}.step{number}", bitmaps.pack(above.copy()))
+            roaring.write(draft, f"{name}.step{number}", above)
         if end - first > 1:
             draft.add_blob(f"{name}.values{number}", _pack_bin(distinct[first:end], codes[own] - first))
-    draft.facts[name] = {
-        "dtype": values.dtype.str,
-        "least": distinct[firsts[:-1]].tolist(),
-        "greatest": distinct[firsts[1:] - 1].tolist(),
-        "starts": starts,
-        "sketch": distinct[below.searchsorted(SKETCH * (len(codes) - 1), "right") - 1].tolist(),
-    }
+    draft.metadata[BinsKey(name)] = Bins(
+        dtype=values.dtype.str,
+        least=distinct[firsts[:-1]].tolist(),
+        greatest=distinct[firsts[1:] - 1].tolist(),
+        starts=starts,
+        sketch=distinct[below.searchsorted(SKETCH * (len(codes) - 1), "right") - 1].tolist(),
+    )
 
 
-def select(section: Section, name: str, intervals: Intervals) -> Task[Piece]:
-    facts = section.facts[name]
-    runs, cut = _sort_bins(facts["least"], facts["greatest"], intervals)
-    terms: set[str] = set()
-    for start, end in runs:
-        terms ^= _terms_from(start, len(facts["least"])) ^ _terms_from(end, len(facts["least"]))
-    names = [f"{name}.{term}" for term in sorted(terms, reverse=True)]  # the steps first, which are bits
-    tasks: list[Task[Any]] = [section.load(names, bitmaps.unpack)]
-    stored, *partly = yield from together(tasks + [_in_bin(section, name, each, intervals) for each in cut])
-    first, *others = [*stored, *partly] or [bitmaps.NOBODY]
-    if not others:
-        return first, False
-    whole = sum(facts["starts"][end] - facts["starts"][start] for start, end in runs)
-    inverted = is_best_inverted(whole / section.rows)
-    rows = first.flip(0, section.rows) if inverted else first ^ others.pop(0)
-    return reduce(ixor, others, rows), inverted
+def select(column: Column, name: str, intervals: Intervals) -> Task[Selection]:
+    by_section = yield from together(_terms(section, name, intervals) for section in column.sections)
+    above, unwanted, added = (column.uniting([each[term] for each in by_section]) for term in range(3))
+    return any_of([all_of([above, ~unwanted]), added])
 
 
-def extreme(section: Section, name: str, among: BitMap, *, greatest: bool) -> Task[float]:
-    """One of the rows must have a value."""
-    facts = section.facts[name]
-    for number in sorted(range(len(facts["least"])), reverse=greatest):
-        if (members := (yield from bitmaps.read(section, f"{name}.bin{number}"))).intersect(among):
+def _terms(section: Section, name: str, intervals: Intervals) -> Task[list[list[RowSet]]]:
+    """The rows are those in the first sets and not in the second, and those in the third."""
+    bins = section.metadata[BinsKey(name)]
+    runs, cut = _sort_bins(bins["least"], bins["greatest"], intervals)
+    count, whole = len(bins["least"]), {number for run in runs for number in range(*run)}
+    longest = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))
+    low, high = (count if end == count else min(round(end / _STEP) * _STEP, count) for end in longest)
+    if longest[1] - longest[0] <= abs(low - longest[0]) + abs(high - longest[1]):
+        low = high = count  # its own bins are fewer than those that would put the steps right
+    start, end = ([f"{name}.step{number}"] if number < count else [] for number in (low, high))
+    stepped = set(range(low, high))
+    extra, lacking = (
+        [f"{name}.bin{number}" for number in each] for each in (stepped - whole, whole - stepped)
+    )
+    tasks: list[Task[Any]] = [roaring.read_many(section, [*start, *end, *extra, *lacking])]
+    sets, *partly = yield from together(tasks + [_in_bin(section, name, each, intervals) for each in cut])
+    added = len(sets) - len(lacking)
+    return [sets[: len(start)], sets[len(start) : added], sets[added:] + partly]
+
+
+def extreme(section: Section, name: str, dead: RowSet, *, greatest: bool) -> Task[float]:
+    """Some row that is not dead must have a value."""
+    bins = section.metadata[BinsKey(name)]
+    for number in sorted(range(len(bins["least"])), reverse=greatest):
+        if (is_live := ~dead.holds((yield from roaring.read(section, f"{name}.bin{number}")).rows())).any():
             break
-    if facts["least"][number] == facts["greatest"][number]:
-        return facts["least"][number]  # type: ignore[no-any-return]
+    if bins["least"][number] == bins["greatest"][number]:
+        return bins["least"][number]
     distinct, codes = yield from _read_bin(section, name, number)
-    codes = codes[bitmaps.to_rows(members).searchsorted(bitmaps.to_rows(members & among))]
-    found: float = distinct[codes.max() if greatest else codes.min()].item()
+    found: float = distinct[codes[is_live].max() if greatest else codes[is_live].min()].item()
     return found
 
 
@@ -145,22 +162,17 @@ def _sort_bins(
     return runs, cut
 
 
-def _terms_from(number: int, bins: int) -> set[str]:
-    """Bitmaps whose symmetric difference is the rows in this bin or above it."""
-    step = min(round(number / _STEP) * _STEP, bins)
-    between = {f"bin{each}" for each in range(min(number, step), max(number, step))}
-    return between if step == bins else between | {f"step{step}"}
-
-
-def _in_bin(section: Section, name: str, number: int, intervals: Intervals) -> Task[BitMap]:
-    tasks: list[Task[Any]] = [bitmaps.read(section, f"{name}.bin{number}"), _read_bin(section, name, number)]
+def _in_bin(section: Section, name: str, number: int, intervals: Intervals) -> Task[RowSet]:
+    tasks: list[Task[Any]] = [roaring.read(section, f"{name}.bin{number}"), _read_bin(section, name, number)]
     members, (distinct, codes) = yield from together(tasks)
-    return bitmaps.from_sorted(bitmaps.to_rows(members).compress(intervals.hold(distinct).take(codes)))
+    return rowsets.listing(members.rows().compress(intervals.hold(distinct).take(codes)))
 
 
 def _read_bin(section: Section, name: str, number: int) -> Task[Bin]:
-    decode = partial(_unpack_bin, section.facts[name]["dtype"])
-    [found] = yield from section.load([f"{name}.values{number}"], decode)
+    decode = partial(_unpack_bin, section.metadata[BinsKey(name)]["dtype"])
+    [found] = yield from section.load(
+        [f"{name}.values{number}"], decode, lambda found: sum(each.nbytes for each in found)
+    )
     return found
 
 

@@ -8,13 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import bitmaps, ragged, texts
-from meeseeks_core.columns.holders import HOLDERS
+from meeseeks_core.columns import ragged, roaring, texts
 from meeseeks_core.columns.inverting import invert
+from meeseeks_core.columns.postings import POSTINGS
 from meeseeks_core.folding import fold_all
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
+from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task
+
+REPEATS = Key[bool]("repeats")  # whether a row has one key more than once
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,10 @@ class Coded:
         return self.only(pairs.is_first_distinct().arg_true().to_numpy())
 
 
-def write_holders(draft: SectionDraft, coded: Coded) -> None:
+def write_postings(draft: SectionDraft, coded: Coded) -> None:
     rows, counts = invert(coded.item_keys, coded.rows, len(coded.keys))
-    draft.facts["repeats"] = len(rows) < len(coded.rows)  # whether a row has one key more than once
-    HOLDERS.write(draft, coded.keys, counts, rows)
+    draft.metadata[REPEATS] = len(rows) < len(coded.rows)
+    POSTINGS.write(draft, coded.keys, counts, rows)
     draft.add_array("counts", narrow(_on_commonest_spelling(coded, counts)))
 
 
@@ -70,18 +73,26 @@ def write_items(draft: SectionDraft, coded: Coded, *, one_each: bool) -> None:
     if one_each:  # then a code for "none" costs less than offsets do
         codes = np.full(draft.rows, len(coded.spellings), np.uint32)
         codes[coded.rows] = coded.codes
-        bitmaps.write(draft, "set", codes < len(coded.spellings))
+        roaring.write(draft, "set", codes < len(coded.spellings))
         draft.add_array("code", narrow(codes))
     else:
         lengths = ragged.lengths_of(coded.rows, draft.rows)
-        bitmaps.write(draft, "set", lengths > 0)
+        roaring.write(draft, "set", lengths > 0)
         ragged.write(draft, "ends", lengths)
         draft.add_array("codes", narrow(coded.codes))
 
 
+def has_one_each(section: Section) -> bool:
+    return section.has_array("code")
+
+
+def count_items(section: Section) -> int:
+    return section.rows if has_one_each(section) else Array(section, "codes").length
+
+
 def take_codes(section: Section, rows: Positions, *, keep: bool = False) -> Task[tuple[Positions, Positions]]:
     """These rows' codes end to end, and how many each row has."""
-    if "code" in section.facts:
+    if has_one_each(section):
         codes = yield from Array(section, "code", keep=keep).take(rows)
         present = codes < Array(section, "counts").length
         return codes[present], present.view(np.uint8)

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from meeseeks_core.columns import packing, ragged
 from meeseeks_core.storage.arrays import Positions, blocks
 from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task
 
+_PatternKey = Key[packing.Pattern]
 _TABLE_BITS = 20
 _FREE = 2**32 - 1
 
@@ -25,7 +27,7 @@ def write(draft: SectionDraft, name: str, texts: pl.Series) -> None:
         and lengths.min() == lengths.max()
         and (packed := packing.pack(data.reshape(len(texts), -1)))
     ):
-        draft.facts[f"{name}.pattern"], data = packed
+        draft.metadata[_PatternKey(f"{name}.pattern")], data = packed
         lengths = np.full(len(texts), len(data) // len(texts))
     ragged.write(draft, f"{name}.ends", lengths)
     draft.add_array(name, data)
@@ -33,7 +35,7 @@ def write(draft: SectionDraft, name: str, texts: pl.Series) -> None:
 
 def take(section: Section, name: str, rows: Positions, *, keep: bool = False) -> Task[pl.Series]:
     data, lengths = yield from ragged.take(section, name, f"{name}.ends", rows, keep=keep)
-    if pattern := section.facts.get(f"{name}.pattern"):
+    if pattern := section.metadata.get(_PatternKey(f"{name}.pattern")):
         data, width = packing.unpack(pattern, data), len(pattern["example"])
         present, offsets = None, np.arange(0, len(data) + 1, width)
     else:

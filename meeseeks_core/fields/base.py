@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyroaring import BitMap
 
 from meeseeks_core import limits
 from meeseeks_core.columns.column import Column
+from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.columns.selections import Selection
 from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.errors import BadInput, QueryError
@@ -26,9 +26,12 @@ from meeseeks_core.scalars import as_text, is_missing
 from meeseeks_core.spec import Field, Role, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task, together
 
 Problems = dict[int, str]  # why each row cannot be stored
+
+OLDEST = Key[int]("oldest")  # a timed kind's first moment in a section, which the manifest repeats
 
 _WORDS = {
     "in": "=",
@@ -72,7 +75,7 @@ class PartMatcher(Matcher, ABC):
     """One that looks at each part alone, and never matches a person who has no value."""
 
     @abstractmethod
-    def match(self, section: Section) -> Task[BitMap]: ...
+    def match(self, section: Section) -> Task[RowSet]: ...
 
     def select(self, column: Column) -> Task[Selection]:
         return column.holding((yield from together(map(self.match, column.sections))))

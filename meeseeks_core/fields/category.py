@@ -20,7 +20,7 @@ class Category(Worded):
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
         rows = np.flatnonzero(ragged.present(cells)).astype(np.uint32)
         coded = terms.Coded.of(cells[rows] if cells.has_nulls() else cells, rows)
-        terms.write_holders(draft, coded)
+        terms.write_postings(draft, coded)
         terms.write_items(draft, coded, one_each=True)
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:

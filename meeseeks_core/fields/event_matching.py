@@ -5,19 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from meeseeks_core.columns import bitmaps, pieces, ragged, timeline
+from meeseeks_core.columns import ragged, rowsets, timeline
 from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.pieces import Piece
 from meeseeks_core.columns.ranges import Intervals
-from meeseeks_core.columns.selections import Selection, all_of
+from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.columns.selections import NOBODY_AT_ALL, Selection, all_of
 from meeseeks_core.columns.timeline import Occurrences
 from meeseeks_core.fields import event_storage, moments
 from meeseeks_core.fields.base import Context, Matcher
 from meeseeks_core.fields.number import number_intervals
 from meeseeks_core.fields.worded import Choice
+from meeseeks_core.kernels import in_parallel
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section
@@ -47,48 +49,53 @@ class Happened(Matcher):
     def select(self, column: Column) -> Task[Selection]:
         choice = self.choice
         if choice and not choice.keys:
-            return ~column.extent.everyone()
+            return NOBODY_AT_ALL
         if choice and choice.op == "all":
             each = (replace(self, choice=Choice("in", (key,))).select(column) for key in choice.keys)
             return all_of((yield from together(each)))
         keys = (yield from choice.few_keys(column)) if choice else [timeline.ANY_VALUE]
         by_key = yield from timeline.BY_VALUE.read(column, keys if choice and keys else (), tuple)
         found = yield from together(
-            self._match(section, keys, [each[place] for each in by_key])
-            for place, section in enumerate(column.sections)
+            self._events(section, keys, [each[index] for each in by_key])
+            for index, section in enumerate(column.sections)
         )
-        return column.joining(found, with_unset=self._matches_unset())
+        if self.times is None and self.total is None:
+            rows = [[rowsets.listing(each.rows) for each in blocks] for blocks in found]
+            return column.uniting(rows, ascend=False)
+        judge = partial(self._judge, keys is None or len(keys) > 1)
+        exceptions = column.holding(in_parallel(judge, list(zip(column.sections, found, strict=True))))
+        return ~exceptions if self._matches_unset() else exceptions
 
     def _matches_unset(self) -> bool:
         return bool(self.times and self.times.cover(0, 0) and (self.total is None or self.total.cover(0, 0)))
 
-    def _match(self, section: Section, keys: Sequence[str] | None, lines: list[Occurrences]) -> Task[Piece]:
+    def _events(
+        self, section: Section, keys: Sequence[str] | None, lines: list[Occurrences]
+    ) -> Task[list[Occurrences]]:
         """`keys` are the chosen values if those are few, and `lines` are their short timelines."""
-        origin = section.facts["origin"]
+        origin = section.metadata[event_storage.ORIGIN]
         window = Intervals(tuple(-(-edge // moments.SECOND) - origin for edge in self.window.edges))
         if keys is None:
             assert self.choice
-            stretches = [(yield from _scan(section, self.choice, window))]
-        else:
-            stretches = timeline.within(
-                lines + (yield from timeline.long_lines(section, keys, window)), window
-            )
-        several_values = keys is None or len(keys) > 1
-        if self.times is None and self.total is None:
-            return pieces.of_rows([each.rows for each in stretches], section.rows)
-        return self._judge(timeline.merged(stretches), several_values and section.facts["coincide"], section)
+            return [(yield from _scan(section, self.choice, window))]
+        return timeline.within(lines + (yield from timeline.long_lines(section, keys, window)), window)
 
-    def _judge(self, events: Occurrences, may_coincide: bool, section: Section) -> Piece:
+    def _judge(self, several_values: bool, found: tuple[Section, list[Occurrences]]) -> RowSet:
+        """The people whose verdict differs from that of someone with no events."""
+        section, events = found[0], timeline.merged(found[1])
+        may_coincide = several_values and section.metadata[event_storage.COINCIDE]
         # With few events, number the people who have any, so that the work does not grow with the part.
         people: Positions | None = None
         person, size = events.rows, section.rows
         if len(person) < size // 64:
-            people = bitmaps.to_rows(bitmaps.from_rows(person, size))
+            people = rowsets.from_rows(person, size).rows()
             numbers = np.empty(size, np.uint32)
             numbers[people] = np.arange(len(people), dtype=np.uint32)
             person = numbers.take(person)
         slots = size if people is None else len(people)
-        counts = np.zeros(slots, np.min_scalar_type(section.facts["most"]))  # to fit the CPU's cache
+        counts = np.zeros(
+            slots, np.min_scalar_type(section.metadata[event_storage.MOST])
+        )  # to fit the CPU's cache
         one = counts.dtype.type(1)  # of another type, it would take numpy's slow path
         np.add.at(counts, person, one)
         if may_coincide and self.times:
@@ -97,10 +104,8 @@ class Happened(Matcher):
         if self.total:
             totals = np.zeros(slots) if events.amounts is None else np.bincount(person, events.amounts, slots)
             passes &= self.total.hold(totals.round(6))
-        if people is None:
-            return pieces.of_mask(passes)
-        inverted = self._matches_unset()
-        return bitmaps.from_sorted(people[passes != inverted]), inverted
+        differs = passes != self._matches_unset()
+        return rowsets.from_mask(differs) if people is None else rowsets.listing(people[differs])
 
 
 def _scan(section: Section, choice: Choice, window: Intervals) -> Task[Occurrences]:
@@ -108,7 +113,7 @@ def _scan(section: Section, choice: Choice, window: Intervals) -> Task[Occurrenc
     codes, lengths, times, amounts = section.bundle.run_alone(
         event_storage.take(section, np.arange(section.rows))
     )
-    seconds = times // moments.SECOND - section.facts["origin"]
+    seconds = times // moments.SECOND - section.metadata[event_storage.ORIGIN]
     events = Occurrences(seconds, ragged.owners(lengths), np.nan_to_num(amounts))
     return events.only(chosen.take(codes) & window.hold(events.seconds))
 

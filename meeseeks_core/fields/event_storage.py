@@ -6,9 +6,15 @@ from numpy.typing import NDArray
 
 from meeseeks_core.columns import ragged, ranges, terms, timeline
 from meeseeks_core.fields import moments
+from meeseeks_core.fields.base import OLDEST
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
+from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task
+
+ORIGIN = Key[int]("origin")  # the second of the first event, from which the others are counted
+COINCIDE = Key[bool]("coincide")  # whether anyone has two values in one second
+MOST = Key[int]("most")  # events of one person
 
 _ROW_BITS = 24  # a part has fewer rows than this allows, and 10,000 years fit in the other 40 bits
 
@@ -16,8 +22,8 @@ _ROW_BITS = 24  # a part has fewer rows than this allows, and 10,000 years fit i
 def write(draft: SectionDraft, events: pl.DataFrame, rows: NDArray[np.uint32]) -> None:
     coded = terms.Coded.of(events["value"], rows)
     times = events["time"].to_numpy()
-    draft.facts["oldest"] = int(times.min())
-    draft.facts["origin"] = origin = int(times.min()) // moments.SECOND
+    draft.metadata[OLDEST] = int(times.min())
+    draft.metadata[ORIGIN] = origin = int(times.min()) // moments.SECOND
     moments.note_forms(draft, events["time"])
     seconds = times // moments.SECOND - origin
     columns = {"second": seconds, "row": rows, "key": coded.item_keys, "amount": events["amount"]}
@@ -29,7 +35,7 @@ def write(draft: SectionDraft, events: pl.DataFrame, rows: NDArray[np.uint32]) -
     items = by_row["item"].to_numpy()
     _write_rows(draft, coded.only(items), times[items], by_row["amount"])
     by_time = _sum_runs(by_time, "when")
-    draft.facts["coincide"] = len(by_time) < len(by_value)  # whether anyone has two values in one second
+    draft.metadata[COINCIDE] = len(by_time) < len(by_value)
     timeline.write(draft, coded.keys, by_value, by_time)
 
 
@@ -49,14 +55,14 @@ def _sum_runs(events: pl.DataFrame, *columns: str) -> pl.DataFrame:
 def _write_rows(
     draft: SectionDraft, coded: terms.Coded, times: NDArray[np.int64], amounts: pl.Series
 ) -> None:
-    terms.write_holders(draft, coded)
+    terms.write_postings(draft, coded)
     terms.write_items(draft, coded, one_each=False)
-    draft.add_array("times", narrow((times // moments.SECOND - draft.facts["origin"]) * 2 + times % 2))
+    draft.add_array("times", narrow((times // moments.SECOND - draft.metadata[ORIGIN]) * 2 + times % 2))
     if amounts.null_count() < len(amounts):
         draft.add_array("amounts", amounts.to_numpy())
     offsets = ragged.offsets_of(np.bincount(coded.rows, minlength=draft.rows))
     present = np.diff(offsets) > 0
-    draft.facts["most"] = int(np.diff(offsets).max())  # events of one person
+    draft.metadata[MOST] = int(np.diff(offsets).max())
     ranges.write(draft, "first", times.take(offsets[:-1], mode="clip"), present)
     ranges.write(draft, "last", times.take(offsets[1:] - 1), present)
 
@@ -65,8 +71,8 @@ def take(
     section: Section, rows: Positions
 ) -> Task[tuple[Positions, Positions, NDArray[np.int64], NDArray[np.float64]]]:
     """These rows' events end to end: the codes, how many each row has, the moments and the amounts or NaN."""
-    names = [name for name in ("codes", "times", "amounts") if name in section.facts]
+    names = [name for name in ("codes", "times", "amounts") if section.has_array(name)]
     (codes, times, *amounts), lengths = yield from ragged.take_many(section, names, "ends", rows)
     times = times.astype(np.int64)
-    times = ((times >> 1) + section.facts["origin"]) * moments.SECOND + (times & 1)
+    times = ((times >> 1) + section.metadata[ORIGIN]) * moments.SECOND + (times & 1)
     return codes, lengths, times, amounts[0] if amounts else np.full(len(codes), np.nan)

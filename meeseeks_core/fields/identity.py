@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from pyroaring import BitMap
 
 from meeseeks_core import limits
-from meeseeks_core.columns import bitmaps, texts
+from meeseeks_core.columns import roaring, rowsets, texts
+from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.fields.base import Context, Problems, read_texts, where, without
 from meeseeks_core.fields.email import Email
 from meeseeks_core.folding import trimmed, visible
@@ -37,10 +35,10 @@ class Identity(Email):
     def clean(self, texts: pl.Series, spec: Spec) -> pl.Series:
         return trimmed(visible(texts) if spec.id_kind == "email" else texts)
 
-    def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[BitMap, BitMap]]:
+    def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[RowSet, RowSet]]:
         if spec.id_kind == "email":
             return (yield from super().plain_addresses(section, spec))
-        return bitmaps.NOBODY, (yield from bitmaps.read(section, "valid"))
+        return rowsets.NOBODY, (yield from roaring.read(section, "valid"))
 
     def collect(self, cells: Sequence[Any], context: Context) -> tuple[pl.Series, Problems]:
         ids, problems = super().collect(cells, context)
@@ -65,9 +63,9 @@ class Identity(Email):
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
         return texts.take(section, "text", rows, keep=True)
 
-    def hashes(self, section: Section, rows: Positions) -> Task[NDArray[np.uint64]]:
+    def hashes(self, section: Section) -> Array:
         """Of each row's ID. Samples and splits depend on nothing else."""
-        return Array(section, "hash", keep=True).take(rows)
+        return Array(section, "hash", keep=True)
 
 
 IDENTITY = Identity()

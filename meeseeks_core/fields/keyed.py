@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, fingerprints, ragged, texts
+from meeseeks_core.columns import fingerprints, ragged, roaring, rowsets, texts
 from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.fields.base import (
     Context,
     Flagged,
@@ -42,9 +42,9 @@ class HasKey(PartMatcher):
     def prints(self) -> Fingerprints:
         return fingerprints.of(text_series(self.keys))
 
-    def match(self, section: Section) -> Task[BitMap]:
+    def match(self, section: Section) -> Task[RowSet]:
         _, rows = yield from fingerprints.find(section, self.prints)
-        return bitmaps.from_rows(rows, section.rows)
+        return rowsets.from_rows(rows, section.rows)
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Contains(PartMatcher):
     kind: Keyed
     pieces: tuple[str, ...]
 
-    def match(self, section: Section) -> Task[BitMap]:
+    def match(self, section: Section) -> Task[RowSet]:
         require_polars()
         cells = section.bundle.run_alone(self.kind.take(section, np.arange(section.rows)))
-        return done(bitmaps.from_mask(self.kind.contain(cells, self.pieces).fill_null(False).to_numpy()))
+        return done(rowsets.from_mask(self.kind.contain(cells, self.pieces).fill_null(False).to_numpy()))
 
 
 class Keyed(Kind):
@@ -74,10 +74,10 @@ class Keyed(Kind):
     def addresses(self, cells: pl.Series, spec: Spec, spelling: Spelling) -> pl.Series:
         """Where a message to each person would go. Null for what is no address, such as "n/a"."""
 
-    def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[BitMap, BitMap]]:
+    def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[RowSet, RowSet]]:
         """The rows whose only fingerprint is of their address, and the others that may have one."""
-        given, valid = yield from section.load(["set", "valid"], bitmaps.unpack)
-        return valid, given - valid
+        given, valid = yield from roaring.read_many(section, ["set", "valid"])
+        return valid, rowsets.difference(given, valid, section.rows)
 
     def clean(self, texts: pl.Series, spec: Spec) -> pl.Series:
         """Without the invisible characters, which come with copying and pasting."""
@@ -104,8 +104,8 @@ class Keyed(Kind):
     def write_keys(
         self, draft: SectionDraft, spellings: pl.Series, keys: pl.Series, second_keys: pl.Series | None = None
     ) -> pl.DataFrame:
-        bitmaps.write(draft, "set", ragged.present(keys))
-        bitmaps.write(draft, "valid", self.are_valid(keys).fill_null(False).to_numpy())
+        roaring.write(draft, "set", ragged.present(keys))
+        roaring.write(draft, "valid", self.are_valid(keys).fill_null(False).to_numpy())
         texts.write(draft, "text", spellings)
         hashed = fingerprints.hash_keys(keys)
         fingerprints.write(

@@ -17,8 +17,11 @@ from meeseeks_core.fields.base import Context, Problems, quoted, read_texts, whe
 from meeseeks_core.fields.ordered import Span, intervals_of
 from meeseeks_core.query.tree import Op, Test
 from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.metadata import Key
 
 OPS: frozenset[Op] = frozenset({"in", "<", "<=", ">", ">=", "between", "within", "ago", "next"})
+_HAS_DAYS, _HAS_INSTANTS = Key[bool]("days"), Key[bool]("instants")
+
 SECOND = 2_000_000
 END = 2**62
 
@@ -99,16 +102,16 @@ def move_days(moments: pl.Series, old: ZoneInfo, new: ZoneInfo) -> pl.Series:
 
 def note_forms(draft: SectionDraft, moments: pl.Series) -> None:
     is_day = moments % 2 == 1
-    draft.facts["days"], draft.facts["instants"] = is_day.any(), not is_day.all()
+    draft.metadata[_HAS_DAYS], draft.metadata[_HAS_INSTANTS] = is_day.any(), not is_day.all()
 
 
 def show(moments: pl.Series, zone: ZoneInfo, sections: Sequence[Section]) -> pl.Series:
     """Dates or datetimes, or ISO text if the dataset has both."""
     days = _for_each_distinct(without(moments, moments % 2 == 0), lambda day: day_of(day, zone), pl.Date())
-    if not any(section.facts["instants"] for section in sections):
+    if not any(section.metadata[_HAS_INSTANTS] for section in sections):
         return days
     instants = (moments // 2).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone.key)
-    if not any(section.facts["days"] for section in sections):
+    if not any(section.metadata[_HAS_DAYS] for section in sections):
         return instants
     texts = instants.dt.to_string(_ISO)
     # Before standard time a zone's offset had seconds, which ISO 8601 cannot write.

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from meeseeks_core.columns import bitmaps, ragged, ranges, scaling
+from meeseeks_core.columns import ragged, ranges, roaring, scaling
 from meeseeks_core.columns.column import Column
 from meeseeks_core.columns.ranges import Intervals
 from meeseeks_core.columns.selections import Selection
@@ -17,9 +17,12 @@ from meeseeks_core.fields.base import Context, Kind, Matcher
 from meeseeks_core.query.tree import Test
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
-from meeseeks_core.storage.tasks import Task, together
+from meeseeks_core.storage.metadata import Key
+from meeseeks_core.storage.tasks import Task
 
 Span = tuple[float, float]  # a value's first point, and the first point after it
+
+_SCALE = Key[scaling.Scale]("scale")
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,7 @@ class InIntervals(Matcher):
     intervals: Intervals
 
     def select(self, column: Column) -> Task[Selection]:
-        each = (ranges.select(section, self.index, self.intervals) for section in column.sections)
-        return column.joining((yield from together(each)))
+        return ranges.select(column, self.index, self.intervals)
 
 
 def intervals_of(test: Test, span_of: Callable[[str], Span], end: float) -> Intervals:
@@ -62,8 +64,8 @@ class OrderedValue(Ordered):
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
         values, present = cells.to_arrow().fill_null(self.unset).to_numpy(), ragged.present(cells)
-        bitmaps.write(draft, "set", present)
-        draft.facts["scale"], codes = scaling.scale(values[present])
+        roaring.write(draft, "set", present)
+        draft.metadata[_SCALE], codes = scaling.scale(values[present])
         stored = np.zeros(len(values), np.uint64)  # 0 is null
         stored[present] = codes.astype(np.uint64) + 1
         draft.add_array("values", narrow(stored))
@@ -71,5 +73,5 @@ class OrderedValue(Ordered):
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
         stored = yield from Array(section, "values").take(rows)
-        values = scaling.restore(section.facts["scale"], stored - 1)
+        values = scaling.restore(section.metadata[_SCALE], stored - 1)
         return pl.Series(pa.array(values, mask=stored == 0))

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 import polars as pl
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, texts
+from meeseeks_core.columns import roaring, rowsets, texts
 from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.fields.base import Context, Problems, without
 from meeseeks_core.fields.dialling import own_countries
 from meeseeks_core.fields.keyed import Keyed, Spelling, both
@@ -15,10 +15,11 @@ from meeseeks_core.folding import contain_any, fold_all, visible
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
+from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task, together
 
 _PUNCTUATION = r"[\s().\-/]"
-_ABROAD = "abroad"
+_ABROAD = Key[bool]("abroad")
 
 
 class Phone(Keyed):
@@ -69,15 +70,17 @@ class Phone(Keyed):
         if context.spec.country_field:
             is_abroad = _is_national(phones) & self.are_valid(keys) & ~_is_in(keys, context.spec.country)
             second_keys = as_written(without(phones, ~is_abroad))
-            bitmaps.write(draft, _ABROAD, is_abroad.fill_null(False).to_numpy())
-            draft.facts[_ABROAD] = True
+            roaring.write(draft, _ABROAD, is_abroad.fill_null(False).to_numpy())
+            draft.metadata[_ABROAD] = True
         self.write_keys(draft, phones, keys, second_keys)
         texts.write(draft, "key", keys)
 
-    def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[BitMap, BitMap]]:
+    def plain_addresses(self, section: Section, spec: Spec) -> Task[tuple[RowSet, RowSet]]:
         plain, others = yield from super().plain_addresses(section, spec)
-        abroad = (yield from bitmaps.read(section, _ABROAD)) if _ABROAD in section.facts else bitmaps.NOBODY
-        return plain - abroad, others | abroad
+        abroad = (
+            (yield from roaring.read(section, _ABROAD)) if _ABROAD in section.metadata else rowsets.NOBODY
+        )
+        return rowsets.difference(plain, abroad, section.rows), rowsets.union([others, abroad], section.rows)
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
         return _pair(*(yield from together(texts.take(section, name, rows) for name in ("text", "key"))))

@@ -47,9 +47,9 @@ class Tags(Worded):
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
         coded = terms.Coded.of(*ragged.flatten(cells))
-        terms.write_holders(draft, coded)
-        if draft.facts["repeats"]:
-            coded, draft.facts["repeats"] = coded.without_repeats(), False
+        terms.write_postings(draft, coded)
+        if draft.metadata[terms.REPEATS]:
+            coded, draft.metadata[terms.REPEATS] = coded.without_repeats(), False
         terms.write_items(draft, coded, one_each=False)
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from meeseeks_core.columns import bitmaps, ragged, texts
+from meeseeks_core.columns import ragged, roaring, texts
 from meeseeks_core.fields.base import Context, Kind
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
@@ -18,7 +18,7 @@ class Text(Kind):
     personal = True
 
     def write(self, draft: SectionDraft, cells: pl.Series, context: Context) -> None:
-        bitmaps.write(draft, "set", ragged.present(cells))
+        roaring.write(draft, "set", ragged.present(cells))
         texts.write(draft, "text", cells)
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, holders, terms
+from meeseeks_core.columns import postings, rowsets, terms
 from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.selections import Held, Selection, all_of, any_of
+from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.columns.selections import NOBODY_AT_ALL, Selection, all_of
 from meeseeks_core.fields.base import Context, Kind, Matcher
 from meeseeks_core.folding import contain_any, fold
 from meeseeks_core.forking import require_polars
@@ -45,25 +45,28 @@ class Choice(Matcher):
         for each in matchers:
             keys = each.keys if each._are_few() else (yield from each.few_keys(column))
             chosen.append(keys)
-        wanted = list(dict.fromkeys(chain.from_iterable(filter(None, chosen))))
-        found = dict(zip(wanted, (yield from holders.of(column, wanted)), strict=True))
-        return [each._combine(keys, found, column) for each, keys in zip(matchers, chosen, strict=True)]
+        found = yield from postings.find(column, list(chain.from_iterable(filter(None, chosen))))
+        selections, end = list[Selection](), 0
+        for each, keys in zip(matchers, chosen, strict=True):
+            start, end = end, end + len(keys or ())
+            if keys is None:
+                selections.append(
+                    column.holding([one.bundle.run_alone(each._scan(one)) for one in column.sections])
+                )
+            elif each.op == "all" and keys:
+                selections.append(all_of(found.between(key, key + 1) for key in range(start, end)))
+            else:
+                selections.append(found.between(start, end) if keys else NOBODY_AT_ALL)
+        return selections
 
-    def _combine(self, keys: Sequence[str] | None, found: dict[str, Held], column: Column) -> Selection:
-        if keys is None:
-            return column.holding([each.bundle.run_alone(self._scan(each)) for each in column.sections])
-        if not keys:
-            return ~column.extent.everyone()
-        return (all_of if self.op == "all" else any_of)([found[key] for key in keys])
-
-    def _scan(self, section: Section) -> Task[BitMap]:
+    def _scan(self, section: Section) -> Task[RowSet]:
         chosen, found = (yield from self.chosen_codes(section)), []
         for rows in np.array_split(np.arange(section.rows), section.rows // _SCANNED_ROWS + 1):
             codes, lengths = yield from terms.take_codes(section, rows, keep=True)
             found.append(
-                bitmaps.from_rows(np.repeat(rows, lengths).compress(chosen.take(codes)), section.rows)
+                rowsets.from_rows(np.repeat(rows, lengths).compress(chosen.take(codes)), section.rows)
             )
-        return bitmaps.union(found)
+        return rowsets.union(found, section.rows)
 
     def _are_few(self) -> bool:
         return self.op == "all" or (self.op == "in" and len(self.keys) <= _FEW_KEYS)
@@ -75,9 +78,7 @@ class Choice(Matcher):
             require_polars()
             dictionaries = yield from together(map(terms.folded_spellings, column.sections))
             keys = pl.concat([each.filter(self.picks(each)) for each in dictionaries]).unique().to_list()
-        items = sum(
-            each.facts["codes"][1] if "codes" in each.facts else each.rows for each in column.sections
-        )
+        items = sum(map(terms.count_items, column.sections))
         return keys if (len(keys) - _FEW_KEYS) * len(column.sections) * _KEY_COST_ROWS <= items else None
 
     def chosen_codes(self, section: Section) -> Task[NDArray[np.bool_]]:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from meeseeks_core.execute import lists
 from meeseeks_core.keeping import archive
 from meeseeks_core.keeping.archive import Saved
 from meeseeks_core.keeping.erased import Erased
-from meeseeks_core.reading import lists, rows
+from meeseeks_core.reading import rows
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.manifest import Manifest

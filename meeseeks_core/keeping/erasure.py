@@ -13,6 +13,7 @@ import polars as pl
 
 from meeseeks_core.columns import fingerprints
 from meeseeks_core.errors import BadInput
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields.base import text_series
 from meeseeks_core.fields.email import bare_addresses
 from meeseeks_core.fields.identity import IDENTITY
@@ -22,7 +23,6 @@ from meeseeks_core.keeping.inventory import Accounts
 from meeseeks_core.keeping.persistence import rewrite_files
 from meeseeks_core.keeping.traces import Traces
 from meeseeks_core.reading.addresses import keyed_fields
-from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, Spec
 from meeseeks_core.storage.arrays import Positions
@@ -95,6 +95,7 @@ def erase_from_lists(db: Database, blanking: Blanking, rows: int = 0) -> Erasure
         if not blanking.found_text:
             break
     catalog.read(db.name)
+    catalog.prune_cache_folder()
     unreached = rewrite_files(catalog.shards.membership.servers.values())
     return ErasureReport(rows, tuple(blanking.matching.values()), tuple(unreached))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from meeseeks_core.errors import BadInput, DataDamaged
+from meeseeks_core.execute import lists
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.email import email_keys
@@ -18,7 +19,6 @@ from meeseeks_core.keeping.archive import Saved
 from meeseeks_core.keeping.backup import Counter, source_of
 from meeseeks_core.keeping.erased import Erased
 from meeseeks_core.keeping.traces import Traces
-from meeseeks_core.reading import lists
 from meeseeks_core.reading.addresses import keyed_fields
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, fingerprints
+from meeseeks_core.columns import fingerprints, rowsets
 from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import keyed_kind_of
 from meeseeks_core.fields.keyed import Spelling
-from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import T
@@ -22,7 +21,7 @@ from meeseeks_core.storage.tasks import T
 if TYPE_CHECKING:
     from meeseeks_core.reading.view import View
 
-Rows = dict[str, BitMap]  # by the token of their part
+Rows = dict[str, RowSet]  # by the token of their part
 
 _HELD = pl.Schema({"part": pl.String, "row": pl.UInt32, "hash": pl.UInt64, "check": pl.UInt32})
 _ADDRESS = ["hash", "check"]
@@ -55,50 +54,42 @@ class Addresses:
         if not (self._section and self._as_stored and len(wanted)):
             return places, rows
         more_places, more_rows = self._view.run(fingerprints.find(self._section, wanted))
-        kept = among(more_rows, self._as_stored, self._section.rows)
+        kept = self._as_stored.holds(more_rows)
         return np.append(places, more_places[kept]), np.append(rows, more_rows[kept])
 
     def every(self) -> list[Fingerprints]:
         if not (self._section and self._as_stored):
             return [self.others]
         stored = self._view.run(fingerprints.read(self._section))
-        return [self.others, stored.only(among(stored.rows, self._as_stored, self._section.rows))]
+        return [self.others, stored.only(self._as_stored.holds(stored.rows))]
 
-    def _sort_out(self) -> tuple[BitMap, Fingerprints]:
+    def _sort_out(self) -> tuple[RowSet, Fingerprints]:
         """The rows whose stored key is their address, and the addresses of the others."""
         view, kind = self._view, self._kind
         if self._section is None:
-            return bitmaps.NOBODY, fingerprints.NONE
+            return rowsets.NOBODY, fingerprints.NONE
         plain, doubtful = view.run(kind.plain_addresses(self._section, view.spec))
-        if not (unknown := plain | doubtful if self._spelling else doubtful):
+        if not (
+            unknown := rowsets.union([plain, doubtful], self._section.rows) if self._spelling else doubtful
+        ):
             return plain, fingerprints.NONE
-        rows = bitmaps.to_rows(unknown)
+        rows = unknown.rows()
         cells = view.run(self._part.take(self._field, rows))
         addresses = kind.addresses(cells, view.spec, self._spelling)
         same = addresses.eq_missing(kind.stored_keys(cells, view.spec)).to_numpy()
-        same = same & among(rows, plain, self._section.rows)
+        same = same & plain.holds(rows)
         others = fingerprints.of(addresses.filter(~same), rows[~same])
-        return plain - bitmaps.from_sorted(rows[~same]), others
-
-
-def among(rows: Positions, chosen: BitMap, size: int) -> NDArray[np.bool_]:
-    """Whether each of these rows, in any order, is chosen."""
-    mask = np.ones(size, bool)
-    mask[bitmaps.to_rows(bitmaps.from_rows(rows, size) - chosen)] = False
-    return mask[rows]
+        return rowsets.difference(plain, rowsets.listing(rows[~same]), self._section.rows), others
 
 
 def sharing(view: View, spelling: Spelling, people: Rows) -> Rows:
     """The rows that have an address in common with one of these. They may include dead ones."""
     held = _shared(view, spelling).partition_by("part", as_dict=True)
     sizes = {each.part.token: each.part.rows for each in view.parts}
-    theirs = [
-        own.filter(among(own["row"].to_numpy(), people[token], sizes[token]))
-        for (token,), own in held.items()
-    ]
+    theirs = [own.filter(people[token].holds(own["row"].to_numpy())) for (token,), own in held.items()]
     barred = pl.concat([_HELD.to_frame(), *theirs]).select(_ADDRESS)
     return {
-        token: bitmaps.from_rows(own.join(barred, on=_ADDRESS, how="semi")["row"].to_numpy(), sizes[token])
+        token: rowsets.from_rows(own.join(barred, on=_ADDRESS, how="semi")["row"].to_numpy(), sizes[token])
         for (token,), own in held.items()
     }
 
@@ -150,5 +141,5 @@ def _held(token: str, prints: Fingerprints) -> pl.DataFrame:
     return prints.to_frame().select(pl.lit(token).alias("part"), "row", *_ADDRESS)
 
 
-def _weigh(sorted_out: tuple[BitMap, Fingerprints]) -> int:
-    return bitmaps.size_in_bytes(sorted_out[0]) + sorted_out[1].nbytes
+def _weigh(sorted_out: tuple[RowSet, Fingerprints]) -> int:
+    return rowsets.size_in_bytes(sorted_out[0]) + sorted_out[1].nbytes

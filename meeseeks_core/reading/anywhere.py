@@ -13,16 +13,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import bitmaps, fingerprints, texts
+from meeseeks_core.columns import fingerprints, rowsets, texts
 from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.execute import lists
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import dialling
 from meeseeks_core.fields.email import email_addresses
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.fields.keyed import Spelling
 from meeseeks_core.query.tree import InList
-from meeseeks_core.reading import lists
-from meeseeks_core.reading.addresses import Addresses, Rows, among, keyed_fields, remembered
-from meeseeks_core.reading.parts import PartReader
+from meeseeks_core.reading.addresses import Addresses, Rows, keyed_fields, remembered
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section
@@ -162,7 +162,7 @@ def members(view: View, clause: InList, spelling: Spelling) -> Rows:
     for part in view.parts:
         found = [(current, *entries.pairs(part)) for entries, current in listed]
         matched = np.concatenate([_NO_PAIRS[1], *(rows[current[places]] for current, places, rows in found)])
-        result[part.part.token] = bitmaps.from_rows(matched, part.part.rows)
+        result[part.part.token] = rowsets.from_rows(matched, part.part.rows)
     return result
 
 
@@ -174,7 +174,7 @@ def unmatched(view: View, clause: InList, wanted: Fingerprints | None = None) ->
             lonely &= entries.holding(wanted)
         for part in view.parts if lonely.any() else ():
             places, rows = entries.pairs(part)
-            lonely[places[~among(rows, view.run(part.dead()), part.part.rows)]] = False
+            lonely[places[~view.run(part.dead()).holds(rows)]] = False
         if lonely.any():
             found.append(entries.texts_at(np.flatnonzero(lonely)).drop_nulls())
     return pl.concat(found)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from meeseeks_core.columns import bitmaps
+from meeseeks_core.columns import rowsets
 from meeseeks_core.fields import dialling, keyed_kind_of
 from meeseeks_core.fields.base import text_series
 from meeseeks_core.fields.email import SPELLINGS, email_addresses
@@ -34,7 +34,7 @@ def barred_addresses(view: View, clause: SharesAddress) -> pl.Series:
     spelling, fields = SPELLINGS.get(clause.format), addresses.keyed_fields(view.spec)
     found = [text_series([])]
     for part, members in view.members(clause.clause):
-        frame = view.run(part.frame(fields, bitmaps.to_rows(members)))
+        frame = view.run(part.frame(fields, members.rows()))
         found += [keyed_kind_of(each).addresses(frame[each.id], view.spec, spelling) for each in fields]
     numbers = dialling.numbers_in(pl.concat(found).str.strip_prefix("?"))
     found.append(dialling.abroad(numbers.filter("plus"))["key"])
@@ -77,8 +77,12 @@ def _sharing(view: View, clause: SharesAddress) -> Rows:
     people = {part.part.token: rows for part, rows in view.members(clause.clause)}
     found = [people, addresses.sharing(view, spelling, people)]
     found += [_listed(view, each, spelling) for each in _covered_lists(clause.clause)]
-    return {token: bitmaps.union([each[token] for each in found if token in each]) for token in people}
+    sizes = {each.part.token: each.part.rows for each in view.parts}
+    return {
+        token: rowsets.union([each[token] for each in found if token in each], sizes[token])
+        for token in sizes
+    }
 
 
 def _weigh(rows: Rows) -> int:
-    return sum(map(bitmaps.size_in_bytes, rows.values()))
+    return sum(map(rowsets.size_in_bytes, rows.values()))

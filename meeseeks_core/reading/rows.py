@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pyroaring import BitMap
 
 from meeseeks_core.ahead import ahead
-from meeseeks_core.columns import bitmaps
+from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.execute import ranking
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.phone import Phone
-from meeseeks_core.reading import ranking, retention
-from meeseeks_core.reading.parts import PartReader
+from meeseeks_core.reading import retention
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, OBJECT, Field
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import together
 
-Members = Sequence[tuple[PartReader, BitMap]]
+Members = Sequence[tuple[PartReader, RowSet]]
 
 _BATCH_BYTES = 32 << 20  # two are in memory at once, and an export makes copies of one
 _ID_BYTES = 100
@@ -27,8 +27,8 @@ _ID_BYTES = 100
 
 def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
     def frames() -> Iterator[pl.DataFrame]:
-        for part, bitmap in members:
-            rows, step = bitmaps.to_rows(bitmap), _BATCH_BYTES // _row_bytes(part, fields) + 1
+        for part, people in members:
+            rows, step = people.rows(), _BATCH_BYTES // _row_bytes(part, fields) + 1
             for start in range(0, len(rows), step):
                 yield view.run(part.frame(fields, rows[start : start + step]))
 
@@ -38,7 +38,7 @@ def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl
 def sampled(
     view: View, members: Members, fields: Sequence[Field], k: int, seed: int
 ) -> Iterator[pl.DataFrame]:
-    parts, rows = view.run(ranking.lowest(members, k, seed))
+    parts, rows, _ = view.run(ranking.lowest(members, k, seed))
     filled = np.array([_row_bytes(each, fields) for each in view.parts], np.int64).take(parts).cumsum()
     start = 0
     while start < len(rows):

@@ -13,8 +13,9 @@ import polars as pl
 
 from meeseeks_core import limits
 from meeseeks_core.arguments import require
-from meeseeks_core.columns import fingerprints
+from meeseeks_core.columns import fingerprints, rowsets
 from meeseeks_core.errors import BadInput, UnknownPerson
+from meeseeks_core.execute import breakdown, lists, quantiles, ranking
 from meeseeks_core.fields import keyed_kind_of, kind_of
 from meeseeks_core.fields.ordered import Ordered
 from meeseeks_core.fields.worded import Worded
@@ -22,7 +23,7 @@ from meeseeks_core.folding import fold
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import split_groups
 from meeseeks_core.query.tree import Condition, InList, Query, SharesAddress
-from meeseeks_core.reading import barring, breakdown, insights, lists, quantiles, ranking, retention, rows
+from meeseeks_core.reading import barring, insights, retention, rows
 from meeseeks_core.reading.anywhere import unmatched
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.scalars import as_seed, as_text, as_texts
@@ -95,15 +96,14 @@ class Snapshot:
         return self._refer_by("name", query)
 
     def count(self, query: QueryLike = None) -> int:
-        plan, [node] = self._view.plan([query])
-        return sum(each.count(node) for each in self._view.evaluate(plan))
+        [people] = self._view.executor.count(self._view.plan([query]))
+        return people
 
     def count_many(self, queries: Iterable[QueryLike], within: QueryLike = None) -> list[int]:
         if isinstance(queries, str | Mapping) or not isinstance(queries, Iterable):
             raise BadInput("count_many takes a list of queries. For one query, use count.")
-        plan, [scope, *nodes] = self._view.plan([within, *queries])
-        each_part = [part.count_each(nodes, scope) for part in self._view.evaluate(plan)]
-        return list(map(sum, zip([0] * len(nodes), *each_part, strict=True)))
+        view = self._view
+        return view.executor.count(view.plan(queries), None if within is None else view.plan([within]))
 
     def sample(
         self, query: QueryLike, k: int, *, seed: int | None = None, fields: Sequence[str] | None = None
@@ -153,7 +153,7 @@ class Snapshot:
         for part, members in view.members(query):
             first, end = (min(max(place, 0), len(members)) for place in (start, start + size))
             if first < end:
-                shown.append((part, members[first:end]))
+                shown.append((part, rowsets.listing(members.rows()[first:end])))
             start -= len(members)
         frame = pl.concat([rows.empty(chosen), *rows.stored(view, shown, chosen)])
         return rows.show(view, retention.hidden(view, frame, chosen), chosen)
@@ -182,10 +182,9 @@ class Snapshot:
 
     def holds(self, queries: Iterable[QueryLike], id: str | int) -> list[bool]:
         require(Iterable, queries=queries)
-        plan, nodes = self._view.plan(queries)
+        plan = self._view.plan(queries)
         for part, [row], _ in self._view.find(ID, self._view.entries(ID, [id])):
-            [evaluation] = self._view.evaluate(plan, [self._view.parts.index(part)])
-            return evaluation.holds(nodes, int(row))
+            return self._view.executor.holds(plan, self._view.parts.index(part), int(row))
         raise UnknownPerson(as_text(id))
 
     def explain(self, query: QueryLike, id: str | int) -> Verdict:

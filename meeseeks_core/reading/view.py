@@ -10,20 +10,21 @@ from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
-from pyroaring import BitMap
 
+from meeseeks_core import planner
 from meeseeks_core.columns import fingerprints
-from meeseeks_core.columns.selections import Held, Scope
-from meeseeks_core.errors import BadInput, DataMissing, SnapshotExpired
+from meeseeks_core.columns.programs import Members
+from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.errors import BadInput
+from meeseeks_core.execute.executor import Executor
+from meeseeks_core.execute.layout import Layout
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import keyed_kind_of
 from meeseeks_core.fields.base import Context, cell_text, read_texts, text_series
+from meeseeks_core.planner.context import Planning
+from meeseeks_core.planner.plans import Plan
 from meeseeks_core.query import QueryLike, as_query
-from meeseeks_core.query.tree import Query
-from meeseeks_core.reading import barring, retention
-from meeseeks_core.reading.evaluate import Evaluation, evaluate
-from meeseeks_core.reading.layout import Layout
-from meeseeks_core.reading.parts import PartReader
-from meeseeks_core.reading.plan import Node, Plan
+from meeseeks_core.reading import barring
 from meeseeks_core.scalars import as_texts
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Positions
@@ -34,8 +35,6 @@ from meeseeks_core.translation import Translation
 
 # A part, its rows that match, and the entry that each matches.
 Found = tuple[PartReader, Positions, Positions]
-
-_BITMAPS_AT_ONCE = 2000  # bounds the memory of a query with very many clauses
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class View:
         self.spec = version.manifest.spec
         self.layout = Layout.of(version, source.catalog.cache)
         self.parts = self.layout.parts
-        self._last_selected: tuple[Query, Scope] | None = None
+        self.executor = Executor(source.catalog, source.name, version, self.layout, source.cache_results)
 
     @cached_property
     def today(self) -> date:
@@ -74,40 +73,19 @@ class View:
         return Context(field, self.spec, self.today)
 
     def run(self, task: Task[T]) -> T:
-        catalog = self.source.catalog
-        try:
-            return catalog.shards.run(task)
-        except DataMissing as missing:
-            if (missing.shard, missing.token) in catalog.read(self.source.name).manifest.places():
-                raise
-            raise SnapshotExpired(
-                "The read stalled while the data changed under it. Start it again."
-            ) from None
+        return self.executor.run(task)
 
-    def plan(self, queries: Iterable[QueryLike]) -> tuple[Plan, list[Node]]:
-        plan = Plan(self.version, self.today, partial(barring.rows_of, self))
-        trees = (self.source.translation.query(as_query(query)) for query in queries)
-        return plan, list(map(plan.add, retention.narrowed(self, trees)))
+    def plan(self, queries: Iterable[QueryLike]) -> Plan:
+        translation = self.source.translation
+        stored_id = translation.stored_id if translation.id_to_iid else None
+        planning = Planning(self.manifest, self.today, partial(barring.rows_of, self), stored_id)
+        return planner.plan(map(as_query, queries), planning)
 
-    def evaluate(self, plan: Plan, places: Sequence[int] | None = None) -> Iterator[Evaluation]:
-        """On the parts at these places, or on all: at once, or a few at a time if the plan is large."""
-        places = range(len(self.parts)) if places is None else places
-        step = _BITMAPS_AT_ONCE // (plan.bitmaps() + 1) + 1
-        for start in range(0, len(places), step):
-            layout = self.layout.only(places[start : start + step])
-            yield self.run(evaluate(plan, layout, cache_results=self.source.cache_results))
+    def select(self, query: QueryLike) -> Members:
+        return self.executor.members(self.plan([query]))
 
-    def select(self, query: QueryLike) -> Scope:
-        """The last answer is kept, since a snapshot is often asked many things about one audience."""
-        tree, last = as_query(query), self._last_selected
-        if last is None or last[0] != tree:
-            plan, [node] = self.plan([tree])
-            pieces = [piece for each in self.evaluate(plan) for piece in each.members(node).pieces()]
-            last = self._last_selected = tree, Scope(Held.joined(self.layout.extent, pieces))
-        return last[1]
-
-    def members(self, query: QueryLike) -> list[tuple[PartReader, BitMap]]:
-        return list(zip(self.parts, self.select(query).rows(), strict=True))
+    def members(self, query: QueryLike) -> list[tuple[PartReader, RowSet]]:
+        return list(zip(self.parts, self.select(query).sets, strict=True))
 
     def sections(self, field: Field) -> Task[list[Section]]:
         return (yield from self.layout.column(field)).sections

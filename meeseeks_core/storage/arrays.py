@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from meeseeks_core.storage import keys, triples
 from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.metadata import ArrayKey
 from meeseeks_core.storage.sealing import PAGE, SEALED_PAGE, unseal_pages
 from meeseeks_core.storage.server import Command
 from meeseeks_core.storage.tasks import Task
@@ -49,25 +50,26 @@ def spread(starts: Positions, ends: Positions) -> NDArray[np.int64]:
 class Array:
     def __init__(self, section: Section, name: str, *, keep: bool = False) -> None:
         """`keep` says that it is likely to be read again, so that it may be worth caching."""
-        dtype, self.length, self._is_packed = section.facts[name]
+        dtype, self.length, self._is_packed = section.metadata[ArrayKey(name)]
         self.dtype = np.dtype(dtype)
         self._bundle = section.bundle
-        self._key = keys.array(section.bundle.token, f"{section.name}:{name}")
+        self.name = f"{section.name}:{name}"  # within its bundle
+        self._key = keys.array(section.bundle.token, self.name)
         self._size = self.length * self.dtype.itemsize
         self._per_page = triples.PER_PAGE if self._is_packed else PAGE // self.dtype.itemsize
         self._keep = keep
 
     def whole(self) -> Task[NDArray[Any]]:
-        cache = self._bundle.cache
-        if not self.length:
-            return np.empty(0, self.dtype)
-        if (array := cache.get(self._key)) is None:
+        if (array := self.cached()) is None:
             [reply] = yield [(self._bundle.shard, ("GET", self._key))]
-            if (array := cache.get(self._key)) is None:  # unless a task beside this one was first
-                array = self._unseal(reply, np.arange(-(-self.length // self._per_page)))[: self.length]
-                array.flags.writeable = False
-                cache.put(self._key, array, self._size)
-        return array  # type: ignore[no-any-return]
+            if (array := self.cached()) is None:  # unless a task beside this one was first
+                array = self._bundle.cache.put(self._key, self._unseal_whole(reply), self._size)
+        return array
+
+    def fetch(self) -> Task[NDArray[Any]]:
+        """All of it, past the cache."""
+        [reply] = yield [(self._bundle.shard, ("GET", self._key))]
+        return self._unseal_whole(reply)
 
     def take(self, rows: Positions, length: int = 1, stride: int | None = None) -> Task[NDArray[Any]]:
         """For each of these rows, which ascend, the `length` items from `row * stride` on."""
@@ -89,17 +91,28 @@ class Array:
         return _join_ranges(*(yield from self._gather(starts, starts + lengths)), lengths)
 
     def is_best_whole(self, ranges: int) -> bool:
-        """Rent or buy: it is fetched and cached once reading it in pieces has cost a fair share of that."""
+        """It is fetched whole and cached once reading it in pieces has cost a fair share of that."""
         bundle = self._bundle
-        if self._size <= _SMALL_BYTES or bundle.cache.get(self._key) is not None:
+        if self._size <= _SMALL_BYTES or self.cached() is not None:
             return True
         if not (self._keep and bundle.cache.has_room_for(self._size)):
             return False
-        paid, price = bundle.rents.get(self._key, (0, self._size // _EXPECTED_USES))
-        paid += min(self._size, ranges * _RANGE_COST_BYTES + _REQUEST_COST_BYTES)
-        # If it has to be bought again, the cache is too small to keep it: be slower to buy each time.
-        bundle.rents[self._key] = (0, price * 4) if paid >= price else (paid, price)
-        return bool(paid >= price)
+        cost, limit = bundle.partial_reads.get(self._key, (0, self._size // _EXPECTED_USES))
+        cost += min(self._size, ranges * _RANGE_COST_BYTES + _REQUEST_COST_BYTES)
+        # If it has to be fetched whole again, the cache is too small to keep it: wait longer each time.
+        bundle.partial_reads[self._key] = (0, limit * 4) if cost >= limit else (cost, limit)
+        return cost >= limit
+
+    def cached(self) -> NDArray[Any] | None:
+        if not self.length:
+            return np.empty(0, self.dtype)
+        mapped = self._bundle.mapped.get(self.name)
+        return self._bundle.cache.get(self._key) if mapped is None else mapped.view(self.dtype)
+
+    def _unseal_whole(self, reply: bytes | None) -> NDArray[Any]:
+        array = self._unseal(reply, np.arange(-(-self.length // self._per_page)))[: self.length]
+        array.flags.writeable = False
+        return array
 
     def _gather(self, starts: Positions, ends: Positions) -> Task[tuple[NDArray[Any], Positions]]:
         """Pages that cover these ranges, and where each range starts in them."""

@@ -1,6 +1,6 @@
 """A bundle is data written once to one shard under a random token: a part, its dead rows or a list's piece.
 
-It has a section for each field. A section holds small facts, blobs that are read whole (entries of one
+It has a section for each field. A section holds a little metadata, blobs that are read whole (entries of one
 Redis hash) and arrays that can be read in pieces (a Redis string each).
 """
 
@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from meeseeks_core.errors import DataDamaged, DataMissing
-from meeseeks_core.storage import keys, triples
+from meeseeks_core.storage import keys, metadata, triples
 from meeseeks_core.storage.cache import Cache
+from meeseeks_core.storage.metadata import ArrayKey
 from meeseeks_core.storage.sealing import seal, seal_pages, unseal
 from meeseeks_core.storage.server import Command
 from meeseeks_core.storage.shards import Shards
@@ -32,7 +33,7 @@ class SectionDraft:
     def __init__(self, name: str, rows: int) -> None:
         self.name = name
         self.rows = rows
-        self.facts: dict[str, Any] = {}
+        self.metadata = metadata.of({})
         self.blobs: dict[str, bytes] = {}
         self.arrays: dict[str, bytes] = {}
 
@@ -41,7 +42,7 @@ class SectionDraft:
 
     def add_array(self, name: str, array: NDArray[Any]) -> None:
         is_packed = triples.suit(array)
-        self.facts[name] = [array.dtype.str, len(array), is_packed]
+        self.metadata[ArrayKey(name)] = array.dtype.str, len(array), is_packed
         self.arrays[f"{self.name}:{name}"] = seal_pages(triples.pack(array) if is_packed else array)
 
 
@@ -51,7 +52,9 @@ class BundleDraft:
         # First, so that the collector can find every key of an upload that was cut short.
         self.blobs = {ARRAY_NAMES: seal(orjson.dumps(list(self.arrays)))}
         for section in sections:
-            self.blobs[section.name] = seal(orjson.dumps([section.rows, section.facts]))
+            self.blobs[section.name] = seal(
+                orjson.dumps([section.rows, section.metadata], option=orjson.OPT_NON_STR_KEYS)
+            )
             self.blobs |= section.blobs
         self.blobs[CONTENTS] = self.contents()
         self.size = sum(map(len, self.blobs.values())) + sum(map(len, self.arrays.values()))
@@ -84,7 +87,8 @@ class Bundle:
         self.token = token
         self.shard = shard
         self.cache = cache
-        self.rents: dict[str, tuple[int, int]] = {}  # see `Array.is_best_whole`
+        self.mapped: dict[str, NDArray[Any]] = {}  # its arrays that are in the machine's cache folder
+        self.partial_reads: dict[str, tuple[int, int]] = {}  # see `Array.is_best_whole`
         self._shards = shards
         self._sections: dict[str, Section] = {}
 
@@ -115,24 +119,33 @@ class Bundle:
 
 
 class Section:
-    def __init__(self, bundle: Bundle, name: str, rows: int, facts: dict[str, Any]) -> None:
+    def __init__(self, bundle: Bundle, name: str, rows: int, entries: dict[str, Any]) -> None:
         self.bundle = bundle
         self.name = name
         self.rows = rows
-        self.facts = facts
+        self._entries, self.metadata = entries, metadata.of(entries)
         self.cache = bundle.cache
         self.key = f"{bundle.token}:{name}"  # the start of its cache keys
 
     def fetch(self, names: Sequence[str]) -> Task[list[memoryview]]:
         return self.bundle.fetch([f"{self.name}:{name}" for name in names])
 
-    def load(self, names: Sequence[str], decode: Callable[[memoryview], T]) -> Task[list[T]]:
+    def array_names(self) -> list[str]:
+        return [name for name, value in self._entries.items() if metadata.describes_an_array(value)]
+
+    def has_array(self, name: str) -> bool:
+        return ArrayKey(name) in self.metadata
+
+    def load(
+        self, names: Sequence[str], decode: Callable[[memoryview], T], weigh: Callable[[T], int]
+    ) -> Task[list[T]]:
         """These blobs, decoded and cached."""
         values = self.cache.get_many([(self.key, name) for name in names])
         if absent := [index for index, value in enumerate(values) if value is None]:
             blobs = yield from self.fetch([names[index] for index in absent])
             for index, blob in zip(absent, blobs, strict=True):
-                values[index] = self.cache.put((self.key, names[index]), decode(blob), len(blob))
+                value = decode(blob)
+                values[index] = self.cache.put((self.key, names[index]), value, weigh(value))
         return values
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -22,6 +23,7 @@ from meeseeks_core.errors import (
 from meeseeks_core.storage import keys, options
 from meeseeks_core.storage.bundles import Bundle
 from meeseeks_core.storage.cache import Cache
+from meeseeks_core.storage.cache_folder import CacheFolder
 from meeseeks_core.storage.collection import NOW, Collector, Pin, RoomyShard, Uploads
 from meeseeks_core.storage.heartbeat import Heartbeat
 from meeseeks_core.storage.lease import LOST_ITS_TURN, WAIT_SECONDS, Lease
@@ -94,15 +96,34 @@ class Version:
 
 
 class Catalog:
-    def __init__(self, urls: Sequence[str], cache_bytes: int) -> None:
+    def __init__(self, urls: Sequence[str], cache_bytes: int, cache_folder: Path | None = None) -> None:
         self.shards = Shards(urls)
         self.cache = Cache(cache_bytes)
+        self._cache_root = cache_folder
         self.collector = Collector(self.shards)
         self._heartbeat = Heartbeat()
         self._roomy = RoomyShard(self.shards)
         self._versions: dict[str, Version] = {}
         self._erasures: dict[str, int] = {}  # by dataset ID
         self._bundles: WeakValueDictionary[Place, Bundle] = WeakValueDictionary()
+
+    @property
+    def cache_folder(self) -> CacheFolder | None:
+        root = self._cache_root
+        return CacheFolder(root, self.shards.membership.roster.home) if root else None
+
+    def prune_cache_folder(self) -> None:
+        """Deletes the files of parts that were replaced, and of datasets that are dropped or damaged."""
+
+        def tokens() -> set[str]:
+            found: set[str] = set()
+            for name in self.datasets():
+                with suppress(DataDamaged):
+                    found.update(self.read(name).bundles)
+            return found
+
+        if folder := self.cache_folder:
+            folder.keep_only(tokens)
 
     def lease(self, name: str, wait: float = WAIT_SECONDS) -> Lease:
         return Lease(self.shards, self._heartbeat, name, wait)

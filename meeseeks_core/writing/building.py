@@ -9,7 +9,7 @@ from itertools import starmap
 import polars as pl
 
 from meeseeks_core.fields import kind_of
-from meeseeks_core.fields.base import Context
+from meeseeks_core.fields.base import OLDEST, Context
 from meeseeks_core.fields.phone import in_own_countries
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
@@ -99,7 +99,7 @@ class Builder:
     def _send(self, built: Iterable[SectionDraft], weight: int, spec: Spec) -> Part:
         sections = list(built)
         shard, token = self._uploads.add(BundleDraft(sections))
-        oldest = {each.name: each.facts["oldest"] for each in sections if "oldest" in each.facts}
+        oldest = {each.name: each.metadata[OLDEST] for each in sections if OLDEST in each.metadata}
         rows = sections[0].rows
         return Part(token, shard, rows, rows, weight, spec.fields_added, spec.fields_dropped, oldest)
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.events import oldest_kept
-from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
 from meeseeks_core.writing.building import fullness_of

@@ -11,11 +11,11 @@ from typing import Self
 
 import polars as pl
 
-from meeseeks_core.columns import bitmaps
+from meeseeks_core.columns import roaring, rowsets
 from meeseeks_core.errors import BadInput, WriteFailed
+from meeseeks_core.execute.parts import DEAD, PartReader
 from meeseeks_core.fields.phone import in_default_country
 from meeseeks_core.reading import rows as reading_rows
-from meeseeks_core.reading.parts import DEAD, PartReader
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
@@ -75,7 +75,7 @@ class Draft:
         self._builder.start(cells, self.spec, self._clock.believed)
 
     def kill(self, part: PartReader, rows: Positions) -> None:
-        dead = self.before.run(part.dead()) | bitmaps.from_sorted(rows)
+        dead = rowsets.union([self.before.run(part.dead()), rowsets.listing(rows)], part.part.rows)
         if len(dead) == part.part.rows:
             self.drop(part)
         elif len(rows):
@@ -133,7 +133,7 @@ class Draft:
         drafts = []
         for token in self._wounded:
             section = SectionDraft(DEAD, 0)
-            section.add_blob("rows", bitmaps.pack(self.before.run(self._parts[token].dead())))
+            section.add_blob("rows", roaring.pack_rows(self.before.run(self._parts[token].dead()).rows()))
             drafts.append((parts[token].shard, BundleDraft([section])))
         for token, (_, dead) in zip(self._wounded, self.uploads.add_small(drafts), strict=True):
             parts[token] = replace(parts[token], dead=dead)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps
+from meeseeks_core.columns import rowsets
+from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.errors import SnapshotExpired
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.query import QueryLike
-from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.rows import Members
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.spec import ID
@@ -28,7 +28,7 @@ def freeze(source: Source, name: str, query: QueryLike, progress: Progress | Non
         lists.require_unused(view.manifest, name)
         writer, size, pieces = ListWriter(view, uploads), view.select(query).size, list[Piece]()
         for batch in _batches(view.members(query)):
-            ids = pl.concat(view.run(together(part.take(ID, bitmaps.to_rows(rows)) for part, rows in batch)))
+            ids = pl.concat(view.run(together(part.take(ID, rows.rows()) for part, rows in batch)))
             entries = lists.distinct(lists.hashed_entries(ids, ID, view.spec, present=True))
             pieces.append(writer.upload_piece(entries, ID.id, _matches(view, dict(batch))))
             if progress:
@@ -49,7 +49,7 @@ def freeze(source: Source, name: str, query: QueryLike, progress: Progress | Non
 
 
 def _batches(members: Members) -> Iterator[Members]:
-    batch: list[tuple[PartReader, BitMap]] = []
+    batch: list[tuple[PartReader, RowSet]] = []
     filled = 0.0
     for reader, rows in members:
         share = building.fullness_of(reader.part, len(rows))
@@ -63,10 +63,10 @@ def _batches(members: Members) -> Iterator[Members]:
         yield batch
 
 
-def _matches(view: View, batch: dict[PartReader, BitMap]) -> lists.Matches:
+def _matches(view: View, batch: dict[PartReader, RowSet]) -> lists.Matches:
     """No search is needed: any other row with one of these IDs is dead, and stays so."""
     sections = view.run(view.sections(ID))
     return {
-        section.key: (batch.get(part, BitMap()).copy(), BitMap())  # packing changes a bitmap's layout
+        section.key: (batch.get(part, rowsets.NOBODY), rowsets.NOBODY)
         for part, section in zip(view.parts, sections, strict=True)
     }

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, fingerprints, texts
+from meeseeks_core.columns import fingerprints, roaring, texts
+from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.errors import BadInput
+from meeseeks_core.execute import lists
 from meeseeks_core.fields import keyed_kind_of
-from meeseeks_core.reading import lists
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.spec import ID, Field, Spec
 from meeseeks_core.storage.bundles import Bundle, BundleDraft, SectionDraft
@@ -24,7 +24,7 @@ from meeseeks_core.writing.batches import one_column
 from meeseeks_core.writing.specifying import clean_name
 
 Action = Literal["replace", "add", "remove"]
-Matches = dict[str, tuple[BitMap, BitMap]]  # by section, the rows that a piece adds and removes
+Matches = dict[str, tuple[RowSet, RowSet]]  # by section, the rows that a piece adds and removes
 
 LONG = 1000  # a piece of this many entries stores its matches
 _MERGE_RATIO = 4  # a piece joins the one before it unless that is this many times larger
@@ -88,10 +88,10 @@ class ListWriter:
         fingerprints.write(draft, prints)
         if len(entries) >= LONG and (field := self._view.spec.find(match_on)):
             matches = matches or self._search(field, prints, present)
-            draft.facts[lists.MATCHED] = list(matches)
+            draft.metadata[lists.MATCHED] = list(matches)
             for key, pair in matches.items():
                 for sign, rows in zip(lists.SIGNS, pair, strict=True):
-                    draft.add_blob(f"{key}{sign}", bitmaps.pack(rows))
+                    draft.add_blob(f"{key}{sign}", roaring.pack_rows(rows.rows()))
         texts.write(draft, "text", entries["text"])
         draft.add_array("present", present)
         shard, token = self._uploads.add(BundleDraft([draft]))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from meeseeks_core.reading import lists
+from meeseeks_core.execute import lists
 from meeseeks_core.reading.view import View
 from meeseeks_core.storage.manifest import Manifest, Piece, StoredList
 from meeseeks_core.writing.draft import Draft
@@ -27,7 +27,9 @@ def rematch(draft: Draft, pieces: list[tuple[StoredList, Piece]]) -> None:
 
 
 def _unmatched_rows(view: View, stored: StoredList, piece: Piece) -> int:
-    matched = view.run(view.version.bundles[piece.token].section(lists.ENTRIES)).facts.get(lists.MATCHED, ())
+    matched = (
+        view.run(view.version.bundles[piece.token].section(lists.ENTRIES)).metadata.get(lists.MATCHED) or ()
+    )
     sections = view.run(view.sections(view.spec.field(stored.match_on)))
     return sum(section.rows for section in sections if section.key not in matched)
 

@@ -8,11 +8,11 @@ from itertools import count
 import numpy as np
 import polars as pl
 
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import keyed_kind_of, phone
 from meeseeks_core.fields.base import text_series
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.reading.addresses import keyed_fields
-from meeseeks_core.reading.parts import PartReader
 from meeseeks_core.reading.view import Source, View
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.lease import Lease
@@ -68,7 +68,7 @@ def _were_misread(field: Field, texts: pl.Series, view: View) -> pl.Series:
 
 def _twins(view: View, parts: list[PartReader]) -> dict[str, str]:
     """A new ID for each person whose own would now be someone else's, or empty. Merging could lose values."""
-    live = (view.run(part.take(ID, np.array(view.run(part.live()).to_array()))) for part in parts)
+    live = (view.run(part.take(ID, view.run(part.live()).rows())) for part in parts)
     old = pl.concat([text_series([]), *(ids.filter(_were_misread(ID, ids, view)) for ids in live)])
     keys = IDENTITY.keys(old, view.spec)
     taken = {keys[int(place)] for _, _, places in view.find(ID, keys) for place in places}

@@ -2,9 +2,6 @@
 
 import tracemalloc
 
-import numpy as np
-import polars as pl
-
 
 def test_values_that_nobody_has_are_weighed_for_every_part(connect):
     db = connect({"plan": "category"})
@@ -19,12 +16,3 @@ def test_values_that_nobody_has_are_weighed_for_every_part(connect):
     taken, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert taken < 1.5 * cache._entries.currsize
-
-
-def test_a_remembered_intersection_keeps_no_spare_room(connect):
-    db, rows = connect({"hobbies": "tags"}), np.arange(20_000)
-    hobbies = [["golf"] * (row % 70 == 0) + ["ski"] * (row % 71 == 0) for row in rows.tolist()]
-    db.index_many(pl.DataFrame({"id": rows, "hobbies": hobbies}))
-    with db.snapshot() as snapshot:
-        [(_, members)] = snapshot._view.members("hobbies has all (golf, ski)")
-    assert (len(members), members.shrink_to_fit()) == (5, 0)

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import meeseeks_core as mc
-from meeseeks_core.columns import bitmaps, fingerprints, inverting, ragged, scaling, texts, timeline
+from meeseeks_core.columns import fingerprints, inverting, ragged, scaling, texts, timeline
+from meeseeks_core.execute import breakdown
 from meeseeks_core.fields import moments
-from meeseeks_core.reading import breakdown
 from meeseeks_core.storage import arrays
 from meeseeks_core.writing import building
 
@@ -29,12 +29,6 @@ ID_SHAPES = {
     "one stranger": lambda rng, n: "zzzzzzzzz" if n == 7777 else f"{n * 7919:09}",
     "ragged": lambda rng, n: f"user {n}",
 }
-
-
-@pytest.mark.parametrize("share", [0, 0.0001, 0.062, 0.063, 0.5, 1])
-def test_a_mask_becomes_the_bitmap_of_its_rows(share):
-    mask = np.random.default_rng(1).random(200_001) < share
-    assert list(bitmaps.from_mask(mask)) == np.flatnonzero(mask).tolist()
 
 
 @pytest.mark.parametrize("shape", ID_SHAPES)

@@ -5,30 +5,37 @@ import random
 import numpy as np
 import pytest
 
-from meeseeks_core.columns import bitmaps
-from meeseeks_core.columns.selections import Extent, Held, Scope, all_of, any_of
+from meeseeks_core.columns import programs, roaring, rowsets
+from meeseeks_core.columns.programs import Extent
+from meeseeks_core.columns.selections import EVERYONE, Materialized, Sets, all_of, any_of
 
-EXTENT = Extent([70_000, 1, 9_000])
-SHARES = (0, 0.0001, 0.002, 0.02, 0.06, 0.1, 0.5, 0.95, 0.9999, 1)
-
-
-def held(mask, inverted):
-    parts = np.split(mask != inverted, np.cumsum(EXTENT.sizes)[:-1])
-    return Held(EXTENT, list(map(bitmaps.from_mask, parts)), inverted)
+EXTENT = Extent([70_000, 1, 9_000, 64])
+SHARES = (0, 0.0001, 0.001, 0.007, 0.02, 0.1, 0.5, 0.95, 0.9999, 1)
 
 
-def as_mask(selection):
-    rows = Scope(selection.held()).rows()
+def by_part(mask):
+    return np.split(mask, np.cumsum(EXTENT.sizes)[:-1])
+
+
+def as_mask(members):
     starts = np.cumsum([0, *EXTENT.sizes])
     mask = np.zeros(EXTENT.total, bool)
-    mask[
-        np.concatenate([bitmaps.to_rows(each) + start for each, start in zip(rows, starts, strict=False)])
-    ] = 1
+    mask[np.concatenate([each.rows() + start for each, start in zip(members.sets, starts, strict=False)])] = 1
     return mask
 
 
+def leaf(rng, noise, shares):
+    """One set or the union of several, whose rows ascend or are shuffled."""
+    masks = [noise.random(EXTENT.total) < rng.choice(shares) for _ in range(rng.choice([1, 1, 2, 3, 7]))]
+    sets = [list(map(rowsets.from_mask, each)) for each in zip(*map(by_part, masks), strict=True)]
+    if rng.random() < 0.1:
+        shuffled = [[rowsets.listing(noise.permutation(each.rows())) for each in own] for own in sets]
+        return Sets.of(shuffled, ascend=False), np.any(masks, axis=0)
+    return Sets.of(sets) if len(masks) > 1 else Materialized([own for [own] in sets]), np.any(masks, axis=0)
+
+
 def draw(rng, known, depth):
-    """A selection with its mask. It joins those known, so that later ones share it."""
+    """A selection with its mask. It may join those known, so that later ones share it."""
     if not depth or rng.random() < 0.2:
         return rng.choice(known)
     operands = [draw(rng, known, depth - 1) for _ in range(rng.choice([2, 2, 3, 5, 20 if depth == 1 else 1]))]
@@ -37,26 +44,41 @@ def draw(rng, known, depth):
     if rng.random() < 0.3:
         selection, mask = ~selection, ~mask
     if rng.random() < 0.1:
-        selection = selection.held()
         known.append((selection, mask))
     return selection, mask
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_selections_agree_with_masks_and_change_no_operand(seed):
+def test_selections_agree_with_masks_and_change_no_operand(seed, monkeypatch):
+    monkeypatch.setattr(programs, "_ROWS_FOR_A_THREAD", 1 if seed % 2 else 10**9)
     rng, noise = random.Random(seed), np.random.default_rng(seed)
-    masks = [noise.random(EXTENT.total) < share for share in rng.sample(SHARES, 4) * 4]
-    known = [(held(mask, rng.random() < 0.2), mask) for mask in masks]
+    shares = [SHARES[seed % 3], *rng.sample(SHARES, 2)]
+    known = [leaf(rng, noise, shares[: 1 + number % 3]) for number in range(24)]
+    known += [(EVERYONE, np.ones(EXTENT.total, bool)), (~EVERYONE, np.zeros(EXTENT.total, bool))]
     for _ in range(40):
         selection, mask = draw(rng, known, rng.randint(1, 3))
         scope, in_scope = rng.choice(known)
-        assert selection.count() == mask.sum()
-        assert (
-            selection.count(scope.held()) == Scope(scope.held()).count(selection) == (mask & in_scope).sum()
-        )
-        assert (as_mask(selection.among(held(in_scope, False))) == mask & in_scope).all()
-        assert (as_mask(selection) == mask).all()
-    assert all((as_mask(selection) == mask).all() for selection, mask in known)
+        assert programs.count([selection], EXTENT) == [mask.sum()]
+        assert programs.count([all_of([selection, scope])], EXTENT) == [(mask & in_scope).sum()]
+        assert (as_mask(members := programs.materialize(selection, EXTENT)) == mask).all()
+        assert members.count_each([each for each, _ in known]) == [(mask & own).sum() for _, own in known]
+    assert programs.count([each for each, _ in known], EXTENT) == [mask.sum() for _, mask in known]
+
+
+@pytest.mark.parametrize("size", [1, 64, 65_536, 70_001, 600_000])
+@pytest.mark.parametrize("shape", ["scattered", "runs", "one crowded stretch"])
+def test_stored_bitmaps_come_back_at_every_density(size, shape):
+    noise = np.random.default_rng(size)
+    for share in SHARES:
+        mask = noise.random(size) < share
+        if shape == "runs":
+            mask = np.repeat(mask, 37)[:size] & (np.arange(size) % 200_000 > 5)
+        elif shape == "one crowded stretch":
+            mask = (np.cumsum(mask) <= 4500) & mask
+        for packed in roaring.pack_mask(mask), roaring.pack_rows(np.flatnonzero(mask)):
+            rows = roaring.unpack(size, memoryview(packed))
+            assert (len(rows), rows.rows().tolist()) == (mask.sum(), np.flatnonzero(mask).tolist())
+            assert (rows.holds(np.arange(size)) == mask).all()
 
 
 def test_groups_that_each_extend_the_last_run_at_any_depth(connect):
@@ -69,11 +91,9 @@ def test_groups_that_each_extend_the_last_run_at_any_depth(connect):
     assert db.count(query) == 130
 
 
-def test_a_query_of_very_many_groups_runs_on_a_part_at_a_time(connect):
+def test_a_query_of_very_many_groups_is_counted(connect):
     db = connect({"plan": "category", "town": "category"})
     for part in range(3):
         db.index_many({"id": f"{part} {row}", "plan": row, "town": row} for row in range(100))
     query = " or ".join(f"(plan = {plan} and town != {town})" for plan in range(50) for town in range(45))
-    with db.snapshot() as snapshot:
-        plan, [node] = snapshot._view.plan([query])
-        assert [each.count(node) for each in snapshot._view.evaluate(plan)] == [50, 50, 50]
+    assert db.count(query) == 150

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, fingerprints
+from meeseeks_core.columns import fingerprints, roaring, rowsets
 from meeseeks_core.columns.fingerprints import Fingerprints
+from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.fields import kind_of
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Positions
@@ -20,7 +20,7 @@ _NO_ROWS = np.empty(0, np.int64)
 
 
 class PartReader:
-    def __init__(self, part: Part, bundle: Bundle, dead: Bundle | BitMap = bitmaps.NOBODY) -> None:
+    def __init__(self, part: Part, bundle: Bundle, dead: Bundle | RowSet = rowsets.NOBODY) -> None:
         self.part = part
         self.bundle = bundle
         self._dead = dead
@@ -30,19 +30,19 @@ class PartReader:
         if field.serial > self.part.fields_added:
             return None
         section = yield from self.bundle.section(field.id)
-        return section if section.facts else None
+        return section if section.metadata else None
 
     def ids(self) -> Task[Section]:
         return self.bundle.section(ID.id)
 
-    def dead(self) -> Task[BitMap]:
-        if isinstance(self._dead, BitMap):
+    def dead(self) -> Task[RowSet]:
+        if isinstance(self._dead, RowSet):
             return self._dead
-        # It has no facts, so the round trip for them is saved.
-        return (yield from bitmaps.read(Section(self._dead, DEAD, 0, {}), "rows"))
+        # It has no metadata, so the round trip for that is saved.
+        return (yield from roaring.read(Section(self._dead, DEAD, self.part.rows, {}), "rows"))
 
-    def live(self) -> Task[BitMap]:
-        return bitmaps.first(self.part.rows) - (yield from self.dead())
+    def live(self) -> Task[RowSet]:
+        return rowsets.complement((yield from self.dead()), self.part.rows)
 
     def find(self, field: Field, wanted: Fingerprints) -> Task[tuple[Positions, Positions]]:
         """The live rows that have these keys, ascending, each with the place of the key that it has."""
@@ -52,7 +52,7 @@ class PartReader:
         places, rows = yield from fingerprints.find(section, wanted)
         order = np.argsort(rows)
         if len(rows) and (dead := (yield from self.dead())):
-            order = order[~np.isin(rows[order], bitmaps.to_rows(bitmaps.from_sorted(rows[order]) & dead))]
+            order = order[~dead.holds(rows[order])]
         return rows[order], places[order]
 
     def take(self, field: Field, rows: Positions) -> Task[pl.Series]:

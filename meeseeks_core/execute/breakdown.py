@@ -8,23 +8,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pyroaring import BitMap
 
-from meeseeks_core.columns import bitmaps, holders, ragged, terms
+from meeseeks_core.columns import postings, ragged, rowsets, terms
 from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.selections import Scope
+from meeseeks_core.columns.programs import Members
+from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.execute import vocabulary
+from meeseeks_core.execute.parts import PartReader
+from meeseeks_core.execute.vocabulary import Table, Vocabulary
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.keyed import Keyed
-from meeseeks_core.reading import vocabulary
-from meeseeks_core.reading.parts import PartReader
-from meeseeks_core.reading.vocabulary import Table, Vocabulary
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, in_turns, together
 
 # Measured costs in nanoseconds, by which the quicker way to count is chosen.
-_VALUE_IN_PART = 1_500
-_LOOKUP = 1
+_INDEXED_VALUE = 150  # in one part
+_CACHED_VALUE = 500
+_LOOKUP = 0.5
 _ROWS_IN_A_LOOKUP = 128  # where both sides are bits
 _GATHER = 60_000
 _GATHERED_ROW = 1_500
@@ -43,7 +44,7 @@ class Wanted:
     at_least: int
 
 
-def of_words(column: Column, members: Scope, wanted: Wanted) -> Task[list[tuple[Any, int]]]:
+def of_words(column: Column, members: Members, wanted: Wanted) -> Task[list[tuple[Any, int]]]:
     table = (known := vocabulary.load(column.label, column.sections)).table
     table = table.head(_reaching(table.totals, wanted.at_least))
     if wanted.containing:
@@ -56,26 +57,27 @@ def of_words(column: Column, members: Scope, wanted: Wanted) -> Task[list[tuple[
 
 
 def _count(
-    known: Vocabulary, table: Table, column: Column, members: Scope, wanted: Wanted
+    known: Vocabulary, table: Table, column: Column, members: Members, wanted: Wanted
 ) -> Task[NDArray[np.int64]]:
     """How many members have each value, from the commonest down until no other can reach the top."""
-    totals = table.totals
-    if members.share == 1:
+    totals, share = table.totals, members.size / column.extent.total
+    if share == 1:
         return totals
-    gathered = min(members.share, 1 - members.share)
+    gathered = min(share, 1 - share)
     gathering = sum(_gathering_cost(section, section.rows * gathered) for section in column.sections)
     counts = np.empty(0, np.int64)
-    guess = int(members.share * _nth_largest(totals[: wanted.top], wanted.top))
+    guess = int(share * _nth_largest(totals[: wanted.top], wanted.top))
     floor = max(wanted.at_least, guess)
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
         if _intersecting_cost(column, members, totals[len(counts) : contenders]) >= gathering:
-            if members.share > 0.5:  # those who are not members are fewer
+            if share > 0.5:  # those who are not members are fewer
                 others = yield from _count_by_gathering(known, column, members.others())
                 return totals - others.take(table.keys)
-            return (yield from _count_by_gathering(known, column, members.rows())).take(table.keys)
+            return (yield from _count_by_gathering(known, column, members.sets)).take(table.keys)
         batch = totals[len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))]
         keys = table.folded.slice(len(counts), _fitting(batch, column.extent.total)).to_pylist()
-        counts = np.append(counts, list(map(members.count, (yield from holders.of(column, keys)))))
+        found = yield from postings.find(column, keys)
+        counts = np.append(counts, members.overlaps(found.between(0, len(keys))))
         if len(counts) >= wanted.top:
             floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
     return counts
@@ -83,26 +85,28 @@ def _count(
 
 def _fitting(totals: NDArray[np.int64], rows: int) -> int:
     """How many of these values' bitmaps to hold at once."""
-    sizes = np.where(totals > rows * holders.WORTH_BITS, rows // 8, totals * 2)
+    sizes = np.where(rowsets.suits_bits(totals, rows), rows // 8, totals * 4)
     return int(sizes.cumsum().searchsorted(_BITMAP_BYTES)) + 1 if sizes.sum() > _BITMAP_BYTES else len(totals)
 
 
-def _intersecting_cost(column: Column, members: Scope, totals: NDArray[np.int64]) -> float:
+def _intersecting_cost(column: Column, members: Members, totals: NDArray[np.int64]) -> float:
     rows = column.extent.total
     as_bits = min(rows / _ROWS_IN_A_LOOKUP, members.size)
-    lookups = np.where(totals > rows * holders.WORTH_BITS, as_bits, totals).sum()
-    return len(totals) * len(column.sections) * _VALUE_IN_PART + int(lookups) * _LOOKUP
+    lookups = np.where(rowsets.suits_bits(totals, rows), as_bits, totals).sum()
+    rest = column.indexed[1]
+    finding = len(column.sections) * _INDEXED_VALUE + (len(rest.sections) * _CACHED_VALUE if rest else 0)
+    return len(totals) * finding + int(lookups) * _LOOKUP
 
 
 def _gathering_cost(section: Section, members: float) -> float:
-    if "code" in section.facts:
+    if terms.has_one_each(section):
         return members * _GATHERED_ITEM + _GATHER
-    items: int = section.facts["codes"][1]
+    items = terms.count_items(section)
     return min(members * _GATHERED_ROW, items * 4) + members * items / section.rows * _GATHERED_ITEM
 
 
 def _count_by_gathering(
-    known: Vocabulary, column: Column, people: Sequence[BitMap]
+    known: Vocabulary, column: Column, people: Sequence[RowSet]
 ) -> Task[NDArray[np.int64]]:
     groups = [(section, rows) for section, rows in zip(column.slots, people, strict=True) if section and rows]
     counts = np.zeros(len(known.words.keys), np.int64)
@@ -110,7 +114,7 @@ def _count_by_gathering(
     def add(section: Section, rows: NDArray[np.uint32]) -> Task[None]:
         codes, lengths = yield from terms.take_codes(section, rows, keep=True)
         keys = known.keys_of(section, codes)
-        if section.facts["repeats"]:
+        if section.metadata[terms.REPEATS]:
             pairs = pl.Series(ragged.owners(lengths).astype(np.uint64) << 32 | keys).unique()
             keys = pairs.to_numpy().astype(np.uint32)
         np.add.at(counts, keys, 1)
@@ -120,9 +124,9 @@ def _count_by_gathering(
     return counts
 
 
-def _pieces(section: Section, members: BitMap) -> list[NDArray[np.uint32]]:
-    rows = bitmaps.to_rows(members)
-    return [rows] if "code" in section.facts else np.array_split(rows, len(rows) // _PIECE_ROWS + 1)
+def _pieces(section: Section, members: RowSet) -> list[NDArray[np.uint32]]:
+    rows = members.rows()
+    return [rows] if terms.has_one_each(section) else np.array_split(rows, len(rows) // _PIECE_ROWS + 1)
 
 
 def _reaching(descending: NDArray[np.int64], floor: int) -> int:
@@ -134,13 +138,11 @@ def _nth_largest(counts: NDArray[np.int64], n: int) -> int:
 
 
 def of_cells(
-    context: Context, groups: Sequence[tuple[PartReader, BitMap]], wanted: Wanted
+    context: Context, groups: Sequence[tuple[PartReader, RowSet]], wanted: Wanted
 ) -> Task[list[tuple[Any, int]]]:
     """For kinds that have no dictionary: reads every member's cell."""
     kind = kind_of(context.field)
-    cells = pl.concat(
-        (yield from together(part.take(context.field, bitmaps.to_rows(rows)) for part, rows in groups))
-    )
+    cells = pl.concat((yield from together(part.take(context.field, rows.rows()) for part, rows in groups)))
     cells = cells.drop_nulls()
     if isinstance(kind, Keyed) and wanted.containing:
         cells = cells.filter(kind.contain(cells, [wanted.containing]))

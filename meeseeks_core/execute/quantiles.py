@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meeseeks_core.columns import bitmaps, ranges
-from meeseeks_core.reading.parts import PartReader
+from meeseeks_core.columns import ranges, roaring
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.spec import Field
 from meeseeks_core.storage.tasks import Task, together
 
@@ -25,12 +25,12 @@ def _sketch(part: PartReader, field: Field, index: str) -> Task[tuple[list[float
     section = yield from part.section(field)
     if section is None:
         return None
-    points = section.facts[index]["sketch"]
-    people, dead = yield from together([bitmaps.read(section, "set"), part.dead()])
+    points = section.metadata[ranges.BinsKey(index)]["sketch"]
+    people, dead = yield from together([roaring.read(section, "set"), part.dead()])
     if not dead:
         return points, len(people)
-    if not (people := people - dead):
+    if not (live := len(people) - int(people.holds(dead.rows()).sum())):
         return None
-    ends = (ranges.extreme(section, index, people, greatest=end) for end in (False, True))
+    ends = (ranges.extreme(section, index, dead, greatest=end) for end in (False, True))
     least, greatest = yield from together(ends)
-    return [least, *np.clip(points[1:-1], least, greatest).tolist(), greatest], len(people)
+    return [least, *np.clip(points[1:-1], least, greatest).tolist(), greatest], live

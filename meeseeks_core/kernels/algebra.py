@@ -1,0 +1,219 @@
+"""Set algebra on a part's rows. Every argument is a 64-bit number, and memory is passed by its address.
+
+Threads run the same kernel, and each takes the next part until none is left. A register is a part's worth
+of bits, 120 KB at most, so a whole query's work stays in the core's own cache.
+"""
+
+from typing import Any
+
+from meeseeks_core.kernels.codes import BITSET, INSTRUCTION_WORDS, ROWS_FOR_A_CANDIDATE, Instruction
+from meeseeks_core.kernels.pointers import (
+    compiled,
+    count_ones,
+    fill,
+    has_bit,
+    set_bit,
+    take_next,
+    uint32s,
+    words,
+    words_for,
+)
+
+_PAIR = 16  # the bytes of a set's address and length
+
+
+def evaluate(program: int, scratch: int) -> int:
+    """Runs instructions on each part. `programs.Program` lays out both arguments."""
+    header = words(program)
+    parts, sizes, registers, width = header[1], words(header[2]), header[3], header[4]
+    instructions, outputs, results = header[5], header[6], words(header[7])
+    bound = words(scratch)  # where each register's bits are: in its own memory, or in a stored bitset
+    memory = scratch + 8 * width * (registers // width + 1)
+    candidates, seen = uint32s(memory + 8 * width * registers), memory + 8 * width * (registers + 1)
+    is_seen_clear = False
+    while True:
+        part = take_next(program)
+        if part >= parts:
+            return 0
+        rows, narrowed_by = sizes[part], 0
+        for number in range(instructions):
+            at = words(program + 8 * (8 + number * INSTRUCTION_WORDS))
+            if at[0] == Instruction.NARROW:
+                if not is_seen_clear:
+                    fill(words(seen), width, 0)
+                    is_seen_clear = True
+                found = _list_candidates(at[1] + _PAIR * part, at[2], parts, rows, candidates, words(seen))
+                if found == 0:
+                    break
+                if found > 0:  # from here on, a bit stands for a candidate and not for a row
+                    rows, narrowed_by = found, at[1]
+            elif at[0] == Instruction.LOAD:
+                sets, own = at[1] + _PAIR * part, memory + 8 * width * at[3]
+                bound[at[3]] = own
+                if not narrowed_by:
+                    bound[at[3]] = _load(sets, at[2], parts, words_for(rows), own)
+                elif narrowed_by == at[1]:
+                    fill(words(own), words_for(rows), -1)
+                else:
+                    _look_up(sets, at[2], parts, candidates, rows, words(own))
+            elif at[0] == Instruction.UNITE:
+                own = memory + 8 * width * at[5]
+                _unite(at, bound, 0, words(own), words_for(rows))
+                bound[at[5]] = own
+            elif at[0] == Instruction.COUNT:
+                united = _count(at, bound, rows)
+                results[at[6] * parts + part] = rows - united if at[5] else united
+            else:
+                bits, length = words(words(outputs)[2 * (at[6] * parts + part)]), words_for(rows)
+                _unite(at, bound, -at[5], bits, length)
+                bits[length - 1] &= _last_word(rows)
+                results[at[6] * parts + part] = _count_both(bits, bits, length)
+
+
+def count_overlaps(counter: int, table: int, sets: int, scope: int, sizes: int, parts: int, out: int) -> int:
+    """How many rows each set shares with a scope, by set and part.
+
+    The scope is a table of two sets: its bits and, if there are few of them, its rows.
+    """
+    while True:
+        part = take_next(counter)
+        if part >= parts:
+            return 0
+        bits, listed = words(words(scope)[2 * part]), words(scope + _PAIR * (parts + part))
+        for number in range(sets):
+            place = number * parts + part
+            address, length = words(table)[2 * place], words(table)[2 * place + 1]
+            if length != BITSET:
+                words(out)[place] = _count_listed(uint32s(address), length, bits)
+            elif listed[1] != BITSET:
+                words(out)[place] = _count_listed(uint32s(listed[0]), listed[1], words(address))
+            else:
+                words(out)[place] = _count_both(words(address), bits, words_for(words(sizes)[part]))
+
+
+@compiled
+def _load(sets: int, count: int, parts: int, length: int, own: int) -> int:
+    """The address of the union of some sets. A lone bitset is used where it lies."""
+    if count == 1 and words(sets)[1] == BITSET:
+        return int(words(sets)[0])
+    bits, kept, first, second = words(own), 0, 0, 0
+    for place in range(count):  # three bitsets at a time, which memory serves faster than one
+        pair = words(sets + _PAIR * parts * place)
+        if pair[1] != BITSET:
+            continue
+        if second:
+            _add_bitsets(bits, kept, words(first), words(second), words(pair[0]), length)
+            kept, first, second = -1, 0, 0
+        else:
+            first, second = pair[0], first
+    if first:
+        _add_bitsets(bits, kept, words(first), words(first), words(second if second else first), length)
+    elif not kept:
+        fill(bits, length, 0)
+    for place in range(count):
+        pair = words(sets + _PAIR * parts * place)
+        rows = uint32s(pair[0])
+        for index in range(pair[1]):
+            set_bit(bits, rows[index])
+    return own
+
+
+@compiled
+def _add_bitsets(bits: Any, kept: int, a: Any, b: Any, c: Any, length: int) -> None:
+    for place in range(length):
+        bits[place] = bits[place] & kept | a[place] | b[place] | c[place]
+
+
+@compiled
+def _operand(register: int, bound: Any) -> tuple[Any, int]:
+    """Its bits, and the word that inverts them if it stands for a complement."""
+    flip = register >> 63
+    return words(bound[register ^ flip]), flip
+
+
+@compiled
+def _unite(at: Any, bound: Any, flip: int, bits: Any, length: int) -> None:
+    (a, w), (b, x) = _operand(at[1], bound), _operand(at[2], bound)
+    (c, y), (d, z) = _operand(at[3], bound), _operand(at[4], bound)
+    for place in range(length):
+        bits[place] = (a[place] ^ w | b[place] ^ x | c[place] ^ y | d[place] ^ z) ^ flip
+
+
+@compiled
+def _count(at: Any, bound: Any, rows: int) -> Any:
+    (a, w), (b, x) = _operand(at[1], bound), _operand(at[2], bound)
+    (c, y), (d, z) = _operand(at[3], bound), _operand(at[4], bound)
+    last = words_for(rows) - 1
+    total = count_ones((a[last] ^ w | b[last] ^ x | c[last] ^ y | d[last] ^ z) & _last_word(rows))
+    for place in range(last):
+        total += count_ones(a[place] ^ w | b[place] ^ x | c[place] ^ y | d[place] ^ z)
+    return total
+
+
+@compiled
+def _last_word(rows: int) -> int:
+    """The bits of it that stand for rows."""
+    return ~(-2 << (rows - 1 & 63))
+
+
+@compiled
+def _count_both(some: Any, others: Any, length: int) -> int:
+    total = 0
+    for place in range(length):
+        total += count_ones(some[place] & others[place])
+    return total
+
+
+@compiled
+def _count_listed(rows: Any, length: int, bits: Any) -> int:
+    total = 0
+    for index in range(length):
+        total += has_bit(bits, rows[index])
+    return total
+
+
+@compiled
+def _list_candidates(sets: int, count: int, parts: int, size: int, candidates: Any, seen: Any) -> int:
+    """How many distinct rows these sets have, or -1 if that is too many. `seen` is left clear."""
+    total = 0
+    for place in range(count):
+        length = words(sets + _PAIR * parts * place)[1]
+        total += size if length == BITSET else length
+    if total > size // ROWS_FOR_A_CANDIDATE:
+        return -1
+    found = 0
+    for place in range(count):
+        pair = words(sets + _PAIR * parts * place)
+        for index in range(pair[1]):
+            row = uint32s(pair[0])[index]
+            candidates[found] = row
+            found += 1 - has_bit(seen, row)
+            set_bit(seen, row)
+    for index in range(found):
+        seen[candidates[index] >> 6] = 0
+    return found
+
+
+@compiled
+def _look_up(sets: int, count: int, parts: int, candidates: Any, found: int, bits: Any) -> None:
+    """Sets the bit of each candidate that is in one of these sets, whose rows must ascend."""
+    fill(bits, words_for(found), 0)
+    for place in range(count):
+        pair = words(sets + _PAIR * parts * place)
+        address, length = pair[0], pair[1]
+        if length == BITSET:
+            for index in range(found):
+                bits[index >> 6] |= has_bit(words(address), candidates[index]) << (index & 63)
+        elif length:
+            for index in range(found):
+                bits[index >> 6] |= _is_listed(uint32s(address), length, candidates[index]) << (index & 63)
+
+
+@compiled
+def _is_listed(rows: Any, length: int, row: int) -> int:
+    start = 0
+    while length > 1:
+        half = length >> 1
+        start += half if rows[start + half] <= row else 0
+        length -= half
+    return int(rows[start] == row)

@@ -1,0 +1,22 @@
+"""The numbers that the kernels and their callers agree on.
+
+A set of a part's rows is passed as an address and a length: that many 32-bit rows or, if the length is
+`BITSET`, a bit for each of the part's rows. A table is such pairs: for each of some sets, one for each part.
+A register is numbered from 0, and `~register` stands for its complement.
+"""
+
+from enum import IntEnum
+
+BITSET = -1
+INSTRUCTION_WORDS = 7  # its code and six arguments
+OPERANDS = 4  # the registers that one instruction unites
+ROWS_FOR_A_CANDIDATE = 256  # looking up more of a part's rows takes longer than going through its bits
+SLOT_WORDS = 4  # of a hash table of postings: a key's hash, its check, its offset and its length
+
+
+class Instruction(IntEnum):
+    NARROW = 0  # table, sets: only the rows in these sets can be counted
+    LOAD = 1  # table, sets, register: the union of the sets
+    UNITE = 2  # four registers, register: their union
+    COUNT = 3  # four registers, whether to invert, result: the size of their union
+    STORE = 4  # the same, and the bits are written to the part's place in the table of outputs

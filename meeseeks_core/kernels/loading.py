@@ -1,0 +1,88 @@
+"""The kernels are compiled once on a machine. Every later process only loads their code, without Numba.
+
+Importing Numba takes longer than a whole `meeseeks count`, and more memory than a web process.
+"""
+
+import ctypes
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+_SOURCE = Path(__file__).parent
+_DIGEST_BYTES = 32
+_loading = threading.Lock()
+
+
+class Kernel:
+    """Takes whole numbers and `bytes`, which stand for their address."""
+
+    def __init__(self, name: str, *, is_brief: bool = False) -> None:
+        self._name = name
+        self._function_type = ctypes.PYFUNCTYPE if is_brief else ctypes.CFUNCTYPE
+        self._function: Callable[..., None] | None = None
+
+    def __call__(self, *arguments: int | bytes) -> None:
+        if self._function is None:
+            with _loading:
+                address = load().get_function_address(self._name)
+            self._function = self._function_type(None, *[ctypes.c_void_p] * len(arguments))(address)
+        self._function(*arguments)
+
+
+def address_of(array: NDArray[Any]) -> int:
+    """The caller keeps the array, which is contiguous, for as long as a kernel may use it."""
+    return array.ctypes.data
+
+
+@cache
+def load() -> Any:
+    import llvmlite  # here, as a command that counts nothing should not wait for it
+    from llvmlite import binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=3, jit=True)
+    sources = [path.read_bytes() for path in sorted(_SOURCE.glob("*.py"))]
+    name = sha256(repr((sources, llvmlite.__version__, machine.triple, cpu, features)).encode()).hexdigest()
+    code = _code(f"kernels-{name[:24]}.o", machine)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine
+
+
+def _code(name: str, machine: Any) -> bytes:
+    """It is kept beside Python's own compiled files or, if that is not allowed, in the user's cache."""
+    paths = [_SOURCE / "__pycache__" / name, user_cache_path("meeseeks") / name]
+    for path in paths:
+        with suppress(OSError):
+            kept = path.read_bytes()
+            if sha256(code := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
+                return code
+
+    from meeseeks_core.kernels.compiling import machine_code
+
+    code = machine_code(machine)
+    for path in paths:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(sha256(code).digest() + code)
+            break
+    return code
+
+
+def _forget_lock() -> None:
+    global _loading
+    _loading = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_lock)

@@ -1,0 +1,63 @@
+"""What Numba lacks: memory by its address, and three of the processor's instructions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+# With no allocation and no exceptions, the machine code needs nothing of Numba's or Python's to run.
+OPTIONS = {"error_model": "numpy", "_nrt": False}
+compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(
+    forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS
+)
+
+
+def _primitive(result: Any, emit: Callable[..., Any]) -> Callable[[int], Any]:
+    """A function of one 64-bit number. `emit` gets LLVM's builder, the number and the result's type."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return emit(builder, arguments[0], context.get_value_type(result))
+
+    function: Callable[[int], Any] = intrinsic(lambda _, number: (result(types.int64), generate))
+    return function
+
+
+def _pointer_to(item: Any) -> Callable[[int], Any]:
+    return _primitive(types.CPointer(item), lambda builder, address, kind: builder.inttoptr(address, kind))
+
+
+uint8s, uint16s, uint32s = map(_pointer_to, (types.uint8, types.uint16, types.uint32))
+words, uint64s = map(_pointer_to, (types.int64, types.uint64))
+
+count_ones = _primitive(types.int64, lambda builder, word, _: builder.ctpop(word))
+lowest_one = _primitive(types.int64, lambda builder, word, _: builder.cttz(word, ir.IntType(1)(0)))
+# Adds 1 to the counter at an address, which threads share, and gives what it held.
+take_next = _primitive(
+    types.int64,
+    lambda builder, address, kind: builder.atomic_rmw(
+        "add", builder.inttoptr(address, kind.as_pointer()), kind(1), "monotonic"
+    ),
+)
+
+
+@compiled
+def has_bit(bits: Any, row: int) -> Any:
+    return bits[row >> 6] >> (row & 63) & 1
+
+
+@compiled
+def set_bit(bits: Any, row: int) -> None:
+    bits[row >> 6] |= 1 << (row & 63)
+
+
+@compiled
+def fill(bits: Any, length: int, word: int) -> None:
+    for place in range(length):
+        bits[place] = word
+
+
+@compiled
+def words_for(rows: int) -> int:
+    return (rows + 63) >> 6

@@ -1,0 +1,63 @@
+"""Loading a dataset before anyone asks, so that a first question is as quick as the second."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from numpy.typing import NDArray
+
+from meeseeks_core.columns import postings_index
+from meeseeks_core.columns.postings import POSTINGS
+from meeseeks_core.execute.parts import PartReader
+from meeseeks_core.fields import kind_of
+from meeseeks_core.query.tree import Condition, InList, Test
+from meeseeks_core.reading.snapshot import Snapshot
+from meeseeks_core.reading.view import Source, View
+from meeseeks_core.storage.arrays import Array
+from meeseeks_core.storage.cache_folder import CacheFolder
+from meeseeks_core.storage.tasks import Task, together
+
+LEAST_ROWS = 100_000  # a smaller part is quick to fetch from, and is soon merged into a larger one
+_WARMED_FIELDS = 100
+
+Maker = Callable[[], Task[NDArray[Any]]]
+
+
+def warm(source: Source) -> None:
+    version = source.catalog.existing(source.name)
+    with Snapshot(source, version) as snapshot:
+        if folder := source.catalog.cache_folder:
+            _map_parts(View(source, version), folder)
+        for field in snapshot.spec.fields[:_WARMED_FIELDS]:
+            kind = kind_of(field)
+            snapshot.count(Condition(field.id, Test("set")))
+            if kind.has_choices and not field.personal:  # those have about as many values as people
+                snapshot.breakdown(None, field.id)
+        snapshot.count_many([InList(each.id) for each in snapshot.lists])
+
+
+def _map_parts(view: View, folder: CacheFolder) -> None:
+    """Maps the arrays and postings of each large part from the folder, and first makes those it lacks."""
+    for part in view.parts:
+        mapped, token = part.bundle.mapped, part.part.token
+        for name, maker in _contents(view, part) if part.part.rows >= LEAST_ROWS else ():
+            if (
+                name not in mapped
+                and (array := folder.map(token, name, partial(_made, view, token, maker))) is not None
+            ):
+                mapped[name] = array
+                view.layout.forget_columns()
+
+
+def _contents(view: View, part: PartReader) -> Iterator[tuple[str, Maker]]:
+    for section in filter(None, view.run(together(map(part.section, view.spec.stored_fields)))):
+        for name in section.array_names():
+            if (array := Array(section, name)).length:
+                yield array.name, array.fetch
+        if POSTINGS.name in section.metadata:
+            yield section.name, partial(postings_index.build, section)
+
+
+def _made(view: View, token: str, maker: Maker) -> NDArray[Any] | None:
+    """Nothing for a part that has since been replaced, since it may hold someone who was erased."""
+    return view.run(maker()) if token in view.source.catalog.read(view.source.name).bundles else None

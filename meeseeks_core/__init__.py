@@ -1,6 +1,11 @@
 """Exact counts and random samples over profiles on Redis shards."""
 
+from meeseeks_core.common.folding import fold, fold_all
+from meeseeks_core.common.scalars import as_seed, as_text
 from meeseeks_core.database import Database
+from meeseeks_core.destinations.exporter import FORMATS, Written, export, find_format
+from meeseeks_core.destinations.formats import Format
+from meeseeks_core.destinations.spreadsheet import write_csv
 from meeseeks_core.errors import (
     BadInput,
     DataDamaged,
@@ -23,23 +28,21 @@ from meeseeks_core.errors import (
     WriteFailed,
 )
 from meeseeks_core.execute.ranking import draw_seed
-from meeseeks_core.exporting.exporter import FORMATS, Written, export, find_format
-from meeseeks_core.exporting.formats import Format
-from meeseeks_core.exporting.spreadsheet import write_csv
 from meeseeks_core.feed import DeadLetter, Feed, FeedStatus, FeedWatcher
+from meeseeks_core.feed.queue_server import probe_queue_server
+from meeseeks_core.feed.queues import Queues
 from meeseeks_core.fields import KINDS, kind_of
 from meeseeks_core.fields.base import Kind
 from meeseeks_core.fields.email import email_keys, is_email
 from meeseeks_core.fields.phone import international
-from meeseeks_core.folding import fold, fold_all
-from meeseeks_core.keeping.checking import CheckReport
-from meeseeks_core.keeping.erasure import ErasureReport
-from meeseeks_core.keeping.health import ShardStatus
-from meeseeks_core.keeping.membership import UnknownShard
-from meeseeks_core.keeping.persistence import rewrite_files_at
-from meeseeks_core.keeping.restore import Loaded, WouldOverwrite
-from meeseeks_core.keeping.traces import ERASED, Traces
-from meeseeks_core.keeping.whole_file import whole_file
+from meeseeks_core.maintenance.checking import CheckReport
+from meeseeks_core.maintenance.erasure import ErasureReport
+from meeseeks_core.maintenance.health import ShardStatus
+from meeseeks_core.maintenance.membership import UnknownShard
+from meeseeks_core.maintenance.persistence import rewrite_files_at
+from meeseeks_core.maintenance.restore import Loaded, WouldOverwrite
+from meeseeks_core.maintenance.traces import ERASED, Traces
+from meeseeks_core.maintenance.whole_file import whole_file
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import audience, everyone, field, in_list, split_groups
 from meeseeks_core.query.parsing import QuerySyntaxError
@@ -60,11 +63,8 @@ from meeseeks_core.query.tree import (
     Test,
     Wrapper,
 )
-from meeseeks_core.queue_server import probe_queue_server
-from meeseeks_core.queues import Queues
 from meeseeks_core.reading.insights import Bin, Lift
 from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
-from meeseeks_core.scalars import as_seed, as_text
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.options import write_options
 from meeseeks_core.storage.server import public_address

@@ -10,16 +10,16 @@ from functools import wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from meeseeks_core.arguments import allow, require
+from meeseeks_core.common.arguments import allow, require
+from meeseeks_core.common.forking import require_polars
+from meeseeks_core.common.scalars import as_texts
 from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
-from meeseeks_core.forking import require_polars
-from meeseeks_core.keeping import erasure
-from meeseeks_core.keeping.traces import Traces
+from meeseeks_core.maintenance import erasure
+from meeseeks_core.maintenance.traces import Traces
 from meeseeks_core.query import QueryLike
 from meeseeks_core.reading import warming
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
-from meeseeks_core.reading.view import Source, View
-from meeseeks_core.scalars import as_texts
+from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, IdKind, Spec
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
@@ -97,11 +97,11 @@ def streamed(
 class Database:
     """Safe to share between threads."""
 
-    def __init__(self, source: Source, index_fn: IndexFn | None = None) -> None:
-        self.name = source.name
-        self.source = source
+    def __init__(self, handle: Handle, index_fn: IndexFn | None = None) -> None:
+        self.name = handle.name
+        self.handle = handle
         self.on_close: Callable[[], None] = lambda: None
-        self._catalog = source.catalog
+        self._catalog = handle.catalog
         self._index_fn = index_fn
         self._declared_id_kind: IdKind | None = None  # it overrides what an import would infer
 
@@ -118,7 +118,7 @@ class Database:
 
     def snapshot(self) -> Snapshot:
         """For several reads that must agree. Use it in a `with` block."""
-        return Snapshot(self.source, self._upgraded())
+        return Snapshot(self.handle, self._upgraded())
 
     @property
     def spec(self) -> Spec:
@@ -159,7 +159,7 @@ class Database:
         """One all-or-nothing write. It creates the dataset if need be."""
         with (
             self.drafting(dry_run=dry_run, lease=lease) as draft,
-            Snapshot(self.source, draft.before.version) as before,
+            Snapshot(self.handle, draft.before.version) as before,
         ):
             transaction = Transaction(draft, before, self._index_fn)
             yield transaction
@@ -190,12 +190,12 @@ class Database:
 
     def traces(self, id: str | int) -> list[str]:
         """The ID, and each email and phone in any stored version of the profile that is nobody else's."""
-        with View(self.source, self._upgraded()).pinned() as view:
+        with View(self.handle, self._upgraded()).pinned() as view:
             return erasure.traces(view, id)
 
     def note_erasure(self, id: str | int, *, traces: Iterable[str] = ()) -> list[str]:
         """The step of `erase` that needs no lease: no backlog or backup can now bring the person back."""
-        with View(self.source, self._upgraded()).pinned() as view:
+        with View(self.handle, self._upgraded()).pinned() as view:
             return erasure.note(view, id, as_texts(traces))
 
     def erase_from_lists(self, people: Traces) -> erasure.ErasureReport:
@@ -220,22 +220,22 @@ class Database:
     def save_list(
         self, name: str, entries: Entries, *, match_on: str | None = None, keep_previous: bool = False
     ) -> ListReport:
-        return lists.edit(self.source, name, "replace", entries, match_on, keep_previous=keep_previous)
+        return lists.edit(self.handle, name, "replace", entries, match_on, keep_previous=keep_previous)
 
     def put_back_list(self, name: str, *, keep_current: bool = False) -> None:
         """Swaps it with its previous version, or with `keep_current` joins the two."""
-        lists.put_back(self.source, name, keep_current=keep_current)
+        lists.put_back(self.handle, name, keep_current=keep_current)
 
     def add_to_list(self, name: str, entries: Entries, *, match_on: str | None = None) -> ListReport:
-        return lists.edit(self.source, name, "add", entries, match_on)
+        return lists.edit(self.handle, name, "add", entries, match_on)
 
     def remove_from_list(self, name: str, entries: Entries, *, dry_run: bool = False) -> ListReport:
-        return lists.edit(self.source, name, "remove", entries, None, dry_run=dry_run)
+        return lists.edit(self.handle, name, "remove", entries, None, dry_run=dry_run)
 
     def freeze_list(self, name: str, query: QueryLike, *, progress: Progress | None = None) -> ListReport:
         allow(Callable, progress=progress)
         require_polars()
-        return _retrying(lambda: freezing.freeze(self.source, name, query, progress))
+        return _retrying(lambda: freezing.freeze(self.handle, name, query, progress))
 
     def rename_list(self, name: str, new_name: str) -> None:
         self._change(lambda manifest: lists.renamed(manifest, name, new_name))
@@ -293,7 +293,7 @@ class Database:
         self, field: str, kind: str, separator: str | None = None, *, progress: Progress | None = None
     ) -> reshaping.RetypePreview:
         allow(Callable, progress=progress)
-        with View(self.source, self._upgraded()).pinned() as view:
+        with View(self.handle, self._upgraded()).pinned() as view:
             old = view.spec.field(field)
             spec = specifying.with_options(
                 view.spec, old, {"kind": kind, "separator": separator or old.separator}
@@ -324,7 +324,7 @@ class Database:
         """Loads what reads need before anyone asks, and shares it through any cache folder."""
         require_polars()
         self._catalog.prune_cache_folder()
-        _retrying(lambda: warming.warm(self.source))
+        _retrying(lambda: warming.warm(self.handle))
 
     def compact(self) -> None:
         """Rewrites the dataset into as few parts as it needs, with nothing dead or expired in them."""
@@ -336,7 +336,7 @@ class Database:
     def tidy(self) -> bool:
         """One step of the upkeep that suits an idle dataset. Returns whether there was any to do."""
         self._catalog.collector.keep_collecting()
-        view = View(self.source, self._catalog.existing(self.name))
+        view = View(self.handle, self._catalog.existing(self.name))
         is_new_day = Clock.of(view.manifest, view.today).noted_in(view.manifest) != view.manifest
         if not (is_new_day or compaction.when_idle(view) or rematching.outdated(view)):
             return False
@@ -365,8 +365,8 @@ class Database:
         collect = self._catalog.collector.keep_collecting
         with nullcontext(lease) if lease else self.lease() as lease:
             try:
-                upgrading.upgrade(self.source, lease)
-                with Draft(self.source, lease) as draft:
+                upgrading.upgrade(self.handle, lease)
+                with Draft(self.handle, lease) as draft:
                     if must_exist:
                         self._catalog.existing(self.name, draft.before.version)
                     yield draft
@@ -388,8 +388,8 @@ class Database:
 
     def _keep_compact(self, lease: Lease) -> None:
         try:
-            while compaction.after_write(View(self.source, self._catalog.read(self.name, lease))):
-                with Draft(self.source, lease) as draft:
+            while compaction.after_write(View(self.handle, self._catalog.read(self.name, lease))):
+                with Draft(self.handle, lease) as draft:
                     draft.rewrite(compaction.after_write(draft.before))
                     draft.commit()
         except StorageError as error:  # the write itself has been committed

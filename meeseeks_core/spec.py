@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from meeseeks_core.common.folding import fold
 from meeseeks_core.errors import UnknownField
-from meeseeks_core.folding import fold
 
 Role = Literal["first_name", "last_name", "postcode", "country"]
 IdKind = Literal["text", "email"]

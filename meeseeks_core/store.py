@@ -6,21 +6,21 @@ from numbers import Integral
 from os import PathLike
 from typing import Any, Self
 
-from meeseeks_core.arguments import allow, as_path, require
+from meeseeks_core.common.arguments import allow, as_path, require
+from meeseeks_core.common.scalars import as_texts
 from meeseeks_core.database import Database
 from meeseeks_core.errors import BadInput, DataDamaged
-from meeseeks_core.keeping import backup, checking, health, membership, moving
-from meeseeks_core.keeping.checking import CheckReport
-from meeseeks_core.keeping.health import ShardStatus
-from meeseeks_core.keeping.restore import Restoration, restoring
-from meeseeks_core.reading.view import Source
-from meeseeks_core.scalars import as_texts
+from meeseeks_core.maintenance import backup, checking, health, membership, moving
+from meeseeks_core.maintenance.checking import CheckReport
+from meeseeks_core.maintenance.health import ShardStatus
+from meeseeks_core.maintenance.restore import Restoration, restoring
+from meeseeks_core.reading.translation import Translation
+from meeseeks_core.reading.view import Handle
 from meeseeks_core.spec import IdKind
 from meeseeks_core.storage.cache import DEFAULT_BYTES
 from meeseeks_core.storage.catalog import Catalog
 from meeseeks_core.storage.cluster import open_server
 from meeseeks_core.storage.roster import check_fitness
-from meeseeks_core.translation import Translation
 from meeseeks_core.writing.draft import Progress
 from meeseeks_core.writing.objects import IndexFn
 from meeseeks_core.writing.specifying import Definitions, clean_name
@@ -82,7 +82,7 @@ class Store:
         allow(Callable, index_fn=index_fn, id_to_iid=id_to_iid, iid_to_id=iid_to_id)
         translation = Translation(id_to_iid, iid_to_id)
         db = Database(
-            Source(self.catalog, clean_name(dataset, "dataset"), self._cache_results, translation), index_fn
+            Handle(self.catalog, clean_name(dataset, "dataset"), self._cache_results, translation), index_fn
         )
         if any(option is not None for option in (spec, index_fn, id_kind, time_zone, country)):
             db.declare(spec, id_kind, time_zone, country)

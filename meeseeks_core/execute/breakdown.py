@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import postings, ragged, rowsets, terms
-from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.programs import Members
-from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.execute import vocabulary
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.execute.vocabulary import Table, Vocabulary
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
-from meeseeks_core.fields.keyed import Keyed
+from meeseeks_core.fields.key import KeyKind
+from meeseeks_core.index import postings, ragged, rowsets, terms
+from meeseeks_core.index.column import Column
+from meeseeks_core.index.programs import Members
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, in_turns, together
 
@@ -144,9 +144,9 @@ def of_cells(
     kind = kind_of(context.field)
     cells = pl.concat((yield from together(part.take(context.field, rows.rows()) for part, rows in groups)))
     cells = cells.drop_nulls()
-    if isinstance(kind, Keyed) and wanted.containing:
+    if isinstance(kind, KeyKind) and wanted.containing:
         cells = cells.filter(kind.contain(cells, [wanted.containing]))
-    keys = kind.stored_keys(cells, context.spec) if isinstance(kind, Keyed) else cells
+    keys = kind.stored_keys(cells, context.spec) if isinstance(kind, KeyKind) else cells
     counted = pl.DataFrame({"cell": cells, "key": keys}).group_by("key").agg(pl.col("cell").first(), pl.len())
     best = (
         counted.filter(pl.col("len") >= wanted.at_least)

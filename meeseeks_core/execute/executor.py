@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from meeseeks_core.columns import programs, rowsets
-from meeseeks_core.columns.programs import Members
-from meeseeks_core.columns.selections import Materialized, Selection, all_of
 from meeseeks_core.errors import DataMissing, SnapshotExpired
 from meeseeks_core.execute import leaves
 from meeseeks_core.execute.layout import Layout
+from meeseeks_core.index import programs, rowsets
+from meeseeks_core.index.programs import Members
+from meeseeks_core.index.selections import Materialized, Selection, all_of
 from meeseeks_core.planner.plans import Plan
 from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.tasks import T, Task, together

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from weakref import WeakKeyDictionary
 
-from meeseeks_core.columns import rowsets
-from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.programs import Extent
-from meeseeks_core.columns.rowsets import RowSet
-from meeseeks_core.columns.selections import NOBODY_AT_ALL, Materialized, Selection
 from meeseeks_core.execute.parts import PartReader
+from meeseeks_core.index import rowsets
+from meeseeks_core.index.column import Column
+from meeseeks_core.index.programs import Extent
+from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.index.selections import NOBODY_AT_ALL, Materialized, Selection
 from meeseeks_core.spec import Field
 from meeseeks_core.storage.cache import Cache
 from meeseeks_core.storage.catalog import Version

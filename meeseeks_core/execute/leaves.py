@@ -7,11 +7,11 @@ from hashlib import blake2b
 from itertools import chain
 from typing import Any
 
-from meeseeks_core.columns import programs, rowsets
-from meeseeks_core.columns.rowsets import RowSet
-from meeseeks_core.columns.selections import EVERYONE, Materialized, Selection, any_of
 from meeseeks_core.execute import lists, ranking
 from meeseeks_core.execute.layout import Layout
+from meeseeks_core.index import programs, rowsets
+from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.index.selections import EVERYONE, Materialized, Selection, any_of
 from meeseeks_core.planner.plans import Given, Listed, Match, Plan, Union
 from meeseeks_core.query.tree import InSplit, Query
 from meeseeks_core.storage.catalog import Version

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import fingerprints, roaring, rowsets, texts
-from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.fingerprints import Fingerprints
-from meeseeks_core.columns.rowsets import RowSet
-from meeseeks_core.columns.selections import NOBODY_AT_ALL, Materialized, Selection, all_of, any_of
+from meeseeks_core.index import fingerprints, roaring, rowsets, texts
+from meeseeks_core.index.column import Column
+from meeseeks_core.index.fingerprints import Fingerprints
+from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.index.selections import NOBODY_AT_ALL, Materialized, Selection, all_of, any_of
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Bundle, Section
 from meeseeks_core.storage.metadata import Key

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import fingerprints, roaring, rowsets
-from meeseeks_core.columns.fingerprints import Fingerprints
-from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.fields import kind_of
+from meeseeks_core.index import fingerprints, roaring, rowsets
+from meeseeks_core.index.fingerprints import Fingerprints
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Bundle, Section

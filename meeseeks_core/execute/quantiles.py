@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meeseeks_core.columns import ranges, roaring
 from meeseeks_core.execute.parts import PartReader
+from meeseeks_core.index import ranges, roaring
 from meeseeks_core.spec import Field
 from meeseeks_core.storage.tasks import Task, together
 

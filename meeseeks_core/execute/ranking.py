@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meeseeks_core import kernels
-from meeseeks_core.columns import rowsets
-from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.common.scalars import LARGEST_EXACT
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields.identity import IDENTITY
+from meeseeks_core.index import rowsets
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.kernels import address_of, in_parallel
 from meeseeks_core.query.tree import InSplit
-from meeseeks_core.scalars import LARGEST_EXACT
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.tasks import Task, in_turns, together
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import terms, texts
-from meeseeks_core.folding import fold_all
+from meeseeks_core.common.folding import fold_all
+from meeseeks_core.index import terms, texts
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together

@@ -12,7 +12,7 @@ from itertools import islice
 from threading import Event
 from typing import Self
 
-from meeseeks_core.arguments import require
+from meeseeks_core.common.arguments import require
 from meeseeks_core.database import Database
 from meeseeks_core.errors import StorageError, UnknownDataset, WriteFailed
 from meeseeks_core.feed import letters
@@ -20,9 +20,9 @@ from meeseeks_core.feed.batch import Forbidden
 from meeseeks_core.feed.consumer import Consumer
 from meeseeks_core.feed.ledger import FeedStatus, Lane, Ledger
 from meeseeks_core.feed.letters import DeadLetter
+from meeseeks_core.feed.queue_server import QueueServer
 from meeseeks_core.feed.watching import FeedWatcher
-from meeseeks_core.keeping.traces import Traces
-from meeseeks_core.queue_server import QueueServer
+from meeseeks_core.maintenance.traces import Traces
 
 __all__ = ["DeadLetter", "Feed", "FeedStatus", "FeedWatcher"]
 

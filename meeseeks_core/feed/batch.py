@@ -7,12 +7,12 @@ from itertools import compress
 
 import polars as pl
 
+from meeseeks_core.common.folding import fold
 from meeseeks_core.errors import BadInput, StorageError, UnknownList
 from meeseeks_core.feed.letters import DeadLetter
 from meeseeks_core.feed.messages import Change, Delete, ListChange, Update, read_change
-from meeseeks_core.fields import keyed_kind_of
-from meeseeks_core.folding import fold
-from meeseeks_core.keeping.erased import Erased
+from meeseeks_core.fields import key_kind_of
+from meeseeks_core.maintenance.erased import Erased
 from meeseeks_core.spec import Spec
 from meeseeks_core.writing.transaction import Transaction
 
@@ -105,7 +105,7 @@ def _write_lists(tx: Transaction, changes: Changes, forbidden: Forbidden) -> Rea
 
 def _keys(entries: list[str], match_on: str | None, spec: Spec) -> list[str]:
     """Equal for entries that mean the same person."""
-    kind = keyed_kind_of(spec.field(match_on or "id"))
+    kind = key_kind_of(spec.field(match_on or "id"))
     return kind.keys(pl.Series(entries, dtype=pl.String), spec).to_list()
 
 

@@ -11,7 +11,7 @@ from meeseeks_core.database import Database
 from meeseeks_core.errors import MeeseeksError, StorageError, UnknownDataset
 from meeseeks_core.feed.batch import Batch, Forbidden
 from meeseeks_core.feed.ledger import Lane, Ledger
-from meeseeks_core.keeping.erased import Erased
+from meeseeks_core.maintenance.erased import Erased
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.storage.heartbeat import Heartbeat
 from meeseeks_core.storage.manifest import Manifest
@@ -121,7 +121,7 @@ class Consumer:
                 return last_attempt
             if lane is Lane.PROFILES:
                 erased = Erased.read(
-                    self._db.source.catalog, tx.before.dataset_id, self._ledger.pushed_after()
+                    self._db.handle.catalog, tx.before.dataset_id, self._ledger.pushed_after()
                 )
                 batch.drop_updates_of(erased, tx.spec)
             attempt = secrets.token_hex(4)
@@ -137,13 +137,13 @@ class Consumer:
             with self._db.transaction(dry_run=dry_run) as tx:
                 yield tx
             return
-        source = self._db.source
-        with Draft(source, lease=None) as draft, Snapshot(source, draft.before.version) as before:
+        handle = self._db.handle
+        with Draft(handle, lease=None) as draft, Snapshot(handle, draft.before.version) as before:
             draft.steps.append(partial(self._require_same_mark, draft.before.manifest))
             yield Transaction(draft, before, None)
             if not dry_run:
                 draft.commit()
-        source.catalog.collector.keep_collecting()
+        handle.catalog.collector.keep_collecting()
 
     def _require_same_mark(self, before: Manifest, now: Manifest) -> Manifest:
         """Does for list changes what the lease does for profiles."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from meeseeks_core.queue_server import QueueServer
+from meeseeks_core.feed.queue_server import QueueServer
 
 FORMAT = 1
 BATCH_MESSAGES = 50_000

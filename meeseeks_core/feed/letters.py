@@ -10,7 +10,7 @@ import orjson
 import xxhash
 
 from meeseeks_core import limits
-from meeseeks_core.keeping.traces import Traces
+from meeseeks_core.maintenance.traces import Traces
 
 
 @dataclass(frozen=True)

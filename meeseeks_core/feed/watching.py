@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import chain
 
 from meeseeks_core.feed.ledger import LEASE_SECONDS, OWN, WAITING, WATCHED, Ledger
-from meeseeks_core.queue_server import QueueServer
+from meeseeks_core.feed.queue_server import QueueServer
 
 # ARGV: how long being watched lasts in ms, then each dataset's name and ID. Returns the busy ones' IDs.
 _BUSY = f"""#!lua flags=allow-oom

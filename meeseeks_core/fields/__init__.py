@@ -7,7 +7,7 @@ from meeseeks_core.fields.date import Date
 from meeseeks_core.fields.email import Email
 from meeseeks_core.fields.events import Events
 from meeseeks_core.fields.identity import IDENTITY
-from meeseeks_core.fields.keyed import Keyed
+from meeseeks_core.fields.key import KeyKind
 from meeseeks_core.fields.number import Number
 from meeseeks_core.fields.phone import Phone
 from meeseeks_core.fields.tags import Tags
@@ -23,9 +23,9 @@ def kind_of(field: Field) -> Kind:
     return IDENTITY if field is ID else KINDS[field.kind]
 
 
-def keyed_kind_of(field: Field) -> Keyed:
+def key_kind_of(field: Field) -> KeyKind:
     kind = kind_of(field)
-    if not isinstance(kind, Keyed):
+    if not isinstance(kind, KeyKind):
         raise BadInput(
             f'People are matched by ID, email or phone, and "{field.name}" is of the kind {field.kind}.'
         )

@@ -14,15 +14,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from meeseeks_core import limits
-from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.rowsets import RowSet
-from meeseeks_core.columns.selections import Selection
-from meeseeks_core.columns.texts import may_start_with
+from meeseeks_core.common.folding import SPACES
+from meeseeks_core.common.forking import require_polars
+from meeseeks_core.common.scalars import as_text, is_missing
 from meeseeks_core.errors import BadInput, QueryError
-from meeseeks_core.folding import SPACES
-from meeseeks_core.forking import require_polars
+from meeseeks_core.index.column import Column
+from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.index.selections import Selection
+from meeseeks_core.index.texts import may_start_with
 from meeseeks_core.query.tree import Condition, Op
-from meeseeks_core.scalars import as_text, is_missing
 from meeseeks_core.spec import Field, Role, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft

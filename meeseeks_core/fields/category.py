@@ -3,15 +3,15 @@
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import ragged, terms
 from meeseeks_core.fields.base import Context
-from meeseeks_core.fields.worded import Worded
+from meeseeks_core.fields.term import TermKind
+from meeseeks_core.index import ragged, terms
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task
 
 
-class Category(Worded):
+class Category(TermKind):
     name = "category"
     description = "one value, such as a plan"
     roles = ("first_name", "last_name", "postcode", "country")

@@ -4,7 +4,7 @@ from functools import cache
 
 import polars as pl
 
-from meeseeks_core.folding import fold
+from meeseeks_core.common.folding import fold
 
 NAMES = ("alpha_2", "alpha_3", "name", "official_name", "common_name")
 EVERYDAY_NAMES = {

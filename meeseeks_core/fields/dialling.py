@@ -8,8 +8,8 @@ from functools import cache
 
 import polars as pl
 
+from meeseeks_core.common.folding import visible
 from meeseeks_core.fields.countries import country_code
-from meeseeks_core.folding import visible
 
 _LABEL = r"^[\p{L} .]+:"  # as in "tel:" and "Mobile:"
 _EXTENSION = r"(?i)(;?ext\.?=?|x|#)\s*\d+$"

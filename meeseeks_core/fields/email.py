@@ -2,13 +2,13 @@
 
 import polars as pl
 
+from meeseeks_core.common.folding import fold_all, visible
 from meeseeks_core.fields.base import without
-from meeseeks_core.fields.keyed import Keyed, Spelling
-from meeseeks_core.folding import fold_all, visible
+from meeseeks_core.fields.key import KeyKind, Spelling
 from meeseeks_core.spec import Spec
 
 
-class Email(Keyed):
+class Email(KeyKind):
     name = "email"
     description = "an email address"
     telltale = "@"

@@ -9,16 +9,16 @@ from functools import partial
 
 import numpy as np
 
-from meeseeks_core.columns import ragged, rowsets, timeline
-from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.ranges import Intervals
-from meeseeks_core.columns.rowsets import RowSet
-from meeseeks_core.columns.selections import NOBODY_AT_ALL, Selection, all_of
-from meeseeks_core.columns.timeline import Occurrences
 from meeseeks_core.fields import event_storage, moments
 from meeseeks_core.fields.base import Context, Matcher
 from meeseeks_core.fields.number import number_intervals
-from meeseeks_core.fields.worded import Choice
+from meeseeks_core.fields.term import Choice
+from meeseeks_core.index import ragged, rowsets, timeline
+from meeseeks_core.index.column import Column
+from meeseeks_core.index.ranges import Intervals
+from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.index.selections import NOBODY_AT_ALL, Selection, all_of
+from meeseeks_core.index.timeline import Occurrences
 from meeseeks_core.kernels import in_parallel
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.storage.arrays import Positions

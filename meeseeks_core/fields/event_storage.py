@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import ragged, ranges, terms, timeline
 from meeseeks_core.fields import moments
 from meeseeks_core.fields.base import OLDEST
+from meeseeks_core.index import ragged, ranges, terms, timeline
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.metadata import Key

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import ragged, terms
+from meeseeks_core.common.scalars import is_missing
 from meeseeks_core.fields import event_storage, moments
 from meeseeks_core.fields.base import Context, Matcher, Problems, Writes, cell_text, read_texts, text_series
 from meeseeks_core.fields.event_matching import Happened
 from meeseeks_core.fields.number import read_numbers
 from meeseeks_core.fields.ordered import InIntervals, Ordered
-from meeseeks_core.fields.worded import Worded
+from meeseeks_core.fields.term import TermKind
+from meeseeks_core.index import ragged, terms
 from meeseeks_core.query.tree import Condition
-from meeseeks_core.scalars import is_missing
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
@@ -25,7 +25,7 @@ _PARTS = ("value", "time", "amount")
 _SHAPE = "Events are a list, each (value, time) or (value, time, amount)."
 
 
-class Events(Worded, Ordered):
+class Events(TermKind, Ordered):
     name = "events"
     description = "things that happened, each with a time"
     several = timed = True

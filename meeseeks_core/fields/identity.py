@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from meeseeks_core import limits
-from meeseeks_core.columns import roaring, rowsets, texts
-from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.common.folding import trimmed, visible
+from meeseeks_core.common.scalars import LARGEST_EXACT
 from meeseeks_core.fields.base import Context, Problems, read_texts, where, without
 from meeseeks_core.fields.email import Email
-from meeseeks_core.folding import trimmed, visible
-from meeseeks_core.scalars import LARGEST_EXACT
+from meeseeks_core.index import roaring, rowsets, texts
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft

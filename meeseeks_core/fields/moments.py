@@ -12,9 +12,9 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from meeseeks_core.columns.ranges import Intervals
 from meeseeks_core.fields.base import Context, Problems, quoted, read_texts, where, without
 from meeseeks_core.fields.ordered import Span, intervals_of
+from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.query.tree import Op, Test
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.metadata import Key

@@ -6,11 +6,11 @@ from decimal import Decimal
 
 import polars as pl
 
-from meeseeks_core.columns.ranges import Intervals
+from meeseeks_core.common.scalars import LARGEST_EXACT
 from meeseeks_core.fields.base import Context, Matcher, Problems, quoted, read_texts, without
 from meeseeks_core.fields.ordered import InIntervals, OrderedValue, Span, intervals_of
+from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.query.tree import Condition, Test
-from meeseeks_core.scalars import LARGEST_EXACT
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _WHOLE = re.compile(r"[+-]?\d+(\.0*)?", re.ASCII)

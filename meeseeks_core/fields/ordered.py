@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from meeseeks_core.columns import ragged, ranges, roaring, scaling
-from meeseeks_core.columns.column import Column
-from meeseeks_core.columns.ranges import Intervals
-from meeseeks_core.columns.selections import Selection
 from meeseeks_core.fields.base import Context, Kind, Matcher
+from meeseeks_core.index import ragged, ranges, roaring, scaling
+from meeseeks_core.index.column import Column
+from meeseeks_core.index.ranges import Intervals
+from meeseeks_core.index.selections import Selection
 from meeseeks_core.query.tree import Test
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow

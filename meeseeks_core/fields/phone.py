@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from meeseeks_core.columns import roaring, rowsets, texts
-from meeseeks_core.columns.fingerprints import Fingerprints
-from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.common.folding import contain_any, fold_all, visible
 from meeseeks_core.fields.base import Context, Problems, without
 from meeseeks_core.fields.dialling import own_countries
-from meeseeks_core.fields.keyed import Keyed, Spelling, both
-from meeseeks_core.folding import contain_any, fold_all, visible
+from meeseeks_core.fields.key import KeyKind, Spelling, both
+from meeseeks_core.index import roaring, rowsets, texts
+from meeseeks_core.index.fingerprints import Fingerprints
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
@@ -22,7 +22,7 @@ _PUNCTUATION = r"[\s().\-/]"
 _ABROAD = Key[bool]("abroad")
 
 
-class Phone(Keyed):
+class Phone(KeyKind):
     name = "phone"
     description = "a phone number"
     settings = ("country",)

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import ragged, terms
-from meeseeks_core.columns.texts import may_start_with
+from meeseeks_core.common.folding import SPACES
 from meeseeks_core.fields.base import Context, Problems, cell_text, read_texts, text_series, without
-from meeseeks_core.fields.worded import Worded
-from meeseeks_core.folding import SPACES
+from meeseeks_core.fields.term import TermKind
+from meeseeks_core.index import ragged, terms
+from meeseeks_core.index.texts import may_start_with
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task
 
 
-class Tags(Worded):
+class Tags(TermKind):
     name = "tags"
     description = "several values, such as interests"
     several = True

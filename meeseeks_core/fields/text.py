@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from meeseeks_core.columns import ragged, roaring, texts
 from meeseeks_core.fields.base import Context, Kind
+from meeseeks_core.index import ragged, roaring, texts
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
-from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.fields.base import Context
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.query.tree import Query
 from meeseeks_core.spec import Field
 from meeseeks_core.storage.manifest import Manifest

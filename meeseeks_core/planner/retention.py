@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from meeseeks_core.columns.ranges import Intervals
 from meeseeks_core.fields import kind_of, moments
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.events import oldest_kept
 from meeseeks_core.fields.moments import END, Period
+from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.planner.context import Planning
 from meeseeks_core.planner.passes import with_leaves
 from meeseeks_core.query.tree import Condition, Or, Query, Test

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import get_args
 
 from meeseeks_core import limits
+from meeseeks_core.common.scalars import as_seed
 from meeseeks_core.errors import LimitExceeded, QueryError
 from meeseeks_core.query.tree import (
     Condition,
@@ -19,7 +20,6 @@ from meeseeks_core.query.tree import (
     Wrapper,
     not_a_clause,
 )
-from meeseeks_core.scalars import as_seed
 
 OPS = get_args(Op)
 NUMBER_OPS = ("in", "<", "<=", ">", ">=", "between")
@@ -91,12 +91,12 @@ def _check_clause(clause: object) -> int:
 def _check_events(condition: Condition) -> int:
     if condition.moment is None and condition.window is condition.times is condition.total is None:
         return 0
-    narrowings = (condition.window, DATE_OPS), (condition.times, TIMES_OPS), (condition.total, NUMBER_OPS)
+    qualifiers = (condition.window, DATE_OPS), (condition.times, TIMES_OPS), (condition.total, NUMBER_OPS)
     if condition.moment not in (None, "first", "last"):
         raise QueryError('The moment of an event is "first" or "last".')
-    if condition.moment and any(test for test, _ in narrowings):
+    if condition.moment and any(test for test, _ in qualifiers):
         raise QueryError(f"The {condition.moment} time is a date: it takes no window, times or total.")
-    characters = sum(_check_test(test, ops) for test, ops in narrowings if test)
+    characters = sum(_check_test(test, ops) for test, ops in qualifiers if test)
     if condition.times and len(condition.times.values) != 1:
         raise QueryError("A number of times is one number.")
     return characters

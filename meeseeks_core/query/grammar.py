@@ -23,8 +23,8 @@ RULES = r"""
     | _LIST value                                      -> in_list
     | _AUDIENCE value                                  -> in_audience
     | _SPLIT VALUE _CLOSE _BETWEEN VALUE _AND VALUE    -> in_split
-    | subject test narrowing*                          -> condition
-    | subject negated narrowing*                       -> negated_condition
+    | subject test qualifier*                          -> condition
+    | subject negated qualifier*                       -> negated_condition
 
 subject: NAME | MOMENT NAME _CLOSE
 
@@ -53,7 +53,7 @@ number_test: _EQUALS value                             -> is_in
     | _IN _THE _NEXT value _DAYS                       -> upcoming
     | _MORE _THAN value _DAYS _AGO                     -> ago
 
-narrowing: date_test                                   -> window
+qualifier: date_test                                   -> window
     | (_AT (LEAST | MOST) | EXACTLY) value _TIMES      -> times
     | _TOTAL number_test                               -> total
 

@@ -4,6 +4,7 @@ import json
 from reprlib import repr as short_repr
 from typing import Any
 
+from meeseeks_core.common.scalars import as_seed, as_texts
 from meeseeks_core.errors import QueryError
 from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length, too_deep
 from meeseeks_core.query.tree import (
@@ -22,14 +23,13 @@ from meeseeks_core.query.tree import (
     Test,
     Wrapper,
 )
-from meeseeks_core.scalars import as_seed, as_texts
 
 VERSION = 1
 GROUPS: dict[str, type[Group]] = {"and": And, "or": Or}
 WRAPPERS: dict[str, type[Wrapper]] = {"not": Not, "off": Off}
 NAMED: dict[str, type[InList | InAudience]] = {"list": InList, "audience": InAudience}
 KEYS: dict[type[Query], str] = {node: key for key, node in {**GROUPS, **WRAPPERS, **NAMED}.items()}
-NARROWINGS = ("window", "times", "total")
+QUALIFIERS = ("window", "times", "total")
 
 
 def to_json(query: Query) -> dict[str, Any]:
@@ -71,8 +71,8 @@ def _written(query: Query) -> dict[str, Any]:
             return {"split": {"seed": query.seed, "start": query.start, "end": query.end}}
         case Condition():
             moment = {"moment": query.moment} if query.moment else {}
-            narrowings = {key: _written_test(test) for key in NARROWINGS if (test := getattr(query, key))}
-            return {"field": query.field, **moment, **_written_test(query.test), **narrowings}
+            qualifiers = {key: _written_test(test) for key in QUALIFIERS if (test := getattr(query, key))}
+            return {"field": query.field, **moment, **_written_test(query.test), **qualifiers}
     return {"everyone": True}
 
 
@@ -109,8 +109,8 @@ class _Reader:
 
 
 def _condition(field: Any, moment: Any = None, **rest: Any) -> Condition:
-    narrowings = {key: _test(test) for key in NARROWINGS if (test := rest.pop(key, None)) is not None}
-    return Condition(field, _test(rest), moment, **narrowings)
+    qualifiers = {key: _test(test) for key in QUALIFIERS if (test := rest.pop(key, None)) is not None}
+    return Condition(field, _test(rest), moment, **qualifiers)
 
 
 def _test(node: Any) -> Test:

@@ -10,9 +10,9 @@ from numbers import Real
 from typing import Literal
 
 from meeseeks_core import limits
+from meeseeks_core.common.scalars import as_seed, as_texts
 from meeseeks_core.errors import BadInput, QueryError
 from meeseeks_core.query.tree import And, Condition, Everyone, InAudience, InList, InSplit, Op, Query, Test
-from meeseeks_core.scalars import as_seed, as_texts
 
 
 @dataclass(frozen=True, eq=False)

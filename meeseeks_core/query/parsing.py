@@ -124,7 +124,7 @@ def _op(token: Token) -> Op:
 
 Values = tuple[str, ...]
 Subject = dict[str, Any]
-Narrowing = tuple[str, Test]
+Qualifier = tuple[str, Test]
 
 
 @v_args(inline=True)
@@ -156,14 +156,14 @@ class _TreeBuilder(Transformer[Token, Query]):
             problem = "expected numbers, as in split(1) between 0 and 0.5"
             raise QuerySyntaxError(problem, (seed.start_pos or 0) + 1) from None
 
-    def condition(self, subject: Subject, test: Test, *narrowings: Narrowing) -> Query:
-        narrowed: dict[str, Any] = dict(narrowings)
-        if len(narrowed) < len(narrowings):
+    def condition(self, subject: Subject, test: Test, *qualifiers: Qualifier) -> Query:
+        narrowed: dict[str, Any] = dict(qualifiers)
+        if len(narrowed) < len(qualifiers):
             raise QueryError("A condition takes at most one window, one number of times and one total.")
         return Condition(test=test, **subject, **narrowed)
 
-    def negated_condition(self, subject: Subject, test: Test, *narrowings: Narrowing) -> Query:
-        return Not(self.condition(subject, test, *narrowings))
+    def negated_condition(self, subject: Subject, test: Test, *qualifiers: Qualifier) -> Query:
+        return Not(self.condition(subject, test, *qualifiers))
 
     def subject(self, *tokens: Token) -> Subject:
         moment = None if len(tokens) == 1 else "first" if tokens[0][0] in "fF" else "last"
@@ -202,13 +202,13 @@ class _TreeBuilder(Transformer[Token, Query]):
     def ago(self, days: Values) -> Test:
         return Test("ago", days)
 
-    def window(self, test: Test) -> Narrowing:
+    def window(self, test: Test) -> Qualifier:
         return "window", test
 
-    def times(self, bound: Token, number: Values) -> Narrowing:
+    def times(self, bound: Token, number: Values) -> Qualifier:
         return "times", Test(_op(bound), number)
 
-    def total(self, test: Test) -> Narrowing:
+    def total(self, test: Test) -> Qualifier:
         return "total", test
 
     def choice(self, values: str = "") -> Values:

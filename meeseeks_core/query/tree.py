@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Literal
 
+from meeseeks_core.common.scalars import as_texts
 from meeseeks_core.errors import QueryError
-from meeseeks_core.scalars import as_texts
 
 Op = Literal[
     "in",  # is, is any of, has any of, on a day

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import fingerprints, rowsets
-from meeseeks_core.columns.fingerprints import Fingerprints
-from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.execute.parts import PartReader
-from meeseeks_core.fields import keyed_kind_of
-from meeseeks_core.fields.keyed import Spelling
+from meeseeks_core.fields import key_kind_of
+from meeseeks_core.fields.key import Spelling
+from meeseeks_core.index import fingerprints, rowsets
+from meeseeks_core.index.fingerprints import Fingerprints
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import T
@@ -27,12 +27,12 @@ _HELD = pl.Schema({"part": pl.String, "row": pl.UInt32, "hash": pl.UInt64, "chec
 _ADDRESS = ["hash", "check"]
 
 
-def keyed_fields(spec: Spec) -> list[Field]:
+def key_fields(spec: Spec) -> list[Field]:
     return [field for field in spec.stored_fields if field.kind in ("id", "email", "phone")]
 
 
 def remembered(view: View, key: tuple[object, ...], make: Callable[[], T], weigh: Callable[[T], int]) -> T:
-    cache = view.source.catalog.cache
+    cache = view.handle.catalog.cache
     known: T | None = cache.get(key)
     return cache.put(key, made := make(), weigh(made)) if known is None else known
 
@@ -42,7 +42,7 @@ class Addresses:
 
     def __init__(self, view: View, part: PartReader, field: Field, spelling: Spelling) -> None:
         self._view, self._part, self._field = view, part, field
-        self._kind = keyed_kind_of(field)
+        self._kind = key_kind_of(field)
         self._spelling = None if field.kind == "phone" else spelling
         self._section = view.run(part.section(field))
         key = ("addresses", part.part.token, field.id, self._spelling)
@@ -101,8 +101,8 @@ class _Shared(NamedTuple):
 
 def _shared(view: View, spelling: Spelling) -> pl.DataFrame:
     """After a write, only the addresses of the new parts are looked for."""
-    cache, tokens = view.source.catalog.cache, frozenset(each.part.token for each in view.parts)
-    key = ("shared", view.manifest.id, spelling, tuple(field.id for field in keyed_fields(view.spec)))
+    cache, tokens = view.handle.catalog.cache, frozenset(each.part.token for each in view.parts)
+    key = ("shared", view.manifest.id, spelling, tuple(field.id for field in key_fields(view.spec)))
     known = cache.get(key) or _Shared(frozenset(), _HELD.to_frame())
     if known.tokens == tokens:
         return known.held
@@ -117,7 +117,7 @@ def _newly_shared(
     view: View, spelling: Spelling, new: Sequence[PartReader], old: Sequence[PartReader]
 ) -> list[pl.DataFrame]:
     def fields_of(parts: Sequence[PartReader]) -> list[tuple[str, Addresses]]:
-        fields = keyed_fields(view.spec)
+        fields = key_fields(view.spec)
         return [(part.part.token, Addresses(view, part, each, spelling)) for part in parts for each in fields]
 
     fresh = [(token, prints) for token, each in fields_of(new) for prints in each.every() if len(prints)]

@@ -13,16 +13,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import fingerprints, rowsets, texts
-from meeseeks_core.columns.fingerprints import Fingerprints
 from meeseeks_core.execute import lists
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import dialling
 from meeseeks_core.fields.email import email_addresses
 from meeseeks_core.fields.identity import IDENTITY
-from meeseeks_core.fields.keyed import Spelling
+from meeseeks_core.fields.key import Spelling
+from meeseeks_core.index import fingerprints, rowsets, texts
+from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.query.tree import InList
-from meeseeks_core.reading.addresses import Addresses, Rows, keyed_fields, remembered
+from meeseeks_core.reading.addresses import Addresses, Rows, key_fields, remembered
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section
@@ -66,7 +66,7 @@ class Entries:
 
     def pairs(self, part: PartReader) -> Pairs:
         spec = self._view.spec
-        fields = keyed_fields(spec) if self._anywhere else [self._saved_on]
+        fields = key_fields(spec) if self._anywhere else [self._saved_on]
 
         def search() -> Pairs:
             found = [_NO_PAIRS, *(pairs for field in fields for pairs in self._search(part, field))]

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from meeseeks_core.columns import rowsets
-from meeseeks_core.fields import dialling, keyed_kind_of
+from meeseeks_core.fields import dialling, key_kind_of
 from meeseeks_core.fields.base import text_series
 from meeseeks_core.fields.email import SPELLINGS, email_addresses
-from meeseeks_core.fields.keyed import Spelling
+from meeseeks_core.fields.key import Spelling
+from meeseeks_core.index import rowsets
 from meeseeks_core.query.tree import And, InList, Not, Or, Query, SharesAddress
 from meeseeks_core.reading import addresses, anywhere
 from meeseeks_core.reading.addresses import Rows, remembered
@@ -23,19 +23,19 @@ def rows_of(view: View, clause: InList | SharesAddress) -> Rows:
     """They may include dead rows."""
     if isinstance(clause, InList):
         return _listed(view, clause, None)
-    if not view.source.cache_results:
+    if not view.handle.cache_results:
         return _sharing(view, clause)
-    key = ("sharing", view.manifest.id, view.version.head, view.today, repr(clause), view.source.translation)
+    key = ("sharing", view.manifest.id, view.version.head, view.today, repr(clause), view.handle.translation)
     return remembered(view, key, lambda: _sharing(view, clause), _weigh)
 
 
 def barred_addresses(view: View, clause: SharesAddress) -> pl.Series:
     """The emails of its people and lists, as its format spells them, and each reading of their phones."""
-    spelling, fields = SPELLINGS.get(clause.format), addresses.keyed_fields(view.spec)
+    spelling, fields = SPELLINGS.get(clause.format), addresses.key_fields(view.spec)
     found = [text_series([])]
     for part, members in view.members(clause.clause):
         frame = view.run(part.frame(fields, members.rows()))
-        found += [keyed_kind_of(each).addresses(frame[each.id], view.spec, spelling) for each in fields]
+        found += [key_kind_of(each).addresses(frame[each.id], view.spec, spelling) for each in fields]
     numbers = dialling.numbers_in(pl.concat(found).str.strip_prefix("?"))
     found.append(dialling.abroad(numbers.filter("plus"))["key"])
     for listed in _covered_lists(clause.clause):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from meeseeks_core import limits
 from meeseeks_core.fields import kind_of
-from meeseeks_core.fields.worded import Worded
+from meeseeks_core.fields.term import TermKind
 from meeseeks_core.query import QueryLike
 from meeseeks_core.query.objects import Subject
 from meeseeks_core.query.tree import Query
@@ -139,7 +139,7 @@ def _common_values(
     view: Snapshot, query: QueryLike, names: Iterable[str] | None, floor: int
 ) -> list[tuple[str, str, int]]:
     if names is None:
-        names = [field.name for field in view.spec.fields if isinstance(kind_of(field), Worded)]
+        names = [field.name for field in view.spec.fields if isinstance(kind_of(field), TermKind)]
     fields = [view.spec.field(name) for name in names]
     return [
         (field.name, value, people)

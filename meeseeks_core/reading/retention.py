@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from meeseeks_core.common.folding import fold
 from meeseeks_core.execute.breakdown import Wanted
 from meeseeks_core.fields import kind_of
-from meeseeks_core.folding import fold
 from meeseeks_core.planner import retention
 from meeseeks_core.query import QueryLike
 from meeseeks_core.query.tree import Condition, Test

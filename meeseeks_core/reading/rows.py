@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from meeseeks_core.ahead import ahead
-from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.common.prefetch import prefetch
 from meeseeks_core.execute import ranking
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.phone import Phone
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.reading import retention
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, OBJECT, Field
@@ -32,7 +32,7 @@ def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl
             for start in range(0, len(rows), step):
                 yield view.run(part.frame(fields, rows[start : start + step]))
 
-    return ahead(frames())
+    return prefetch(frames())
 
 
 def sampled(
@@ -62,7 +62,7 @@ def empty(fields: Sequence[Field]) -> pl.DataFrame:
 
 def show(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> pl.DataFrame:
     """Stored rows with the names and types that callers know. `fields` starts with the ID."""
-    columns = [view.source.translation.outward(frame[ID.id])]
+    columns = [view.handle.translation.outward(frame[ID.id])]
     sections = view.run(together(map(view.sections, fields[1:])))
     for field, own in zip(fields[1:], sections, strict=True):
         columns.append(kind_of(field).show(frame[field.id], view.context(field), own).alias(field.name))
@@ -76,7 +76,7 @@ def with_international_phones(frame: pl.DataFrame, fields: Sequence[Field]) -> p
 
 def to_dicts(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> list[dict[str, Any]]:
     frame = retention.hidden(view, frame, fields)
-    columns = [view.source.translation.outward(frame[ID.id]).to_list()]
+    columns = [view.handle.translation.outward(frame[ID.id]).to_list()]
     columns += [kind_of(field).to_python(frame[field.id], view.context(field)) for field in fields[1:]]
     names = [field.name for field in fields]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -12,21 +12,21 @@ from typing import Any, Self
 import polars as pl
 
 from meeseeks_core import limits
-from meeseeks_core.arguments import require
-from meeseeks_core.columns import fingerprints, rowsets
+from meeseeks_core.common.arguments import require
+from meeseeks_core.common.folding import fold
+from meeseeks_core.common.scalars import as_seed, as_text, as_texts
 from meeseeks_core.errors import BadInput, UnknownPerson
 from meeseeks_core.execute import breakdown, lists, quantiles, ranking
-from meeseeks_core.fields import keyed_kind_of, kind_of
+from meeseeks_core.fields import key_kind_of, kind_of
 from meeseeks_core.fields.ordered import Ordered
-from meeseeks_core.fields.worded import Worded
-from meeseeks_core.folding import fold
+from meeseeks_core.fields.term import TermKind
+from meeseeks_core.index import fingerprints, rowsets
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import split_groups
 from meeseeks_core.query.tree import Condition, InList, Query, SharesAddress
 from meeseeks_core.reading import barring, insights, retention, rows
 from meeseeks_core.reading.anywhere import unmatched
-from meeseeks_core.reading.view import Source, View
-from meeseeks_core.scalars import as_seed, as_text, as_texts
+from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.tasks import together
@@ -57,9 +57,9 @@ class Verdict:
 
 
 class Snapshot:
-    def __init__(self, source: Source, version: Version) -> None:
-        self._view = View(source, version)
-        self._pin = source.catalog.pin(version)
+    def __init__(self, handle: Handle, version: Version) -> None:
+        self._view = View(handle, version)
+        self._pin = handle.catalog.pin(version)
         self.spec = version.manifest.spec
         self.marks: Mapping[str, str] = version.manifest.marks
         self.dataset_id = version.manifest.id
@@ -112,7 +112,7 @@ class Snapshot:
         sample = Sample((), ranking.draw_seed() if seed is None else as_seed(seed))
         for frame in rows.sampled(view, view.members(query), chosen, _sample_size(k), sample.seed):
             if fields is None:
-                sample += view.source.translation.outward(frame[ID.id]).to_list()
+                sample += view.handle.translation.outward(frame[ID.id]).to_list()
             else:
                 sample += rows.to_dicts(view, frame, chosen)
         return sample
@@ -175,7 +175,7 @@ class Snapshot:
         found = view.find(keyed, view.entries(keyed, values))
         ids = view.run(together(part.take(ID, own) for part, own, _ in found))
         frames = [
-            pl.DataFrame({"index": places, "id": view.source.translation.outward(own)}, _MATCHES)
+            pl.DataFrame({"index": places, "id": view.handle.translation.outward(own)}, _MATCHES)
             for (_, _, places), own in zip(found, ids, strict=True)
         ]
         return pl.concat([_MATCHES.to_frame(), *frames]).sort("index")
@@ -216,7 +216,7 @@ class Snapshot:
             return retention.commonest(
                 self, query, chosen, lambda more: view.run(breakdown.of_words(column, members, more)), wanted
             )
-        if isinstance(kind_of(chosen), Worded):
+        if isinstance(kind_of(chosen), TermKind):
             return view.run(breakdown.of_words(column, members, wanted))
         return view.run(breakdown.of_cells(view.context(chosen), view.members(query), wanted))
 
@@ -263,14 +263,14 @@ class Snapshot:
         view, stored = self._view, self._view.manifest.list(name)
         entries = view.run(lists.entries([view.version.bundles[piece.token] for piece in stored.pieces]))
         texts = entries.filter("present")["text"].drop_nulls()
-        yield view.source.translation.outward(texts) if stored.match_on == ID.id else texts
+        yield view.handle.translation.outward(texts) if stored.match_on == ID.id else texts
 
     def unmatched(self, name: str, *, anywhere: bool = False, among: pl.Series | None = None) -> pl.Series:
         """A list's entries that are nobody now. With `anywhere`, in no ID, email or phone field."""
         view, stored = self._view, self._view.manifest.list(name)
         wanted = None if among is None else fingerprints.of(self._keys(stored.match_on, among))
         texts = unmatched(view, InList(stored.id, bool(anywhere)), wanted)
-        return view.source.translation.outward(texts) if stored.match_on == ID.id else texts
+        return view.handle.translation.outward(texts) if stored.match_on == ID.id else texts
 
     def entries_besides(self, name: str, others: pl.Series) -> pl.Series:
         """A list's entries that are not among the others, however those are spelled."""
@@ -279,7 +279,7 @@ class Snapshot:
 
     def _keys(self, match_on: str, entries: pl.Series) -> pl.Series:
         field = self.spec.field(match_on)
-        return keyed_kind_of(field).keys(self._view.entries(field, entries), self.spec)
+        return key_kind_of(field).keys(self._view.entries(field, entries), self.spec)
 
     def barred_addresses(self, query: QueryLike, format: str = "csv") -> pl.Series:
         """The emails and phones by which `SharesAddress` leaves people out, for `Format.carries`."""

@@ -12,33 +12,33 @@ from typing import Any
 import polars as pl
 
 from meeseeks_core import planner
-from meeseeks_core.columns import fingerprints
-from meeseeks_core.columns.programs import Members
-from meeseeks_core.columns.rowsets import RowSet
+from meeseeks_core.common.scalars import as_texts
 from meeseeks_core.errors import BadInput
 from meeseeks_core.execute.executor import Executor
 from meeseeks_core.execute.layout import Layout
 from meeseeks_core.execute.parts import PartReader
-from meeseeks_core.fields import keyed_kind_of
+from meeseeks_core.fields import key_kind_of
 from meeseeks_core.fields.base import Context, cell_text, read_texts, text_series
+from meeseeks_core.index import fingerprints
+from meeseeks_core.index.programs import Members
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.planner.context import Planning
 from meeseeks_core.planner.plans import Plan
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.reading import barring
-from meeseeks_core.scalars import as_texts
+from meeseeks_core.reading.translation import Translation
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.tasks import T, Task, together
-from meeseeks_core.translation import Translation
 
 # A part, its rows that match, and the entry that each matches.
 Found = tuple[PartReader, Positions, Positions]
 
 
 @dataclass(frozen=True)
-class Source:
+class Handle:
     """A dataset, and how this caller uses it."""
 
     catalog: Catalog
@@ -48,14 +48,14 @@ class Source:
 
 
 class View:
-    def __init__(self, source: Source, version: Version) -> None:
-        self.source = source
+    def __init__(self, handle: Handle, version: Version) -> None:
+        self.handle = handle
         self.version = version
         self.manifest = version.manifest
         self.spec = version.manifest.spec
-        self.layout = Layout.of(version, source.catalog.cache)
+        self.layout = Layout.of(version, handle.catalog.cache)
         self.parts = self.layout.parts
-        self.executor = Executor(source.catalog, source.name, version, self.layout, source.cache_results)
+        self.executor = Executor(handle.catalog, handle.name, version, self.layout, handle.cache_results)
 
     @cached_property
     def today(self) -> date:
@@ -63,7 +63,7 @@ class View:
 
     @contextmanager
     def pinned(self) -> Iterator[View]:
-        pin = self.source.catalog.pin(self.version)
+        pin = self.handle.catalog.pin(self.version)
         try:
             yield self
         finally:
@@ -76,7 +76,7 @@ class View:
         return self.executor.run(task)
 
     def plan(self, queries: Iterable[QueryLike]) -> Plan:
-        translation = self.source.translation
+        translation = self.handle.translation
         stored_id = translation.stored_id if translation.id_to_iid else None
         planning = Planning(self.manifest, self.today, partial(barring.rows_of, self), stored_id)
         return planner.plan(map(as_query, queries), planning)
@@ -105,11 +105,11 @@ class View:
         texts, more = read_texts(given)
         for problem in (problems | more).values():
             raise BadInput(problem)
-        texts, _ = read_texts(keyed_kind_of(field).clean(texts, self.spec).str.strip_chars())
-        return self.source.translation.inward(texts) if field is ID else texts
+        texts, _ = read_texts(key_kind_of(field).clean(texts, self.spec).str.strip_chars())
+        return self.handle.translation.inward(texts) if field is ID else texts
 
     def find(self, field: Field, entries: pl.Series) -> list[Found]:
-        return self.locate(field, keyed_kind_of(field).prints(entries, self.spec), self.parts)
+        return self.locate(field, key_kind_of(field).prints(entries, self.spec), self.parts)
 
     def locate(
         self, field: Field, wanted: fingerprints.Fingerprints, parts: Sequence[PartReader]

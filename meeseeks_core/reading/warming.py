@@ -6,13 +6,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import postings_index
-from meeseeks_core.columns.postings import POSTINGS
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
+from meeseeks_core.index import postings_index
+from meeseeks_core.index.postings import POSTINGS
 from meeseeks_core.query.tree import Condition, InList, Test
 from meeseeks_core.reading.snapshot import Snapshot
-from meeseeks_core.reading.view import Source, View
+from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.storage.arrays import Array
 from meeseeks_core.storage.cache_folder import CacheFolder
 from meeseeks_core.storage.tasks import Task, together
@@ -23,11 +23,11 @@ _WARMED_FIELDS = 100
 Maker = Callable[[], Task[NDArray[Any]]]
 
 
-def warm(source: Source) -> None:
-    version = source.catalog.existing(source.name)
-    with Snapshot(source, version) as snapshot:
-        if folder := source.catalog.cache_folder:
-            _map_parts(View(source, version), folder)
+def warm(handle: Handle) -> None:
+    version = handle.catalog.existing(handle.name)
+    with Snapshot(handle, version) as snapshot:
+        if folder := handle.catalog.cache_folder:
+            _map_parts(View(handle, version), folder)
         for field in snapshot.spec.fields[:_WARMED_FIELDS]:
             kind = kind_of(field)
             snapshot.count(Condition(field.id, Test("set")))
@@ -60,4 +60,4 @@ def _contents(view: View, part: PartReader) -> Iterator[tuple[str, Maker]]:
 
 def _made(view: View, token: str, maker: Maker) -> NDArray[Any] | None:
     """Nothing for a part that has since been replaced, since it may hold someone who was erased."""
-    return view.run(maker()) if token in view.source.catalog.read(view.source.name).bundles else None
+    return view.run(maker()) if token in view.handle.catalog.read(view.handle.name).bundles else None

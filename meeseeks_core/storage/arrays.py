@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from meeseeks_core.storage import keys, triples
 from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.checksums import PAGE, SEALED_PAGE, unseal_pages
 from meeseeks_core.storage.metadata import ArrayKey
-from meeseeks_core.storage.sealing import PAGE, SEALED_PAGE, unseal_pages
 from meeseeks_core.storage.server import Command
 from meeseeks_core.storage.tasks import Task
 

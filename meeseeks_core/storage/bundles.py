@@ -18,8 +18,8 @@ from xxhash import xxh3_64_intdigest
 from meeseeks_core.errors import DataDamaged, DataMissing
 from meeseeks_core.storage import keys, metadata, triples
 from meeseeks_core.storage.cache import Cache
+from meeseeks_core.storage.checksums import seal, seal_pages, unseal
 from meeseeks_core.storage.metadata import ArrayKey
-from meeseeks_core.storage.sealing import seal, seal_pages, unseal
 from meeseeks_core.storage.server import Command
 from meeseeks_core.storage.shards import Shards
 from meeseeks_core.storage.tasks import T, Task

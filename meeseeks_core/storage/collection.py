@@ -12,10 +12,10 @@ import orjson
 from meeseeks_core.errors import StorageError
 from meeseeks_core.storage import keys
 from meeseeks_core.storage.bundles import ARRAY_NAMES, UPLOAD_BYTES, BundleDraft
+from meeseeks_core.storage.checksums import unseal
 from meeseeks_core.storage.heartbeat import INTERVAL, Heartbeat
 from meeseeks_core.storage.manifest import Place
 from meeseeks_core.storage.roster import outdated
-from meeseeks_core.storage.sealing import unseal
 from meeseeks_core.storage.server import WRITE_TIMEOUT, Command
 from meeseeks_core.storage.shards import Shards
 from meeseeks_core.storage.tasks import Request

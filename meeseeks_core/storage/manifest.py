@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from meeseeks_core.common.folding import fold
 from meeseeks_core.errors import UnknownList
-from meeseeks_core.folding import fold
 from meeseeks_core.spec import Field, Spec
-from meeseeks_core.storage.sealing import seal_record, unseal_record
+from meeseeks_core.storage.checksums import seal_record, unseal_record
 
 Place = tuple[str, str]  # a bundle's shard and token
 # Ends the ID of what a list held before it was replaced. That is stored as a list of its own, so that

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from meeseeks_core.errors import ShardRefused, StorageError
 from meeseeks_core.storage import keys
+from meeseeks_core.storage.checksums import seal_record, unseal_record
 from meeseeks_core.storage.cluster import open_server
-from meeseeks_core.storage.sealing import seal_record, unseal_record
 from meeseeks_core.storage.server import IN_A_CLUSTER, WRITE_TIMEOUT, Node, Server, demoted
 
 # KEYS: the shard. ARGV: the roster's version, the roster, a commit that the shard must have seen.

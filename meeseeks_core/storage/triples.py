@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meeseeks_core.storage.sealing import PAGE
+from meeseeks_core.storage.checksums import PAGE
 
 _BITS = 21
 _WORDS = PAGE // 4

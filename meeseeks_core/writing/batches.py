@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import ragged
 from meeseeks_core.errors import BadInput, UnknownField
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context, Problems, quoted
+from meeseeks_core.index import ragged
+from meeseeks_core.reading.translation import Translation
 from meeseeks_core.spec import ID, Field, Spec
-from meeseeks_core.translation import Translation
 
 Profiles = Iterable[Any] | pl.DataFrame
 

@@ -11,12 +11,12 @@ from typing import Self
 
 import polars as pl
 
-from meeseeks_core.columns import roaring, rowsets
 from meeseeks_core.errors import BadInput, WriteFailed
 from meeseeks_core.execute.parts import DEAD, PartReader
 from meeseeks_core.fields.phone import in_default_country
+from meeseeks_core.index import roaring, rowsets
 from meeseeks_core.reading import rows as reading_rows
-from meeseeks_core.reading.view import Source, View
+from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
 from meeseeks_core.storage.catalog import Version
@@ -32,11 +32,11 @@ Progress = Callable[[int, int], None]
 class Draft:
     """With no lease it commits only its `steps`, which must leave the parts and the spec alone."""
 
-    def __init__(self, source: Source, lease: Lease | None) -> None:
-        self.before = View(source, source.catalog.read(source.name))
+    def __init__(self, handle: Handle, lease: Lease | None) -> None:
+        self.before = View(handle, handle.catalog.read(handle.name))
         self.spec = self.before.spec
         self.steps: list[Callable[[Manifest], Manifest]] = []  # further changes, made at the commit
-        self._catalog = source.catalog
+        self._catalog = handle.catalog
         self._lease = lease
         self._clock = Clock.of(self.before.manifest, self.before.today)
         self._parts = {each.part.token: each for each in self.before.parts}
@@ -121,7 +121,7 @@ class Draft:
                 manifest = step(manifest)
             return manifest
 
-        self._catalog.commit(self.before.source.name, change, [self._lease] if self._lease else [])
+        self._catalog.commit(self.before.handle.name, change, [self._lease] if self._lease else [])
 
     def _with_parts(self, manifest: Manifest, parts: tuple[Part, ...]) -> Manifest:
         if (manifest.parts, manifest.spec) != (self.before.manifest.parts, self.before.spec):

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from meeseeks_core.columns import rowsets
-from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.errors import SnapshotExpired
 from meeseeks_core.execute.parts import PartReader
+from meeseeks_core.index import rowsets
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.query import QueryLike
 from meeseeks_core.reading.rows import Members
-from meeseeks_core.reading.view import Source, View
+from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.manifest import Manifest, Piece
@@ -22,9 +22,9 @@ from meeseeks_core.writing.lists import ListReport, ListWriter
 from meeseeks_core.writing.specifying import clean_name
 
 
-def freeze(source: Source, name: str, query: QueryLike, progress: Progress | None) -> ListReport:
-    catalog, name = source.catalog, clean_name(name, "list")
-    with View(source, catalog.existing(source.name)).pinned() as view, catalog.uploads() as uploads:
+def freeze(handle: Handle, name: str, query: QueryLike, progress: Progress | None) -> ListReport:
+    catalog, name = handle.catalog, clean_name(name, "list")
+    with View(handle, catalog.existing(handle.name)).pinned() as view, catalog.uploads() as uploads:
         lists.require_unused(view.manifest, name)
         writer, size, pieces = ListWriter(view, uploads), view.select(query).size, list[Piece]()
         for batch in _batches(view.members(query)):
@@ -43,7 +43,7 @@ def freeze(source: Source, name: str, query: QueryLike, progress: Progress | Non
             lists.require_unused(now, name)
             return lists.with_list(now, frozen)
 
-        catalog.commit(source.name, apply)
+        catalog.commit(handle.name, apply)
     catalog.collector.keep_collecting()
     return ListReport(read=size, matched=size, unknown=0, duplicates=0, changed=size, size=size)
 

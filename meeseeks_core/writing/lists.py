@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import fingerprints, roaring, texts
-from meeseeks_core.columns.rowsets import RowSet
 from meeseeks_core.errors import BadInput
 from meeseeks_core.execute import lists
-from meeseeks_core.fields import keyed_kind_of
-from meeseeks_core.reading.view import Source, View
+from meeseeks_core.fields import key_kind_of
+from meeseeks_core.index import fingerprints, roaring, texts
+from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, Field, Spec
 from meeseeks_core.storage.bundles import Bundle, BundleDraft, SectionDraft
 from meeseeks_core.storage.catalog import Version
@@ -46,7 +46,7 @@ class ListWriter:
         self._uploads = uploads
 
     def bundles(self, pieces: tuple[Piece, ...]) -> list[Bundle]:
-        return [self._view.source.catalog.bundle(piece.shard, piece.token) for piece in pieces]
+        return [self._view.handle.catalog.bundle(piece.shard, piece.token) for piece in pieces]
 
     def entries(self, pieces: tuple[Piece, ...]) -> pl.DataFrame:
         return self._view.run(lists.entries(self.bundles(pieces)))
@@ -107,7 +107,7 @@ class ListWriter:
 
 
 def hashed_entries(entries: pl.Series, field: Field, spec: Spec, *, present: bool) -> pl.DataFrame:
-    hashed = fingerprints.hash_keys(keyed_kind_of(field).keys(entries, spec))
+    hashed = fingerprints.hash_keys(key_kind_of(field).keys(entries, spec))
     return hashed.with_columns(text=entries, present=pl.lit(present))
 
 
@@ -219,12 +219,12 @@ def _field_of_list(manifest: Manifest, name: str, action: Action, match_on: str 
     """Unless told, a new or replaced list matches on the ID, and any other as it did."""
     found = None if action == "replace" else manifest.find_list(clean_name(name, "list"))
     field = manifest.spec.field(match_on or (found.match_on if found else ID.id))
-    keyed_kind_of(field)
+    key_kind_of(field)
     return field
 
 
 def edit(
-    source: Source,
+    handle: Handle,
     name: str,
     action: Action,
     entries: object,
@@ -233,8 +233,8 @@ def edit(
     dry_run: bool = False,
     keep_previous: bool = False,
 ) -> ListReport:
-    catalog = source.catalog
-    with View(source, catalog.read(source.name)).pinned() as view, catalog.uploads() as uploads:
+    catalog = handle.catalog
+    with View(handle, catalog.read(handle.name)).pinned() as view, catalog.uploads() as uploads:
         field = _field_of_list(view.manifest, name, action, match_on)
         change, writer = (
             ListEdit(
@@ -249,14 +249,14 @@ def edit(
         apply(view.version)
         change.match(view)  # before the commit: an error after it would hide that the list has changed
         if not dry_run:
-            catalog.commit(source.name, apply)
+            catalog.commit(handle.name, apply)
     catalog.collector.keep_collecting()
     return change.report()
 
 
-def put_back(source: Source, name: str, *, keep_current: bool) -> None:
-    catalog = source.catalog
-    with View(source, catalog.read(source.name)).pinned() as view, catalog.uploads() as uploads:
+def put_back(handle: Handle, name: str, *, keep_current: bool) -> None:
+    catalog = handle.catalog
+    with View(handle, catalog.read(handle.name)).pinned() as view, catalog.uploads() as uploads:
 
         def apply(version: Version) -> Manifest:
             manifest = version.manifest
@@ -269,7 +269,7 @@ def put_back(source: Source, name: str, *, keep_current: bool) -> None:
             back = replace(previous, id=stored.id, name=stored.name)
             return with_previous(with_list(manifest, back), stored, stored)
 
-        catalog.commit(source.name, apply)
+        catalog.commit(handle.name, apply)
     catalog.collector.keep_collecting()
 
 

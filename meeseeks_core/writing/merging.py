@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.columns import fingerprints, ragged
-from meeseeks_core.columns.fingerprints import Fingerprints
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Writes
+from meeseeks_core.index import fingerprints, ragged
+from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.spec import ID, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.writing.batches import Batch

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import ragged
+from meeseeks_core.common.scalars import as_text
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context, Problems, text_series, without
+from meeseeks_core.index import ragged
 from meeseeks_core.reading import rows
 from meeseeks_core.reading.view import View
-from meeseeks_core.scalars import as_text
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.writing.draft import Draft, Progress
 

@@ -7,10 +7,10 @@ from typing import Any, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from meeseeks_core import limits
+from meeseeks_core.common.folding import SPACES
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import KINDS
 from meeseeks_core.fields.base import quoted
-from meeseeks_core.folding import SPACES
 from meeseeks_core.spec import ID, Field, IdKind, Role, Spec
 
 Definitions = Mapping[str, str | Mapping[str, Any]]

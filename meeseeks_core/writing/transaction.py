@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from meeseeks_core.columns import fingerprints
-from meeseeks_core.columns.fingerprints import Fingerprints
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields.identity import IDENTITY
+from meeseeks_core.index import fingerprints
+from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.reading.view import Found
 from meeseeks_core.spec import ID, IdKind, Spec
@@ -114,7 +114,7 @@ class Transaction:
         start = 0
         for chunk in chunks(profiles):
             chunk = self._indexed(chunk)
-            reader = BatchReader(self.spec, self._draft.today, self._draft.before.source.translation)
+            reader = BatchReader(self.spec, self._draft.today, self._draft.before.handle.translation)
             batch = replace(reader.read(chunk), whole=whole)
             if reader.problems and not skip_bad:
                 raise reader.first_error(batch, start)

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from meeseeks_core.execute.parts import PartReader
-from meeseeks_core.fields import keyed_kind_of, phone
+from meeseeks_core.fields import key_kind_of, phone
 from meeseeks_core.fields.base import text_series
 from meeseeks_core.fields.identity import IDENTITY
-from meeseeks_core.reading.addresses import keyed_fields
-from meeseeks_core.reading.view import Source, View
+from meeseeks_core.reading.addresses import key_fields
+from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.lease import Lease
 from meeseeks_core.storage.manifest import KEY_RULES, Manifest, StoredList
@@ -27,10 +27,10 @@ def is_due(manifest: Manifest) -> bool:
     return manifest.key_rules < KEY_RULES
 
 
-def upgrade(source: Source, lease: Lease) -> None:
-    if not is_due(source.catalog.read(source.name).manifest):
+def upgrade(handle: Handle, lease: Lease) -> None:
+    if not is_due(handle.catalog.read(handle.name).manifest):
         return
-    with Draft(source, lease) as draft:
+    with Draft(handle, lease) as draft:
         view = draft.before
         parts = [part for part in view.parts if _is_outdated(view, part)]
         twins = _twins(view, parts)
@@ -41,7 +41,7 @@ def upgrade(source: Source, lease: Lease) -> None:
         log.warning(
             'In "%s", %d IDs differed from another only by invisible characters. Their profiles were kept. '
             'Find them with the query: id contains "(duplicate"',
-            source.name,
+            handle.name,
             len(twins),
         )
 
@@ -49,7 +49,7 @@ def upgrade(source: Source, lease: Lease) -> None:
 def _is_outdated(view: View, part: PartReader) -> bool:
     """Dead rows count: an erasure must still find them."""
     spec, rows = view.spec, np.arange(part.part.rows)
-    for field in keyed_fields(spec):
+    for field in key_fields(spec):
         cells = view.run(part.take(field, rows))
         if _were_misread(field, cells.struct["text"] if field.kind == "phone" else cells, view).any():
             return True
@@ -61,7 +61,7 @@ def _is_outdated(view: View, part: PartReader) -> bool:
 
 
 def _were_misread(field: Field, texts: pl.Series, view: View) -> pl.Series:
-    changed = keyed_kind_of(field).clean(texts, view.spec).ne_missing(texts)
+    changed = key_kind_of(field).clean(texts, view.spec).ne_missing(texts)
     is_email = texts.str.contains("@", literal=True).fill_null(False)
     return changed | is_email if field.kind == "phone" else changed
 
@@ -83,10 +83,10 @@ def _twins(view: View, parts: list[PartReader]) -> dict[str, str]:
 
 def _read_again(view: View, twins: dict[str, str], cells: pl.DataFrame) -> pl.DataFrame:
     cells = cells.with_columns(cells[ID.id].replace(twins))
-    for field in keyed_fields(view.spec):
+    for field in key_fields(view.spec):
         texts = cells[field.id].struct["text"] if field.kind == "phone" else cells[field.id]
         if (misread := _were_misread(field, texts, view)).any():
-            again, _ = keyed_kind_of(field).read(texts.set(~misread, None), view.context(field))
+            again, _ = key_kind_of(field).read(texts.set(~misread, None), view.context(field))
             cells = cells.with_columns(again.zip_with(misread, cells[field.id]).alias(field.id))
     return cells
 

@@ -8,7 +8,7 @@ def test_values_that_nobody_has_are_weighed_for_every_part(connect):
     for size in (8, 64, 512):
         for part in range(6):
             db.index_many({"id": f"{size} {part} {row}", "plan": "gold"} for row in range(size))
-    cache = db.source.catalog.cache
+    cache = db.handle.catalog.cache
     db.count("plan = gold")
     cache.clear()
     tracemalloc.start()

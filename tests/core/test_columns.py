@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import meeseeks_core as mc
-from meeseeks_core.columns import fingerprints, inverting, ragged, scaling, texts, timeline
 from meeseeks_core.execute import breakdown
 from meeseeks_core.fields import moments
+from meeseeks_core.index import fingerprints, inverting, ragged, scaling, texts, timeline
 from meeseeks_core.storage import arrays
 from meeseeks_core.writing import building
 

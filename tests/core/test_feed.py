@@ -9,7 +9,7 @@ import pytest
 
 import meeseeks_core as mc
 from meeseeks_core.feed import ledger
-from meeseeks_core.queue_server import QueueServer
+from meeseeks_core.feed.queue_server import QueueServer
 from meeseeks_core.storage.server import Node
 from meeseeks_core.writing.transaction import Transaction
 from tests.core.model import Model

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import meeseeks_core as mc
-from meeseeks_core import queue_server, queues
+from meeseeks_core.feed import queue_server, queues
 
 
 @pytest.fixture

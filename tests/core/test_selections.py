@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from meeseeks_core.columns import programs, roaring, rowsets
-from meeseeks_core.columns.programs import Extent
-from meeseeks_core.columns.selections import EVERYONE, Materialized, Sets, all_of, any_of
+from meeseeks_core.index import programs, roaring, rowsets
+from meeseeks_core.index.programs import Extent
+from meeseeks_core.index.selections import EVERYONE, Materialized, Sets, all_of, any_of
 
 EXTENT = Extent([70_000, 1, 9_000, 64])
 SHARES = (0, 0.0001, 0.001, 0.007, 0.02, 0.1, 0.5, 0.95, 0.9999, 1)

@@ -20,7 +20,7 @@ def db(connect):
 
 
 def in_line(db):
-    return db.source.catalog.shards.home.call("LLEN", keys.line(db.name))
+    return db.handle.catalog.shards.home.call("LLEN", keys.line(db.name))
 
 
 def test_writes_apply_in_the_order_in_which_they_came(db):
@@ -98,12 +98,12 @@ def test_a_receipt_is_stored_only_by_a_commit(db):
         db.update({"id": "a"})
     with write_options(receipt=lambda: ("second", ""), before_commit=refuse), pytest.raises(mc.WriteFailed):
         db.update({"id": "b"})
-    assert (db.source.catalog.receipts(), db.count()) == ({"first": "é"}, 1)
+    assert (db.handle.catalog.receipts(), db.count()) == ({"first": "é"}, 1)
 
 
 def test_a_long_write_keeps_only_its_own_datasets_old_data(db, connect, monkeypatch):
     timings.shorten(monkeypatch.setattr, slack=10)
-    other, catalog = connect({"plan": "category"}, dataset="other"), db.source.catalog
+    other, catalog = connect({"plan": "category"}, dataset="other"), db.handle.catalog
     db.index({"id": "a"})
     other.index({"id": "a"})
     with db.snapshot() as view:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import meeseeks_core as mc
 from meeseeks_core.storage import keys
+from meeseeks_core.storage.checksums import seal_record
 from meeseeks_core.storage.roster import Member, Roster
-from meeseeks_core.storage.sealing import seal_record
 from tests.faults.samples import answers, fill
 from tests.servers import Server
 

@@ -38,7 +38,7 @@ def test_the_product_outlives_a_kill_of_each_of_its_processes(monkeypatch):
 def test_the_harness_notices_a_reader_that_keeps_an_old_version(monkeypatch):
     monkeypatch.setattr(model, "KINDS", ["delete"])
     with World(seed=1) as world:
-        catalog = world.readers[1].source.catalog
+        catalog = world.readers[1].handle.catalog
         old = Catalog.read(catalog, model.DATASET)
         model.observe(world.readers[1])
         monkeypatch.setattr(catalog, "read", lambda name: old)

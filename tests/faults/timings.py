@@ -1,6 +1,6 @@
 """The engine's periods, shortened so that a test can outwait them."""
 
-from meeseeks_core.keeping import erasure
+from meeseeks_core.maintenance import erasure
 from meeseeks_core.storage import catalog, collection, heartbeat, lease
 
 LEASE = 0.6

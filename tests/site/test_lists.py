@@ -220,4 +220,4 @@ def test_erasure_and_deletion_reach_the_previous_version(shop):
     assert changes.put_back(None, shop, "Staff").size == 2
     assert pl.concat(db.list_entries("Staff")).to_list() == ["u22@example.com"]
     changes.delete(None, shop, "Staff")
-    assert [each.name for each in db.source.catalog.existing(db.name).manifest.lists] == ["Opted out"]
+    assert [each.name for each in db.handle.catalog.existing(db.name).manifest.lists] == ["Opted out"]

@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple, overload
 
 import polars as pl
 
-from meeseeks_core.exporting.spreadsheet import write_csv
+from meeseeks_core.destinations.spreadsheet import write_csv
 from meeseeks_core.sources.planning.plan import FieldMapping
 from meeseeks_core.sources.readers.table import Batch, as_text
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
-from meeseeks_core.arguments import allow
+from meeseeks_core.common.arguments import allow
 from meeseeks_core.sources.importing.loading import Load
 from meeseeks_core.sources.importing.report import ImportReport, Rejections
 from meeseeks_core.sources.options import Options

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from meeseeks_core.ahead import ahead
+from meeseeks_core.common.prefetch import prefetch
 from meeseeks_core.errors import BadInput
 from meeseeks_core.sources.guessing import kinds
 from meeseeks_core.sources.guessing.header import unnamed
@@ -40,7 +40,7 @@ class SchemaInference:
         """The whole file. Each batch is taken into account before it is handed on."""
         batches = chain([self.first], self._batches) if self._is_fresh else self.table.typed_batches()
         self._is_fresh = False
-        for index, batch in enumerate(ahead(batches)):
+        for index, batch in enumerate(prefetch(batches)):
             if index == self._observed:
                 self._observe(batch)
             yield batch

@@ -13,8 +13,8 @@ import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from meeseeks_core import limits
-from meeseeks_core.columns.texts import may_start_with
 from meeseeks_core.errors import BadInput
+from meeseeks_core.index.texts import may_start_with
 from meeseeks_core.sources.guessing.delimiters import DELIMITERS, find_delimiter, first_rows
 from meeseeks_core.sources.guessing.encodings import is_utf8, wrong_encoding
 from meeseeks_core.sources.guessing.header import find_header

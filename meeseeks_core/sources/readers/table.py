@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from meeseeks_core.columns.texts import may_start_with
-from meeseeks_core.exporting.spreadsheet import as_json
+from meeseeks_core.destinations.spreadsheet import as_json
 from meeseeks_core.fields.base import without
+from meeseeks_core.index.texts import may_start_with
 from meeseeks_core.sources.options import UnknownColumn
 from meeseeks_core.sources.readers.input_file import InputFile
 

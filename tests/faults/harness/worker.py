@@ -14,8 +14,7 @@ import polars as pl
 
 import meeseeks_core as mc
 import meeseeks_core.sources.importing.running  # loaded once, before the forks
-from meeseeks_core import queue_server
-from meeseeks_core.feed import ledger
+from meeseeks_core.feed import ledger, queue_server
 from meeseeks_core.writing import building
 from tests.faults import timings
 from tests.faults.harness import model

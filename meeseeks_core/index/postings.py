@@ -1,0 +1,62 @@
+"""The rows that have each folded value.
+
+They are stored a value at a time, and fetched and cached that way. A part in the machine's cache folder has
+an index of them all instead (`postings_index`), where a kernel finds any value with no round trip.
+"""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest, xxh32_intdigest
+
+from meeseeks_core import kernels
+from meeseeks_core.index import roaring, rowsets
+from meeseeks_core.index.column import Column
+from meeseeks_core.index.dictionaries import Dictionary
+from meeseeks_core.index.selections import Materialized, Sets
+from meeseeks_core.storage.metadata import Key
+from meeseeks_core.storage.tasks import Task
+
+POSTINGS = Dictionary(
+    Key("holders"),
+    roaring.pack_rows,
+    lambda section, blob: roaring.unpack(section.rows, blob),
+    lambda _, rows: rowsets.listing(np.frombuffer(rows, np.uint32)),
+    rowsets.size_in_bytes,
+)
+
+
+class Found(NamedTuple):
+    """A table with the rows of each of some values."""
+
+    table: array[int]
+    reaches: array[int]
+    memory: object
+
+    def between(self, start: int, end: int) -> Sets:
+        address = self.table.buffer_info()[0] + 8 * start * len(self.table) // (len(self.reaches) or 1)
+        return Sets(address, end - start, sum(self.reaches[start:end]), self)
+
+
+def find(column: Column, keys: Sequence[str]) -> Task[Found]:
+    (indexes, rest), extent = column.indexed, column.extent
+    fetched: list[Materialized] = []
+    if rest:
+        fetched = yield from POSTINGS.read(rest, keys, rest.holding)
+        table = array("q", b"".join([each.table for each in fetched]))
+        reaches = array("q", [int(each.reach) for each in fetched])
+    else:
+        table, reaches = array("q", bytes(16 * len(keys) * extent.parts)), array("q", bytes(8 * len(keys)))
+    if any(indexes):
+        spelled = list(map(str.encode, keys))
+        prints = array("Q", bytes(16 * len(keys)))
+        prints[::2], prints[1::2] = (
+            array("Q", map(each, spelled)) for each in (xxh3_64_intdigest, xxh32_intdigest)
+        )
+        wanted, among, out, totals = [each.buffer_info()[0] for each in (prints, indexes, table, reaches)]
+        kernels.find_postings(wanted, len(keys), among, extent.address, extent.parts, out, totals)
+    return Found(table, reaches, (fetched, column))

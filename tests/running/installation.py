@@ -18,6 +18,7 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_ope
 
 import psutil
 import pytest
+from django.middleware.csrf import _mask_cipher_secret
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = Path(sys.executable).with_name("meeseeks")
@@ -130,7 +131,8 @@ class Visitor:
         return self.send(path, body, **{"Content-Type": "multipart/form-data; boundary=cut"})
 
     def send(self, path, body, **headers):
-        token = next(cookie.value for cookie in self.cookies if cookie.name == "csrftoken")
+        secret = next(cookie.value for cookie in self.cookies if cookie.name == "csrftoken")
+        token = _mask_cipher_secret(secret)  # afresh, as on a new page: the same form acts only once
         return self.get(path, body, **{"X-CSRFToken": token}, **headers)
 
     def call(self, token, path, body=None, method=None):

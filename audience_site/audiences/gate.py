@@ -108,7 +108,7 @@ def gate_for(
     held = holdouts.held_back(view, catalog, query, audience)
     carries = _carries_addresses(view.spec, format, fields)
     barred = {
-        "suppressed": suppressed,
+        "suppressed": _or_being_erased(suppressed, catalog),
         "shared_address": mc.SharesAddress(suppressed, format)
         if carries and suppressed is not None
         else None,
@@ -118,6 +118,14 @@ def gate_for(
         {reason: people for reason, people in barred.items() if people is not None},
         released=held if with_holdout else None,
     )
+
+
+def _or_being_erased(suppressed: mc.Query | None, catalog: Catalog) -> mc.Query | None:
+    """An erasure has to wait for a running import, and the person must not go out meanwhile."""
+    if not (ids := list(catalog.dataset.erasures.exclude(person="").values_list("person", flat=True))):
+        return suppressed
+    waiting = mc.field("id").any_of(*ids)
+    return waiting if suppressed is None else suppressed | waiting
 
 
 def _carries_addresses(spec: mc.Spec, format: str, fields: Sequence[str]) -> bool:

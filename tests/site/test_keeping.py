@@ -21,7 +21,7 @@ from audience_site.exports.models import Export
 from audience_site.feed.feeds import open_feed
 from audience_site.imports.models import Import
 from audience_site.jobs.models import WORKER_DIED, Job
-from audience_site.keeping import backup, tasks
+from audience_site.keeping import backup, erasing, tasks
 from audience_site.keeping.models import Erasure
 from audience_site.shards.models import Shard
 from tests.core.test_feed import add, update
@@ -196,6 +196,25 @@ def test_a_phone_goes_however_it_is_written_and_the_backlog_brings_nobody_back(
     assert [path for each in folders for path in files_holding(each, ID, "1234-5678", "12345678")] == []
     db.index(profiles[0])
     assert (db.count('list "opted out"'), size("Others")) == (2, 1)
+
+
+def test_someone_whose_erasure_has_to_wait_is_not_exported_meanwhile(people, command):
+    erasing.request(people, ID, None)
+    assert people.open().count() == 21
+    assert ID not in command("sample", "everyone", "-k", 21)
+
+
+def test_an_erasure_reaches_a_previous_list_and_a_report_that_was_never_shown(people, as_admin, command):
+    db = people.open()
+    db.save_list("staff", [ID, "u1"])
+    db.save_list("staff", ["u2"], keep_previous=True)
+    as_admin.post(
+        "/d/people/lists/new/", {"name": "new", "pasted": "u1\nold@secret.example", "match_on": "id"}
+    )
+    assert "old@secret.example" in str(as_admin.session["list_report"])
+    command("erase", ID, "--dataset", "people", "--also", "old@secret.example")
+    db.put_back_list("staff")
+    assert (list(*db.list_entries("staff")), "list_report" in as_admin.session) == (["u1"], False)
 
 
 def test_a_shared_address_names_no_one_person_and_stays_with_the_other(make_dataset, command):

@@ -5,10 +5,6 @@ from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences import rules
 from audience_site.audiences.models import Audience
-from audience_site.audiences.rules import consent_lists as consent_lists
-from audience_site.audiences.rules import never_export_lists as never_export_lists
-from audience_site.audiences.rules import protects as protects
-from audience_site.audiences.rules import suppressed as suppressed
 from audience_site.datasets.models import Dataset
 from audience_site.exports.models import NeverExport
 

@@ -11,12 +11,11 @@ import polars as pl
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
-from audience_site.audiences import resolve
+from audience_site.audiences import holdouts, resolve, rules
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import contact_fields
 from audience_site.errors import Forbidden
-from audience_site.exports import holdouts, suppression
 from audience_site.jobs.models import Job
 from audience_site.jobs.receipts import audited
 from audience_site.jobs.running import start
@@ -207,7 +206,7 @@ def _check_name(name: str) -> None:
 def _guard_growth(user: User | None, dataset: Dataset, name: str, stored: mc.ListInfo | None) -> None:
     if stored is None:
         _check_name(name)
-    elif stored.id in suppression.consent_lists(dataset):
+    elif stored.id in rules.consent_lists(dataset):
         _require_admin(
             user, f'Only people on "{stored.name}" may be exported, so only an admin can add to it.'
         )

@@ -12,11 +12,10 @@ from django_htmx.http import HttpResponseClientRedirect
 import meeseeks_core as mc
 from audience_site import limits
 from audience_site.accounts.roles import MARKETER, require
-from audience_site.audiences import resolve
+from audience_site.audiences import resolve, rules
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import contact_fields
-from audience_site.exports import suppression
 from audience_site.exports.views.exports import chosen_audience
 from audience_site.jobs.models import Job
 from audience_site.lists import changes, entries
@@ -29,7 +28,7 @@ REJECTIONS_SHOWN = 50
 @require(MARKETER)
 @require_GET
 def index(request: Request, dataset: Dataset) -> HttpResponse:
-    uses, protected = resolve.all_uses(dataset), suppression.never_export_lists(dataset)
+    uses, protected = resolve.all_uses(dataset), rules.never_export_lists(dataset)
     with dataset.open().snapshot() as view:
         lists = sorted(view.lists, key=lambda each: mc.fold(each.name))
         sizes = view.count_many([mc.InList(each.id, each.id in protected) for each in lists])

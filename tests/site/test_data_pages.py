@@ -8,7 +8,7 @@ from django.core.management import CommandError
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
-from audience_site.audiences import saving
+from audience_site.audiences import rules, saving
 from audience_site.audiences.models import Audience
 from audience_site.datasets import changes
 from audience_site.datasets.models import Dataset
@@ -152,7 +152,7 @@ def test_nothing_loosens_a_never_export_list_of_phones(people, edit, as_admin, r
     as_admin.post("/data/people/settings/", {"time_zone": "UTC", "country": "US", "do": "apply"})
     run_jobs()
     assert "Never export" in Job.objects.latest("pk").error
-    assert set(db.ids(suppression.suppressed(people))) == {"b"}
+    assert set(db.ids(rules.suppressed(people))) == {"b"}
 
 
 def test_a_new_time_zone_first_names_the_audiences_that_follow_it(people, as_admin, run_jobs):

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
-from audience_site.audiences import resolve, saving
+from audience_site.audiences import resolve, rules, saving
 from audience_site.datasets.engine import store
 from audience_site.errors import Forbidden
 from audience_site.exports import erasure, files, planning, running, suppression
@@ -240,7 +240,7 @@ def test_a_rule_whose_list_is_gone_stops_exports_until_it_is_lifted(shop, as_adm
         command("sample", "everyone", "-k", 5)
     assert "A deleted list" in as_admin.get("/d/people/never-export/").text
     as_admin.post(f"/d/people/never-export/{shop.never_export.get().pk}/lift/")
-    assert suppression.suppressed(shop) is None
+    assert rules.suppressed(shop) is None
 
 
 def test_the_exclusion_file_is_hashed_labelled_and_for_admins(shop, as_admin, as_marketer):

@@ -126,3 +126,16 @@ def test_an_id_that_is_an_address_is_treated_as_one(make_dataset, as_marketer):
     assert take(as_marketer, "everyone")[1] == [["cy@example.com"]]
     for url in (f"{save(dataset, 'All', 'everyone').get_absolute_url()}members/", "/d/people/people/"):
         assert set(re.findall(r"(\w+)(?:@|%40)example", as_marketer.get(url).text)) == {"cy"}
+
+
+def test_someone_who_was_in_the_audience_only_on_a_frozen_list_stays_held_back(shop, as_marketer):
+    moving = save(shop, "Moving", "spend < 12")
+    split(as_marketer, moving)
+    saving.save(moving, mc.Query.parse("city = Rome"), None)
+    changes.freeze(None, shop, "Within", moving.reference)
+    changes.freeze(None, shop, "Outside", ~moving.reference)
+    saving.save(moving, mc.Query.parse("spend < 12"), None)
+    groups = shop.open().split("city = Rome", {"Mail": 70, "Holdout": 30}, seed=1)
+    export, [ids] = take(as_marketer, "list Within")
+    assert (set(ids), export.held_back) == (set(groups["Mail"]), len(groups["Holdout"]))
+    assert take(as_marketer, "list Outside and spend >= 12")[0].rows == 28

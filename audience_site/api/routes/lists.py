@@ -8,8 +8,8 @@ from pydantic import Field
 
 from audience_site.accounts.roles import MARKETER, VIEWER
 from audience_site.api.base import Call, Input, QueryForm, dataset_named, in_the_path, needs, query_of
+from audience_site.audiences import rules
 from audience_site.datasets.models import Dataset
-from audience_site.exports import suppression
 from audience_site.jobs.models import Job
 from audience_site.lists import changes, entries
 
@@ -72,7 +72,7 @@ class UnmatchedOut(Schema):
 @router.get("/{dataset}/lists", **needs(VIEWER, list[ListOut]))
 def list_lists(request: Call, dataset: str) -> Any:
     chosen = dataset_named(dataset)
-    protected = suppression.never_export_lists(chosen)
+    protected = rules.never_export_lists(chosen)
     return [asdict(each) | {"never_export": each.id in protected} for each in chosen.open().lists]
 
 

@@ -1,1 +1,0 @@
-from audience_site.audiences.holdouts import note_frozen as note_frozen

@@ -3,8 +3,9 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,12 +38,8 @@ def run(
     # It has no name, so that an import that is killed leaves no personal data behind.
     with tempfile.TemporaryFile(dir=home.folder("rejected")) as rejected:
         options = record.options | more
-        with nullcontext({}) if dry_run else _audited(record) as telling:
-            report = sources.import_file(
-                db, file, dry_run=dry_run, progress=progress, rejected_to=rejected, **telling, **options
-            )
-        if not dry_run:
-            _keep(record, report.to_json())
+        read = partial(sources.import_file, db, file, progress=progress, rejected_to=rejected, **options)
+        report = read(dry_run=True) if dry_run else _apply(record, read)
         for path in (record.rejected_rows if record.pk else None, copy):
             if path and report.rejected:
                 _save(rejected, path)
@@ -92,16 +89,18 @@ def finish_upload(job: Job, **_: object) -> None:
         record.upload.unlink(missing_ok=True)
 
 
-@contextmanager
-def _audited(record: Import) -> Iterator[dict[str, Any]]:
-    """Gives the options that tell the audit log, and any job, of the report before it is committed."""
+def _apply(record: Import, read: Callable[..., sources.ImportReport]) -> sources.ImportReport:
+    """The audit log, and any job, are told of the report before the commit, which may be the last step."""
 
     def note(report: sources.ImportReport) -> None:
         detail.update({name: getattr(report, name) for name in ("created", "updated", "rejected", "removed")})
-        Job.objects.filter(pk=running_job.get()).update(result=report.to_json())
+        if job := running_job.get():
+            Job.objects.filter(pk=job).update(result=report.to_json())
 
     with audited(record.user, "imported", record.filename, dataset=record.target) as detail:
-        yield {"on_report": note}
+        report = read(on_report=note)
+    _keep(record, report.to_json())
+    return report
 
 
 def _keep(record: Import, report: dict[str, Any] | None) -> None:

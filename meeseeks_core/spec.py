@@ -22,6 +22,7 @@ class Field:
     role: Role | None = None
     retention_days: int | None = None
     serial: int = 0  # the order in which fields were added; parts older than a field lack it
+    yes_no: bool = False  # whether every spelling of yes matches the others, and likewise of no
 
 
 ID = Field("id", "id", "id", personal=True)

@@ -16,7 +16,7 @@ NUMBER_ROWS = "\t"  # no heading can be this
 _AUTOMATIC = ("", "Work it out")
 _PLAIN_OPTIONS = [
     *("where", "blanks", "last_row_wins", "replace", "date_order", "decimal", "encoding", "delimiter"),
-    *("sheet", "header_line", "time_zone", "country"),
+    *("guests", "sheet", "header_line", "time_zone", "country"),
 ]
 
 
@@ -86,6 +86,15 @@ class ChoicesForm(forms.Form):
         [("", "Ask me"), ("keep", "Keep the stored value"), ("clear", "Clear the stored value")],
     )
     replace = forms.BooleanField(label="Replace: remove people who are not in this file", required=False)
+    guests = _Pick(
+        "Guests who share an ID, such as 0",
+        [
+            ("", "Ask me"),
+            ("email", "Use their email address"),
+            ("reject", "Reject their rows"),
+            ("keep", "They are one person"),
+        ],
+    )
     last_row_wins = forms.BooleanField(
         label="Keep a person's last row, however many they have", required=False
     )

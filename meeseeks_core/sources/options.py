@@ -24,6 +24,7 @@ _TYPES: dict[str, tuple[type | UnionType, str]] = {
     **dict.fromkeys(["match_on", "where", "encoding", "delimiter"], (str | None, "text")),
 }
 _CHOICES = {
+    "guests": ("email", "reject", "keep"),
     "blanks": ("keep", "clear"),
     "date_order": ("dmy", "mdy"),
     "decimal": (".", ","),
@@ -65,6 +66,7 @@ class Options:
     id_column: str | None = None
     number_rows: bool = False
     match_on: str | None = None
+    guests: Literal["email", "reject", "keep"] | None = None
     kinds: Mapping[str, ColumnOptions] = field(default_factory=dict)
     events: Mapping[str, EventOptions] = field(default_factory=dict)
     where: str | None = None
@@ -113,7 +115,7 @@ class Options:
                 raise BadInput(f"{name} must be {noun}, not {value!r}.")
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
-                raise BadInput(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}.")
+                raise BadInput(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
         if self.number_rows and (self.id_column or self.match_on):
             raise BadInput("Either number the rows or name the column that identifies people, not both.")
         if self.delimiter is not None and not _can_delimit(self.delimiter):

@@ -15,7 +15,7 @@ from meeseeks_core.spec import ID, Field, IdKind, Role, Spec
 
 Definitions = Mapping[str, str | Mapping[str, Any]]
 
-_OPTIONS = ("kind", "separator", "personal", "role", "retention_days")
+_OPTIONS = ("kind", "separator", "personal", "role", "retention_days", "yes_no")
 
 
 def clean_name(name: object, noun: str) -> str:
@@ -57,6 +57,7 @@ def with_options(spec: Spec, field: Field, options: Mapping[str, Any]) -> Spec:
     if unknown := options.keys() - {"name", *_OPTIONS}:
         raise BadInput(f"A field has no option {quoted(str(unknown.pop()))}. It has: {', '.join(_OPTIONS)}.")
     changed = replace(field, **options)
+    changed = replace(changed, yes_no=bool(changed.yes_no))
     changed = replace(changed, name=clean_name(changed.name, "field"), personal=bool(changed.personal))
     if not _takes_retention(changed) and "retention_days" not in options:
         changed = replace(changed, retention_days=None)

@@ -303,7 +303,8 @@ def test_rejected_rows_are_accounted_for_and_safe_in_a_spreadsheet(db):
     ("text", "options", "cause"),
     [
         ("id,city\n", {}, "no rows"),
-        ("id,city\n,Oslo\n", {}, "Line 2: The row has no ID"),
+        ("id,city\n,Oslo\n", {}, "Set id_column"),
+        ("id,city\n,Oslo\n", {"id_column": "id"}, "Line 2: The row has no ID"),
         ("id,city\nu1,Oslo\n", {"where": "city = Rome"}, "skipped 1 of 1"),
         ("id,city\nu1,Oslo\n", {"where": "city > x"}, "cannot test"),
         ("id,city\nu1,Oslo\n", {"id_column": "cty"}, 'Did you mean "city"'),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 
 from meeseeks_core.sources.guessing.header import HEAD_ROWS, Row
@@ -42,3 +43,13 @@ def _fit(rows: list[Row]) -> tuple[float, ...]:
     mixed = any(other in cell for cell in top.cells for other in DELIMITERS)
     agreement = sum(len(row.cells) == width for row in body) / max(len(body), 1)
     return (agreement > 0.5 or not start, not top.has_values, not mixed, round(agreement, 1), -start, width)
+
+
+def are_swallowed_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether the lines of one row are each a row, which a stray quote and an inch mark have joined."""
+    rows = [line.split(delimiter) for line in lines if line.strip()]
+    whole = [row for row in rows if len(row) == width]
+    if width < 2 or len(whole) < max(2, 0.8 * len(rows)):
+        return False
+    shapes = {"@" if "@" in row[0] else re.sub(r"\d+", "#", row[0].strip('"')) for row in whole}
+    return len(whole) * (width - 1) >= 8 or (len(shapes) == 1 and shapes != {""})

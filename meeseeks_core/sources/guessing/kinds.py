@@ -4,11 +4,22 @@ from typing import get_args
 
 from meeseeks_core.fields import KINDS
 from meeseeks_core.sources.guessing.headings import says
-from meeseeks_core.sources.guessing.sample import EMAIL, INTERNATIONAL_PHONE, JSON_EVENTS, JSON_VALUES, PHONE
+from meeseeks_core.sources.guessing.sample import (
+    ADDRESS,
+    EMAIL,
+    INTERNATIONAL_PHONE,
+    JSON_EVENTS,
+    JSON_OBJECT,
+    JSON_VALUES,
+    PHONE,
+    PYTHON_VALUES,
+    ROUNDED,
+)
 from meeseeks_core.sources.guessing.statistics import ColumnStatistics
 from meeseeks_core.spec import Role
 
 _NAME = ("name", "first_name", "last_name")
+_LISTS = f"{JSON_VALUES}|{PYTHON_VALUES}"
 
 
 def infer_kind(heading: str, statistics: ColumnStatistics) -> tuple[str, str]:
@@ -25,28 +36,47 @@ def infer_kind(heading: str, statistics: ColumnStatistics) -> tuple[str, str]:
 
 def infer_separator(statistics: ColumnStatistics, stored: str | None) -> str | None:
     sample = statistics.sample
-    if statistics.list_kind or sample.share(JSON_VALUES) > 0.5:
+    if statistics.list_kind or sample.share(_LISTS) > 0.5:
         return stored
     if stored and (stored in sample.separators or not sample.tag_separator):
         return stored
     return sample.tag_separator or next(iter(sample.separators), None)
 
 
-def infer_personal(kind: str, statistics: ColumnStatistics) -> bool:
-    return KINDS[kind].personal or (kind == "category" and statistics.sample.is_near_unique)
+def infer_personal(heading: str, kind: str, statistics: ColumnStatistics) -> bool:
+    """When in doubt, it is."""
+    sample = statistics.sample
+    if KINDS[kind].personal or (says(heading, "sensitive") and not sample.are_yes_or_no):
+        return True
+    if KINDS[kind].holds != "text" or KINDS[kind].timed:
+        return False
+    if sample.share(ADDRESS) or (kind == "category" and sample.is_near_unique):
+        return True
+    if says(heading, "group", "tags", "postcode") or sample.are_yes_or_no:
+        return False
+    return says(heading, *_NAME, "any name", "address", "phone") or (
+        kind == "category" and sample.could_be_names
+    )
 
 
-def infer_role(heading: str, kind: str) -> Role | None:
+def infer_role(heading: str, kind: str, statistics: ColumnStatistics) -> Role | None:
+    if says(heading, "name") and statistics.sample.share(" ") > 0.5:  # "Nombre" and "Nom" can be whole names
+        return None
     role: Role | None = next((each for each in get_args(Role) if says(heading, each)), None)
     return role if role in KINDS[kind].roles else None
+
+
+def infer_yes_no(heading: str, kind: str, statistics: ColumnStatistics) -> bool:
+    is_norway = says(heading, "country")
+    return "yes_no" in KINDS[kind].options and statistics.sample.are_yes_or_no and not is_norway
 
 
 def _as_list(statistics: ColumnStatistics) -> tuple[str, str] | None:
     if statistics.list_kind == "events" or statistics.sample.share(JSON_EVENTS):
         return "events", "lists of values with times"
-    if statistics.list_kind == "tags" or statistics.sample.share(JSON_VALUES) >= 0.3:
+    if statistics.list_kind == "tags" or statistics.sample.share(_LISTS) >= 0.3:
         return "tags", "lists of values"
-    return None
+    return ("text", "JSON objects") if statistics.sample.share(JSON_OBJECT) > 0.5 else None
 
 
 def _as_contact(heading: str, statistics: ColumnStatistics) -> tuple[str, str] | None:
@@ -55,7 +85,7 @@ def _as_contact(heading: str, statistics: ColumnStatistics) -> tuple[str, str] |
         says(heading, "email") and (sample.share(EMAIL) or not statistics.filled)
     ):
         return "email", "email addresses"
-    headed = says(heading, "phone") and (sample.share(PHONE) >= 0.5 or not statistics.filled)
+    headed = says(heading, "phone") and (sample.share(rf"{PHONE}|{ROUNDED}") >= 0.5 or not statistics.filled)
     return ("phone", "phone numbers") if headed or sample.share(INTERNATIONAL_PHONE) >= 0.8 else None
 
 
@@ -74,9 +104,16 @@ def _as_number_or_date(heading: str, statistics: ColumnStatistics) -> tuple[str,
         return "category", f'codes, such as "{statistics.code[:40]}"'
     if statistics.only_flags:
         return "category", "only 0 and 1"
-    if len(statistics.currencies) > 1:
-        return "category", f"amounts in several currencies ({' '.join(sorted(statistics.currencies))})"
-    return "number", "every value is a number"
+    return _as_amount(statistics)
+
+
+def _as_amount(statistics: ColumnStatistics) -> tuple[str, str]:
+    units = " ".join(sorted(statistics.units))
+    if len(statistics.units) > 1:
+        return "category", f"amounts in several currencies or units ({units})"
+    if units == "%" and statistics.sample.share("^[^%]*[1-9][^%]*$"):
+        return "category", "percentages mixed with plain numbers"
+    return "number", f"every value is a number, in {units}" if units else "every value is a number"
 
 
 def _as_tags(heading: str, statistics: ColumnStatistics) -> tuple[str, str] | None:

@@ -4,18 +4,22 @@ from functools import cached_property
 
 import polars as pl
 
+from meeseeks_core.fields.category import NO, YES
 from meeseeks_core.sources.guessing import dates
 
-SEPARATORS = ("|", ";", ",")
+SEPARATORS = (":::", "|", ";", ",")
 ADDRESS = r"[^@\s,;|<>]+@[^@\s,;|<>]+\.[^@\s,;|<>]+"
 EMAIL = rf"^(?:{ADDRESS}|[^<>]*<\s*{ADDRESS}\s*>)$"
 PHONE = r"^\+?(?:[ ()./-]*[0-9]){6,15}(?: ?(?:x|ext\.?) ?[0-9]+)?$"
 INTERNATIONAL_PHONE = r"^\+(?:[ ().-]*[0-9]){8,15}$"
+ROUNDED = r"^\+?[0-9]+(?:[.,][0-9]+)?[eE]\+?[0-9]+$"  # what a spreadsheet makes of a long number
 
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|[01]?[0-9]?[0-9])"
 _JSON_TEXT = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _JSON_ITEM = rf"\s*(?:{_JSON_TEXT}|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|true|false|null)\s*"
 JSON_VALUES = rf"^\[(?:{_JSON_ITEM}(?:,{_JSON_ITEM})*|\s*)\]$"
+PYTHON_VALUES = r"""^\[(?:'[^'"\\]*'(?:, |\]$))+$"""
+JSON_OBJECT = r"""(?s)^\{\s*(?:["'].*:.*)?\}$"""
 JSON_EVENTS = r'^\[\s*\{(?:.*"value"\s*:.*"time"\s*:|.*"time"\s*:.*"value"\s*:)'
 
 
@@ -32,6 +36,18 @@ class Sample:
     @cached_property
     def is_near_unique(self) -> bool:
         return len(self.cells) >= 20 and len(self._distinct) > 0.9 * len(self.cells)
+
+    @cached_property
+    def could_be_names(self) -> bool:
+        """Varied words with capitals, as names and streets are in any language."""
+        is_varied = len(self._distinct) > min(max(len(self.cells) / 2, 1), 100)
+        return (
+            is_varied and self.share(r"^(?:\d+\w?,? )?[\p{Lu}\p{Lo}][\p{L}\p{M}'’.,\- ]+(?: \d+\w?)?$") > 0.8
+        )
+
+    @cached_property
+    def are_yes_or_no(self) -> bool:
+        return len(self.cells) > 0 and self._distinct.is_in([*YES, *NO]).all()
 
     @cached_property
     def could_be_dates(self) -> bool:
@@ -62,6 +78,8 @@ class Sample:
         return self.cells.str.to_lowercase().unique()
 
     def _splits_into_tags(self, separator: str) -> bool:
+        if separator == ":::":  # which nothing else means
+            return True
         pieces = self._distinct.str.split(separator).explode().str.strip_chars()
         values, cells = pieces.n_unique(), len(self._distinct)
         if values <= 0.8 * cells:

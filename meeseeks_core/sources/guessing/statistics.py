@@ -15,8 +15,10 @@ _GLANCE = 50
 class Spelling:
     """Whether a column's cells are numbers (or dates), and in which of two styles."""
 
-    def __init__(self, read: Callable[[pl.Series, str], pl.Series], styles: tuple[str, str]) -> None:
-        self._read, self._styles = read, styles
+    def __init__(
+        self, read: Callable[[pl.Series, str], pl.Series], styles: tuple[str, str], blank: str | None = None
+    ) -> None:
+        self._read, self._styles, self._blank = read, styles, blank
         self.demanded: dict[str, str] = {}  # for a style, a cell that can be read in no other
         self.ambiguous: str | None = None  # a cell that means something else in each style
         self.misfit: tuple[int, str] | None = None  # the first line and cell that neither style reads
@@ -30,6 +32,8 @@ class Spelling:
         if len(self.demanded) == 1 and not self._read(cells, *self.demanded).has_nulls():
             self.fits += len(cells)
             return
+        if self._blank and not (filled := ~cells.str.contains(self._blank)).all():
+            cells, lines = cells.filter(filled), lines.filter(filled)
         one, other = (self._read(cells, style) for style in self._styles)
         for style, read, rival in zip(self._styles, (one, other), (other, one), strict=True):
             for cell in cells.filter(read.is_not_null() & rival.is_null()).head(1):
@@ -47,10 +51,10 @@ class ColumnStatistics:
         self._expected, self._inferring = expected, inferring
         self.filled = 0
         self.numbers = Spelling(numbers.plain, numbers.MARKS)
-        self.dates = Spelling(dates.iso, dates.ORDERS)
+        self.dates = Spelling(dates.iso, dates.ORDERS, dates.NO_DATE)
         self.code: str | None = None  # a cell that only looks like a number
         self.only_flags = True
-        self.currencies: set[str] = set()
+        self.units: set[str] = set()
         self.sample = Sample([])
         self._drawn: list[str] = []
         self.list_kind: str | None = None
@@ -107,8 +111,8 @@ class ColumnStatistics:
 
     def _look_for_codes(self, cells: pl.Series) -> None:
         self.only_flags = self.only_flags and cells.is_in(["0", "1"]).all()
-        if len(unusual := cells.filter(cells.str.contains(f"{numbers.CODE}|{numbers.CURRENCY}"))):
+        if len(unusual := cells.filter(cells.str.contains(f"{numbers.CODE}|{numbers.UNIT}"))):
             self.code = self.code or next(
                 iter(unusual.filter(unusual.str.contains(numbers.CODE)).head(1)), None
             )
-            self.currencies |= set(unusual.str.extract(f"({numbers.CURRENCY})").drop_nulls().unique())
+            self.units |= numbers.units(unusual)

@@ -1,13 +1,17 @@
 """Turns a batch's cells into those that the engine takes, and rejects the rows that cannot be read."""
 
+from collections import Counter
+
 import polars as pl
 
 from meeseeks_core.common.scalars import LARGEST_EXACT
 from meeseeks_core.errors import BadInput
 from meeseeks_core.index.texts import may_start_with
 from meeseeks_core.sources.guessing import dates, numbers
+from meeseeks_core.fields.base import without
+from meeseeks_core.sources.guessing import dates, numbers, zones
 from meeseeks_core.sources.guessing.headings import says
-from meeseeks_core.sources.guessing.sample import JSON_VALUES
+from meeseeks_core.sources.guessing.sample import JSON_VALUES, PYTHON_VALUES, ROUNDED
 from meeseeks_core.sources.planning.identity import without_bad_ids
 from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import EventColumns, FieldMapping, ImportPlan
@@ -19,7 +23,14 @@ _EVENTS = pl.List(pl.Struct({"value": pl.String, "time": pl.String, "amount": pl
 
 class RowConverter:
     def __init__(self, inference: SchemaInference, plan: ImportPlan) -> None:
-        self._filter, self._plan = inference.filter, plan
+        self._filter, self._guests, self._orders, self._plan = (
+            inference.filter,
+            inference.guests,
+            inference.orders,
+            plan,
+        )
+        self.dropped_phones: Counter[str] = Counter()  # by heading
+        self.unnamed_events: dict[str, str] = {}  # for a heading, what its blanks became
 
     def read(self, batch: Batch, first_number: int, spec: Spec) -> tuple[Batch, dict[str, pl.Series]]:
         """The rows that pass the filter, each with its fault if it has one, and their cells by field."""
@@ -28,13 +39,25 @@ class RowConverter:
             filtering = _CellConverter(batch, self._plan)
             kept = self._filter.keeps(filtering.read) | filtering.batch.faults.is_not_null()
             batch, numbers = filtering.batch.filter(kept), numbers.filter(kept)
+        self._guests.ask(batch)
         heading = self._plan.identity.column
         converter = _CellConverter(without_bad_ids(batch, heading) if heading else batch, self._plan)
         ids = converter.batch.cells[heading] if heading else numbers.cast(pl.String)
         cells = {"id": ids.str.strip_suffix(".0") if self._plan.drops_point_zero else ids}
         cells |= {each.name: converter.field(each, spec) for each in self._plan.columns}
-        cells |= {each.name: converter.event(each) for each in self._plan.events}
+        cells |= {each.name: converter.event(each, self._orders.shared) for each in self._plan.events}
+        self._note_losses(batch, cells)
         return converter.batch, cells
+
+    def _note_losses(self, batch: Batch, cells: dict[str, pl.Series]) -> None:
+        for events in self._plan.events:
+            if events.value and batch.sound.cells[events.value].has_nulls():
+                self.unnamed_events[events.value] = events.name
+        for each in self._plan.columns:
+            if each.kind == "phone" and (
+                dropped := cells[each.name].null_count() - batch.cells[each.heading].null_count()
+            ):
+                self.dropped_phones[each.heading] += dropped
 
 
 class _CellConverter:
@@ -47,18 +70,11 @@ class _CellConverter:
         cells = self.batch.cells[heading]
         if cells.dtype == pl.List:
             raise BadInput(f'The column "{heading}" holds lists, so it can only be tags or events.')
-        if kind == "number" and cells.dtype.is_numeric():
-            return _as_floats(cells)
-        if kind == "date" and cells.dtype.is_temporal():
-            return cells
-        cells = as_text(cells)
         if kind == "number":
-            return self._checked(heading, numbers.plain(cells, self._plan.styles[heading, kind]), "a number")
+            return self._numbers(heading, cells)
         if kind == "date":
-            spelled = _dates(cells, self._plan.styles[heading, kind])
-            spelled = dates.in_the_past(spelled, cells) if says(heading, "birth") else spelled
-            return self._checked(heading, spelled, "a date")
-        return cells
+            return self._dates(heading, cells)
+        return _phones(as_text(cells)) if kind == "phone" else as_text(cells)
 
     def field(self, column: FieldMapping, spec: Spec) -> pl.Series:
         cells = self.batch.cells[column.heading]
@@ -72,23 +88,49 @@ class _CellConverter:
         stored = spec.find(column.name)
         return _tags(cells, column.separator, stored.separator if stored else None)
 
-    def event(self, columns: EventColumns) -> pl.Series:
-        time = self._required(columns.time, "date")
-        value = self._required(columns.value, "text") if columns.value else pl.lit(columns.name)
+    def event(self, columns: EventColumns, shared: set[str]) -> pl.Series:
+        """`shared` are the columns that every line of an order repeats."""
+        time = self.read(columns.time, "date")
+        self.batch = self.batch.faulting(time.is_null(), f'"{columns.time}" is empty.')
+        value = (
+            self.read(columns.value, "text").fill_null(columns.name)
+            if columns.value
+            else pl.lit(columns.name)
+        )
         amount = pl.lit(1.0 if columns.amount else None, pl.Float64)
         for heading in columns.amount:
             amount *= pl.lit(self.read(heading, "number").cast(pl.Float64))
+        if self.batch.later is not None and shared.issuperset(columns.amount):
+            amount = pl.when(~self.batch.later).then(amount)
         return pl.select(pl.struct(value=value, time=time, amount=amount)).to_series()
 
-    def _required(self, heading: str, kind: str) -> pl.Series:
-        self.batch = self.batch.faulting(self.batch.cells[heading].is_null(), f'"{heading}" is empty.')
-        return self.read(heading, kind)
+    def _numbers(self, heading: str, cells: pl.Series) -> pl.Series:
+        if cells.dtype.is_numeric():
+            return _as_floats(cells)
+        plain = numbers.plain(as_text(cells), self._plan.styles[heading, "number"])
+        return self._checked(heading, plain, "a number")
 
-    def _checked(self, heading: str, converted: pl.Series, noun: str) -> pl.Series:
+    def _dates(self, heading: str, cells: pl.Series) -> pl.Series:
+        zone = zones.of_heading(heading)
+        is_local = isinstance(cells.dtype, pl.Datetime) and not cells.dtype.time_zone
+        if cells.dtype.is_temporal() and not (zone and is_local):
+            return cells
+        if is_local and zone == zones.UTC:
+            return cells.dt.replace_time_zone("UTC")
+        cells = as_text(cells)
+        spelled = _iso(cells, self._plan.styles[heading, "date"])
+        spelled = dates.in_the_past(spelled, cells) if says(heading, "birth") else spelled
+        return self._checked(
+            heading, zones.place(spelled, zone) if zone else spelled, "a date", dates.NO_DATE
+        )
+
+    def _checked(self, heading: str, converted: pl.Series, noun: str, blank: str = "^$") -> pl.Series:
         cells = self.batch.cells[heading]
         if converted.null_count() > cells.null_count():
             reason = quoted(cells) + f' in "{heading}" is not {noun}.'
-            self.batch = self.batch.faulting(converted.is_null() & cells.is_not_null(), reason)
+            self.batch = self.batch.faulting(
+                converted.is_null() & ~as_text(cells).str.contains(blank), reason
+            )
         return converted
 
 
@@ -102,7 +144,14 @@ def _as_floats(cells: pl.Series) -> pl.Series:
     return cells if (floats.abs() >= LARGEST_EXACT).any() else floats
 
 
-def _dates(cells: pl.Series, order: str) -> pl.Series:
+def _phones(cells: pl.Series) -> pl.Series:
+    """What is left after a spreadsheet has rounded a number would be a stranger's."""
+    if not cells.str.contains_any(["e", "E", ".0"]).any():
+        return cells
+    return without(cells, cells.str.contains(ROUNDED)).str.replace(r"^(\d+)\.0$", "$1")
+
+
+def _iso(cells: pl.Series, order: str) -> pl.Series:
     spelled = dates.iso(cells, order)
     return (
         spelled.fill_null(dates.from_numbers(cells)) if spelled.null_count() > cells.null_count() else spelled
@@ -113,6 +162,9 @@ def _tags(cells: pl.Series, separator: str | None, engines_separator: str | None
     if not may_start_with(cells, '"['):
         return cells if separator and separator == engines_separator else _split(cells, separator)
     lists = cells.str.replace(r'^(".*")$', "[$1]")  # some email tools quote each tag
+    lists = lists.str.replace_all("'", '"').zip_with(
+        lists.str.contains(PYTHON_VALUES).fill_null(False), lists
+    )
     is_json = lists.str.contains(JSON_VALUES).fill_null(False)
     decoded = lists.set(~is_json, None).str.json_decode(pl.List(pl.String))
     return decoded.zip_with(is_json, _split(cells.set(is_json, None), separator))

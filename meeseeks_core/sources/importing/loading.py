@@ -10,6 +10,7 @@ import polars as pl
 
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields.identity import IDENTITY
+from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.importing.cells import RowConverter, negative_amounts
 from meeseeks_core.sources.importing.report import ImportReport, Rejections
 from meeseeks_core.sources.importing.spilling import SpillFiles
@@ -17,7 +18,7 @@ from meeseeks_core.sources.options import Question
 from meeseeks_core.sources.planning import identity
 from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import ImportPlan
-from meeseeks_core.sources.readers.table import Batch, quoted
+from meeseeks_core.sources.readers.table import Batch, as_text, quoted
 
 if TYPE_CHECKING:
     from meeseeks_core.spec import IdKind
@@ -72,7 +73,7 @@ class Load:
         self._tx.configure(
             id_kind=options.id_kind or usual, time_zone=options.time_zone, country=options.country
         )
-        self._tx.add_fields({each.name: each.definition for each in self._plan.fields if each.is_new})
+        self._tx.add_fields({each.name: each.definition for each in self._plan.fields if each.definition})
 
     def _filtered(self, batch: Batch) -> tuple[Batch, pl.DataFrame]:
         """The rows that are not skipped, and the same rows as the engine takes them."""
@@ -178,6 +179,22 @@ class Load:
             )
         if self._options.number_rows and tally.updated:
             yield f"Rows are numbered from 1, so they overwrite {tally.updated:,} already there."
+        for heading, count in self._reader.dropped_phones.items():
+            yield (
+                f'Phone numbers in "{heading}" that a spreadsheet has rounded, as in 4.47701E+11: {count:,}. '
+                "They were read as blank. Format the column as text and export it again."
+            )
+        yield from self._on_events()
+
+    def _on_events(self) -> Iterator[str]:
+        first, filter = self._inference.first, self._inference.filter
+        unfiltered = first.cells.keys() - {heading for heading, _ in (filter.columns if filter else ())}
+        if any(each.amount for each in self._plan.events):
+            for heading in (each for each in unfiltered if says(each, "currency")):
+                if as_text(first.cells[heading]).drop_nulls().str.to_uppercase().n_unique() > 1:
+                    yield f'"{heading}" names several currencies. No amount was converted.'
+        for heading, name in self._reader.unnamed_events.items():
+            yield f'Rows with no "{heading}" became events with the value "{name}".'
         if self._negative:
             yield (
                 f"Rows with a negative amount: {self._negative:,}. If they are returns, "

@@ -60,6 +60,7 @@ def preview(file: File, spec: Spec, **given: Any) -> Preview:
 def _fill(seen: Preview, table: Table, spec: Spec) -> None:
     inference = SchemaInference(table, spec)
     plan, first = inference.plan(), inference.first
+    seen.headings = list(first.cells)
     kept, rows = RowConverter(inference, plan).read(first, 1, spec)
     understood = {each.heading: rows[each.name] for each in plan.columns if each.kind in ("number", "date")}
     seen.id_column, seen.notes = plan.identity.column, list(inference.notes())

@@ -16,8 +16,8 @@ from meeseeks_core.spec import Spec
 
 POINT_ZERO_NOTE = 'Dropped the ".0" that a spreadsheet put at the end of every ID.'
 
+_GLANCE = 20_000
 _MANGLED = r"^[0-9]+(?:[.,][0-9]+)?[eE]\+[0-9]+$"
-_TOTALS = ["total", "totals", "grand total", "sum", "total:"]
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,17 @@ def choose_identity(table: Table, first: Batch, spec: Spec) -> Identity:
     if options.id_column:
         return Identity(table.column(options.id_column))
     names = [name for name, cells in first.cells.items() if _could_be_the_id(name, cells, spec)]
+    empty = [name for name, cells in first.cells.items() if says(name, "bare id") and not cells.count()]
     if headed := _headed_like_an_id(names, first, spec, bool(options.events)):
+        if rivals := _rivals(headed[0], first):
+            raise id_question(table, spec, list(dict.fromkeys([*rivals, *headed])))
         if len(headed) == 1:
+            for name in empty:
+                table.note(f'The column "{name}" is empty, so "{headed[0]}" identifies people.')
             return Identity(headed[0])
         names = headed
     unique = [name for name in names if _is_unique(first.sound.cells[name])]
-    if len(unique) != 1 or options.events or _is_measure(first.cells[unique[0]]):
+    if len(unique) != 1 or empty or options.events or _is_measure(first.cells[unique[0]]):
         raise id_question(table, spec, headed or unique)
     return Identity(unique[0], guessed_from_uniqueness=True)
 
@@ -70,10 +75,7 @@ def without_bad_ids(batch: Batch, column: str) -> Batch:
         batch = batch.faulting(
             ids.str.contains(_MANGLED), rounded + ". Format the column as text and export it again."
         )
-    batch = batch.faulting(ids == column, "This row repeats the header.")
-    if len(batch) > 1 and (ids[-1] or "").casefold() in _TOTALS:
-        batch = batch.faulting(batch.lines == batch.lines[-1], "This is a row of totals, not a person.")
-    return batch
+    return batch.faulting(ids == column, "This row repeats the header.")
 
 
 def end_in_point_zero(ids: pl.Series) -> bool:
@@ -106,7 +108,7 @@ def _matching(table: Table, spec: Spec, name: str) -> Identity:
 
 def _could_be_the_id(heading: str, cells: pl.Series, spec: Spec) -> bool:
     """Taking a stored field for the ID would add every person a second time."""
-    if cells.dtype == pl.List:
+    if cells.dtype == pl.List or not cells.count():
         return False
     has_email_field = spec.id_kind == "text" and any(field.kind == "email" for field in spec.fields)
     is_stored = spec.find(heading) or (has_email_field and hold_addresses(cells))
@@ -127,6 +129,21 @@ def _headed_like_an_id(names: list[str], first: Batch, spec: Spec, of_events: bo
             bare or personal or [name for name in others + emails if _is_unique(first.cells[name])] or emails
         )
     return bare or personal or emails or others
+
+
+def _rivals(heading: str, first: Batch) -> list[str]:
+    """The columns that may be the person, if a bare "id" may be an order's, or is mostly empty."""
+    if not says(heading, "bare id"):
+        return []
+    filled = {name: cells for name, cells in first.cells.items() if cells.count() and name != heading}
+    people = [name for name in filled if says(name, "human id")]
+    emails = [name for name, cells in filled.items() if says(name, "email") and hold_addresses(cells)]
+    ids = first.cells[heading]
+    samples = [filled[name].head(_GLANCE).drop_nulls() for name in people + emails]
+    repeat = any(each.n_unique() < 0.9 * min(len(each), ids.head(_GLANCE).n_unique()) for each in samples)
+    signs = [bool(people), repeat, *(says(name, "transaction") for name in first.cells)]
+    is_sparse = any(ids.count() < filled[name].count() / 2 for name in people + emails)
+    return people + emails if sum(signs) >= 2 or is_sparse else []
 
 
 def _is_unique(cells: pl.Series) -> bool:

@@ -8,37 +8,47 @@ from meeseeks_core.common.prefetch import prefetch
 from meeseeks_core.errors import BadInput
 from meeseeks_core.sources.guessing import kinds
 from meeseeks_core.sources.guessing.header import unnamed
+from meeseeks_core.sources.guessing.remarks import remarks
 from meeseeks_core.sources.guessing.statistics import ColumnStatistics
-from meeseeks_core.sources.guessing.styles import choose_style
+from meeseeks_core.sources.guessing.styles import Verdict, choose_style
 from meeseeks_core.sources.options import IGNORE, ColumnOptions, Question
 from meeseeks_core.sources.planning import identity
 from meeseeks_core.sources.planning.filters import RowFilter
+from meeseeks_core.sources.planning.orders import Orders
+from meeseeks_core.sources.planning.people import Guests, without_footers
 from meeseeks_core.sources.planning.plan import EventColumns, FieldMapping, ImportPlan
+from meeseeks_core.sources.planning.unpacking import UnpackedTable
 from meeseeks_core.sources.readers.table import Batch, Table
 from meeseeks_core.spec import Field, Spec
 
 
 class SchemaInference:
     def __init__(self, table: Table, spec: Spec) -> None:
-        self.table, self.spec, self.options = table, spec, table.options
-        self._batches = table.typed_batches()
+        self.table, self.spec, self.options = UnpackedTable(table, spec), spec, table.options
+        self.orders = Orders(self.table)
+        self._batches = self._rows()
         first = next(self._batches, None)
         if first is None:
             raise BadInput("The file has a header but no rows.")
-        self.first = first
+        table = self.table
         self.expected_rows = len(first) * table.size // max(table.done, 1)
         self.identity = identity.choose_identity(table, first, spec)
+        self.guests = Guests(table, first, self.identity)
+        self.first = self._of_people(first)
         self.filter = RowFilter(self.options.where, table) if self.options.where else None
         self._events = tuple(EventColumns.of(*each, table, spec) for each in self.options.events.items())
         self._given = {table.column(name): each for name, each in self.options.kinds.items()}
-        self._statistics = {heading: self._new_statistics(heading) for heading in self._headings_read()}
+        self._headings: list[str] = []
+        self._statistics: dict[str, ColumnStatistics] = {}
         self._all_point_zero, self._observed, self._is_fresh = self.identity.column is not None, 0, True
-        self._observe(first)
+        self._observe(self.first)
         self.settle()
 
     def batches(self) -> Iterator[Batch]:
         """The whole file. Each batch is taken into account before it is handed on."""
-        batches = chain([self.first], self._batches) if self._is_fresh else self.table.typed_batches()
+        batches: Iterator[Batch] = map(self._of_people, self._batches if self._is_fresh else self._rows())
+        if self._is_fresh:
+            batches = chain([self.first], batches)
         self._is_fresh = False
         for index, batch in enumerate(prefetch(batches)):
             if index == self._observed:
@@ -53,23 +63,37 @@ class SchemaInference:
     def plan(self) -> ImportPlan:
         columns = _with_each_role_once(self._columns(), self.spec)
         wanted = self._typed_columns() | {(each.heading, each.kind) for each in columns}
-        styles, questions = {}, [self._ask_about_commas(each) for each in columns if self._may_split(each)]
-        for heading, kind in sorted(wanted):
-            if kind in ("number", "date"):
-                # The points in an IP address or a phone number say nothing of how numbers are written.
-                alike = {
-                    h: each for h, each in self._statistics.items() if (h, kind) in wanted or each.currencies
-                }
-                styles[heading, kind], question = choose_style(
-                    heading, kind, alike, self.options, self.table.delimiter
-                )
-                questions += [question] if question else []
+        verdicts = self._styles(wanted)
+        questions = [self._ask_about_commas(each) for each in columns if self._may_split(each)]
+        questions += [each.question for each in verdicts.values() if each.question]
+        styles = {column: each.style for column, each in verdicts.items()}
+        notes = tuple(each.note for each in verdicts.values() if each.note)
         return ImportPlan(
-            self.identity, self._all_point_zero, columns, self._events, styles, tuple(questions)
+            self.identity, self._all_point_zero, columns, self._events, styles, tuple(questions), notes
         )
 
     def notes(self) -> tuple[str, ...]:
-        return (*self.table.notes, *[identity.POINT_ZERO_NOTE] * self._all_point_zero)
+        plan = self.plan()
+        read = (
+            each
+            for heading, kind in plan.styles
+            for each in remarks(heading, kind, self._statistics[heading].sample)
+        )
+        return (*self.table.notes, *[identity.POINT_ZERO_NOTE] * self._all_point_zero, *plan.notes, *read)
+
+    def _rows(self) -> Iterator[Batch]:
+        return self.orders.completed(self.table.typed_batches())
+
+    def _of_people(self, batch: Batch) -> Batch:
+        return self.guests.settled(without_footers(batch, self.identity.column))
+
+    def _styles(self, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], Verdict]:
+        verdicts = {}
+        for heading, kind in sorted(each for each in wanted if each[1] in ("number", "date")):
+            # The points in an IP address or a phone number say nothing of how numbers are written.
+            alike = {h: each for h, each in self._statistics.items() if (h, kind) in wanted or each.units}
+            verdicts[heading, kind] = choose_style(heading, kind, alike, self.options, self.table.delimiter)
+        return verdicts
 
     def _may_split(self, column: FieldMapping) -> bool:
         """Whether commas that the field has so far kept inside its values would now cut them."""
@@ -85,7 +109,9 @@ class SchemaInference:
         return Question("kinds", problem, {}, remedy)
 
     def _observe(self, batch: Batch) -> None:
-        self._observed += 1
+        self._observed, self._headings = self._observed + 1, list(batch.cells)
+        for heading in self._headings_read() - self._statistics.keys():
+            self._statistics[heading] = self._new_statistics(heading)
         if column := self.identity.column:
             batch = identity.without_bad_ids(batch, column).sound
             self._all_point_zero = self._all_point_zero and identity.end_in_point_zero(batch.cells[column])
@@ -102,9 +128,7 @@ class SchemaInference:
     def _field_headings(self) -> list[str]:
         ignored = {heading for heading, given in self._given.items() if given.get("kind") == IGNORE}
         return (
-            []
-            if self._events
-            else [h for h in self.table.columns if h not in {*ignored, self.identity.column}]
+            [] if self._events else [h for h in self._headings if h not in {*ignored, self.identity.column}]
         )
 
     def _headings_read(self) -> set[str]:
@@ -124,7 +148,7 @@ class SchemaInference:
         return self.spec.find(self._name(heading))
 
     def _columns(self) -> list[FieldMapping]:
-        nameless = {unnamed(position) for position in range(len(self.table.columns))}
+        nameless = {unnamed(position) for position in range(len(self._headings))}
         headings = [h for h in self._field_headings() if h not in nameless or self._statistics[h].filled]
         columns = [self._column(heading) for heading in headings]
         if len({column.name.casefold() for column in columns}) < len(columns):
@@ -138,6 +162,8 @@ class SchemaInference:
             self._stored(heading),
         )
         column = _stored_column(heading, stored, given) if stored else self._new_column(heading, given)
+        if kinds.infer_yes_no(heading, column.kind, statistics):
+            column = replace(column, yes_no=True)
         if "separator" not in column.traits.options:
             return column
         fallback = (stored.separator or "|") if stored else None  # what an export joins them with
@@ -149,8 +175,8 @@ class SchemaInference:
         statistics = self._statistics[heading]
         chosen = given.get("kind") or ("tags" if given.get("separator") else None)
         kind, why = (chosen, "chosen") if chosen else kinds.infer_kind(heading, statistics)
-        personal = given.get("personal", kinds.infer_personal(kind, statistics))
-        role = given.get("role", kinds.infer_role(heading, kind))
+        personal = given.get("personal", kinds.infer_personal(heading, kind, statistics))
+        role = given.get("role", kinds.infer_role(heading, kind, statistics))
         return FieldMapping(heading, self._name(heading), kind, None, True, personal, role, why)
 
 

@@ -25,6 +25,7 @@ class FieldMapping:
     personal: bool = field(default=False, compare=False)
     role: Role | None = field(default=None, compare=False)
     why: str = field(default="", compare=False)
+    yes_no: bool = field(default=False, compare=False)
 
     @property
     def traits(self) -> Kind:
@@ -32,7 +33,9 @@ class FieldMapping:
 
     @property
     def definition(self) -> dict[str, Any]:
-        return {"kind": self.kind, "separator": self.separator, "personal": self.personal, "role": self.role}
+        """What the import sets on the field."""
+        new = {"kind": self.kind, "separator": self.separator, "personal": self.personal, "role": self.role}
+        return (new if self.is_new else {}) | ({"yes_no": True} if self.yes_no else {})
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class ImportPlan:
     events: tuple[EventColumns, ...]
     styles: Mapping[tuple[str, str], str]  # the decimal mark or date order of each (column, kind)
     questions: tuple[Question, ...] = field(default=(), compare=False)
+    notes: tuple[str, ...] = field(default=(), compare=False)  # the guesses in it
 
     @property
     def fields(self) -> tuple[FieldMapping, ...]:

@@ -16,6 +16,12 @@ from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
 from meeseeks_core.index.texts import may_start_with
 from meeseeks_core.sources.guessing.delimiters import DELIMITERS, find_delimiter, first_rows
+from meeseeks_core.sources.guessing.delimiters import (
+    DELIMITERS,
+    are_swallowed_rows,
+    find_delimiter,
+    first_rows,
+)
 from meeseeks_core.sources.guessing.encodings import is_utf8, wrong_encoding
 from meeseeks_core.sources.guessing.header import find_header
 from meeseeks_core.sources.readers.input_file import HEAD_BYTES, InputFile
@@ -157,7 +163,9 @@ class Delimited(Table):
 
     def _refuse_runaway_quote(self, record: list[bytes], line: int) -> None:
         """A quote left open swallows the rows up to the next quote, and they can pass for one row."""
-        lines = (each.decode() for each in record)
+        lines = [each.decode() for each in record]
+        if are_swallowed_rows(lines, self.delimiter, len(self.columns)):
+            raise _open_quote(line)
         try:
             list(csv.reader(lines, delimiter=self.delimiter, strict=True))
         except csv.Error as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from string import ascii_uppercase, digits
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
@@ -11,8 +12,8 @@ from meeseeks_core import limits
 from meeseeks_core.errors import LimitExceeded
 
 _CHUNK_BYTES = 8 << 20
+_ENDS = 20_000
 _CELL = r"<(?:\w+:)?c"
-_EMPTY_CELL = rf"{_CELL}\s[^>]*/>"
 _TAG = r"<(?:\w+:)?(?:c|row)(?:[\s/][^<>]*)?>"
 _PLACE = r"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)"""
 _SMALL_AREA = 3_000_000
@@ -49,46 +50,64 @@ def _measure(archive: ZipFile, path: str) -> tuple[int, int]:
     """The area of the rectangle from A1 to the furthest filled cells, and how many are filled."""
     width = height = filled = 0
     for text in _chunks(archive, path):
-        cells = _usual_places(text)
-        cells = _any_places(text, height) if cells is None else cells
-        right, bottom = cells.select(pl.all().max().fill_null(0)).row(0)
-        width, height, filled = max(width, right), max(height, bottom), filled + len(cells)
+        filled += text.str.count_matches("c>", literal=True)[0]
+        # Placing every cell is slow, so the rows at the ends go first. Nothing is usually beyond them.
+        for some in _ends(text), text:
+            right, bottom = _filled_cells(some, height).select(pl.all().max().fill_null(0)).row(0)
+            width, height = max(width, right), max(height, bottom)
+            if not text.str.contains(_outside(width, height))[0]:
+                break
     return width * height, filled
 
 
-def _usual_places(text: pl.Series) -> pl.DataFrame | None:
-    """The quick way, for XML as Excel spells it: each cell starts with its place."""
-    if text.str.contains(rf'{_CELL}(?:[/>]|[^\S ]| [^r]| r[^=]| r=[^"]| r="[^"]{{12}})')[0]:
-        return None
-    tags = text.str.replace_all(_EMPTY_CELL, "").str.split('c r="').explode()[1:]
-    places = tags.str.head(11).str.split_exact('"', 0).struct[0]
-    letters = places.str.strip_chars_end("0123456789")
-    return _numbered(letters, places.str.slice(letters.str.len_chars()))
+def _ends(text: pl.Series) -> pl.Series:
+    """Only the cells there that state their places, as the others would seem to follow the wrong ones."""
+    ends = text.str.head(_ENDS) + "<" + text.str.tail(_ENDS)
+    return ends.str.extract_all(rf'{_CELL} r="[^<>]*>').list.join("")
 
 
-def _any_places(text: pl.Series, rows_above: int) -> pl.DataFrame:
+def _outside(width: int, height: int) -> str:
+    """A pattern for a filled cell beyond these, or one whose place is not spelled as Excel does."""
+    letters = ""
+    while width:
+        width, letter = divmod(width - 1, 26)
+        letters = ascii_uppercase[letter] + letters
+    beyond = f"(?:{_above(letters, ascii_uppercase)})[0-9]+|[A-Z]+(?:{_above(str(height), digits)})"
+    unusual = r'[/>]|[^\S ]| [^r]| r[^=]| r=[^"]| r="[^A-Z]| r="[A-Z]+[^A-Z0-9]| r="[A-Z]+[0-9]+[^0-9"]'
+    return rf'{_CELL}(?:{unusual}| r="(?:{beyond})"(?:[^>]*[^/>])?>)'
+
+
+def _above(numeral: str, symbols: str) -> str:
+    """A pattern for the longer numerals, and the later ones of the same length."""
+    later = (
+        f"{numeral[:at]}[{higher}][{symbols}]{{{len(numeral) - at - 1}}}"
+        for at, symbol in enumerate(numeral)
+        if (higher := symbols.partition(symbol)[2])
+    )
+    return "|".join([f"[{symbols}]{{{len(numeral) + 1},}}", *later])
+
+
+def _filled_cells(text: pl.Series, rows_above: int) -> pl.DataFrame:
     """A row or a cell that does not state its place follows the one before, so it is at most this far."""
     tags = text.str.extract_all(_TAG).explode().drop_nulls()
     is_row = tags.str.contains(r"^<(?:\w+:)?row")
     column, row = _places(tags)
     placed = pl.DataFrame({"column": column, "row": row, "is_row": is_row})
-    following = (pl.col("column").is_null() & ~pl.col("is_row")).cum_sum().over(pl.col("is_row").cum_sum())
+    run = (pl.col("is_row") | pl.col("column").is_not_null()).cum_sum()
+    row_tags = pl.when("is_row").then("row").fill_null(rows_above).cum_max()
+    unnumbered = (pl.col("is_row") & pl.col("row").is_null()).cum_sum()
     return placed.select(
-        pl.col("column").fill_null(0).cum_max() + following,
-        pl.col("row").fill_null(rows_above).cum_max()
-        + (pl.col("row").is_null() & pl.col("is_row")).cum_sum(),
+        (pl.col("column").first().fill_null(0) + pl.int_range(pl.len())).over(run),
+        pl.col("row").fill_null(row_tags + unnumbered),
     ).filter(~is_row & ~tags.str.ends_with("/>"))
 
 
 def _places(tags: pl.Series) -> pl.DataFrame:
-    return _numbered(*tags.str.extract_groups(_PLACE).struct.unnest())
-
-
-def _numbered(letters: pl.Series, digits: pl.Series) -> pl.DataFrame:
     """Columns and rows, from 1."""
+    letters, numbers = tags.str.extract_groups(_PLACE).struct.unnest()
     columns = {each: _column_number(each) for each in letters.drop_nulls().unique() if each}
     column = letters.replace_strict(columns, default=None, return_dtype=pl.Int64)
-    return pl.DataFrame({"column": column, "row": digits.str.head(12).cast(pl.Int64, strict=False)})
+    return pl.DataFrame({"column": column, "row": numbers.str.head(12).cast(pl.Int64, strict=False)})
 
 
 def _chunks(archive: ZipFile, path: str) -> Iterator[pl.Series]:

@@ -29,6 +29,7 @@ class Batch:
     cells: dict[str, pl.Series]
     faults: pl.Series  # why each row is rejected; null while it is not
     origin: str = ""  # which file, of several
+    later: pl.Series | None = None  # which rows are not the first line of their order
 
     @classmethod
     def of(cls, lines: pl.Series, cells: dict[str, pl.Series], faults: dict[int, str] | None = None) -> Batch:
@@ -45,7 +46,8 @@ class Batch:
         if keep.all():
             return self
         cells = {name: column.filter(keep) for name, column in self.cells.items()}
-        return Batch(self.lines.filter(keep), cells, self.faults.filter(keep), self.origin)
+        later = None if self.later is None else self.later.filter(keep)
+        return Batch(self.lines.filter(keep), cells, self.faults.filter(keep), self.origin, later)
 
     def faulting(self, bad: pl.Series, reason: str | pl.Series) -> Batch:
         """Rejects more rows. A row keeps its first reason."""

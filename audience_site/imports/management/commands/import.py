@@ -71,6 +71,11 @@ def _add_people(parser: ArgumentParser) -> None:
     add("--id", "--id-column", dest="id_column", metavar="COLUMN", help="the column that identifies a person")
     add("--number-rows", action="store_true", help="use each row's number as its ID")
     add("--match-on", metavar="FIELD", help="find people by this email or phone field")
+    add(
+        "--guests",
+        choices=["email", "reject", "keep"],
+        help="what becomes of rows with a shared ID such as 0",
+    )
     add("--id-kind", choices=["text", "email"], help="whether IDs ignore letter case, as addresses do")
     add("--where", metavar="CONDITION", help='import only these rows, such as "Quantity > 0"')
     add("--blanks", choices=["keep", "clear"], help="what a blank cell does to a stored value")

@@ -1,0 +1,91 @@
+"""A table in which the cells that hold several columns' worth are spread over columns of their own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from meeseeks_core.sources.guessing import packed
+from meeseeks_core.sources.guessing.header import column_names
+from meeseeks_core.sources.guessing.headings import says
+from meeseeks_core.sources.readers.table import Batch, Table, quoted
+from meeseeks_core.spec import Spec
+
+_CONTACTS = ("email", "phone")
+
+
+class UnpackedTable(Table):
+    """Its columns grow whenever a batch shows a new one."""
+
+    def __init__(self, table: Table, spec: Spec) -> None:
+        super().__init__(table.file)
+        self._table, self._spec = table, spec
+        self.options, self.notes, self.delimiter = table.options, table.notes, table.delimiter
+        self.columns = list(table.columns)
+        self._contacts = {heading: kind for heading in table.columns if (kind := self._contact_kind(heading))}
+        self._objects: list[str] | None = None
+        self._parts: dict[str, dict[str, str]] = {}  # for a heading, each key's column
+
+    @property
+    def size(self) -> int:
+        return self._table.size
+
+    @property
+    def done(self) -> int:
+        return self._table.done
+
+    def _read(self) -> Iterator[Batch]:
+        for batch in self._table.typed_batches():
+            if self._objects is None:
+                free = (heading for heading in batch.cells if not self._known_kind(heading))
+                self._objects = [heading for heading in free if packed.hold_objects(batch.cells[heading])]
+            for heading in self._objects:
+                batch = self._with_members(batch, heading)
+            for heading, kind in self._contacts.items():
+                batch = self._with_contacts(batch, heading, kind)
+            self.columns = [name for heading in self._table.columns for name in self._names(heading)]
+            blank = batch.faults.clear(len(batch))
+            yield replace(batch, cells={name: batch.cells.get(name, blank) for name in self.columns})
+
+    def _with_members(self, batch: Batch, heading: str) -> Batch:
+        cells = batch.cells[heading].cast(pl.String)
+        members, broken = packed.members(cells)
+        self.note(f'Each key of the objects in "{heading}" is read as a column.')
+        batch = batch.faulting(broken, quoted(cells) + f' in "{heading}" is not a JSON object.')
+        return batch.with_cells(
+            {self._part(heading, key): self._cleaned_column(column) for key, column in members.items()}
+        )
+
+    def _with_contacts(self, batch: Batch, heading: str, kind: str) -> Batch:
+        if batch.cells[heading].dtype != pl.String:
+            return batch
+        first, *others = packed.contacts(batch.cells[heading], kind)
+        if others:
+            self.note(f'Some cells of "{heading}" hold several values. All but the first go to new columns.')
+        more = {self._part(heading, str(number)): cells for number, cells in enumerate(others, 2)}
+        return batch.with_cells({heading: first} | more)
+
+    def _part(self, heading: str, key: str) -> str:
+        """The key alone names the column, unless it is taken or might be mistaken for the person's ID."""
+        parts = self._parts.setdefault(heading, {})
+        if key not in parts:
+            taken = [*self._table.columns, *(name for each in self._parts.values() for name in each.values())]
+            is_unclear = key.isdigit() or says(key, "bare id") or key.casefold() in map(str.casefold, taken)
+            parts[key] = column_names([*taken, f"{heading} {key}" if is_unclear else key], len(taken) + 1)[-1]
+        return parts[key]
+
+    def _names(self, heading: str) -> list[str]:
+        own = [] if heading in (self._objects or ()) else [heading]
+        return [*own, *self._parts.get(heading, {}).values()]
+
+    def _known_kind(self, heading: str) -> str | None:
+        """The kind that the options or the dataset give a column."""
+        given = {name.casefold(): each for name, each in self.options.kinds.items()}.get(
+            heading.casefold(), {}
+        )
+        stored = self._spec.find(given.get("name") or heading)
+        return given.get("kind") or (stored.kind if stored else "tags" if given.get("separator") else None)
+
+    def _contact_kind(self, heading: str) -> str | None:
+        kind = self._known_kind(heading) or next((each for each in _CONTACTS if says(heading, each)), None)
+        return kind if kind in _CONTACTS else None

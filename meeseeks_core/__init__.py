@@ -1,5 +1,6 @@
 """Exact counts and random samples over profiles on Redis shards."""
 
+from meeseeks_core import files as files
 from meeseeks_core.common.folding import fold, fold_all
 from meeseeks_core.common.scalars import as_seed, as_text
 from meeseeks_core.database import Database

@@ -3,34 +3,17 @@
 import numpy as np
 import polars as pl
 
-from meeseeks_core.fields.base import Context
+from meeseeks_core.fields.base import Context, Matcher
 from meeseeks_core.fields.term import Choice, TermKind
 from meeseeks_core.index import ragged, terms
-from meeseeks_core.fields.base import Context, Matcher
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.tasks import Task
 
-YES = (
-    "yes",
-    "y",
-    "true",
-    "t",
-    "1",
-    "ja",
-    "oui",
-    "si",
-    "sí",
-    "sì",
-    "sim",
-    "wahr",
-    "vrai",
-    "verdadero",
-    "vero",
-    "waar",
-)
-NO = ("no", "n", "false", "f", "0", "nein", "nee", "non", "não", "nao", "falsch", "faux", "falso", "onwaar")
+_YES = "yes y true t 1 ja oui si sí sì sim wahr vrai verdadero verdadeiro vero waar"
+_NO = "no n false f 0 nein nee non não nao falsch faux falso onwaar"
+YES, NO = _YES.split(), _NO.split()
 
 
 class Category(TermKind):

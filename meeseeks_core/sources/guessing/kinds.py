@@ -52,7 +52,7 @@ def infer_personal(heading: str, kind: str, statistics: ColumnStatistics) -> boo
         return False
     if sample.share(ADDRESS) or (kind == "category" and sample.is_near_unique):
         return True
-    if says(heading, "group", "tags", "postcode") or sample.are_yes_or_no:
+    if says(heading, "group", "order line", "tags", "postcode") or sample.are_yes_or_no:
         return False
     return says(heading, *_NAME, "any name", "address", "phone") or (
         kind == "category" and sample.could_be_names

@@ -8,7 +8,7 @@ from contextlib import suppress
 import polars as pl
 
 from meeseeks_core import limits
-from meeseeks_core.columns.texts import may_start_with
+from meeseeks_core.index.texts import may_start_with
 from meeseeks_core.sources.guessing.sample import JSON_OBJECT
 
 _MOST_KEYS = 200  # an object with more is a table of its own

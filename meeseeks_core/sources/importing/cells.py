@@ -6,9 +6,8 @@ import polars as pl
 
 from meeseeks_core.common.scalars import LARGEST_EXACT
 from meeseeks_core.errors import BadInput
-from meeseeks_core.index.texts import may_start_with
-from meeseeks_core.sources.guessing import dates, numbers
 from meeseeks_core.fields.base import without
+from meeseeks_core.index.texts import may_start_with
 from meeseeks_core.sources.guessing import dates, numbers, zones
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.guessing.sample import JSON_VALUES, PYTHON_VALUES, ROUNDED

@@ -148,7 +148,7 @@ class SchemaInference:
         return self.spec.find(self._name(heading))
 
     def _columns(self) -> list[FieldMapping]:
-        nameless = {unnamed(position) for position in range(len(self._headings))}
+        nameless = {unnamed(position) for position in range(len(self._headings))} | {"id", "ID", "Id"}
         headings = [h for h in self._field_headings() if h not in nameless or self._statistics[h].filled]
         columns = [self._column(heading) for heading in headings]
         if len({column.name.casefold() for column in columns}) < len(columns):

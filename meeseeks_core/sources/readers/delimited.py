@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
 from meeseeks_core.index.texts import may_start_with
-from meeseeks_core.sources.guessing.delimiters import DELIMITERS, find_delimiter, first_rows
 from meeseeks_core.sources.guessing.delimiters import (
     DELIMITERS,
     are_swallowed_rows,

@@ -412,7 +412,7 @@ def test_list_entries_account_for_every_row():
     by_id, by_phone = (sources.read_entries(text, match_on=field) for field in ("id", "Mobile"))
     assert (by_id.values.to_list(), by_id.blank, [line for line, _ in by_id.rejected]) == (["1"], 1, [3])
     assert len(by_phone.values) == 2
-    with pytest.raises(sources.Question, match="Which ones hold the entries"):
+    with pytest.raises(sources.Question, match="Which columns hold the entries"):
         sources.read_entries(b"a,b\nc,d\n")
 
 

@@ -69,6 +69,9 @@ UNTIDY = {
     f"Email,Mobile\n{ANN},\n{BOB},\n,{PHONES[2]}\nold@x.org,{PHONES[3]}\n{CY},": [
         *(ANN, BOB, PHONES[2], "old@x.org", PHONES[3], CY)
     ],
+    "id\nu7, u8\nu9": ["u7", "u8", "u9"],
+    f"{ANN},u7\n{BOB},u8": [ANN, "u7", BOB, "u8"],
+    f"Email,Notes\n{ANN},x\n,from {CY}\n{BOB},y": [ANN, CY, BOB],
     "Kunde,Ort\nu7,Bonn\nu8,Ulm": ["Kunde", "u7", "u8"],
 }
 
@@ -96,7 +99,7 @@ def test_a_never_export_list_takes_every_address_and_others_take_their_own_kind(
     [
         (f"Email,Referred by\n{ANN},{DI}", "may be other people's"),
         ("Contact ID,Email\n1,someone@else.org", "the addresses beside them find nobody"),
-        ("1,3\n2,4", "several columns"),
+        ("1,3\n2,4", "No column is plainly"),
     ],
 )
 def test_it_asks_when_the_wrong_people_could_get_on(read, text, problem):
@@ -105,6 +108,12 @@ def test_it_asks_when_the_wrong_people_could_get_on(read, text, problem):
     assert len(read(text, columns=list(asked.value.choices)).values) == 2 * len(
         read(text, columns=[*asked.value.choices][:1]).values
     )
+
+
+@pytest.mark.parametrize(("entry", "separator"), [("a{}@x.org", " "), ("a{}@x.org", "; "), ("new-{}", ",")])
+def test_thousands_of_entries_may_share_a_line(read, entry, separator):
+    entries = [entry.format(n) for n in range(12_000)]
+    assert read(separator.join(entries)).values.to_list() == entries
 
 
 def test_every_sheet_of_entries_is_read(read):

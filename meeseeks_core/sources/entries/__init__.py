@@ -89,7 +89,7 @@ def _choices(sheets: list[Sheet], wanted: Wanted, people: People) -> dict[Sheet,
             problems.append(str(problem))
     if problems and not wanted.columns:
         labels = {name: sheet.label(name) for sheet in sheets for name in sheet.columns}
-        raise Question("columns", f"{problems[0]} Which ones hold the entries?", labels)
+        raise Question("columns", f"{problems[0]} Which columns hold the entries?", labels)
     return choices
 
 

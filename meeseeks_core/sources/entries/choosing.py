@@ -38,7 +38,7 @@ def choose(sheet: Sheet, wanted: Wanted, people: People) -> Choice:
         return Choice(named)
     if len(sheet.columns) <= 1:
         return Choice(sheet.columns)
-    if not sheet.has_header and _is_loose(sheet):
+    if not sheet.has_header and _is_loose(sheet, people):
         return Choice(sheet.columns, is_loose=True)
     (emails, others), phones = _emails(sheet, wanted, people), _phones(sheet, people)
     phones_alone = [name for name in phones if name not in emails + others]
@@ -68,7 +68,7 @@ def _with_ids(
     ]
     if not contacts:
         if len(ids) != 1:
-            raise Unclear("The file has several columns.")
+            raise Unclear("No column is plainly the one.")
         return Choice(ids)
     if wanted.anywhere:
         return Choice([*(name for name in ids if name in known), *contacts], ids, notes)
@@ -87,14 +87,18 @@ def _hold_addresses(sheet: Sheet, column: str) -> bool:
     return _mostly(spotting.have_addresses(sheet.sample(column)))
 
 
-def _is_loose(sheet: Sheet) -> bool:
-    """One line, lines of different lengths, or nothing but addresses and phones."""
+def _is_loose(sheet: Sheet, people: People) -> bool:
+    """One line, lines of different lengths, or addresses and phones with nothing but IDs among them."""
     rows = sheet.rows
     lengths = pl.select(pl.sum_horizontal(cells.is_not_null() for cells in rows.cells.values())).to_series()
     cells = pl.concat(map(sheet.sample, sheet.columns))
+    are_ids = people.know(cells, "id") & cells.str.contains(r"\D")  # a bare number could be anything
     are_contacts = spotting.have_addresses(cells) | spotting.are_phones(cells) & cells.str.contains(r"^\+")
     return (
-        len(rows) == 1 or 4 * (lengths == 1).sum() >= len(rows) or len(rows.faulty) > 0 or are_contacts.all()
+        len(rows) == 1
+        or 4 * (lengths == 1).sum() >= len(rows)
+        or len(rows.faulty) > 0
+        or (are_contacts.any() and (are_contacts | are_ids).all())
     )
 
 

@@ -2,17 +2,22 @@
 
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import polars as pl
 
+from meeseeks_core import limits
 from meeseeks_core.sources.entries import spotting
 from meeseeks_core.sources.entries.people import People, Wanted
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.options import EmptyFile, Options, Question
+from meeseeks_core.sources.readers.input_file import InputFile
 from meeseeks_core.sources.readers.opening import File, open_table
 from meeseeks_core.sources.readers.table import Batch, Table, as_text
 
 ROWS_TRIED = 1_000
+_LONGEST_LINE = 100_000
+_NOT_LINES = re.compile(rb"PK\x03\x04|PAR1|%PDF|\x89PNG|\xff\xd8|\xd0\xcf|\s*\[?\s*\{")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +45,28 @@ class Sheet:
 
 
 def read_sheets(file: File, options: Options, wanted: Wanted, people: People) -> list[Sheet]:
-    sheets = []
+    file, sheets = _with_short_lines(file, options), []
     for name in _sheet_names(file, options):
         try:
             sheets.append(_read(file, replace(options, sheet=name), wanted, people))
         except EmptyFile:
             continue
     return [sheet for sheet in sheets if len(sheet.rows)]
+
+
+def _with_short_lines(file: File, options: Options) -> File:
+    """Thousands of entries on one line are too many for a table's columns, and too long for one cell."""
+    text = InputFile(file if isinstance(file, bytes) else Path(file), options)
+    if _NOT_LINES.match(text.head) or not any(map(_is_too_long, text.head.splitlines())):
+        return file
+    whole = b"".join(text.blocks())
+    if b"@" in whole:
+        return re.sub(rb"(@[^\s,;@]+)[\s,;]+", rb"\1\n", whole)
+    return re.sub(rb"[,;\t]" if re.search(rb"[,;\t]", whole) else rb" +", b"\n", whole)
+
+
+def _is_too_long(line: bytes) -> bool:
+    return len(line) > _LONGEST_LINE or sum(map(line.count, b",;\t")) >= limits.FIELDS
 
 
 def _sheet_names(file: File, options: Options) -> list[str | None]:

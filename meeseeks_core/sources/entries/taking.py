@@ -39,7 +39,7 @@ def take(sheet: Sheet, choice: Choice, wanted: Wanted, people: People) -> Taken:
         [found, _needed(under([c for c in choice.spare if c not in choice.columns]), found, people)]
     )
     if not wanted.columns and wanted.kind in (None, "email"):
-        found = pl.concat([found, _strays(sheet, found)])
+        found = pl.concat([found, _strays(sheet, found, wanted)])
     found = _without_shifted(found, sheet, people).sort("row", maintain_order=True)
     sound, rows = found.filter(pl.col("fault").is_null()), sheet.rows
     empty = rows.filter(~pl.int_range(len(rows), eager=True).is_in(found["row"].implode()))
@@ -62,7 +62,7 @@ def _in_column(sheet: Sheet, column: str, people: People, notes: list[str]) -> p
     rows = rows.drop_nulls("entry")
     is_whole = checked.faults.is_not_null()
     if says(column, "bare id", "person id"):  # an ID may hold spaces and commas
-        is_whole |= ~spotting.have_addresses(cells)
+        is_whole |= ~spotting.have_addresses(cells) & sheet.rows.faults.is_null()
     spotted = spotting.entries(cells.set(is_whole, None), people)
     whole = rows.filter(is_whole.gather(rows["row"]))
     return pl.concat([whole, spotted], how="diagonal").with_columns(column=pl.lit(column)).select(*_FOUND)
@@ -83,17 +83,18 @@ def _needed(spare: pl.DataFrame, found: pl.DataFrame, people: People) -> pl.Data
     return spare.filter(~spare["row"].is_in(sound["row"].implode()) | people.know(spare["entry"]))
 
 
-def _strays(sheet: Sheet, found: pl.DataFrame) -> pl.DataFrame:
-    """The addresses in rows whose cells have slipped out of their columns."""
+def _strays(sheet: Sheet, found: pl.DataFrame, wanted: Wanted) -> pl.DataFrame:
+    """The addresses in rows whose cells have slipped out of their columns, or for never-export in any row."""
     rows = pl.int_range(len(sheet.rows), dtype=pl.UInt32, eager=True)
-    is_empty = ~rows.is_in(found["row"].implode()) & (not sheet.has_header)
-    rows = rows.filter(is_empty | sheet.rows.faults.is_not_null())
+    is_empty = ~rows.is_in(found["row"].implode()) & (not sheet.has_header or not wanted.kind)
+    rows = rows.filter(is_empty | sheet.rows.faults.is_not_null() | wanted.anywhere)
     strays = [
         pl.DataFrame({"row": rows, "entry": spotting.addresses(sheet.rows.cells[name].gather(rows))})
         .explode("entry")
         .drop_nulls()
         .with_columns(sure=True, column=pl.lit(name), fault=pl.lit(None, pl.String))
         for name in sheet.columns
+        if sheet.rows.cells[name].str.contains("@", literal=True).any()
     ]
     return pl.concat([_FOUND.to_frame(), *strays]).join(found, on=["row", "entry"], how="anti")
 

@@ -157,6 +157,7 @@ class Database:
     @contextmanager
     def transaction(self, *, dry_run: bool = False, lease: Lease | None = None) -> Iterator[Transaction]:
         """One all-or-nothing write. It creates the dataset if need be."""
+        allow(Lease, lease=lease)
         with (
             self.drafting(dry_run=dry_run, lease=lease) as draft,
             Snapshot(self.handle, draft.before.version) as before,
@@ -200,6 +201,7 @@ class Database:
 
     def erase_from_lists(self, people: Traces) -> erasure.ErasureReport:
         """The last step of `erase`, for people who have no profile."""
+        require(Traces, people=people)
         return erasure.erase_from_lists(self, erasure.Blanking(people))
 
     def erase(self, id: str | int, *, traces: Iterable[str] = ()) -> erasure.ErasureReport:

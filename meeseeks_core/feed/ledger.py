@@ -84,7 +84,8 @@ end
 # ARGV: the most messages, the most bytes. Returns how many it sorted.
 _SORT = r"""
 local function changes_a_list(message)
-  if not (string.find(message, '_list', 1, true) or string.find(message, '\\u00[5-7]')) then return false end
+  local may_be_escaped = string.find(message, '\\u00', 1, true) and string.find(message, '\\u00[5-7]')
+  if not (may_be_escaped or string.find(message, '_list', 1, true)) then return false end
   local is_json, record = pcall(cjson.decode, message)
   local op = is_json and type(record) == 'table' and record.op
   return op == 'add_to_list' or op == 'remove_from_list'

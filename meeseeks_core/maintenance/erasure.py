@@ -164,12 +164,12 @@ class Blanking:
 
 def without_text(entries: pl.DataFrame, person: Traces) -> pl.DataFrame:
     """An entry may have matched only by its text, so it takes the fingerprint of the key that it named."""
-    own = _own_keys(entries, person)
-    blank = fingerprints.hash_keys(text_series(list(own.values()))).with_columns(
-        text=pl.lit(None, pl.String), present=entries["present"].gather(list(own))
-    )
-    others = entries.filter(~pl.int_range(pl.len()).is_in(list(own)))
-    return pl.concat([blank, others]) if own else entries
+    if not (own := _own_keys(entries, person)):
+        return entries
+    theirs = entries[list(own)].with_columns(text=pl.lit(None, pl.String))
+    named = theirs.with_columns(*fingerprints.hash_keys(text_series(list(own.values()))))
+    as_saved = theirs.join(fingerprints.hash_keys(text_series(person.keys)), on=["hash", "check"], how="semi")
+    return pl.concat([named, as_saved, entries.filter(~pl.int_range(pl.len()).is_in(list(own)))])
 
 
 def _own_keys(entries: pl.DataFrame, person: Traces) -> dict[int, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.email import email_keys
 from meeseeks_core.fields.identity import IDENTITY
+from meeseeks_core.index import fingerprints
 from meeseeks_core.maintenance import archive, erasure
 from meeseeks_core.maintenance.archive import Saved
 from meeseeks_core.maintenance.backup import Counter, source_of
@@ -49,7 +51,7 @@ class Loaded:
         self._kept: dict[str, str] = {}  # for each present list to keep, the restored one
         draft.spec = saved.manifest.spec
 
-    @property
+    @cached_property
     def erased(self) -> Traces:
         """The people in the backup who have been erased since. They are left out of it."""
         return Traces(self._ids, self._addresses, self._draft.spec)
@@ -90,7 +92,9 @@ class Loaded:
             if present and (stored := present.manifest.find_list(old)):
                 with suppress(DataDamaged):  # which may be why the backup is wanted
                     entries = self._entries(present, stored)
-                    manifest = with_list(manifest, self._joined(manifest.list(new), entries))
+                    # Its previous version too, or putting that back would undo them.
+                    for each in filter(None, [manifest.list(new), manifest.previous(manifest.list(new))]):
+                        manifest = with_list(manifest, self._joined(each, entries))
         return manifest
 
     def _load_profiles(self, saved: Saved, reader: archive.Reader, counter: Counter) -> None:
@@ -134,10 +138,12 @@ class Loaded:
 
     def _note_erased_entries(self, entries: pl.DataFrame) -> None:
         """A list may name someone who has no profile."""
-        by_key = entries.join(self._erased.table, on=["hash", "check"], how="semi")["text"]
-        by_email = entries["text"].filter(self._erased.match([email_keys(entries["text"])]).is_not_null())
-        self._ids.extend(by_key.drop_nulls())
-        self._addresses.extend(by_email.drop_nulls())
+        texts = entries["text"].drop_nulls()
+        self._ids.extend(texts.filter(self._erased.match([texts]).is_not_null()))
+        self._addresses.extend(texts.filter(self._erased.match([email_keys(texts)]).is_not_null()))
+        by_key = entries.drop_nulls().join(self._erased.table, on=["hash", "check"], how="semi")
+        is_respelled = by_key["hash"] != fingerprints.hash_keys(by_key["text"])["hash"]  # as a phone is
+        self._addresses.extend(by_key["text"].filter(is_respelled))
 
     def _entries(self, present: Version, stored: StoredList) -> pl.DataFrame:
         with View(source_of(self._catalog, self.replaces or ""), present).pinned() as view:

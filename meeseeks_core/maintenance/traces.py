@@ -3,21 +3,21 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import polars as pl
 
-from meeseeks_core.common.folding import fold
+from meeseeks_core.common.folding import INVISIBLE, SPACES, contain_any, fold, visible
 from meeseeks_core.fields.base import text_series
-from meeseeks_core.fields.email import email_keys
+from meeseeks_core.fields.email import bare_addresses, email_keys
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.fields.phone import Phone
 from meeseeks_core.spec import Spec
 
 ERASED = "[erased]"
 
-_UNSEEN = r"\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff"
-_GAP = rf"[\s().\-/\u2010-\u2015{_UNSEEN}]{{0,3}}"
+_GAP = rf"[\s().\-/\u2010-\u2015{INVISIBLE}]{{0,3}}"
 _WORD = r"(?<![^\W_])(?:{})(?![^\W_])"
 # Where a text says that a value is an ID: in a query, and in the engine's own messages.
 _ID_IN_TEXT = re.compile(
@@ -28,8 +28,12 @@ _ID_IN_TEXT = re.compile(
 @dataclass(frozen=True)
 class _Trace:
     key: str  # the form in which the engine matches it
-    core: str  # a pattern that polars can run: every mention has it
-    mention: re.Pattern[str]
+    skeleton: str  # that of every mention contains it, so few texts need the pattern
+    pattern: str
+
+    @cached_property
+    def mention(self) -> re.Pattern[str]:
+        return re.compile(self.pattern, re.IGNORECASE)
 
 
 class Traces:
@@ -54,13 +58,11 @@ class Traces:
         return cls(given, given, spec)
 
     def is_id(self, value: str) -> bool:
-        return (fold(value) if self._folds_ids else value.strip()) in self._ids
+        return self._as_id(value) in self._ids
 
     def key_of(self, value: str) -> str | None:
         """Which of their keys a value has that is meant to name someone, such as a list's entry."""
-        if self.is_id(value):
-            return fold(value) if self._folds_ids else value.strip()
-        return self._address_in(value)
+        return self._address_in(value) or (self._as_id(value) if self.is_id(value) else None)
 
     def is_named_by(self, value: str) -> bool:
         return self.key_of(value) is not None
@@ -69,22 +71,36 @@ class Traces:
         return self.redact(text) != text
 
     def redact(self, text: str) -> str:
-        for trace in self._anywhere:
+        for trace in _likely(self._anywhere, text):
             text = trace.mention.sub(ERASED, text)
         return _ID_IN_TEXT.sub(self._without_ids, text)
 
     def candidates(self, texts: pl.Series) -> pl.Series:
         """The places of the few texts, among millions, that may name or mention the person."""
-        cores = [*(each.core for each in self._anywhere), *(rf"^\s*{_escaped(key)}\s*$" for key in self._ids)]
-        return (
-            texts.str.contains(f"(?i){'|'.join(cores)}").arg_true() if cores else pl.Series(dtype=pl.UInt32)
-        )
+        if not self.keys:
+            return pl.Series(dtype=pl.UInt32)
+        skeletons = texts.str.to_lowercase().str.replace_all(r"[^\p{L}\p{N}]+", "")
+        may_mention = contain_any(skeletons, [each.skeleton for each in self._anywhere])
+        return (may_mention | skeletons.is_in(list(map(_skeleton, self._ids)))).arg_true()
+
+    def _as_id(self, value: str) -> str:
+        value = value.strip(SPACES + INVISIBLE)
+        return fold(value) if self._folds_ids else value
 
     def _address_in(self, text: str) -> str | None:
-        return next((each.key for each in self._addresses if each.mention.search(text)), None)
+        return next((each.key for each in _likely(self._addresses, text) if each.mention.search(text)), None)
 
     def _without_ids(self, clause: re.Match[str]) -> str:
         return re.sub(r'[^\s,()"=]+', lambda word: ERASED if self.is_id(word[0]) else word[0], clause[0])
+
+
+def _skeleton(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.lower())
+
+
+def _likely(traces: list[_Trace], text: str) -> list[_Trace]:
+    skeleton = _skeleton(text)
+    return [each for each in traces if each.skeleton in skeleton]
 
 
 def _is_telling(text: str) -> bool:
@@ -94,7 +110,8 @@ def _is_telling(text: str) -> bool:
 
 def _address(text: str, spec: Spec) -> _Trace | None:
     if "@" in text:
-        return _email(email_keys(text_series([text])).item())
+        given = visible(text_series([text]))
+        return _email(email_keys(given).item(), bare_addresses(given).item())
     key = Phone().keys(text_series([text]), spec).item()
     if re.fullmatch(r"\+\d+|\?\+?\d{7,}", key or ""):
         return _phone(key)
@@ -102,17 +119,17 @@ def _address(text: str, spec: Spec) -> _Trace | None:
 
 
 def _word(key: str, text: str) -> _Trace:
-    core = _escaped(text)
+    core = re.escape(text)
     mention = rf"(?<!\d[.,\-]){_WORD.format(core)}(?![.,]\d)" if text.isdigit() else _WORD.format(core)
-    return _Trace(key, core, re.compile(mention, re.IGNORECASE))
+    return _Trace(key, _skeleton(text), mention)
 
 
-def _email(key: str) -> _Trace:
+def _email(key: str, text: str) -> _Trace:
     """Not as the end of another's address, nor its start. In a file's name it has lost its punctuation."""
-    core = f"[{_UNSEEN}]*".join(map(_escaped, key))
+    core = f"[{INVISIBLE}]*".join(map(re.escape, text))
     longer = r"(?![\w@]|-\w|\.(?!csv|tsv|txt|xls|json|parquet|zip)\w)"
-    slug = _WORD.format(_escaped(re.sub(r"[^\w-]", "", key) or key))
-    return _Trace(key, core, re.compile(rf"(?<!\w)(?<!\w[.+'\-]){core}{longer}|{slug}", re.IGNORECASE))
+    slug = _WORD.format(re.escape(re.sub(r"[^\w-]", "", text) or text))
+    return _Trace(key, _skeleton(text), rf"(?<!\w)(?<!\w[.+'\-]){core}{longer}|{slug}")
 
 
 def _phone(key: str) -> _Trace:
@@ -128,9 +145,4 @@ def _phone(key: str) -> _Trace:
         code, national, trunk = r"\d{1,3}", key.lstrip("?+0") or key[1:], "0"
     core = _GAP.join(national)
     lead = rf"(?:(?:\+|00|011)?{code}{_GAP})?(?:\(?{trunk}{_GAP})?\(?"
-    return _Trace(key, core, re.compile(rf"(?<![\d+])(?<!\+\d )(?<!\+\d\d )(?<!\+\d\d\d ){lead}{core}(?!\d)"))
-
-
-def _escaped(text: str) -> str:
-    """For Python's patterns and for polars's."""
-    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
+    return _Trace(key, national, rf"(?<![\d+])(?<!\+\d )(?<!\+\d\d )(?<!\+\d\d\d ){lead}{core}(?!\d)")

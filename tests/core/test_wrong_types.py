@@ -22,7 +22,7 @@ def right(urls, tmp_path):
     return NEEDS_NO_SHARD | {
         **dict.fromkeys(["query", "other"], mc.everyone()),
         "profiles": PEOPLE,
-        **dict.fromkeys(["ids", "entries", "values"], ("a",)),
+        **dict.fromkeys(["ids", "entries", "values", "others"], ("a",)),
         **dict.fromkeys(["name", "new_name", "dataset"], "people"),
         "urls": urls[:1],
         "queries": [None],
@@ -94,9 +94,12 @@ def test_reads(db, right):
 
 def test_writes(db, right):
     reads = [name for name in dir(mc.Snapshot) if not name.startswith("_")]
-    writes = methods(db, but=[*reads, "close", "drafting", "erase", "drop_field", "drop_list"])
+    writes = methods(
+        db, but=[*reads, "close", "drafting", "erase", "erase_from_lists", "drop_field", "drop_list"]
+    )
     found = [each for write in (*writes, db.drop_field, db.drop_list) for each in escapes(write, right)]
     found += escapes(db.erase, right | {"id": None})
+    found += escapes(db.erase_from_lists, right | {"people": None})
     with db.transaction(dry_run=True) as transaction:
         found += [
             each

@@ -115,3 +115,14 @@ def test_a_restore_leaves_out_those_erased_since_but_not_one_who_came_back_befor
     assert (set(db.ids()), list(*db.list_entries("opted out"))) == ({"back", "stays"}, [])
     db.index({"id": "gone", "email": "gone@example.com"})
     assert db.count('list "opted out"') == 1
+
+
+def test_an_opt_out_by_phone_with_no_profile_outlasts_an_erasure_and_a_restore(urls, open_store, tmp_path):
+    db = (store := open_store(urls[:1])).open("people", spec={"phone": "phone"}, country="DE")
+    db.save_list("no calls", ["0151 12345678"], match_on="phone")
+    store.back_up(tmp_path / "backup")
+    db.erase("0151 12345678", traces=["+4915112345678"])
+    for _ in range(2):
+        db.index({"id": "new", "phone": "+49 151 12345678"})
+        assert (list(*db.list_entries("no calls")), db.count('list "no calls"')) == ([], 1)
+        store.restore(tmp_path / "backup", overwrite=True)

@@ -36,6 +36,7 @@ from meeseeks_core.fields import KINDS, kind_of
 from meeseeks_core.fields.base import Kind
 from meeseeks_core.fields.email import email_keys, is_email
 from meeseeks_core.fields.phone import international
+from meeseeks_core.kernels import load as load_kernels
 from meeseeks_core.maintenance.checking import CheckReport
 from meeseeks_core.maintenance.erasure import ErasureReport
 from meeseeks_core.maintenance.health import ShardStatus
@@ -163,6 +164,7 @@ __all__ = [
     "international",
     "is_email",
     "kind_of",
+    "load_kernels",
     "probe_queue_server",
     "probe_shard",
     "public_address",

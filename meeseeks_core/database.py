@@ -325,7 +325,7 @@ class Database:
     def warm(self) -> None:
         """Loads what reads need before anyone asks, and shares it through any cache folder."""
         require_polars()
-        self._catalog.prune_cache_folder()
+        self._catalog.forget_replaced()
         _retrying(lambda: warming.warm(self.handle))
 
     def compact(self) -> None:

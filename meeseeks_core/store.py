@@ -1,7 +1,7 @@
 """A set of shards and the datasets on them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, closing
 from numbers import Integral
 from os import PathLike
 from typing import Any, Self
@@ -9,11 +9,12 @@ from typing import Any, Self
 from meeseeks_core.common.arguments import allow, as_path, require
 from meeseeks_core.common.scalars import as_texts
 from meeseeks_core.database import Database
-from meeseeks_core.errors import BadInput, DataDamaged
+from meeseeks_core.errors import BadInput
 from meeseeks_core.maintenance import backup, checking, health, membership, moving
 from meeseeks_core.maintenance.checking import CheckReport
 from meeseeks_core.maintenance.health import ShardStatus
 from meeseeks_core.maintenance.restore import Restoration, restoring
+from meeseeks_core.reading import warming
 from meeseeks_core.reading.translation import Translation
 from meeseeks_core.reading.view import Handle
 from meeseeks_core.spec import IdKind
@@ -49,6 +50,7 @@ class Store:
             list(urls), cache_bytes, None if cache_folder is None else as_path(cache_folder)
         )
         self._cache_results = cache_results
+        self._warmed: dict[str, object] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -153,10 +155,18 @@ class Store:
     # Keeping data
 
     def forget_erased(self) -> None:
-        """Empties the cache if someone has been erased. For an idle store: any read does the same."""
-        for name in self.catalog.outdated():
-            with suppress(DataDamaged):
-                self.catalog.read(name)
+        """Takes anyone who has been erased out of the cache and the cache folder."""
+        self.catalog.forget_replaced()
+
+    def warm(self) -> list[str]:
+        """Warms each dataset that has a new large part or a new spec, and returns their names."""
+        warmed = []
+        for name, version in self.catalog.newest().items():
+            if (state := warming.state_of(version.manifest)) and state != self._warmed.get(name):
+                self.open(name).warm()
+                self._warmed[name] = state
+                warmed.append(name)
+        return warmed
 
     def check(self, *, sweep: bool = False, progress: Progress | None = None) -> CheckReport:
         """Verifies every checksum and setting. With `sweep`, a sound store loses its orphaned keys."""

@@ -34,10 +34,13 @@ def load_rest(data: Data, urls: list[str]) -> None:
 
 
 class Meeseeks(Engine):
-    def __init__(self, urls: list[str], name: str) -> None:
+    def __init__(self, urls: list[str], name: str, cache_folder: Path | None = None) -> None:
+        """With a folder, it is warmed as the site's processes are."""
         self.name = name
-        self.store = mc.Store(urls, cache_results=False)
+        self.store = mc.Store(urls, cache_results=False, cache_folder=cache_folder)
         self.db = self.store.open(PEOPLE)
+        if cache_folder:
+            self.store.warm()
 
     def close(self) -> None:
         self.store.close()

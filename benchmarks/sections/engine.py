@@ -35,7 +35,7 @@ def counts(run: Run) -> None:
         say(f"timing {NEW}")
         heats = in_new_process(_first_runs, urls, contests, heats)
         run.results.heats[COUNT] = {c.kind: heat for c, heat in zip(contests, heats, strict=True)}
-        _time_ours(run, Meeseeks(urls, IN_USE), contests)
+        _time_ours(run, Meeseeks(urls, IN_USE, run.folder / "cache"), contests)
 
 
 def _first_runs(urls: list[str], contests: Sequence[Contest], heats: list[Heat]) -> list[Heat]:
@@ -60,14 +60,14 @@ def updates(run: Run) -> None:
         expect(db.count("age = wrong"), chosen.height, "Spoiled profiles")
         ms = sum(timed(partial(db.update_many, rows))[0] for rows in writes)
         run.results.figures["updates a second"] = chosen.height / ms * 1000
-        _time_ours(run, Meeseeks(urls, UPDATED), contests)
+        _time_ours(run, Meeseeks(urls, UPDATED, run.folder / "cache"), contests)
 
 
 def tasks(run: Run) -> None:
     with run.shards() as urls, mc.connect(urls, PEOPLE) as db:
         contests = _analysing(run, db)
         run.time_peers(contests)
-        _time_ours(run, Meeseeks(urls, IN_USE), contests)
+        _time_ours(run, Meeseeks(urls, IN_USE, run.folder / "cache"), contests)
 
 
 def _time_ours(run: Run, engine: Meeseeks, contests: Sequence[Contest]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -9,6 +10,7 @@ from statistics import median
 from typing import Any, TypeVar
 
 import polars as pl
+import psutil
 import redis
 
 import meeseeks_core as mc
@@ -73,12 +75,22 @@ def site(run: Run) -> None:
         product.sign_in()
         user, workers = User(run, product, shards), product.processes("web")
         db = stack.enter_context(mc.connect(urls, PEOPLE))
+        run.results.figures["warming s"] = timed(partial(_wait_until_warm, workers))[0] / 1000
         with PeakMemory(lambda: workers, own=True) as memory:
             _builds(user, db)
             _asks(user, db)
             _writes(user)
         run.results.figures["web MB"] = memory.megabytes
         _feeds(user, db)
+
+
+def _wait_until_warm(workers: Sequence[psutil.Process]) -> None:
+    def is_idle() -> bool:
+        before = sum(sum(each.cpu_times()[:2]) for each in workers)
+        time.sleep(1)
+        return bool(sum(sum(each.cpu_times()[:2]) for each in workers) - before < 0.05)
+
+    wait_until(is_idle, "the site to warm")
 
 
 def _builds(user: User, db: mc.Database) -> None:

@@ -95,7 +95,7 @@ def erase_from_lists(db: Database, blanking: Blanking, rows: int = 0) -> Erasure
         if not blanking.found_text:
             break
     catalog.read(db.name)
-    catalog.prune_cache_folder()
+    catalog.forget_replaced()
     unreached = rewrite_files(catalog.shards.membership.servers.values())
     return ErasureReport(rows, tuple(blanking.matching.values()), tuple(unreached))
 

@@ -15,12 +15,19 @@ from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.storage.arrays import Array
 from meeseeks_core.storage.cache_folder import CacheFolder
+from meeseeks_core.storage.manifest import Manifest
 from meeseeks_core.storage.tasks import Task, together
 
 LEAST_ROWS = 100_000  # a smaller part is quick to fetch from, and is soon merged into a larger one
 _WARMED_FIELDS = 100
 
 Maker = Callable[[], Task[NDArray[Any]]]
+
+
+def state_of(manifest: Manifest) -> object:
+    """What warming depends on. `None` for a dataset that is too small to need it."""
+    large = [part.token for part in manifest.parts if part.rows >= LEAST_ROWS]
+    return (large, manifest.spec) if large else None
 
 
 def warm(handle: Handle) -> None:

@@ -61,14 +61,14 @@ class Array:
 
     def whole(self) -> Task[NDArray[Any]]:
         if (array := self.cached()) is None:
-            [reply] = yield [(self._bundle.shard, ("GET", self._key))]
+            reply = yield from self._bundle.fetch_array(self._key)
             if (array := self.cached()) is None:  # unless a task beside this one was first
                 array = self._bundle.cache.put(self._key, self._unseal_whole(reply), self._size)
         return array
 
     def fetch(self) -> Task[NDArray[Any]]:
         """All of it, past the cache."""
-        [reply] = yield [(self._bundle.shard, ("GET", self._key))]
+        reply = yield from self._bundle.fetch_array(self._key)
         return self._unseal_whole(reply)
 
     def take(self, rows: Positions, length: int = 1, stride: int | None = None) -> Task[NDArray[Any]]:
@@ -93,7 +93,7 @@ class Array:
     def is_best_whole(self, ranges: int) -> bool:
         """It is fetched whole and cached once reading it in pieces has cost a fair share of that."""
         bundle = self._bundle
-        if self._size <= _SMALL_BYTES or self.cached() is not None:
+        if self._size <= _SMALL_BYTES or bundle.is_small or self.cached() is not None:
             return True
         if not (self._keep and bundle.cache.has_room_for(self._size)):
             return False

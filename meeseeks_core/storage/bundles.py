@@ -89,6 +89,8 @@ class Bundle:
         self.cache = cache
         self.mapped: dict[str, NDArray[Any]] = {}  # its arrays that are in the machine's cache folder
         self.partial_reads: dict[str, tuple[int, int]] = {}  # see `Array.is_best_whole`
+        self.is_small = False  # then its first read fetches all of it, and later ones need no round trip
+        self._contents: dict[bytes, bytes | None] | None = None  # still sealed: blobs by name, arrays by key
         self._shards = shards
         self._sections: dict[str, Section] = {}
 
@@ -100,12 +102,21 @@ class Bundle:
         return self._sections[name]
 
     def fetch(self, names: Sequence[str]) -> Task[list[memoryview]]:
-        [replies] = yield [(self.shard, ("HMGET", keys.blobs(self.token), *names))]
+        if self.is_small:
+            replies = list(map((yield from self._whole()).get, map(str.encode, names)))
+        else:
+            [replies] = yield [(self.shard, ("HMGET", keys.blobs(self.token), *names))]
         blobs = [unseal(reply or b"") for reply in replies]
         if None in blobs:
             index = blobs.index(None)
             raise self.damage(f"{keys.blobs(self.token)} ({names[index]})", missing=replies[index] is None)
         return blobs  # type: ignore[return-value]
+
+    def fetch_array(self, key: str) -> Task[bytes | None]:
+        if self.is_small:
+            return (yield from self._whole()).get(key.encode())
+        [reply] = yield [(self.shard, ("GET", key))]
+        return reply  # type: ignore[no-any-return]
 
     def run_alone(self, task: Task[T]) -> T:
         """Finishes a task now. For one that reads so much that it must not hold it in step with others."""
@@ -116,6 +127,19 @@ class Bundle:
         if missing:
             return DataMissing(f"{where} is missing. Restore a backup.", self.token, self.shard)
         return DataDamaged(f"{where} is damaged. Restore a backup.")
+
+    def _whole(self) -> Task[dict[bytes, bytes | None]]:
+        if self._contents is not None:
+            return self._contents
+        [reply] = yield [(self.shard, ("HGETALL", keys.blobs(self.token)))]
+        contents = dict(zip(reply[::2], reply[1::2], strict=True))
+        if (names := unseal(contents.get(ARRAY_NAMES.encode(), b""))) is None:
+            raise self.damage(f"{keys.blobs(self.token)} ({ARRAY_NAMES})", missing=not contents)
+        arrays = [keys.array(self.token, name).encode() for name in orjson.loads(names)]
+        contents |= zip(arrays, (yield [(self.shard, ("GET", key)) for key in arrays]), strict=True)
+        if None not in contents.values():  # or it is being deleted, or must be restored
+            self._contents = contents
+        return contents
 
 
 class Section:

@@ -31,10 +31,9 @@ class CacheFolder:
         if (mapped := _checked(path)) is not None:
             return mapped
         with suppress(OSError), self._locked():
-            if (mapped := _checked(path)) is None and (array := make()) is not None:
+            if _checked(path) is None and (array := make()) is not None:
                 self._write(path, array)
-                mapped = _checked(path)
-        return mapped
+        return _checked(path)
 
     def keep_only(self, tokens: Callable[[], Collection[str]]) -> None:
         """`tokens` is called once no process is making a file, so none for an erased part can come later."""

@@ -33,6 +33,7 @@ from meeseeks_core.storage.shards import Shards
 
 RESEND_SECONDS = 5.0  # how long a swap whose reply was lost is sent again
 _REMEMBER_SECONDS = 3600
+_SMALL_PART_BYTES = 256 << 10
 
 # KEYS: the shard, this write, pending, retired, receipts, then the leases.
 # ARGV: a JSON object (home, seen, holders, added with their counts of uploads, retired, receipt),
@@ -100,6 +101,7 @@ class Catalog:
         self.shards = Shards(urls)
         self.cache = Cache(cache_bytes)
         self._cache_root = cache_folder
+        self._kept_tokens: set[str] | None = None
         self.collector = Collector(self.shards)
         self._heartbeat = Heartbeat()
         self._roomy = RoomyShard(self.shards)
@@ -112,18 +114,11 @@ class Catalog:
         root = self._cache_root
         return CacheFolder(root, self.shards.membership.roster.home) if root else None
 
-    def prune_cache_folder(self) -> None:
-        """Deletes the files of parts that were replaced, and of datasets that are dropped or damaged."""
-
-        def tokens() -> set[str]:
-            found: set[str] = set()
-            for name in self.datasets():
-                with suppress(DataDamaged):
-                    found.update(self.read(name).bundles)
-            return found
-
-        if folder := self.cache_folder:
-            folder.keep_only(tokens)
+    def forget_replaced(self) -> None:
+        """Lets go of what the newest manifests no longer name, in this process and in the cache folder."""
+        if (tokens := self._newest_tokens()) != self._kept_tokens and (folder := self.cache_folder):
+            folder.keep_only(self._newest_tokens)
+        self._kept_tokens = tokens
 
     def lease(self, name: str, wait: float = WAIT_SECONDS) -> Lease:
         return Lease(self.shards, self._heartbeat, name, wait)
@@ -147,10 +142,16 @@ class Catalog:
     def datasets(self) -> dict[str, str]:
         return {name: head.partition(":")[0] for name, head in self.heads().items()}
 
-    def outdated(self) -> list[str]:
-        """The datasets that have changed since this process last read them, and those it has never read."""
-        known = {name: version.head for name, version in self._versions.copy().items()}
-        return [name for name, head in self.heads().items() if known.get(name) != head]
+    def newest(self) -> dict[str, Version]:
+        """Each dataset that can be read. Only those that have changed are read."""
+        heads = self.heads()
+        for name in self._versions.copy().keys() - heads.keys():
+            self._versions.pop(name, None)
+        for name, head in heads.items():
+            if not ((known := self._versions.get(name)) and known.head == head):
+                with suppress(DataDamaged):
+                    self.read(name)
+        return self._versions.copy()
 
     def heads(self) -> dict[str, str]:
         names = [name.decode(errors="replace") for name in self.shards.home.call("HKEYS", keys.SHARD)]
@@ -251,6 +252,9 @@ class Catalog:
         self.shards.close()
         self.cache.clear()
 
+    def _newest_tokens(self) -> set[str]:
+        return {token for version in self.newest().values() for token in version.bundles}
+
     def _adopt(self, name: str, head: bytes | None, commit: int, sealed: bytes | None) -> Version:
         manifest = Manifest.unseal(sealed, name)
         if not (head and sealed) or head != _head(name, manifest, head[-36:-16], sealed):
@@ -261,6 +265,8 @@ class Catalog:
             self._erasures[manifest.id] = manifest.erasures
             self.cache.clear()
         bundles = {token: self.bundle(shard, token) for shard, token in manifest.places()}
+        for part in manifest.parts if self.cache.size else ():
+            bundles[part.token].is_small = part.weight <= _SMALL_PART_BYTES
         self._versions[name] = version = Version(head.decode(), commit, manifest, bundles)
         return version
 

@@ -7,16 +7,19 @@ from django.core.management import CommandParser
 from gunicorn.app.base import BaseApplication
 from gunicorn.http import message
 
+import meeseeks_core as mc
 from audience_site import commands, limits
+from audience_site.server import warming
 from audience_site.server.gateway import Gateway
 
 OPTIONS = {
-    # pyroaring holds the GIL, so processes give the speed. These threads only wait for clients.
+    # Most of these only wait for clients: `Gateway` lets a few work at once.
     "worker_class": "gthread",
     "threads": 256,
     "timeout": 120,
     "graceful_timeout": 3,
     "preload_app": True,
+    "post_fork": lambda server, worker: warming.keep_warm(),
     "limit_request_line": limits.ADDRESS_BYTES,
     "loglevel": "warning",
     "control_socket_disable": True,
@@ -46,6 +49,7 @@ class Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> object:
         import_module(settings.ROOT_URLCONF)  # or each process's first request would wait for it
+        mc.load_kernels()
         application = import_module("audience_site.wsgi").application
         gc.freeze()  # or some requests would wait while the collector walks every loaded module
         return Gateway(application)

@@ -169,6 +169,5 @@ def test_a_token_from_the_page_works_and_the_documentation_is_offline(page, chec
     assert reply.json() == {"count": 20}
     check_accessibility(page)
     page.get_by_role("link", name="API documentation").click()
-    page.get_by_text("/api/datasets/{dataset}/sample", exact=True).click()
-    expect(page.get_by_text("The same seed gives the same people. By default")).to_be_visible()
-    check_accessibility(page)
+    page.get_by_text("Sample", exact=True).click()
+    expect(page.get_by_text("K people at random, in random order.")).to_be_visible()

@@ -6,13 +6,13 @@ from urllib.parse import urlencode
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from meeseeks_core.reading.plan import Plan
 
 import meeseeks_core as mc
 from audience_site.audiences import operators, resolve, saving
 from audience_site.audiences.draft import Rule, draft_of
 from audience_site.audiences.models import Audience
 from audience_site.exports import splits, suppression
+from meeseeks_core import planner
 from meeseeks_core.storage.server import Node
 from tests.builder_form import Builder
 
@@ -336,15 +336,15 @@ def test_a_warm_edit_is_one_plan_and_one_round_trip(as_marketer, admin, dataset,
     def spy(owner, name):
         original = getattr(owner, name)
 
-        def counted(self, *arguments, **options):
+        def counted(*arguments, **options):
             if threading.current_thread() is threading.main_thread():
                 calls.append(owner)
-            return original(self, *arguments, **options)
+            return original(*arguments, **options)
 
         monkeypatch.setattr(owner, name, counted)
 
-    spy(Plan, "__init__")
+    spy(planner, "plan")
     spy(Node, "send")
     assert builder.do(["remove", "c3"]).size == 1
     assert builder["tally"].exportable is not None
-    assert (calls.count(Plan), calls.count(Node)) == (1, len(site_servers))  # each shard is asked once
+    assert (calls.count(planner), calls.count(Node)) == (1, len(site_servers))  # each shard is asked once

@@ -111,7 +111,7 @@ def _status(member: Member, server: Server, is_home: bool) -> ShardStatus:
         check_fitness(server)
         for node in server.nodes():
             node.call("PING")  # refused by a server that cannot write its files
-        used, limit = memory(server)
+        [(used, limit)] = memory(server)
         return replace(status, memory=used, max_memory=limit, durable=server.is_durable())
     except StorageError as error:
         return _failing(status, error, "unfit")

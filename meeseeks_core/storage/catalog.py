@@ -24,7 +24,7 @@ from meeseeks_core.storage import keys, options
 from meeseeks_core.storage.bundles import Bundle
 from meeseeks_core.storage.cache import Cache
 from meeseeks_core.storage.cache_folder import CacheFolder
-from meeseeks_core.storage.collection import NOW, Collector, Pin, RoomyShard, Uploads
+from meeseeks_core.storage.collection import NOW, Collector, Pin, Uploads
 from meeseeks_core.storage.heartbeat import Heartbeat
 from meeseeks_core.storage.lease import LOST_ITS_TURN, WAIT_SECONDS, Lease
 from meeseeks_core.storage.manifest import Manifest, Place
@@ -104,7 +104,6 @@ class Catalog:
         self._kept_tokens: set[str] | None = None
         self.collector = Collector(self.shards)
         self._heartbeat = Heartbeat()
-        self._roomy = RoomyShard(self.shards)
         self._versions: dict[str, Version] = {}
         self._erasures: dict[str, int] = {}  # by dataset ID
         self._bundles: WeakValueDictionary[Place, Bundle] = WeakValueDictionary()
@@ -124,7 +123,7 @@ class Catalog:
         return Lease(self.shards, self._heartbeat, name, wait)
 
     def uploads(self) -> Uploads:
-        return Uploads(self.shards, self._heartbeat, self._roomy)
+        return Uploads(self.shards, self._heartbeat)
 
     def pin(self, version: Version) -> Pin:
         return Pin(self.shards, self._heartbeat, version.commit, version.manifest.id)

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -16,7 +16,7 @@ from meeseeks_core.storage.checksums import unseal
 from meeseeks_core.storage.heartbeat import INTERVAL, Heartbeat
 from meeseeks_core.storage.manifest import Place
 from meeseeks_core.storage.roster import outdated
-from meeseeks_core.storage.server import WRITE_TIMEOUT, Command
+from meeseeks_core.storage.server import WRITE_TIMEOUT, Command, Replies
 from meeseeks_core.storage.shards import Shards
 from meeseeks_core.storage.tasks import Request
 
@@ -25,15 +25,16 @@ HOLD_SECONDS = 30.0  # how long a registration or a pin lasts unless renewed
 
 NOW = "local time = redis.call('TIME'); local now = time[1] * 1000 + math.floor(time[2] / 1000)"
 
-# KEYS: pending, the shard. ARGV: how long to hold in ms, the writer's roster version, the places.
-# Returns how many uploads each place's shard is known to have taken, or nothing if the roster has changed.
+# KEYS: pending, the shard. ARGV: the hold in ms, the writer's roster version and commit, the places.
+# Returns how many uploads each place's shard is known to have taken, or nothing if either is out of step.
 _REGISTER = f"""#!lua flags=allow-oom
 {NOW}
 if redis.call('HGET', KEYS[2], 'roster_version') ~= ARGV[2] then return end
+if (tonumber(redis.call('HGET', KEYS[2], 'commit')) or 0) < tonumber(ARGV[3]) then return end
 local uploads = {{}}
-for i = 3, #ARGV do
+for i = 4, #ARGV do
   redis.call('ZADD', KEYS[1], now + ARGV[1], ARGV[i])
-  uploads[i - 2] = tonumber(redis.call('HGET', KEYS[2], 'uploads:' .. string.match(ARGV[i], '^%x+'))) or 0
+  uploads[i - 3] = tonumber(redis.call('HGET', KEYS[2], 'uploads:' .. string.match(ARGV[i], '^%x+'))) or 0
 end
 return uploads
 """
@@ -97,30 +98,11 @@ def _hold(shards: Shards, key: str, members: Iterable[str], *, seconds: float, a
     shards.home.call("EVAL", _HOLD, 1, key, int(seconds * 1000), int(add), *members)
 
 
-class RoomyShard:
-    """The emptiest shard of a moment ago. For a small part, it is not worth asking each one again."""
-
-    def __init__(self, shards: Shards) -> None:
-        self._shards = shards
-        self.forget()
-
-    def choose(self, room: int) -> str:
-        shard, roster, until = self._choice
-        if roster != (version := self._shards.membership.roster.version) or time.monotonic() > until:
-            shard = self._shards.emptiest(room + UPLOAD_BYTES)
-            self._choice = shard, version, time.monotonic() + GRACE_SECONDS
-        return shard
-
-    def forget(self) -> None:
-        self._choice = "", 0, 0.0
-
-
 class Uploads:
     """One write's new bundles. Those that no manifest comes to name are deleted."""
 
-    def __init__(self, shards: Shards, heartbeat: Heartbeat, roomy: RoomyShard) -> None:
+    def __init__(self, shards: Shards, heartbeat: Heartbeat) -> None:
         self._shards = shards
-        self._roomy = roomy
         self._heartbeat = heartbeat
         self._registered: list[str] = []
         self._known_uploads: dict[str, int] = {}
@@ -138,7 +120,7 @@ class Uploads:
 
     def add(self, draft: BundleDraft, shard: str | None = None) -> Place:
         """Puts a bundle on this shard, or on the emptiest."""
-        [(shard, token)] = self._register(lambda: [shard or self._shards.emptiest(draft.size)])
+        [(shard, token)] = self._register([shard], None) if shard else self._register([], draft)
         server = self._shards.server(shard)
         batch: list[Command] = []
         size = 0
@@ -151,15 +133,11 @@ class Uploads:
         self._finish([(shard, token)], [(shard, command) for command in batch])
         return shard, token
 
-    def add_small(
-        self, beside: Sequence[tuple[str, BundleDraft]], part: BundleDraft | None = None
-    ) -> list[Place]:
+    def add_small(self, beside: Sequence[tuple[str, BundleDraft]], part: BundleDraft | None) -> list[Place]:
         """Puts bundles of a few blobs on the given shards, even on full ones, and then one more on any."""
-
-        def choose() -> list[str]:
-            return [shard for shard, _ in beside] + ([self._roomy.choose(part.size)] if part else [])
-
-        places = self._register(choose) if beside or part else []
+        if not (beside or part):
+            return []
+        places = self._register([shard for shard, _ in beside], part, guess=self._shards.last_emptiest)
         requests: list[Request] = [
             (shard, ("EVAL", _HSET_EVEN_IF_FULL, 1, *command[1:]))
             for (shard, token), (_, draft) in zip(places, beside, strict=False)
@@ -168,27 +146,36 @@ class Uploads:
         if part:
             shard, token = places[-1]
             requests += [(shard, command) for command, _ in part.commands(token)]
-        try:
-            self._finish(places, requests)
-        except StorageError:
-            self._roomy.forget()
-            raise
+        self._finish(places, requests)
         return places
 
-    def _register(self, choose: Callable[[], Sequence[str]]) -> list[Place]:
-        """A new token on each chosen shard, safe from the collector while this write lasts."""
-        shards, hold = self._shards, int(HOLD_SECONDS * 1000)
+    def _register(self, chosen: Sequence[str], unplaced: BundleDraft | None, guess: str = "") -> list[Place]:
+        """A new token on each chosen shard, and one for `unplaced` on the emptiest or on a `guess` with room.
+
+        They are safe from the collector while this write lasts. A guess saves a round trip.
+        """
+        shards = self._shards
         while True:
-            version = shards.membership.roster.version
-            places = [(shard, secrets.token_hex(10)) for shard in choose()]
-            members = list(map(":".join, places))
-            self._registered += members
-            shards.uploads.update(dict.fromkeys(members, 0))
-            if counts := shards.home.run(_REGISTER, [keys.PENDING, keys.SHARD], hold, version, *members):
+            known = shards.membership.roster.version, shards.newest_commit
+            target = [guess or shards.with_room(unplaced.size)[0]] if unplaced else []
+            places = [(shard, secrets.token_hex(10)) for shard in (*chosen, *target)]
+            replies = self._send_registration(places, *known)
+            roomy = shards.with_room(unplaced.size) if unplaced and guess else target
+            shards.last_emptiest = roomy[0] if roomy else shards.last_emptiest
+            if (counts := next(replies)) and set(target) <= set(roomy):
                 for (shard, _), count in zip(places, counts, strict=True):
                     self._known_uploads[shard] = max(count, self._known_uploads.get(shard, 0))
                 return places
+            guess = ""
             shards.look()  # a long write learns here that a shard has begun to drain
+
+    def _send_registration(self, places: Sequence[Place], roster: int, commit: int) -> Replies:
+        members = list(map(":".join, places))
+        self._registered += members
+        self._shards.uploads.update(dict.fromkeys(members, 0))
+        arguments = int(HOLD_SECONDS * 1000), roster, commit, *members
+        command: Command = ("EVAL", _REGISTER, 2, keys.PENDING, keys.SHARD, *arguments)
+        return self._shards.home.send([command], WRITE_TIMEOUT)
 
     def _finish(self, places: Sequence[Place], requests: list[Request]) -> None:
         """Sends an upload's last commands. Counting it lets a later write notice a shard that has lost it."""

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from meeseeks_core.errors import ShardRefused, StorageError
 from meeseeks_core.storage import keys
 from meeseeks_core.storage.checksums import seal_record, unseal_record
 from meeseeks_core.storage.cluster import open_server
-from meeseeks_core.storage.server import IN_A_CLUSTER, WRITE_TIMEOUT, Node, Server, demoted
+from meeseeks_core.storage.server import IN_A_CLUSTER, WRITE_TIMEOUT, Node, Server, demoted, read_info
 
 # KEYS: the shard. ARGV: the roster's version, the roster, a commit that the shard must have seen.
 # Returns 1 if the shard now holds this roster, and 0 if it holds another that is as new or lacks the commit.
@@ -167,14 +167,15 @@ def refuse_eviction(node: Node, info: dict[str, str]) -> None:
         raise _unfit(node, f"may evict keys (its maxmemory-policy is {policy}). Set it to noeviction.")
 
 
-def memory(server: Server) -> tuple[int, int]:
-    """The bytes in use, and the limit or 0."""
-    used, limits = 0, []
-    for node in server.nodes():
-        refuse_eviction(node, info := node.info("memory"))
-        used += int(info["used_memory"])
-        limits.append(int(info["maxmemory"]))
-    return used, sum(limits) if all(limits) else 0
+def memory(*servers: Server) -> Iterator[tuple[int, int]]:
+    """For each, the bytes in use, and the limit or 0. They are all asked at once."""
+    for asked in [[(node, node.send([("INFO", "memory")])) for node in each.nodes()] for each in servers]:
+        used, limits = 0, []
+        for node, [reply] in asked:
+            refuse_eviction(node, info := read_info(reply))
+            used += int(info["used_memory"])
+            limits.append(int(info["maxmemory"]))
+        yield used, sum(limits) if all(limits) else 0
 
 
 def stranger(server: Server, *, blank: bool) -> ShardRefused:

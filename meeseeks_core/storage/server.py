@@ -118,8 +118,7 @@ class Node(Server):
         return [self]
 
     def info(self, section: str) -> dict[str, str]:
-        lines = self.call("INFO", section).decode(errors="replace").splitlines()
-        return dict(line.split(":", 1) for line in lines if ":" in line)
+        return read_info(self.call("INFO", section))
 
     def settings(self, pattern: str) -> dict[str, str]:
         """Empty on a hosted server that hides them."""
@@ -175,6 +174,10 @@ class Node(Server):
         except IndexError:
             return self._new_connection(), False
         return (connection, True) if connection.pid == os.getpid() else (self._new_connection(), False)
+
+
+def read_info(reply: bytes) -> dict[str, str]:
+    return dict(line.split(":", 1) for line in reply.decode(errors="replace").splitlines() if ":" in line)
 
 
 def explain(error: redis.RedisError, address: str) -> StorageError:

@@ -43,6 +43,7 @@ class Shards:
         self.given = [open_server(url) for url in urls]
         self.newest_commit = 0  # that this process has seen
         self.uploads: dict[str, int] = {}  # for each bundle of a write under way, its shard's count after it
+        self.last_emptiest = ""
         self._membership: Membership | None = None
         self._joining = threading.Lock()
 
@@ -112,14 +113,13 @@ class Shards:
         except KeyError:
             raise SnapshotExpired("The work stalled while a shard was removed. Start it again.") from None
 
-    def emptiest(self, room: int) -> str:
-        """The shard that should take `room` more bytes."""
-        membership, choices = self.membership, []
-        for member in membership.roster.members:
-            if not member.draining:
-                used, limit = memory(membership.servers[member.id])
-                choices.append((0 < limit < used + room, used, member.id))
-        return min(choices)[2]
+    def with_room(self, room: int) -> list[str]:
+        """The shards that can take `room` more bytes, emptiest first. If none can, all that take data."""
+        membership = self.membership
+        shards = [member.id for member in membership.roster.members if not member.draining]
+        loads = sorted(zip(memory(*map(membership.servers.__getitem__, shards)), shards, strict=True))
+        roomy = [shard for (used, limit), shard in loads if not 0 < limit < used + room]
+        return roomy or [shard for _, shard in loads]
 
     def change_roster(self, change: Callable[[Roster], Roster], before: Membership) -> None:
         """`before` has a server for every shard that is to stay or to come. The home's copy decides."""

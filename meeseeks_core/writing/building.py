@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from datetime import date
 from itertools import starmap
 
@@ -14,13 +15,14 @@ from meeseeks_core.fields.phone import in_own_countries
 from meeseeks_core.spec import Spec
 from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
 from meeseeks_core.storage.collection import Uploads
-from meeseeks_core.storage.manifest import Part
+from meeseeks_core.storage.manifest import Part, Place
 
 # Whole Roaring containers, since a part-filled one is a slow list. With 16, the arrays and their checksums
 # would just miss the sizes that Redis allocates.
 PART_ROWS = 15 << 16
 PART_WEIGHT = 800 << 20  # a column may have half: Redis refuses a string over 512 MB
 _THREADED_ROWS = 10_000
+_SMALL_WEIGHT = 1 << 16
 
 
 def weigh(cells: pl.DataFrame) -> int:
@@ -53,6 +55,20 @@ def cut(table: pl.DataFrame, shares: Callable[[int, int], float]) -> Iterator[tu
             yield from cut(piece, shares)  # the heavy rows may be together
 
 
+@dataclass(frozen=True)
+class Built:
+    """A part that has no place yet."""
+
+    sections: list[SectionDraft]
+    weight: int
+    spec: Spec
+
+    def at(self, place: Place) -> Part:
+        (shard, token), spec, rows = place, self.spec, self.sections[0].rows
+        oldest = {each.name: each.metadata[OLDEST] for each in self.sections if OLDEST in each.metadata}
+        return Part(token, shard, rows, rows, self.weight, spec.fields_added, spec.fields_dropped, oldest)
+
+
 class Builder:
     """Works in the background: while the caller reads one part, another is built and a third is uploaded."""
 
@@ -63,18 +79,28 @@ class Builder:
         self._sections: list[Future[SectionDraft]] = []
         self._earlier: list[Future[Part]] = []
         self._latest: list[Future[Part]] = []
+        self._small: Built | None = None  # the last part, while it may yet share the commit's round trips
 
     def start(self, cells: pl.DataFrame, spec: Spec, today: date) -> None:
+        self._send_small()
         wait(self._sections)  # one part's cells at a time, which bounds the memory in use
         self._sections, self._earlier, self._latest = [], self._earlier + self._latest, []
         for piece, weight in cut(in_own_countries(cells, spec), fullness):
             sections = self._build(piece, spec, today)
-            self._latest.append(self._sending.submit(self._send, sections, weight, spec))
+            if weight <= _SMALL_WEIGHT and len(piece) == len(cells):
+                self._small = Built(list(sections), weight, spec)
+            else:
+                self._latest.append(self._sending.submit(self._send, sections, weight, spec))
+
+    def take_small(self) -> Built | None:
+        small, self._small = self._small, None
+        return small
 
     def finish(self, *, with_latest: bool = True) -> list[Part]:
         """The parts that it has not yet returned, with or without those of the latest `start`."""
         started, self._earlier = self._earlier, []
         if with_latest:
+            self._send_small()
             started, self._latest = started + self._latest, []
         return [part.result() for part in started]
 
@@ -96,12 +122,13 @@ class Builder:
         self._sections += sections
         return (each.result() for each in sections)
 
-    def _send(self, built: Iterable[SectionDraft], weight: int, spec: Spec) -> Part:
-        sections = list(built)
-        shard, token = self._uploads.add(BundleDraft(sections))
-        oldest = {each.name: each.metadata[OLDEST] for each in sections if OLDEST in each.metadata}
-        rows = sections[0].rows
-        return Part(token, shard, rows, rows, weight, spec.fields_added, spec.fields_dropped, oldest)
+    def _send_small(self) -> None:
+        if small := self.take_small():
+            self._latest.append(self._sending.submit(self._send, small.sections, small.weight, small.spec))
+
+    def _send(self, sections: Iterable[SectionDraft], weight: int, spec: Spec) -> Part:
+        built = Built(list(sections), weight, spec)
+        return built.at(self._uploads.add(BundleDraft(built.sections)))
 
 
 def _section(cells: pl.Series | None, rows: int, context: Context) -> SectionDraft:

@@ -106,7 +106,7 @@ def _write_lists(tx: Transaction, changes: Changes, forbidden: Forbidden) -> Rea
 def _keys(entries: list[str], match_on: str | None, spec: Spec) -> list[str]:
     """Equal for entries that mean the same person."""
     kind = key_kind_of(spec.field(match_on or "id"))
-    return kind.keys(pl.Series(entries, dtype=pl.String), spec).to_list()
+    return kind.list_keys(pl.Series(entries, dtype=pl.String), spec).to_list()
 
 
 def _culprits(dry_run: DryRun, changes: Changes) -> Reasons:

@@ -29,6 +29,9 @@ class Identity(Email):
     def keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
         return super().keys(entries, spec) if spec.id_kind == "email" else trimmed(entries)
 
+    def list_keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
+        return self.keys(entries, spec)
+
     def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
         return super().stored_keys(cells, spec) if spec.id_kind == "email" else cells
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from meeseeks_core.common.folding import contain_any, fold, fold_all, visible
+from meeseeks_core.common.folding import contain_any, fold, fold_all, trimmed, visible
 from meeseeks_core.common.forking import require_polars
 from meeseeks_core.fields.base import (
     Context,
@@ -87,6 +87,15 @@ class KeyKind(Kind):
         given, problems = read_texts(cells)
         cleaned = self.clean(given, context.spec)
         return given if cleaned is given else read_texts(cleaned)[0], problems
+
+    def list_keys(self, entries: pl.Series, spec: Spec) -> pl.Series:
+        """What tells a list's entries apart. Any list may hold IDs, and AB-1 is not ab1."""
+        keys = self.keys(entries, spec)
+        could_be_id = entries.str.contains(r"^[^@\s]*\pL[^@\s]*$").fill_null(False)
+        if spec.id_kind == "email" or not could_be_id.any():
+            return keys
+        is_blurred = could_be_id & ~self.are_valid(keys) & (keys.str.strip_prefix("?") != entries)
+        return trimmed(entries).zip_with(is_blurred.fill_null(False), keys)
 
     def prints(self, entries: pl.Series, spec: Spec) -> Fingerprints:
         """What to look for, to find the people with these entries."""

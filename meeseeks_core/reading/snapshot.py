@@ -279,7 +279,7 @@ class Snapshot:
 
     def _keys(self, match_on: str, entries: pl.Series) -> pl.Series:
         field = self.spec.field(match_on)
-        return key_kind_of(field).keys(self._view.entries(field, entries), self.spec)
+        return key_kind_of(field).list_keys(self._view.entries(field, entries), self.spec)
 
     def barred_addresses(self, query: QueryLike, format: str = "csv") -> pl.Series:
         """The emails and phones by which `SharesAddress` leaves people out, for `Format.carries`."""

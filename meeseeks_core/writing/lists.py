@@ -107,7 +107,7 @@ class ListWriter:
 
 
 def hashed_entries(entries: pl.Series, field: Field, spec: Spec, *, present: bool) -> pl.DataFrame:
-    hashed = fingerprints.hash_keys(key_kind_of(field).keys(entries, spec))
+    hashed = fingerprints.hash_keys(key_kind_of(field).list_keys(entries, spec))
     return hashed.with_columns(text=entries, present=pl.lit(present))
 
 

@@ -100,7 +100,9 @@ def _with_lists(draft: Draft, twins: dict[str, str], manifest: Manifest) -> Mani
 def _upgraded(draft: Draft, twins: dict[str, str], stored: StoredList) -> StoredList:
     """A twin joins each list that has the ID which it could not keep."""
     spec, field = draft.spec, draft.spec.field(stored.match_on)
-    if _were_misread(field, draft.lists.entries(stored.pieces)["text"], draft.before).any():
+    kind, texts = key_kind_of(field), draft.lists.entries(stored.pieces)["text"]
+    holds_ids = not kind.list_keys(texts, spec).equals(kind.keys(texts, spec))
+    if holds_ids or _were_misread(field, texts, draft.before).any():
         stored = draft.lists.rekeyed(stored, spec)
     if field is ID and twins:
         old = hashed_entries(text_series(list(twins)), ID, spec, present=True).with_columns(

@@ -143,3 +143,13 @@ def test_one_answer_settles_all_the_sheets(read):
     assert read(book, columns=["Email"]).values.to_list() == [ANN, BOB]
     with pytest.raises(mc.BadInput, match="Emial"):
         read(book, columns=["Emial"])
+
+
+@pytest.mark.parametrize("field", ["email", "phone"])
+def test_ids_that_look_alike_stay_apart_on_a_list_of_addresses(connect, field):
+    db, ids = connect({field: field}), ["AB1", "ab1", "ab-1"]
+    db.index_many({"id": each} for each in ids)
+    db.save_list("out", ids[:2], match_on=field)
+    db.add_to_list("out", ids[2:])
+    db.remove_from_list("out", ["ab1"])
+    assert set(db.ids(mc.InList("out", anywhere=True))) == {"AB1", "ab-1"}

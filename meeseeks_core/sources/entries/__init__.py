@@ -10,10 +10,9 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.sources.entries.choosing import Choice, Unclear, choose, holds_entries
 from meeseeks_core.sources.entries.people import People, Wanted
-from meeseeks_core.sources.entries.sheets import Sheet, read_sheets
+from meeseeks_core.sources.entries.sheets import File, Sheet, read_sheets
 from meeseeks_core.sources.entries.taking import Taken, take
 from meeseeks_core.sources.options import Options, Question, UnknownColumn
-from meeseeks_core.sources.readers.opening import File
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 
 import polars as pl
@@ -12,8 +13,10 @@ from meeseeks_core.sources.entries.people import People, Wanted
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.options import EmptyFile, Options, Question
 from meeseeks_core.sources.readers.input_file import InputFile
-from meeseeks_core.sources.readers.opening import File, open_table
+from meeseeks_core.sources.readers.opening import open_table
 from meeseeks_core.sources.readers.table import Batch, Table, as_text
+
+File = str | PathLike[str] | bytes  # not a stream, as it is opened several times
 
 ROWS_TRIED = 1_000
 _LONGEST_LINE = 100_000

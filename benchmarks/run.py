@@ -60,9 +60,13 @@ class Run:
         return {"import s": seconds, "import MB": importer.megabytes, "Redis bytes": memory / self.profiles}
 
     def load_peers(self) -> dict[str, float]:
-        folder, figures = self.blank("peers"), {}
+        """Only ClickHouse's time counts towards a goal, so the others are loaded once and kept."""
+        folder, figures = self.folder / "peers", {}
+        are_kept = (folder / "whole").exists()
+        (folder / "whole").unlink(missing_ok=True)
+        self.blank("peers/clickhouse" if are_kept else "peers")
         with self._opened_peers() as peers:
-            for peer in peers:
+            for peer in peers[:1] if are_kept else peers:
                 name = type(peer).__name__
                 say(f"loading {name}")
                 seconds = timed(peer.load_people)[0] / 1000

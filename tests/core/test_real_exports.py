@@ -196,6 +196,13 @@ def test_amounts_in_several_currencies_are_pointed_out(db):
     assert "several currencies" in report.warnings[0]
 
 
+def test_what_would_surprise_later_is_stated(db):
+    events = {"orders": {"time": "at", "amount": ["n", "price"]}}
+    (warning,) = load(db, "user id,at,n,price\na,2026-04-01,2,\na,2026-04-02,1,5\n", events=events).warnings
+    assert warning == 'Rows with no "price": 1. They add nothing to totals.'
+    assert "no-break space" in load(db, table("city", ["San\u00a0Remo"])).notes[0]
+
+
 def test_dates_as_people_and_other_languages_write_them(db):
     days = ["5. März 2026", "5 mars 2026", "5 de marzo de 2026", "5 de março de 2026", "05-mrt-2026"]
     days += ["giovedì 5 marzo 2026", "Do., 5. Mrz. 2026", "Thu, 5th of March 2026"]

@@ -51,13 +51,17 @@ _ENGLISH = _Names(
 
 def iso(cells: pl.Series, order: str) -> pl.Series:
     """Each cell in ISO 8601, or null if it is no date. `order` decides only what the cell leaves open."""
-    if cells.str.contains(_ISO).all():
-        return _only_real_days(cells)
+    if are_iso(cells):
+        return only_real_days(cells)
     if not cells.str.contains(_POSSIBLE).any():  # which spares a wide file most of its work
         return cells.clear(len(cells))
     days = cells.str.replace(rf"(?i){_BEFORE_A_CLOCK}\d\d?(?::|h\d|\s?(?:[ap]\.? ?m|uhr)\b).*", "")
     clocks = cells.str.slice(days.str.len_chars())
     return _once_each(days, lambda text: _days(text, order)) + _once_each(clocks, _clocks)
+
+
+def are_iso(cells: pl.Series) -> bool:
+    return cells.str.contains(_ISO).all()
 
 
 def in_the_past(spelled: pl.Series, cells: pl.Series) -> pl.Series:
@@ -98,7 +102,7 @@ def _days(text: pl.Series, order: str) -> pl.Series:
     is_english = used.filter(used.str.contains("[a-z]")).is_in([*_ENGLISH.months, *_ENGLISH.weekdays]).all()
     names = _ENGLISH if is_english else _all_names()
     is_day = pl.col("weekday").is_null() | pl.col("weekday").is_in(names.weekdays)
-    return _only_real_days(parts.select(pl.when(is_day).then(_day(order, names.months))).to_series())
+    return only_real_days(parts.select(pl.when(is_day).then(_day(order, names.months))).to_series())
 
 
 @cache
@@ -148,7 +152,7 @@ def _clock() -> pl.Expr:
     return pl.format("T{}:{}:{}{}", hours, pl.col("minute").fill_null("00"), second, zone)
 
 
-def _only_real_days(text: pl.Series) -> pl.Series:
+def only_real_days(text: pl.Series) -> pl.Series:
     days = text.str.slice(0, 10).str.to_date("%Y-%m-%d", strict=False)
     unreal = days.is_null() | text.str.starts_with("0")
     return text.set(unreal.fill_null(True), None)

@@ -1,4 +1,4 @@
-"""What a report says about how a column's numbers or dates were read."""
+"""What a report says about how a column's cells were read."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,12 @@ from meeseeks_core.sources.guessing.sample import Sample
 
 
 def remarks(heading: str, kind: str, sample: Sample) -> Iterator[str]:
-    return _on_numbers(heading, sample) if kind == "number" else _on_dates(heading, sample)
+    if kind == "number":
+        yield from _on_numbers(heading, sample)
+    elif kind == "date":
+        yield from _on_dates(heading, sample)
+    elif kind in ("category", "tags") and sample.share("[\u00a0\u202f]"):
+        yield f'Some values of "{heading}" hold a no-break space, which a typed space does not match.'
 
 
 def _on_numbers(heading: str, sample: Sample) -> Iterator[str]:

@@ -15,10 +15,8 @@ _GLANCE = 50
 class Spelling:
     """Whether a column's cells are numbers (or dates), and in which of two styles."""
 
-    def __init__(
-        self, read: Callable[[pl.Series, str], pl.Series], styles: tuple[str, str], blank: str | None = None
-    ) -> None:
-        self._read, self._styles, self._blank = read, styles, blank
+    def __init__(self, read: Callable[[pl.Series, str], pl.Series], styles: tuple[str, str]) -> None:
+        self._read, self._styles = read, styles
         self.demanded: dict[str, str] = {}  # for a style, a cell that can be read in no other
         self.ambiguous: str | None = None  # a cell that means something else in each style
         self.misfit: tuple[int, str] | None = None  # the first line and cell that neither style reads
@@ -32,8 +30,6 @@ class Spelling:
         if len(self.demanded) == 1 and not self._read(cells, *self.demanded).has_nulls():
             self.fits += len(cells)
             return
-        if self._blank and not (filled := ~cells.str.contains(self._blank)).all():
-            cells, lines = cells.filter(filled), lines.filter(filled)
         one, other = (self._read(cells, style) for style in self._styles)
         for style, read, rival in zip(self._styles, (one, other), (other, one), strict=True):
             for cell in cells.filter(read.is_not_null() & rival.is_null()).head(1):
@@ -45,13 +41,22 @@ class Spelling:
             self.misfit = lines[unread[0]], cells[unread[0]]
 
 
+class DateSpelling(Spelling):
+    def observe(self, cells: pl.Series, lines: pl.Series) -> None:
+        if dates.are_iso(cells) and not dates.only_real_days(cells).has_nulls():  # the same in both orders
+            self.fits += len(cells)
+            return
+        filled = ~cells.str.contains(dates.NO_DATE)
+        super().observe(cells.filter(filled), lines.filter(filled))
+
+
 class ColumnStatistics:
     def __init__(self, expected: Collection[str], inferring: bool) -> None:
         """`expected` names the kinds that the column will be read as, whatever its cells turn out to be."""
         self._expected, self._inferring = expected, inferring
         self.filled = 0
         self.numbers = Spelling(numbers.plain, numbers.MARKS)
-        self.dates = Spelling(dates.iso, dates.ORDERS, dates.NO_DATE)
+        self.dates = DateSpelling(dates.iso, dates.ORDERS)
         self.code: str | None = None  # a cell that only looks like a number
         self.only_flags = True
         self.units: set[str] = set()

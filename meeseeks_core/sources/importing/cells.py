@@ -1,7 +1,5 @@
 """Turns a batch's cells into those that the engine takes, and rejects the rows that cannot be read."""
 
-from collections import Counter
-
 import polars as pl
 
 from meeseeks_core.common.scalars import LARGEST_EXACT
@@ -22,14 +20,7 @@ _EVENTS = pl.List(pl.Struct({"value": pl.String, "time": pl.String, "amount": pl
 
 class RowConverter:
     def __init__(self, inference: SchemaInference, plan: ImportPlan) -> None:
-        self._filter, self._guests, self._orders, self._plan = (
-            inference.filter,
-            inference.guests,
-            inference.orders,
-            plan,
-        )
-        self.dropped_phones: Counter[str] = Counter()  # by heading
-        self.unnamed_events: dict[str, str] = {}  # for a heading, what its blanks became
+        self._inference, self._filter, self._plan = inference, inference.filter, plan
 
     def read(self, batch: Batch, first_number: int, spec: Spec) -> tuple[Batch, dict[str, pl.Series]]:
         """The rows that pass the filter, each with its fault if it has one, and their cells by field."""
@@ -38,25 +29,16 @@ class RowConverter:
             filtering = _CellConverter(batch, self._plan)
             kept = self._filter.keeps(filtering.read) | filtering.batch.faults.is_not_null()
             batch, numbers = filtering.batch.filter(kept), numbers.filter(kept)
-        self._guests.ask(batch)
+        self._inference.guests.ask(batch)
         heading = self._plan.identity.column
         converter = _CellConverter(without_bad_ids(batch, heading) if heading else batch, self._plan)
         ids = converter.batch.cells[heading] if heading else numbers.cast(pl.String)
         cells = {"id": ids.str.strip_suffix(".0") if self._plan.drops_point_zero else ids}
         cells |= {each.name: converter.field(each, spec) for each in self._plan.columns}
-        cells |= {each.name: converter.event(each, self._orders.shared) for each in self._plan.events}
-        self._note_losses(batch, cells)
+        cells |= {
+            each.name: converter.event(each, self._inference.orders.shared) for each in self._plan.events
+        }
         return converter.batch, cells
-
-    def _note_losses(self, batch: Batch, cells: dict[str, pl.Series]) -> None:
-        for events in self._plan.events:
-            if events.value and batch.sound.cells[events.value].has_nulls():
-                self.unnamed_events[events.value] = events.name
-        for each in self._plan.columns:
-            if each.kind == "phone" and (
-                dropped := cells[each.name].null_count() - batch.cells[each.heading].null_count()
-            ):
-                self.dropped_phones[each.heading] += dropped
 
 
 class _CellConverter:

@@ -10,15 +10,15 @@ import polars as pl
 
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields.identity import IDENTITY
-from meeseeks_core.sources.guessing.headings import says
-from meeseeks_core.sources.importing.cells import RowConverter, negative_amounts
+from meeseeks_core.sources.importing.cautions import Cautions
+from meeseeks_core.sources.importing.cells import RowConverter
 from meeseeks_core.sources.importing.report import ImportReport, Rejections
 from meeseeks_core.sources.importing.spilling import SpillFiles
 from meeseeks_core.sources.options import Question
 from meeseeks_core.sources.planning import identity
 from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import ImportPlan
-from meeseeks_core.sources.readers.table import Batch, as_text, quoted
+from meeseeks_core.sources.readers.table import Batch, quoted
 
 if TYPE_CHECKING:
     from meeseeks_core.spec import IdKind
@@ -33,7 +33,8 @@ class Load:
         self._tx, self._inference, self._plan, self._rejections = tx, inference, plan, rejections
         self._options, self._reader = inference.options, RowConverter(inference, plan)
         self._people_before = tx.before.count()
-        self._read = self._skipped = self._negative = 0
+        self._read = self._skipped = 0
+        self._cautions = Cautions(plan, inference)
         self._rejected_ids: list[str] = []
         self._prepare_dataset()
 
@@ -79,6 +80,7 @@ class Load:
         """The rows that are not skipped, and the same rows as the engine takes them."""
         size, spec = len(batch), self._tx.spec
         batch, cells = self._reader.read(batch, first_number=self._read + 1, spec=spec)
+        self._cautions.observe(batch, cells)
         self._read, self._skipped = self._read + size, self._skipped + size - len(batch)
         rows = pl.DataFrame({spec.field(name).id: column for name, column in cells.items()})
         match_on = self._plan.identity.match_on
@@ -110,7 +112,6 @@ class Load:
             for batch, rows in map(self._filtered, batches):
                 self._reject_faulty(batch, rows["id"])
                 rows = _sound(batch, rows.with_columns(line=batch.lines))
-                self._negative += sum(map(negative_amounts, rows.drop("id", "line")))
                 spills.add(rows.with_columns(key=IDENTITY.keys(rows["id"], self._tx.spec)))
             for spill in spills:
                 self._write_people(spill.group_by("key").agg(pl.first("id"), pl.exclude("id")).drop("key"))
@@ -179,27 +180,7 @@ class Load:
             )
         if self._options.number_rows and tally.updated:
             yield f"Rows are numbered from 1, so they overwrite {tally.updated:,} already there."
-        for heading, count in self._reader.dropped_phones.items():
-            yield (
-                f'Phone numbers in "{heading}" that a spreadsheet has rounded, as in 4.47701E+11: {count:,}. '
-                "They were read as blank. Format the column as text and export it again."
-            )
-        yield from self._on_events()
-
-    def _on_events(self) -> Iterator[str]:
-        first, filter = self._inference.first, self._inference.filter
-        unfiltered = first.cells.keys() - {heading for heading, _ in (filter.columns if filter else ())}
-        if any(each.amount for each in self._plan.events):
-            for heading in (each for each in unfiltered if says(each, "currency")):
-                if as_text(first.cells[heading]).drop_nulls().str.to_uppercase().n_unique() > 1:
-                    yield f'"{heading}" names several currencies. No amount was converted.'
-        for heading, name in self._reader.unnamed_events.items():
-            yield f'Rows with no "{heading}" became events with the value "{name}".'
-        if self._negative:
-            yield (
-                f"Rows with a negative amount: {self._negative:,}. If they are returns, "
-                "a row filter keeps them from counting as purchases."
-            )
+        yield from self._cautions
 
 
 def _sound(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:

@@ -74,11 +74,8 @@ class SchemaInference:
 
     def notes(self) -> tuple[str, ...]:
         plan = self.plan()
-        read = (
-            each
-            for heading, kind in plan.styles
-            for each in remarks(heading, kind, self._statistics[heading].sample)
-        )
+        columns = dict.fromkeys([*plan.styles, *((each.heading, each.kind) for each in plan.columns)])
+        read = [note for h, kind in columns for note in remarks(h, kind, self._statistics[h].sample)]
         return (*self.table.notes, *[identity.POINT_ZERO_NOTE] * self._all_point_zero, *plan.notes, *read)
 
     def _rows(self) -> Iterator[Batch]:

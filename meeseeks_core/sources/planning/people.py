@@ -1,6 +1,8 @@
 """Rows that are not about one person: totals, footers, and guests who are all given the same ID."""
 
 from collections import defaultdict
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
@@ -29,14 +31,11 @@ def without_footers(batch: Batch, column: str | None) -> Batch:
     is_total, is_remark = labels.str.contains(_TOTALS), labels.str.contains(r"\s|:$")
     if not is_total.any() and not (column and is_remark.any()):
         return batch
-    texts = [cells for cells in batch.cells.values() if cells.dtype == pl.String]
-    wordy = sum(
-        cells.str.contains(r"\p{L}{4}|@").fill_null(False).cast(pl.Int32)
-        for cells in texts
-        if cells is not labels
-    )
     near_end = pl.int_range(len(batch), eager=True) >= len(batch) - _FOOTER_ROWS
-    is_total = (is_total & (near_end | (wordy == 0))).fill_null(False)
+    if is_total.any():  # someone may be called Sum or Soma
+        others = [cells for cells in batch.cells.values() if cells.dtype == pl.String and cells is not labels]
+        is_total &= ~_any_holds(others, "@") & (near_end | ~_any_holds(others, r"\p{L}{4}"))
+    is_total = is_total.fill_null(False)
     if is_total.sum() > len(batch) / 2:
         return batch
     batch = batch.faulting(is_total, "This is a row of totals, not a person.")
@@ -45,6 +44,11 @@ def without_footers(batch: Batch, column: str | None) -> Batch:
     below_total = (is_total & near_end).cum_max() & ~labels.str.contains(r"\d|@")
     remarks = _remarks(batch, labels, is_remark & labels.str.contains(r"^[^@]*\p{L}[^@]*$"), below_total)
     return batch.faulting(remarks, "This is a remark, such as a footer, not a person.")
+
+
+def _any_holds(columns: list[pl.Series], pattern: str) -> pl.Series:
+    found = (cells.str.contains(pattern).fill_null(False) for cells in columns)
+    return reduce(or_, found, pl.Series([False]))
 
 
 def _remarks(batch: Batch, ids: pl.Series, is_prose: pl.Series, below_total: pl.Series) -> pl.Series:

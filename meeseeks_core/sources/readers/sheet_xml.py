@@ -12,7 +12,7 @@ from meeseeks_core import limits
 from meeseeks_core.errors import LimitExceeded
 
 _CHUNK_BYTES = 8 << 20
-_ENDS = 20_000
+_ENDS = 10_000
 _CELL = r"<(?:\w+:)?c"
 _TAG = r"<(?:\w+:)?(?:c|row)(?:[\s/][^<>]*)?>"
 _PLACE = r"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)"""
@@ -74,7 +74,7 @@ def _outside(width: int, height: int) -> str:
         letters = ascii_uppercase[letter] + letters
     beyond = f"(?:{_above(letters, ascii_uppercase)})[0-9]+|[A-Z]+(?:{_above(str(height), digits)})"
     unusual = r'[/>]|[^\S ]| [^r]| r[^=]| r=[^"]| r="[^A-Z]| r="[A-Z]+[^A-Z0-9]| r="[A-Z]+[0-9]+[^0-9"]'
-    return rf'{_CELL}(?:{unusual}| r="(?:{beyond})"(?:[^>]*[^/>])?>)'
+    return rf'[<:]c(?:{unusual}| r="(?:{beyond})"(?:[^>]*[^/>])?>)'
 
 
 def _above(numeral: str, symbols: str) -> str:

@@ -1,4 +1,5 @@
 import io
+import zipfile
 
 import pytest
 import xlsxwriter
@@ -153,3 +154,12 @@ def test_ids_that_look_alike_stay_apart_on_a_list_of_addresses(connect, field):
     db.add_to_list("out", ids[2:])
     db.remove_from_list("out", ["ab1"])
     assert set(db.ids(mc.InList("out", anywhere=True))) == {"AB1", "ab-1"}
+
+
+def test_the_files_of_a_zip_must_be_chosen(read):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, text in {"in.csv": f"email\n{ANN}", "out.csv": f"email\n{BOB}", "bounced.csv": CY}.items():
+            archive.writestr(name, text)
+    with pytest.raises(sources.Question, match="several files"):
+        read(file.getvalue())
+    assert read(file.getvalue(), columns=["out.csv", "bounced.csv"]).values.to_list() == [BOB, CY]

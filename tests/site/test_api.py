@@ -183,6 +183,9 @@ def test_which_audiences_a_person_is_in(call, shop):
 def test_lists(call):
     report = call("PUT", "lists/A/B", {"entries": ["u1", "u1", 7]}).json()
     assert [report[name] for name in ("read", "matched", "unknown", "duplicates")] == [3, 1, 1, 1]
+    assert report["unmatched"] == call("GET", "lists/A/B/unmatched").json()["entries"] == ["7"]
+    call("PUT", "lists/A/B", {"entries": []})
+    assert call("POST", "lists/A/B/put-back").json()["size"] == 2
     assert call("POST", "lists/A/B/add", {"entries": ["u2"]}).json()["size"] == 3
     assert call("POST", "lists/A/B/remove", {"entries": [7]}).json()["size"] == 2
     assert call("POST", "lists/Romans/freeze", {"query": "city = Rome"}).json()["size"] == 20
@@ -197,7 +200,7 @@ def test_lists(call):
 def test_a_never_export_list_shrinks_only_for_an_admin_who_confirms(call, caller):
     marketer, entries = caller("marketer"), {"entries": ["u1@example.com"]}
     assert marketer("PUT", "lists/Opted out", entries).json()["size"] == 10
-    assert marketer("PUT", "lists/Opted out", entries | {"match_on": "id"}).status_code == 422
+    assert marketer("PUT", "lists/Opted out", entries | {"match_on": "id"}).json()["match_on"] == "email"
     assert marketer("POST", "lists/Opted out/freeze", {"query": "id = u1"}).status_code == 422
     assert marketer("POST", "lists/Opted out/remove", entries | {"confirm": 1}).status_code == 403
     assert marketer("DELETE", "lists/Opted out").status_code == 409

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import polars as pl
 
@@ -10,9 +11,10 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.sources.entries.choosing import Choice, Unclear, choose, holds_entries
 from meeseeks_core.sources.entries.people import People, Wanted
-from meeseeks_core.sources.entries.sheets import File, Sheet, read_sheets
+from meeseeks_core.sources.entries.sheets import File, Sheet, read_sheets, sheet_names
 from meeseeks_core.sources.entries.taking import Taken, take
 from meeseeks_core.sources.options import Options, Question, UnknownColumn
+from meeseeks_core.sources.readers.input_file import spooled
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,12 @@ def read_entries(
 
     `people` settles what the file leaves open, such as whether a column holds this dataset's IDs.
     """
+    options = Options(max_bytes=max_bytes)
+    if not isinstance(file, bytes) and Path(file).is_fifo():  # it can be read only once
+        with Path(file).open("rb") as pipe:
+            file = bytes(spooled(pipe, options))
     known = People(people)
     wanted = Wanted(list(columns), match_on, None if anywhere else known.kind_of(match_on), anywhere)
-    options = Options(max_bytes=max_bytes)
     try:
         return _read(file, options, wanted, known)
     except Question as question:
@@ -53,7 +58,12 @@ def read_entries(
 
 
 def _read(file: File, options: Options, wanted: Wanted, people: People) -> Entries:
-    sheets = read_sheets(file, options, wanted, people)
+    names = sheet_names(file, options, wanted.columns)
+    sheets = read_sheets(file, options, wanted, people, names)
+    headings = {name for sheet in sheets for name in sheet.columns}
+    wanted = replace(
+        wanted, columns=[each for each in wanted.columns if each in headings or each not in names]
+    )
     choices = _choices(sheets, wanted, people)
     taken = [take(sheet, choice, wanted, people) for sheet, choice in choices.items()]
     notes = [note for each in taken for note in each.notes]

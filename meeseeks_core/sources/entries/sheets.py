@@ -11,7 +11,7 @@ from meeseeks_core import limits
 from meeseeks_core.sources.entries import spotting
 from meeseeks_core.sources.entries.people import People, Wanted
 from meeseeks_core.sources.guessing.headings import says
-from meeseeks_core.sources.options import EmptyFile, Options, Question
+from meeseeks_core.sources.options import EVERY_FILE, EmptyFile, Options, Question
 from meeseeks_core.sources.readers.input_file import InputFile
 from meeseeks_core.sources.readers.opening import open_table
 from meeseeks_core.sources.readers.table import Batch, Table, as_text
@@ -47,9 +47,11 @@ class Sheet:
         return f"{column} ({self.sample(column)[0][:30]})"
 
 
-def read_sheets(file: File, options: Options, wanted: Wanted, people: People) -> list[Sheet]:
+def read_sheets(
+    file: File, options: Options, wanted: Wanted, people: People, names: list[str | None]
+) -> list[Sheet]:
     file, sheets = _with_short_lines(file, options), []
-    for name in _sheet_names(file, options):
+    for name in names:
         try:
             sheets.append(_read(file, replace(options, sheet=name), wanted, people))
         except EmptyFile:
@@ -72,20 +74,28 @@ def _is_too_long(line: bytes) -> bool:
     return len(line) > _LONGEST_LINE or sum(map(line.count, b",;\t")) >= limits.FIELDS
 
 
-def _sheet_names(file: File, options: Options) -> list[str | None]:
+def sheet_names(file: File, options: Options, chosen: list[str]) -> list[str | None]:
+    """A zip's files must be chosen: mail tools zip the subscribed together with the unsubscribed."""
     try:
-        return [*open_table(file, replace(options, header=False)).sheets] or [None]
+        return [*open_table(_with_short_lines(file, options), replace(options, header=False)).sheets] or [
+            None
+        ]
     except EmptyFile:
         return []
     except Question as question:
         if question.option != "sheet":
             raise
-        return _sheet_names(file, replace(options, sheet=next(iter(question.choices))))
+        offered = {name: name for name in question.choices if name != EVERY_FILE}
+        if EVERY_FILE not in question.choices:
+            return sheet_names(file, replace(options, sheet=next(iter(offered))), chosen)
+    if offered.keys().isdisjoint(chosen):
+        raise Question("columns", "The zip archive has several files. Which ones hold the entries?", offered)
+    return [name for name in offered if name in chosen]
 
 
 def _read(file: File, options: Options, wanted: Wanted, people: People) -> Sheet:
     headed = open_table(file, replace(options, header=True))
-    under = _sheet(headed, has_header=True)
+    under = _sheet(headed, options.sheet, has_header=True)
     if not headed.from_spreadsheet:
         return under
     bare = open_table(file, replace(options, header=False))
@@ -94,10 +104,10 @@ def _read(file: File, options: Options, wanted: Wanted, people: People) -> Sheet
         return under
     if bare.delimiter == "|" and _pipes_are_in_ids(top, people):
         bare = open_table(file, replace(options, header=False, delimiter=","))
-    return _sheet(bare, has_header=False)
+    return _sheet(bare, options.sheet, has_header=False)
 
 
-def _sheet(table: Table, *, has_header: bool) -> Sheet:
+def _sheet(table: Table, name: str | None, *, has_header: bool) -> Sheet:
     batches = list(table.batches())
 
     def joined(pieces: list[pl.Series], dtype: type[pl.DataType] = pl.String) -> pl.Series:
@@ -105,10 +115,10 @@ def _sheet(table: Table, *, has_header: bool) -> Sheet:
 
     rows = Batch(
         joined([each.lines for each in batches], pl.Int64),
-        {name: joined([as_text(each.cells[name]) for each in batches]) for name in table.columns},
+        {column: joined([as_text(each.cells[column]) for each in batches]) for column in table.columns},
         joined([each.faults for each in batches]),
     )
-    return Sheet(table.options.sheet, rows, has_header, table.notes)
+    return Sheet(name, rows, has_header, table.notes)
 
 
 def _is_header(sheet: Sheet, wanted: Wanted, people: People) -> bool:

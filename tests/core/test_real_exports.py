@@ -125,6 +125,7 @@ def test_an_id_that_guests_share_asks(db, guest, answer, people):
     assert asked(db, text, events=events) == ("guests", "email")
     load(db, text, events=events, guests=answer)
     assert (db.count(), db.count("orders is set total = 90")) == (people, 1)
+    assert db.spec.id_kind == "text"
 
 
 def test_guests_who_are_filtered_out_raise_no_question(db):
@@ -275,8 +276,11 @@ def test_the_keys_of_objects_become_fields_however_late(db, monkeypatch, spell):
     assert (db.count("tier = a"), [line for line, _ in report.rejections]) == (40, [43])
 
 
-def test_objects_stay_whole_in_a_column_that_is_given_a_kind(db):
-    load(db, table("traits", ['{"a": 1}']), kinds={"traits": "text"})
+@pytest.mark.parametrize(
+    "options", [{"kinds": {"Traits": {"personal": True}}}, {"where": "traits contains a"}]
+)
+def test_objects_stay_whole_in_a_column_that_the_options_name(db, options):
+    load(db, table("traits", ['{"a": 1}']), **options)
     assert stored(db, "traits") == ['{"a": 1}']
 
 

@@ -70,6 +70,7 @@ class Load:
     def _prepare_dataset(self) -> None:
         options, who = self._options, self._plan.identity
         keyed_by_email = who.column and identity.hold_addresses(self._inference.first.cells[who.column])
+        keyed_by_email = keyed_by_email and options.guests != "email"  # the other IDs may differ only in case
         usual: IdKind | None = "email" if keyed_by_email and not self._people_before else None
         self._tx.configure(
             id_kind=options.id_kind or usual, time_zone=options.time_zone, country=options.country

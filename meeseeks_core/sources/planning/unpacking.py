@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from meeseeks_core.query.tree import Condition, Query
 from meeseeks_core.sources.guessing import packed
 from meeseeks_core.sources.guessing.header import column_names
 from meeseeks_core.sources.guessing.headings import says
@@ -37,7 +38,7 @@ class UnpackedTable(Table):
     def _read(self) -> Iterator[Batch]:
         for batch in self._table.typed_batches():
             if self._objects is None:
-                free = (heading for heading in batch.cells if not self._known_kind(heading))
+                free = (heading for heading in batch.cells if not self._is_wanted_whole(heading))
                 self._objects = [heading for heading in free if packed.hold_objects(batch.cells[heading])]
             for heading in self._objects:
                 batch = self._with_members(batch, heading)
@@ -77,6 +78,14 @@ class UnpackedTable(Table):
     def _names(self, heading: str) -> list[str]:
         own = [] if heading in (self._objects or ()) else [heading]
         return [*own, *self._parts.get(heading, {}).values()]
+
+    def _is_wanted_whole(self, heading: str) -> bool:
+        """Whether the dataset or the options know the column by its own name."""
+        options = self.options
+        clauses = Query.parse(options.where).walk() if options.where else ()
+        named = [*options.kinds, options.id_column, *(each.get("value") for each in options.events.values())]
+        named += [clause.field for clause in clauses if isinstance(clause, Condition)]
+        return bool(self._spec.find(heading)) or heading.casefold() in map(str.casefold, filter(None, named))
 
     def _known_kind(self, heading: str) -> str | None:
         """The kind that the options or the dataset give a column."""

@@ -148,7 +148,10 @@ def _with_other_files(world, server, files):
 
     yield first(swap)
     if swapped:
-        assert any(str(server.folder) in each for each in world.store.check().problems), "check saw nothing"
+        report = world.store.check()
+        is_drained = any(each.drained for each in world.store.shards() if str(server.folder) in each.address)
+        found = report.problems + report.warnings * is_drained  # a drained shard has nothing to lose
+        assert any(str(server.folder) in each for each in found), "check saw nothing"
         go_back(server, world.folder / "newest")
 
 

@@ -27,6 +27,7 @@ from meeseeks_core.storage.tasks import T, Task
 ARRAY_NAMES = "arrays"  # the blob that says which keys the bundle has
 CONTENTS = "contents"  # the blob that lets a check notice another that is absent or cut short
 UPLOAD_BYTES = 4 << 20  # a larger command would hold up the shard's readers
+_REMEMBERED_BYTES = 1 << 18
 
 
 class SectionDraft:
@@ -117,6 +118,13 @@ class Bundle:
             return (yield from self._whole()).get(key.encode())
         [reply] = yield [(self.shard, ("GET", key))]
         return reply  # type: ignore[no-any-return]
+
+    def remember(self, draft: BundleDraft) -> None:
+        """For its writer, whose next write would begin by fetching it."""
+        if self.cache.size and draft.size <= _REMEMBERED_BYTES:
+            arrays = {keys.array(self.token, name): data for name, data in draft.arrays.items()}
+            self._contents = {name.encode(): bytes(data) for name, data in (draft.blobs | arrays).items()}
+            self.is_small = True
 
     def run_alone(self, task: Task[T]) -> T:
         """Finishes a task now. For one that reads so much that it must not hold it in step with others."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Self
 
 import polars as pl
 
-from meeseeks_core.errors import BadInput, StorageError, WriteFailed
+from meeseeks_core.errors import BadInput, WriteFailed
 from meeseeks_core.execute.parts import DEAD, PartReader
 from meeseeks_core.fields.phone import in_default_country
 from meeseeks_core.index import roaring, rowsets
@@ -21,8 +21,7 @@ from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import Lease
-from meeseeks_core.storage.manifest import Manifest, Part
-from meeseeks_core.writing import warming
+from meeseeks_core.storage.manifest import Manifest, Part, Place
 from meeseeks_core.writing.building import Builder, fullness, weigh
 from meeseeks_core.writing.lists import ListWriter, keying, with_list
 from meeseeks_core.writing.retention import Clock
@@ -123,18 +122,16 @@ class Draft:
             return manifest
 
         self._catalog.commit(self.before.handle.name, change, [self._lease] if self._lease else [])
-        if small and self._lease and self._lease.is_fresh:
-            handle = self.before.handle
-            with suppress(StorageError):  # the write has been committed
-                warming.warm(View(handle, self._catalog.read(handle.name, self._lease)), small)
+        for place, draft in small.items():
+            self._catalog.bundle(*place).remember(draft)
 
     def _with_parts(self, manifest: Manifest, parts: tuple[Part, ...]) -> Manifest:
         if (manifest.parts, manifest.spec) != (self.before.manifest.parts, self.before.spec):
             raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
         return self._clock.noted_in(self._follow_spec(replace(manifest, parts=parts)))
 
-    def _upload_the_rest(self) -> tuple[tuple[Part, ...], dict[str, BundleDraft]]:
-        """The dead rows and a last small part go together. Returns every part, and those drafts by token."""
+    def _upload_the_rest(self) -> tuple[tuple[Part, ...], dict[Place, BundleDraft]]:
+        """The dead rows and a last small part go together. Returns every part, and those drafts."""
         last = self._builder.take_small()
         parts = {each.part.token: each.part for each in self.parts()}
         drafts = []
@@ -146,10 +143,10 @@ class Draft:
         places = self.uploads.add_small(drafts, last_draft)
         for token, (_, dead) in zip(self._wounded, places, strict=False):
             parts[token] = replace(parts[token], dead=dead)
-        uploaded = {token: draft for (_, token), (_, draft) in zip(places, drafts, strict=False)}
+        uploaded = {place: draft for place, (_, draft) in zip(places, drafts, strict=False)}
         if last and last_draft:
             part = last.at(places[-1])
-            parts[part.token], uploaded[part.token] = part, last_draft
+            parts[part.token], uploaded[places[-1]] = part, last_draft
         return tuple(parts.values()), uploaded
 
     def _follow_country_field(self) -> None:

@@ -28,7 +28,7 @@ def is_due(manifest: Manifest) -> bool:
 
 
 def upgrade(handle: Handle, lease: Lease) -> None:
-    if not is_due(handle.catalog.read(handle.name).manifest):
+    if not is_due(handle.catalog.read(handle.name, lease).manifest):
         return
     with Draft(handle, lease) as draft:
         view = draft.before

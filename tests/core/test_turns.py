@@ -1,5 +1,6 @@
 """Writers that meet: their order, their patience, and what one costs the others."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -8,8 +9,9 @@ import polars as pl
 import pytest
 
 import meeseeks_core as mc
-from meeseeks_core.storage import keys, lease
+from meeseeks_core.storage import collection, keys, lease
 from meeseeks_core.storage.options import write_options
+from meeseeks_core.storage.server import Node
 from tests.faults import timings
 from tests.running.installation import eventually
 
@@ -113,7 +115,7 @@ def test_a_long_write_keeps_only_its_own_datasets_old_data(db, connect, monkeypa
             other.index({"id": "a", "plan": "gold"})
             eventually(lambda: catalog.collector.collect() == 1, 10)
         assert view.fetch("a") == {"id": "a"}
-    assert catalog.collector.collect() == 0
+    eventually(lambda: catalog.collector.collect() == 0, 20)
 
 
 def test_one_person_with_many_events_does_not_shrink_everyones_batches(db):
@@ -122,3 +124,33 @@ def test_one_person_with_many_events_does_not_shrink_everyones_batches(db):
     db.index({"id": "bot", "seen": [("page", start + timedelta(seconds=n)) for n in range(20_000)]})
     assert [len(frame) for frame in db.rows(None, ["consent"])] == [5000, 1]
     assert [len(frame) for frame in db.rows(None, ["consent"], k=6000, seed=1)] == [5001]
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_a_warm_write_takes_five_round_trips(connect, monkeypatch, shards):
+    db = connect({"consent": "category", "seen": "events"}, shards=shards)
+    db.index_many({"id": n, "consent": "yes", "seen": [("page", "2026-01-01")]} for n in range(500))
+    monkeypatch.setattr(lease, "FRESH_SECONDS", 60)
+    monkeypatch.setattr(collection, "GRACE_SECONDS", 60)
+    db.update({"id": 0, "consent": "no"})
+    steps, send = [], Node.send
+
+    def receive(replies):
+        for reply in replies:
+            steps.append("r")
+            yield reply
+
+    def counted(*arguments):
+        if threading.current_thread() is not db.handle.catalog.collector._timer:
+            steps.append("s")
+        return receive(send(*arguments))
+
+    def round_trips(write, *arguments):
+        steps.clear()
+        write(*arguments)
+        return "".join(steps).count("sr")
+
+    monkeypatch.setattr(Node, "send", counted)
+    writes = [(db.update, {"id": id, "consent": "maybe"}) for id in (1, 1, "new")]
+    writes += [(db.index, {"id": 2}), (db.unindex, 3)]
+    assert [round_trips(*each) for each in writes] == [5] * 5

@@ -67,7 +67,7 @@ from meeseeks_core.query.tree import (
 )
 from meeseeks_core.reading.insights import Bin, Lift
 from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
-from meeseeks_core.spec import Field, Spec
+from meeseeks_core.spec import Field, Property, Spec
 from meeseeks_core.storage.options import write_options
 from meeseeks_core.storage.server import public_address
 from meeseeks_core.store import Store, connect, probe_shard
@@ -115,6 +115,7 @@ __all__ = [
     "Or",
     "OutcomeUnknown",
     "Progress",
+    "Property",
     "Query",
     "QueryError",
     "QueryLike",

@@ -13,6 +13,14 @@ IdKind = Literal["text", "email"]
 
 
 @dataclass(frozen=True)
+class Property:
+    """Something that each line of an events field may have."""
+
+    name: str
+    kind: Literal["category", "number"]
+
+
+@dataclass(frozen=True)
 class Field:
     id: str  # permanent: it survives a rename
     name: str
@@ -23,7 +31,14 @@ class Field:
     retention_days: int | None = None
     serial: int = 0  # the order in which fields were added; parts older than a field lack it
     yes_no: bool = False  # whether every spelling of yes matches the others, and likewise of no
+    properties: tuple[Property, ...] = ()
+    refunds: bool = True  # whether an event with a negative amount is a refund
 
+    def find_property(self, name: str) -> Property | None:
+        return next((each for each in self.properties if fold(each.name) == fold(name)), None)
+
+
+EVENT_PARTS = ("value", "time", "amount", "key")  # what an event has beside its properties
 
 ID = Field("id", "id", "id", personal=True)
 OBJECT = Field("object", "object", "text", personal=True)  # what an `index_fn` was given, as JSON

@@ -20,7 +20,7 @@ KINDS: dict[str, Kind] = {
 
 
 def kind_of(field: Field) -> Kind:
-    return IDENTITY if field is ID else KINDS[field.kind]
+    return IDENTITY if field is ID else KINDS[field.kind].of(field)
 
 
 def key_kind_of(field: Field) -> KeyKind:

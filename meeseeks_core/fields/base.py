@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -48,6 +48,7 @@ class Context(NamedTuple):
     field: Field
     spec: Spec
     today: date
+    now: datetime | None = None  # while a query is planned
 
     def refuse(self, value: str, problem: str) -> QueryError:
         """A personal field's value is left out: whoever is shown a saved query's error may not see it."""
@@ -125,11 +126,15 @@ class Kind(ABC):
     telltale: ClassVar[str] = ""  # text by which a list of its values is known, even if it matches nobody
     options: ClassVar[tuple[str, ...]] = ()  # the options of a field that are for this kind alone
     roles: ClassVar[tuple[Role, ...]] = ()  # what it can stand for in an ad platform's file
-    dtype: ClassVar[pl.DataType] = pl.String()  # of the stored form
+    dtype: pl.DataType = pl.String()  # of the stored form
     counts_values: ClassVar[bool] = True
     ordered: ClassVar[bool] = False
     personal: ClassVar[bool] = False  # unless the spec says otherwise
     settings: ClassVar[tuple[str, ...]] = ()  # those of the spec that `reread` depends on
+
+    def of(self, field: Field) -> Kind:
+        """For a kind whose stored form depends on a field's options."""
+        return self
 
     def collect(self, cells: Sequence[Any], context: Context) -> tuple[pl.Series, Problems]:
         """Python values, in a form that `read` takes."""
@@ -176,9 +181,9 @@ class Kind(ABC):
         return self.show(cells, context, ()).to_list()
 
     def matcher(self, condition: Condition, context: Context) -> Matcher:
-        if condition.moment or condition.window or condition.times or condition.total:
+        if condition.moment or condition.is_qualified:
             about = f'The field "{context.field.name}" is of the kind {self.name}, so it has no'
-            raise QueryError(f"{about} window, times, total, first or last. Those are for events.")
+            raise QueryError(f"{about} where, window, times, total, first or last. Those are for events.")
         self.require(condition.test.op, self.ops, context)
         return Flagged("set") if condition.test.op == "set" else self.test(condition, context)
 

@@ -29,6 +29,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _USUAL_INSTANT = r"^(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$"
 _ISO = "%Y-%m-%dT%H:%M:%S%.f%:z"
 _MICROSECOND = timedelta(microseconds=1)
+_SECONDS = {"hours": 3600, "minutes": 60}
 _HALF_DAY = timedelta(hours=12)
 # Any zone must be able to show an instant, within Python's years 1 to 9999.
 _EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, 9, tzinfo=UTC)
@@ -138,12 +139,26 @@ def intervals(test: Test, context: Context) -> Intervals:
 
     if test.op not in ("within", "ago", "next"):
         return intervals_of(test, span, END)
+    if test.unit != "days":
+        return _rolling(test, context)
     days = whole_number(test.values[0], context)
     recent = start_of(today, zone, later_by=1 - days)
     choices = {
         "within": (recent, start_of(today, zone, later_by=1)),
         "ago": (-END, recent),
         "next": (start_of(today, zone), start_of(today, zone, later_by=days)),
+    }
+    return Intervals.of([choices[test.op]])
+
+
+def _rolling(test: Test, context: Context) -> Intervals:
+    """Counted in whole seconds, as events are kept."""
+    now = of_instant(context.now or datetime.now(UTC), context.spec.zone) // SECOND * SECOND
+    reach = min(whole_number(test.values[0], context) * _SECONDS[test.unit] * SECOND, END // 2)
+    choices = {
+        "within": (now - reach, now + SECOND),
+        "ago": (-END, now - reach),
+        "next": (now, now + reach + SECOND),
     }
     return Intervals.of([choices[test.op]])
 

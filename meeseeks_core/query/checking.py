@@ -14,16 +14,20 @@ from meeseeks_core.query.tree import (
     InAudience,
     InList,
     InSplit,
+    Not,
+    Off,
     Op,
     Query,
     Test,
+    Unit,
     Wrapper,
     not_a_clause,
 )
 
 OPS = get_args(Op)
 NUMBER_OPS = ("in", "<", "<=", ">", ">=", "between")
-DATE_OPS = (*NUMBER_OPS, "within", "ago", "next")
+RELATIVE_OPS = ("within", "ago", "next")
+DATE_OPS = (*NUMBER_OPS, *RELATIVE_OPS)
 TIMES_OPS = ("in", ">=", "<=")
 CHOICE_OPS = ("in", "all", "contains", "starts")
 VALUES_TAKEN = {"set": 0, "valid": 0, "between": 2}
@@ -36,16 +40,22 @@ class QueryTooLarge(LimitExceeded, QueryError):
 def checked(query: Query) -> Query:
     """The query itself. Goes level by level, so that no depth can overflow the stack."""
     level, depth, clauses, characters = [query], 0, 1, 0
+    wheres: list[Query] = []
     while level:
         enforce_depth(depth)
         below: list[Query] = []
         for clause in level:
             characters += _check_clause(clause)
-            clauses += len(clause.children)
+            inside = clause.children
+            if isinstance(clause, Condition) and clause.where is not None:
+                wheres += (inside := (clause.where,))
+            clauses += len(inside)
             enforce_length(characters)
             enforce_clauses(clauses)
-            below += clause.children
+            below += inside
         level, depth = below, depth + 1
+    for where in wheres:
+        _check_where(where)
     return query
 
 
@@ -88,14 +98,21 @@ def _check_clause(clause: object) -> int:
     raise not_a_clause(clause)
 
 
+def _check_where(where: Query) -> None:
+    for clause in where.walk():
+        is_plain = isinstance(clause, Condition) and not (clause.moment or clause.is_qualified)
+        if not (is_plain or isinstance(clause, Group | Not | Off)):
+            raise QueryError('"where" tests one line, so it takes only its properties, value and amount.')
+
+
 def _check_events(condition: Condition) -> int:
-    if condition.moment is None and condition.window is condition.times is condition.total is None:
+    if condition.moment is None and not condition.is_qualified:
         return 0
     qualifiers = (condition.window, DATE_OPS), (condition.times, TIMES_OPS), (condition.total, NUMBER_OPS)
     if condition.moment not in (None, "first", "last"):
         raise QueryError('The moment of an event is "first" or "last".')
-    if condition.moment and any(test for test, _ in qualifiers):
-        raise QueryError(f"The {condition.moment} time is a date: it takes no window, times or total.")
+    if condition.moment and condition.is_qualified:
+        raise QueryError(f"The {condition.moment} time is a date: it takes no window, times, total or where.")
     characters = sum(_check_test(test, ops) for test, ops in qualifiers if test)
     if condition.times and len(condition.times.values) != 1:
         raise QueryError("A number of times is one number.")
@@ -107,6 +124,8 @@ def _check_test(test: Test, ops: Collection[str]) -> int:
         raise QueryError("A condition's test is a Test, with a tuple of values.")
     if test.op not in ops:
         raise QueryError(f'"{str(test.op)[:50]}" is not a test here. Use one of: {", ".join(ops)}.')
+    if test.unit != "days" and not (test.unit in get_args(Unit) and test.op in RELATIVE_OPS):
+        raise QueryError('A unit is "days", "hours" or "minutes", and is for "within", "ago" and "next".')
     if test.op in CHOICE_OPS:
         limits.enforce(len(test.values), limits.CLAUSE_VALUES, "values in one clause")
     elif len(test.values) != (taken := VALUES_TAKEN.get(test.op, 1)):

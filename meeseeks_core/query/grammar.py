@@ -24,6 +24,7 @@ RULES = r"""
     | _AUDIENCE value                                  -> in_audience
     | _SPLIT VALUE _CLOSE _BETWEEN VALUE _AND VALUE    -> in_split
     | subject test qualifier*                          -> condition
+    | subject where qualifier*                         -> any_event
     | subject negated qualifier*                       -> negated_condition
 
 subject: NAME | MOMENT NAME _CLOSE
@@ -49,13 +50,15 @@ number_test: _EQUALS value                             -> is_in
 ?date_test: number_test
     | _ON some                                         -> is_in
     | (BEFORE | AFTER | SINCE | UNTIL) value           -> comparison
-    | (_WITHIN | _IN _THE _LAST) value _DAYS           -> within
-    | _IN _THE _NEXT value _DAYS                       -> upcoming
-    | _MORE _THAN value _DAYS _AGO                     -> ago
+    | (_WITHIN | _IN _THE _LAST) value UNIT            -> within
+    | _IN _THE _NEXT value UNIT                        -> upcoming
+    | _MORE _THAN value UNIT _AGO                      -> ago
 
 qualifier: date_test                                   -> window
     | (_AT (LEAST | MOST) | EXACTLY) value _TIMES      -> times
     | _TOTAL number_test                               -> total
+    | where                                            -> qualifier
+where: _WHERE _OPEN any_of _CLOSE
 
 ?some: value | choice
 choice: _OPEN_CHOICE VALUES? _CLOSE
@@ -69,6 +72,7 @@ SIGNS = {
     "VALUE": VALUE,
     "VALUES": VALUES,
     "MOMENT": r"(?:first|last)\s*+\(",
+    "UNIT": rf"(?:day|hour|minute)s?(?!{LETTER})",
     "COMPARISON": r"<(?!>)=?|>=?",
     "_SPLIT": r"split\s*+\(",
     "_EQUALS": r"==?",
@@ -77,7 +81,7 @@ SIGNS = {
     "_OPEN_CHOICE": r"\(",
     "_CLOSE": r"\)",
 }
-PLURALS = {"_DAYS", "_TIMES"}
+PLURALS = {"_TIMES"}
 
 
 def grammar() -> str:

@@ -72,12 +72,13 @@ def _written(query: Query) -> dict[str, Any]:
         case Condition():
             moment = {"moment": query.moment} if query.moment else {}
             qualifiers = {key: _written_test(test) for key in QUALIFIERS if (test := getattr(query, key))}
-            return {"field": query.field, **moment, **_written_test(query.test), **qualifiers}
+            where = {} if query.where is None else {"where": _written(query.where)}
+            return {"field": query.field, **moment, **_written_test(query.test), **where, **qualifiers}
     return {"everyone": True}
 
 
 def _written_test(test: Test) -> dict[str, Any]:
-    return {"op": test.op, "values": list(test.values)}
+    return {"op": test.op, "values": list(test.values)} | ({} if test.unit == "days" else {"unit": test.unit})
 
 
 class _Reader:
@@ -91,7 +92,8 @@ class _Reader:
         enforce_clauses(self.clauses)
         enforce_depth(depth)
         if isinstance(node, dict) and "field" in node:
-            return _condition(**{str(key): value for key, value in node.items()})
+            where = None if node.get("where") is None else self.clause(node["where"], depth + 1)
+            return _condition(**{str(key): value for key, value in node.items()} | {"where": where})
         match list(node.items()) if isinstance(node, dict) else None:
             case [(key, list(clauses))] if key in GROUPS:
                 return GROUPS[key](tuple([self.clause(each, depth + 1) for each in clauses]))
@@ -108,15 +110,15 @@ class _Reader:
         raise QueryError(f"{short_repr(node)} is not a clause. A clause is an object with one of: {keys}.")
 
 
-def _condition(field: Any, moment: Any = None, **rest: Any) -> Condition:
+def _condition(field: Any, where: Query | None, moment: Any = None, **rest: Any) -> Condition:
     qualifiers = {key: _test(test) for key in QUALIFIERS if (test := rest.pop(key, None)) is not None}
-    return Condition(field, _test(rest), moment, **qualifiers)
+    return Condition(field, _test(rest), moment, where=where, **qualifiers)
 
 
 def _test(node: Any) -> Test:
-    if isinstance(node, dict) and node.keys() <= {"op", "values"} and isinstance(node.get("op"), str):
+    if isinstance(node, dict) and node.keys() <= {"op", "values", "unit"} and isinstance(node.get("op"), str):
         # Left out, the values of a choice would silently match nobody.
         values = node.get("values", [] if node["op"] in ("set", "valid") else None)
         if isinstance(values, list):
-            return Test(node["op"], as_texts(values))
+            return Test(node["op"], as_texts(values), node.get("unit", "days"))
     raise QueryError(f'{short_repr(node)} is not a test. A test has an "op" and a list of "values".')

@@ -12,7 +12,18 @@ from typing import Literal
 from meeseeks_core import limits
 from meeseeks_core.common.scalars import as_seed, as_texts
 from meeseeks_core.errors import BadInput, QueryError
-from meeseeks_core.query.tree import And, Condition, Everyone, InAudience, InList, InSplit, Op, Query, Test
+from meeseeks_core.query.tree import (
+    And,
+    Condition,
+    Everyone,
+    InAudience,
+    InList,
+    InSplit,
+    Op,
+    Query,
+    Test,
+    Unit,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +54,10 @@ class Subject:
     def is_not_set(self) -> Query:
         return ~self.is_set()
 
+    def where(self, where: Query | str) -> Condition:
+        """Any event with a line that passes a test of its properties, `value` and `amount`."""
+        return self.is_set().matching(where)
+
     def is_valid(self) -> Condition:
         return self._tested("valid")
 
@@ -69,16 +84,16 @@ class Subject:
     def between(self, low: object, high: object) -> Condition:
         return self._tested("between", low, high)
 
-    def within(self, days: int) -> Condition:
-        """Today, or one of the `days` - 1 days before it."""
-        return self._tested("within", days)
+    def within(self, days: int, unit: Unit = "days") -> Condition:
+        """Today, or one of the `days` - 1 days before it. Hours and minutes roll from now."""
+        return self._tested("within", days, unit=unit)
 
-    def older_than(self, days: int) -> Condition:
+    def older_than(self, days: int, unit: Unit = "days") -> Condition:
         """More than `days` days ago: any day before those of `within`."""
-        return self._tested("ago", days)
+        return self._tested("ago", days, unit=unit)
 
-    def in_next(self, days: int) -> Condition:
-        return self._tested("next", days)
+    def in_next(self, days: int, unit: Unit = "days") -> Condition:
+        return self._tested("next", days, unit=unit)
 
     def first(self) -> Subject:
         """The time of the first event, as a date."""
@@ -88,8 +103,8 @@ class Subject:
         """The time of the last event, as a date."""
         return Subject(self.name, "last")
 
-    def _tested(self, op: Op, *values: object) -> Condition:
-        return Condition(self.name, Test.of(op, *values), self.moment)
+    def _tested(self, op: Op, *values: object, unit: Unit = "days") -> Condition:
+        return Condition(self.name, Test.of(op, *values, unit=unit), self.moment)
 
 
 def field(name: str) -> Subject:

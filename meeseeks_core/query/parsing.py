@@ -24,6 +24,7 @@ from meeseeks_core.query.tree import (
     Or,
     Query,
     Test,
+    Unit,
 )
 
 LONGEST_REMEMBERED = 4_000
@@ -33,6 +34,7 @@ OPS: dict[str, Op] = {
     **{"BEFORE": "<", "UNTIL": "<=", "AFTER": ">", "SINCE": ">="},
     **{"LEAST": ">=", "MOST": "<=", "EXACTLY": "in"},
 }
+UNITS: dict[str, Unit] = {"d": "days", "h": "hours", "m": "minutes"}
 # The first terminal here that the parser could have taken says what was expected.
 EXPECTATIONS = {
     "_EVERYONE": "a condition, such as plan = gold",
@@ -45,6 +47,7 @@ EXPECTATIONS = {
     "_CLOSE": '")"',
     "_EQUALS": "a test, such as =, > or between",
     "$END": "the end of the query",
+    "UNIT": '"days", "hours" or "minutes"',
 }
 A_VALUE = re.compile(grammar.VALUE)
 NESTING = re.compile(rf'"[^"]*+"?|`[^`]*+`?|\(\s*+(?:{grammar.VALUES})?\s*+\)|([()])')
@@ -122,9 +125,13 @@ def _op(token: Token) -> Op:
     return OPS.get(token.type) or OPS[token.value]
 
 
+def _unit(token: Token) -> Unit:
+    return UNITS[token[0].lower()]
+
+
 Values = tuple[str, ...]
 Subject = dict[str, Any]
-Qualifier = tuple[str, Test]
+Qualifier = tuple[str, Test | Query]
 
 
 @v_args(inline=True)
@@ -159,8 +166,11 @@ class _TreeBuilder(Transformer[Token, Query]):
     def condition(self, subject: Subject, test: Test, *qualifiers: Qualifier) -> Query:
         narrowed: dict[str, Any] = dict(qualifiers)
         if len(narrowed) < len(qualifiers):
-            raise QueryError("A condition takes at most one window, one number of times and one total.")
+            raise QueryError("A condition takes at most one window, number of times, total and where.")
         return Condition(test=test, **subject, **narrowed)
+
+    def any_event(self, subject: Subject, *qualifiers: Qualifier) -> Query:
+        return self.condition(subject, Test("set"), *qualifiers)
 
     def negated_condition(self, subject: Subject, test: Test, *qualifiers: Qualifier) -> Query:
         return Not(self.condition(subject, test, *qualifiers))
@@ -193,14 +203,20 @@ class _TreeBuilder(Transformer[Token, Query]):
     def between(self, low: Values, high: Values) -> Test:
         return Test("between", low + high)
 
-    def within(self, days: Values) -> Test:
-        return Test("within", days)
+    def within(self, number: Values, unit: Token) -> Test:
+        return Test("within", number, _unit(unit))
 
-    def upcoming(self, days: Values) -> Test:
-        return Test("next", days)
+    def upcoming(self, number: Values, unit: Token) -> Test:
+        return Test("next", number, _unit(unit))
 
-    def ago(self, days: Values) -> Test:
-        return Test("ago", days)
+    def ago(self, number: Values, unit: Token) -> Test:
+        return Test("ago", number, _unit(unit))
+
+    def where(self, clause: Query) -> Qualifier:
+        return "where", clause
+
+    def qualifier(self, qualifier: Qualifier) -> Qualifier:
+        return qualifier
 
     def window(self, test: Test) -> Qualifier:
         return "window", test

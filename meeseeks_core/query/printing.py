@@ -32,9 +32,9 @@ TESTS = {
     "valid": "is valid",
     **{sign: sign + " {0}" for sign in ("<", "<=", ">", ">=")},
     "between": "between {0} and {1}",
-    "within": "within {0} days",
-    "ago": "more than {0} days ago",
-    "next": "in the next {0} days",
+    "within": "within {0} {unit}",
+    "ago": "more than {0} {unit} ago",
+    "next": "in the next {0} {unit}",
 }
 NEGATED = {
     "=": "!= {0}",
@@ -72,7 +72,7 @@ def _clause(query: Query, bracketed: type[Group] | tuple[()] = ()) -> str:
             return " and ".join([_clause(each, Group) for each in clauses])
         case Or(clauses=clauses):
             return " or ".join([_clause(each, Group) for each in clauses])
-        case Not(clause=Condition(window=None, times=None, total=None) as inner) if inner.test.op in NEGATED:
+        case Not(clause=Condition(is_qualified=False) as inner) if inner.test.op in NEGATED:
             return _condition(inner, NEGATED)
         case Not(clause=inner):
             return f"not {_clause(inner, Group)}"
@@ -94,20 +94,17 @@ def _clause(query: Query, bracketed: type[Group] | tuple[()] = ()) -> str:
 def _condition(condition: Condition, wordings: dict[str, str]) -> str:
     name = condition.field if BARE_NAME.fullmatch(condition.field) else _quoted(condition.field, "`")
     subject = f"{condition.moment}({name})" if condition.moment else name
-    tests = [
-        (condition.test, wordings),
-        (condition.window, WINDOWS),
-        (condition.times, TIMES),
-        (condition.total, TOTALS),
-    ]
-    return " ".join([subject, *(_test(test, words) for test, words in tests if test)])
+    where = [] if condition.where is None else [f"where ({_clause(condition.where)})"]
+    test = [] if where and condition.test.op == "set" else [_test(condition.test, wordings)]
+    qualifiers = (condition.window, WINDOWS), (condition.times, TIMES), (condition.total, TOTALS)
+    return " ".join([subject, *test, *where, *(_test(each, words) for each, words in qualifiers if each)])
 
 
 def _test(test: Test, wordings: dict[str, str]) -> str:
     values = [value if BARE_VALUE.fullmatch(value) else _quoted(value, '"') for value in test.values]
     choice, lone = f"({', '.join(values)})", len(values) == 1
     wording = wordings["=" if lone and test.op == "in" else test.op]
-    return wording.format(*values[:2], choice=choice, some=values[0] if lone else choice)
+    return wording.format(*values[:2], choice=choice, some=values[0] if lone else choice, unit=test.unit)
 
 
 def _quoted(text: str, quote: str) -> str:

@@ -26,6 +26,7 @@ Op = Literal[
     "ago",  # more than N days ago
     "next",  # in the next N days
 ]
+Unit = Literal["days", "hours", "minutes"]
 
 
 def not_a_clause(given: object) -> QueryError:
@@ -108,16 +109,17 @@ class Test:
 
     op: Op
     values: tuple[str, ...] = ()
+    unit: Unit = "days"  # of "within", "ago" and "next"
 
     @staticmethod
-    def of(op: Op, *values: object) -> Test:
+    def of(op: Op, *values: object, unit: Unit = "days") -> Test:
         """A test of Python values, or of collections of them."""
-        return Test(op, tuple(chain.from_iterable(map(as_texts, values))))
+        return Test(op, tuple(chain.from_iterable(map(as_texts, values))), unit)
 
 
 @dataclass(frozen=True)
 class Condition(Query):
-    """A test of one field. The last four attributes are for events."""
+    """A test of one field. The attributes after `test` are for events."""
 
     field: str
     test: Test
@@ -125,16 +127,28 @@ class Condition(Query):
     window: Test | None = None  # a test of each event's date
     times: Test | None = None  # "in" (exactly), ">=" or "<="
     total: Test | None = None  # a test of the summed amounts
+    where: Query | None = None  # a test of each line. Its conditions name properties, so it is no child
 
-    def within(self, days: int) -> Condition:
-        return self.when("within", days)
+    @property
+    def is_qualified(self) -> bool:
+        return not (self.window is self.times is self.total is self.where is None)
+
+    def active(self) -> Query:
+        return self if self.where is None else replace(self, where=self.where.active())
+
+    def matching(self, where: Query | str) -> Condition:
+        """Only the lines that pass a test of their properties, `value` and `amount`."""
+        return replace(self, where=Query.parse(where) if isinstance(where, str) else where)
+
+    def within(self, days: int, unit: Unit = "days") -> Condition:
+        return self.when("within", days, unit=unit)
 
     def between(self, first_day: object, last_day: object) -> Condition:
         return self.when("between", first_day, last_day)
 
-    def when(self, op: Op, *values: object) -> Condition:
+    def when(self, op: Op, *values: object, unit: Unit = "days") -> Condition:
         """Only the events whose time passes a test, as in `when("<", date(2026, 1, 1))`."""
-        return replace(self, window=Test.of(op, *values))
+        return replace(self, window=Test.of(op, *values, unit=unit))
 
     def at_least(self, times: int) -> Condition:
         return replace(self, times=Test.of(">=", times))

@@ -58,8 +58,12 @@ class View:
         self.executor = Executor(handle.catalog, handle.name, version, self.layout, handle.cache_results)
 
     @cached_property
+    def now(self) -> datetime:
+        return datetime.now(self.spec.zone)
+
+    @property
     def today(self) -> date:
-        return datetime.now(self.spec.zone).date()
+        return self.now.date()
 
     @contextmanager
     def pinned(self) -> Iterator[View]:
@@ -70,7 +74,7 @@ class View:
             pin.release()
 
     def context(self, field: Field) -> Context:
-        return Context(field, self.spec, self.today)
+        return Context(field, self.spec, self.today, self.now)
 
     def run(self, task: Task[T]) -> T:
         return self.executor.run(task)
@@ -78,7 +82,7 @@ class View:
     def plan(self, queries: Iterable[QueryLike]) -> Plan:
         translation = self.handle.translation
         stored_id = translation.stored_id if translation.id_to_iid else None
-        planning = Planning(self.manifest, self.today, partial(barring.rows_of, self), stored_id)
+        planning = Planning(self.manifest, self.today, partial(barring.rows_of, self), stored_id, self.now)
         return planner.plan(map(as_query, queries), planning)
 
     def select(self, query: QueryLike) -> Members:

@@ -7,7 +7,7 @@ from typing import Any
 
 from meeseeks_core.common.folding import fold
 from meeseeks_core.errors import UnknownList
-from meeseeks_core.spec import Field, Spec
+from meeseeks_core.spec import Field, Property, Spec
 from meeseeks_core.storage.checksums import seal_record, unseal_record
 
 Place = tuple[str, str]  # a bundle's shard and token
@@ -100,12 +100,17 @@ class Manifest:
     @staticmethod
     def from_record(record: dict[str, Any]) -> Manifest:
         spec = record["spec"]
-        spec["fields"] = tuple(Field(**each) for each in spec["fields"])
+        spec["fields"] = tuple(map(_field, spec["fields"]))
         record["spec"] = Spec(**spec)
         record["parts"] = tuple(Part(**each) for each in record["parts"])
         record["lists"] = tuple(map(_stored_list, record["lists"]))
         record.setdefault("key_rules", 1)
         return Manifest(**record)
+
+
+def _field(record: dict[str, Any]) -> Field:
+    record["properties"] = tuple(Property(**each) for each in record.get("properties", ()))
+    return Field(**record)
 
 
 def _stored_list(record: dict[str, Any]) -> StoredList:

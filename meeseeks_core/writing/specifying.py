@@ -7,15 +7,16 @@ from typing import Any, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from meeseeks_core import limits
-from meeseeks_core.common.folding import SPACES
+from meeseeks_core.common.folding import SPACES, fold
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import KINDS
 from meeseeks_core.fields.base import quoted
-from meeseeks_core.spec import ID, Field, IdKind, Role, Spec
+from meeseeks_core.spec import EVENT_PARTS, ID, Field, IdKind, Property, Role, Spec
 
 Definitions = Mapping[str, str | Mapping[str, Any]]
 
-_OPTIONS = ("kind", "separator", "personal", "role", "retention_days", "yes_no")
+_OPTIONS = ("kind", "separator", "personal", "role", "retention_days", "yes_no", "properties", "refunds")
+_FOR_EVENTS: dict[str, Any] = {"retention_days": None, "properties": (), "refunds": True}
 
 
 def clean_name(name: object, noun: str) -> str:
@@ -46,6 +47,8 @@ def with_fields(spec: Spec, definitions: Definitions) -> Spec:
             raise BadInput(
                 f'The field "{field.name}" is of the kind {field.kind}. Use change_field to retype it.'
             )
+        if "properties" in options:
+            options["properties"] = _with_properties(field, _properties(field, options["properties"]))
         spec = with_options(spec, field, options)
     limits.enforce(len(spec.fields), limits.FIELDS, "fields")
     return spec
@@ -59,16 +62,41 @@ def with_options(spec: Spec, field: Field, options: Mapping[str, Any]) -> Spec:
     changed = replace(field, **options)
     changed = replace(changed, yes_no=bool(changed.yes_no))
     changed = replace(changed, name=clean_name(changed.name, "field"), personal=bool(changed.personal))
-    if not _takes_retention(changed) and "retention_days" not in options:
-        changed = replace(changed, retention_days=None)
+    changed = replace(changed, properties=_properties(field, changed.properties))
+    if not _is_timed(changed):
+        changed = replace(changed, **{name: off for name, off in _FOR_EVENTS.items() if name not in options})
     if spec.find(changed.name) not in (None, field):
         raise BadInput(f'There is already a field "{changed.name}".')
     _check(changed)
     return replace(spec, fields=tuple(changed if each.id == field.id else each for each in spec.fields))
 
 
-def _takes_retention(field: Field) -> bool:
-    return any(name == field.kind and "retention_days" in kind.options for name, kind in KINDS.items())
+def _is_timed(field: Field) -> bool:
+    return any(name == field.kind and kind.timed for name, kind in KINDS.items())
+
+
+def _properties(field: Field, given: Any) -> tuple[Property, ...]:
+    """One that the field has keeps its spelling."""
+    about = f'The field "{field.name}"'
+    if isinstance(given, tuple) and all(isinstance(each, Property) for each in given):
+        given = {each.name: each.kind for each in given}
+    if not isinstance(given, Mapping) or any(kind not in ("category", "number") for kind in given.values()):
+        raise BadInput(f'{about} needs a kind for each property: "category" or "number".')
+    limits.enforce(len(given), limits.PROPERTIES, "properties of one field")
+    found: dict[str, Property] = {}
+    for name, kind in given.items():
+        name = clean_name(name, "property")
+        if fold(name) in (*EVENT_PARTS, *found):
+            raise BadInput(f"{about} cannot have a property {quoted(name)}: its events already have that.")
+        found[fold(name)] = replace(field.find_property(name) or Property(name, kind), kind=kind)
+    return tuple(found.values())
+
+
+def _with_properties(field: Field, more: tuple[Property, ...]) -> tuple[Property, ...]:
+    for each in more:
+        if (stored := field.find_property(each.name)) and stored != each:
+            raise BadInput(f'The property "{stored.name}" is a {stored.kind}. Use change_field to retype it.')
+    return tuple(dict.fromkeys(field.properties + more))
 
 
 def _check(field: Field) -> None:
@@ -81,8 +109,12 @@ def _check(field: Field) -> None:
         raise BadInput(f"{about} needs a separator of 1 to 9 characters.")
     if field.role not in (None, *get_args(Role)):
         raise BadInput(f"{about} needs a role that is one of {', '.join(get_args(Role))}.")
+    if type(field.refunds) is not bool:
+        raise BadInput(f"{about} needs True or False for refunds.")
+    if (field.properties or not field.refunds) and not _is_timed(field):
+        raise BadInput(f"{about} cannot have properties or refunds. They are for events.")
     days = field.retention_days
-    if days is not None and not (_takes_retention(field) and type(days) is int and 0 < days <= 100_000):
+    if days is not None and not (_is_timed(field) and type(days) is int and 0 < days <= 100_000):
         raise BadInput(f"{about} cannot have that retention. It is for events, and is 1 to 100,000 days.")
 
 

@@ -10,7 +10,7 @@ import dj_database_url
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
-from audience_site import home, limits
+from audience_site.platform import home, limits
 
 
 def text(name: str, default: str = "") -> str:
@@ -75,23 +75,20 @@ if text("DATABASE_URL"):
         raise ImproperlyConfigured("DATABASE_URL must be like postgres://user:password@host/name.") from None
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+# Ours go from the lowest layer to the highest, which is also the order in which they register.
 INSTALLED_APPS = [
+    "audience_site.platform",
     "audience_site.accounts",
-    "audience_site.api",
-    "audience_site.audiences",
-    "audience_site.backups",
+    "audience_site.jobs",
     "audience_site.datasets",
-    "audience_site.demo",
+    "audience_site.audiences",
     "audience_site.exports",
-    "audience_site.feed",
     "audience_site.imports",
     "audience_site.insights",
-    "audience_site.jobs",
-    "audience_site.keeping",
-    "audience_site.lists",
+    "audience_site.api",
+    "audience_site.demo",
     "audience_site.server",
-    "audience_site.shards",
-    "audience_site.ui",
+    "audience_site.privacy",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -105,21 +102,21 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "audience_site.middleware.protective_headers",
+    "audience_site.server.middleware.protective_headers",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "audience_site.middleware.enforce_limits",
-    "audience_site.middleware.impatient_writes",
+    "audience_site.server.middleware.enforce_limits",
+    "audience_site.server.middleware.impatient_writes",
     # Before the CSRF check, which reads the body: a stranger's upload must not reach the disk.
     "audience_site.accounts.middleware.SignInMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "audience_site.accounts.once.OnceMiddleware",
     "audience_site.datasets.middleware.DatasetMiddleware",
-    "audience_site.errors.ErrorMiddleware",
+    "audience_site.platform.errors.ErrorMiddleware",
     "audience_site.datasets.addresses.names_with_slashes",
 ]
 ROOT_URLCONF = "audience_site.urls"
@@ -160,7 +157,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "accounts:login"
 LOGIN_REDIRECT_URL = "/"
-CSRF_FAILURE_VIEW = "audience_site.errors.stale_form"
+CSRF_FAILURE_VIEW = "audience_site.platform.errors.stale_form"
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.REQUEST_BYTES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = limits.FORM_FIELDS

@@ -9,20 +9,20 @@ urlpatterns = [
     path("", include("audience_site.insights.urls")),
     path("", include("audience_site.api.urls")),
     path("", include("audience_site.accounts.urls")),
-    path("", include("audience_site.backups.urls")),
+    path("", include("audience_site.privacy.backups.urls")),
     path("", include("audience_site.datasets.urls")),
     path("", include("audience_site.demo.urls")),
     path("", include("audience_site.exports.urls")),
-    path("", include("audience_site.feed.urls")),
+    path("", include("audience_site.imports.feed.urls")),
     path("", include("audience_site.imports.urls")),
     path("", include("audience_site.jobs.urls")),
-    path("", include("audience_site.keeping.urls")),
-    path("", include("audience_site.lists.urls")),
+    path("", include("audience_site.privacy.urls")),
+    path("", include("audience_site.audiences.lists.urls")),
     path("", include("audience_site.server.urls")),
-    path("", include("audience_site.shards.urls")),
+    path("", include("audience_site.datasets.shards.urls")),
 ]
 
-handler400 = "audience_site.errors.bad_request"
-handler403 = "audience_site.errors.forbidden"
-handler404 = "audience_site.errors.not_found"
-handler500 = "audience_site.errors.server_error"
+handler400 = "audience_site.platform.errors.bad_request"
+handler403 = "audience_site.platform.errors.forbidden"
+handler404 = "audience_site.platform.errors.not_found"
+handler500 = "audience_site.platform.errors.server_error"

@@ -8,10 +8,10 @@ from django.test import Client
 
 import meeseeks_core as mc
 from audience_site.accounts.models import User
-from audience_site.datasets import engine
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.running import queue
-from audience_site.shards.models import Shard
+from audience_site.platform import engine
+from audience_site.platform.models import Shard
 
 PASSWORD = "correct horse battery"
 

@@ -5,8 +5,8 @@ from django.contrib.auth.forms import AuthenticationForm
 
 from audience_site.accounts.models import User
 from audience_site.accounts.signing_in import begin_attempt, forgive
-from audience_site.errors import TooManyRequests
-from audience_site.web import client_address
+from audience_site.platform.errors import TooManyRequests
+from audience_site.platform.web import client_address
 
 NAME_TAKEN = "There is already a user with that name."
 

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
-from audience_site.web import View, is_api
+from audience_site.platform.web import View, is_api
 
 
 class SignInMiddleware(LoginRequiredMiddleware):

@@ -16,8 +16,9 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from audience_site.accounts.models import Submission
 from audience_site.accounts.roles import V
-from audience_site.errors import refuse
-from audience_site.web import Request, View, is_api
+from audience_site.accounts.web import Request
+from audience_site.platform.errors import refuse
+from audience_site.platform.web import View, is_api
 
 WAIT_SECONDS = 2
 REPEATED = "That form had already been sent, so nothing was done a second time."

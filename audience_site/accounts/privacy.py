@@ -1,9 +1,9 @@
 """What viewers are kept from: personal fields, the ID, and breakdowns of a few people."""
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.accounts.models import User
-from audience_site.errors import Forbidden
+from audience_site.platform import limits
+from audience_site.platform.errors import Forbidden
 
 
 def sees_people(user: User) -> bool:

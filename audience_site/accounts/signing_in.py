@@ -5,9 +5,9 @@ from datetime import timedelta
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from audience_site import limits
 from audience_site.accounts.models import FailedSignIn
-from audience_site.errors import TooManyRequests
+from audience_site.platform import limits
+from audience_site.platform.errors import TooManyRequests
 
 PAUSE = timedelta(minutes=limits.SIGN_IN_PAUSE_MINUTES)
 

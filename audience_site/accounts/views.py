@@ -16,7 +16,8 @@ from audience_site.accounts.models import AuditEntry, User
 from audience_site.accounts.once import shown_once
 from audience_site.accounts.passwords import draw_password, reset_password
 from audience_site.accounts.roles import ADMIN, VIEWER, Role, require
-from audience_site.web import Request, search_text
+from audience_site.accounts.web import Request
+from audience_site.platform.web import search_text
 from meeseeks_core import BadInput
 
 

@@ -12,10 +12,10 @@ from ninja.parser import Parser
 
 import meeseeks_core as mc
 from audience_site.api.routes import audiences, exports, lists, profiles, queries
-from audience_site.audiences.resolve import InUse
+from audience_site.audiences.lists.changes import NeedsConfirmation
 from audience_site.audiences.saving import Conflict
-from audience_site.errors import refuse, status_of
-from audience_site.lists.changes import NeedsConfirmation
+from audience_site.datasets.uses import InUse
+from audience_site.platform.errors import refuse, status_of
 
 ERRORS_NAMED = 5
 NULL_CHARACTER = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")

@@ -9,12 +9,12 @@ from django.utils import timezone
 from ninja.security import HttpBearer
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.accounts.roles import Role
 from audience_site.api.models import Token
-from audience_site.errors import Forbidden
+from audience_site.platform import limits
+from audience_site.platform.errors import Forbidden
 
 PREFIX = "msk_"  # lets a secret scanner recognise one
 LAST_USED_PRECISION = timedelta(minutes=5)  # so that a read does not cost a write

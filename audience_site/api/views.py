@@ -7,9 +7,9 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 import meeseeks_core as mc
 from audience_site.accounts.once import shown_once
 from audience_site.accounts.roles import VIEWER, Role, public, require
+from audience_site.accounts.web import Request
 from audience_site.api import tokens
 from audience_site.api.models import Token
-from audience_site.web import Request
 
 
 @public

@@ -10,7 +10,7 @@ from audience_site.accounts.models import User
 from audience_site.audiences.operators import WORDS, Operator
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import has_choices
-from audience_site.ui.cells import cell_text
+from audience_site.platform.cells import cell_text
 
 SHOWN = 50
 FIELDS_SEARCHED = 30
@@ -27,12 +27,15 @@ class Choice:
     count: int | None = None
 
 
-def subjects(dataset: Dataset, view: mc.Snapshot, user: User, search: str, editing: str) -> list[Choice]:
-    wanted, fields = mc.fold(search), privacy.visible_fields(user, view.spec)
+def subjects(dataset: Dataset, snapshot: mc.Snapshot, user: User, search: str, editing: str) -> list[Choice]:
+    wanted, fields = mc.fold(search), privacy.visible_fields(user, snapshot.spec)
     audiences = dataset.audiences.filter(archived=False, folded_name__contains=wanted).only("name", "dataset")
     sections = (
         _fields(fields, user),
-        (Choice(each.name, "Lists", f"list:{each.id}", hint=f"{each.size:,} entries") for each in view.lists),
+        (
+            Choice(each.name, "Lists", f"list:{each.id}", hint=f"{each.size:,} entries")
+            for each in snapshot.lists
+        ),
         (
             Choice(each.name, "Audiences", f"audience:{each.permanent_id}")
             for each in audiences[: SHOWN + 1]
@@ -46,8 +49,8 @@ def subjects(dataset: Dataset, view: mc.Snapshot, user: User, search: str, editi
         for choice in islice((each for each in section if wanted in mc.fold(each.label)), SHOWN)
     ]
     named.sort(key=lambda choice: mc.fold(choice.label) != wanted)
-    has_values = len(wanted) > 1 and privacy.sees_breakdown(user, view)
-    return named + (_values_of_any_field(view, fields, search) if has_values else [])
+    has_values = len(wanted) > 1 and privacy.sees_breakdown(user, snapshot)
+    return named + (_values_of_any_field(snapshot, fields, search) if has_values else [])
 
 
 def _fields(fields: tuple[mc.Field, ...], user: User) -> Iterator[Choice]:
@@ -58,27 +61,27 @@ def _fields(fields: tuple[mc.Field, ...], user: User) -> Iterator[Choice]:
         yield Choice("ID", "Fields", "field:id")
 
 
-def _values_of_any_field(view: mc.Snapshot, fields: tuple[mc.Field, ...], search: str) -> list[Choice]:
+def _values_of_any_field(snapshot: mc.Snapshot, fields: tuple[mc.Field, ...], search: str) -> list[Choice]:
     """So that typing "gold" finds "plan is gold", with no need to know the field."""
     searchable = [field for field in fields if has_choices(field) and not field.personal]
     found = [
         Choice(value, "Values", f"field:{field.id}", value, field.name, count)
         for field in searchable[:FIELDS_SEARCHED]
-        for value, count in view.breakdown(None, field.id, top=VALUES_SUGGESTED, containing=search)
+        for value, count in snapshot.breakdown(None, field.id, top=VALUES_SUGGESTED, containing=search)
     ]
     return _best_first(found, search)[:VALUES_SUGGESTED]
 
 
 def values(
-    view: mc.Snapshot, user: User, name: str, search: str, from_data: bool, operator: Operator | None
+    snapshot: mc.Snapshot, user: User, name: str, search: str, from_data: bool, operator: Operator | None
 ) -> list[Choice]:
     """The commonest that contain `search`, and `search` itself: a value that nobody has is no error.
 
     Enter takes the first, which is `search` if the operator looks for a part of a value.
     """
-    field, found = privacy.check_field(user, view.spec, name), []
-    if from_data and has_choices(field) and privacy.sees_breakdown(user, view):
-        counted = view.breakdown(None, field.id, top=SHOWN, containing=search)
+    field, found = privacy.check_field(user, snapshot.spec, name), []
+    if from_data and has_choices(field) and privacy.sees_breakdown(user, snapshot):
+        counted = snapshot.breakdown(None, field.id, top=SHOWN, containing=search)
         found = [Choice(value, value=value, count=count) for value, count in counted]
     if search and all(mc.fold(each.label) != mc.fold(search) for each in found):
         typed = Choice(f"Use “{search}”", value=search)
@@ -91,11 +94,11 @@ def _best_first(choices: list[Choice], search: str) -> list[Choice]:
     return sorted(choices, key=lambda each: (mc.fold(each.label) != mc.fold(search), -(each.count or 0)))
 
 
-def span(view: mc.Snapshot, user: User, name: str) -> str:
-    field = privacy.check_field(user, view.spec, name)
-    if not privacy.sees_breakdown(user, view):
+def span(snapshot: mc.Snapshot, user: User, name: str) -> str:
+    field = privacy.check_field(user, snapshot.spec, name)
+    if not privacy.sees_breakdown(user, snapshot):
         return ""
-    match [cell_text(each) for each in view.quantiles(field.id, [0, 1])]:
+    match [cell_text(each) for each in snapshot.quantiles(field.id, [0, 1])]:
         case [lowest, highest]:
             return f"range {lowest} to {highest}"
     return "nobody has a value"

@@ -9,8 +9,8 @@ from typing import Any
 
 import meeseeks_core as mc
 from audience_site.audiences.operators import (
-    NARROWING_MENUS,
     OTHER_SUBJECTS,
+    QUALIFIER_MENUS,
     VALUE,
     Menu,
     Operator,
@@ -73,7 +73,7 @@ class Clause:
 @dataclass(eq=False)
 class Leaf(Clause):
     subject: str  # "field:<id>", "list:<id>", "audience:<id>", "split:<as text>" or "everyone:"
-    rules: dict[str, Rule]  # "test", and for events any of NARROWINGS
+    rules: dict[str, Rule]  # "test", and for events any of QUALIFIERS
 
     def query(self) -> mc.Query | None:
         tests: dict[str, Any] = {slot: rule.test() for slot, rule in self.rules.items()}
@@ -106,7 +106,7 @@ class Group(Clause):
 
 
 @dataclass
-class Draft:
+class AudienceDraft:
     include: Group = field(default_factory=lambda: Group("all", key="include"))
     exclude: Group = field(default_factory=lambda: Group("none", key="exclude"))
 
@@ -185,8 +185,8 @@ def menu_of(subject: str, spec: mc.Spec) -> Menu:
     return menu_for(mc.kind_of(found)) if found else OTHER_SUBJECTS.get(sort_of(subject), VALUE)
 
 
-def draft_of(query: mc.Query, spec: mc.Spec) -> Draft:
-    draft = Draft()
+def draft_of(query: mc.Query, spec: mc.Spec) -> AudienceDraft:
+    draft = AudienceDraft()
     included = list(query.clauses) if isinstance(query, mc.And) else [query]
     match included:
         case [_, *_, mc.Not(clause=mc.Or() | mc.InList() | mc.InAudience() as excluded)]:
@@ -232,7 +232,7 @@ def _leaf_of(query: mc.Query, spec: mc.Spec, negated: bool) -> Leaf | None:
     if operator is None:
         return None
     rules = {"test": Rule(operator, list(test.values))}
-    for slot, menu in NARROWING_MENUS.items():
-        if (narrowing := getattr(query, slot, None)) and (narrower := operator_for(menu, narrowing)):
-            rules[slot] = Rule(narrower, list(narrowing.values))
+    for slot, menu in QUALIFIER_MENUS.items():
+        if (qualifier := getattr(query, slot, None)) and (operator := operator_for(menu, qualifier)):
+            rules[slot] = Rule(operator, list(qualifier.values))
     return Leaf(subject, rules)

@@ -3,9 +3,18 @@
 from dataclasses import dataclass, replace
 
 import meeseeks_core as mc
-from audience_site import limits
-from audience_site.audiences.draft import Clause, Draft, Group, Leaf, Rule, clause_of, draft_of, menu_of
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.draft import (
+    AudienceDraft,
+    Clause,
+    Group,
+    Leaf,
+    Rule,
+    clause_of,
+    draft_of,
+    menu_of,
+)
+from audience_site.audiences.resolve import AudienceCatalog
+from audience_site.platform import limits
 
 
 class Garbled(mc.QueryError):
@@ -19,9 +28,9 @@ class Gone(Exception):
 
 @dataclass
 class Editor:
-    draft: Draft
-    view: mc.Snapshot
-    catalog: Catalog
+    draft: AudienceDraft
+    snapshot: mc.Snapshot
+    catalog: AudienceCatalog
     focus: str = ""  # the ID of the element where the user's next step is
 
     def apply(self, edit: list[str]) -> None:
@@ -38,11 +47,11 @@ class Editor:
     def _dispatch(self, edit: list[str]) -> Clause | None:
         match edit:
             case ["text", text] if not text.strip():
-                self.draft = Draft()
+                self.draft = AudienceDraft()
             case ["text", text]:
-                self.draft = draft_of(self._parsed(text), self.view.spec)
+                self.draft = draft_of(self._parsed(text), self.snapshot.spec)
             case ["narrow", text]:
-                self._narrow(clause_of(self._parsed(text), self.view.spec))
+                self._narrow(clause_of(self._parsed(text), self.snapshot.spec))
             case ["add", key, subject, *values]:
                 return self._append(self._group(key), self._leaf(subject, values))
             case ["group", key]:
@@ -122,7 +131,7 @@ class Editor:
         return new
 
     def _leaf(self, subject: str, values: list[str]) -> Leaf:
-        operators = menu_of(subject, self.view.spec)
+        operators = menu_of(subject, self.snapshot.spec)
         operator = (
             next((each for each in operators if each.shape == "many"), None) if values else operators[0]
         )
@@ -132,7 +141,7 @@ class Editor:
         return Leaf(subject, {"test": Rule(operator, values or None)})
 
     def _parsed(self, text: str) -> mc.Query:
-        return self.catalog.checked(self.view, mc.Query.parse(text))
+        return self.catalog.checked(self.snapshot, mc.Query.parse(text))
 
     def _clause(self, key: str) -> Clause:
         for clause in self.draft.walk():
@@ -186,7 +195,7 @@ def _places(group: Group, moving: Clause) -> list[tuple[Group, int]]:
     return places
 
 
-def _enforce_limits(draft: Draft) -> None:
+def _enforce_limits(draft: AudienceDraft) -> None:
     level: list[Clause] = [*draft.include.clauses, *draft.exclude.clauses]
     clauses = depth = 0
     while level:

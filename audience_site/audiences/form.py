@@ -11,20 +11,21 @@ import orjson
 from django.http import QueryDict
 
 import meeseeks_core as mc
-from audience_site import limits
-from audience_site.audiences.draft import MODES, Clause, Draft, Group, Leaf, Rule
+from audience_site.audiences.draft import MODES, AudienceDraft, Clause, Group, Leaf, Rule
 from audience_site.audiences.edits import Editor, Garbled
-from audience_site.audiences.operators import BY_KEY, NARROWING_MENUS, Operator
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.models import Audience
+from audience_site.audiences.operators import BY_KEY, QUALIFIER_MENUS, Operator
+from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
+from audience_site.platform import limits
 
 KEY = re.compile(r"c[0-9]{1,9}|include|exclude")
 
 
 def query_from_post(dataset: Dataset, form: QueryDict) -> mc.Query:
     """What the builder shows, with permanent IDs. Refuses a draft with an unfinished clause."""
-    with dataset.open().snapshot() as view:
-        return edited(form, view, Catalog(dataset)).draft.finished_query()
+    with dataset.open().snapshot() as snapshot:
+        return edited(form, snapshot, AudienceCatalog(dataset)).draft.finished_query()
 
 
 def based_on(form: QueryDict) -> int:
@@ -33,8 +34,8 @@ def based_on(form: QueryDict) -> int:
     return int(seen) if re.fullmatch(r"[0-9]{1,9}", seen) else 0
 
 
-def edited(form: QueryDict, view: mc.Snapshot, catalog: Catalog) -> Editor:
-    editor = Editor(_draft(form), view, catalog)
+def edited(form: QueryDict, snapshot: mc.Snapshot, catalog: AudienceCatalog) -> Editor:
+    editor = Editor(_draft(form), snapshot, catalog)
     limits.enforce(len(form.getlist("do")), limits.EDITS_AT_ONCE, "edits at once")
     for edit in form.getlist("do"):
         match _texts(edit):
@@ -45,7 +46,7 @@ def edited(form: QueryDict, view: mc.Snapshot, catalog: Catalog) -> Editor:
     return editor
 
 
-def _draft(form: QueryDict) -> Draft:
+def _draft(form: QueryDict) -> AudienceDraft:
     keys = [key for key in form.getlist("tree") if key != ")"]
     limits.enforce(len(keys) - 2, mc.limits.QUERY_CLAUSES, "clauses")  # the two blocks are not clauses
     if len(set(keys)) < len(keys) or not all(map(KEY.fullmatch, keys)):
@@ -56,7 +57,7 @@ def _draft(form: QueryDict) -> Draft:
             Group(key="include", mode="all" | "any", off=False) as include,
             Group(key="exclude", mode="none", off=False) as exclude,
         ], None:
-            return Draft(include, exclude)
+            return AudienceDraft(include, exclude)
     raise Garbled
 
 
@@ -76,12 +77,12 @@ def _clauses(form: QueryDict, tree: Iterator[str], depth: int) -> list[Clause]:
 
 def _rules(form: QueryDict, key: str) -> dict[str, Rule]:
     test = _rule(form, f"{key}.test", BY_KEY)
-    narrowings = {
+    qualifiers = {
         slot: _rule(form, f"{key}.{slot}", {each.key: each for each in menu})
-        for slot, menu in NARROWING_MENUS.items()
+        for slot, menu in QUALIFIER_MENUS.items()
         if form.get(f"{key}.{slot}") and not test.operator.moment
     }
-    return {"test": test, **narrowings}
+    return {"test": test, **qualifiers}
 
 
 def _rule(form: QueryDict, name: str, operators: dict[str, Operator]) -> Rule:
@@ -103,3 +104,8 @@ def _texts(document: str) -> list[str]:
     if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
         raise Garbled
     return texts
+
+
+def chosen_audience(dataset: Dataset, data: QueryDict) -> Audience | None:
+    number = data.get("audience", "")
+    return AudienceCatalog(dataset).find(f"#{number}") if number not in ("", "None") else None

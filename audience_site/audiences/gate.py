@@ -1,7 +1,7 @@
 """Who may go out. Whatever hands people over, or says how many it would, asks `gate_for`."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -9,7 +9,9 @@ from pathlib import Path
 import meeseeks_core as mc
 from audience_site.audiences import holdouts, rules
 from audience_site.audiences.models import Audience
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.resolve import AudienceCatalog
+from audience_site.datasets.models import Dataset
+from audience_site.platform.registry import Registry
 
 # In the order in which they apply: a person is counted under the first that fits.
 REASONS = {
@@ -21,6 +23,7 @@ MENDING = {
     "suppressed": 'Nothing can be exported until an admin mends a "never export" rule.',
     "held_back": "Nothing can be exported from this until the audience whose holdout it keeps is mended.",
 }
+BARRED_IDS = Registry[Callable[[Dataset], Iterable[str]]]("holdings")  # left out as if under a rule
 
 
 @dataclass(frozen=True)
@@ -43,53 +46,55 @@ class Gate:
         return self._steps(people)[-1]
 
     def account(
-        self, view: mc.Snapshot, people: mc.Query, also: Sequence[mc.Query] = ()
+        self, snapshot: mc.Snapshot, people: mc.Query, also: Sequence[mc.Query] = ()
     ) -> tuple[Accounting, list[int]]:
         """With the sizes of `also`, which are counted in the same pass."""
         steps = self._steps(people)
         released = [] if self.released is None else [steps[-1] & self.released]
         try:
-            counts = view.count_many([*steps, *also, *released])
+            counts = snapshot.count_many([*steps, *also, *released])
         except mc.QueryError:
-            self.check(view)
+            self.check(snapshot)
             raise
         lost = (before - after for before, after in pairwise(counts))
         left_out = dict.fromkeys(REASONS, 0) | dict(zip(self.barred, lost, strict=False))
         return Accounting(counts[0], left_out, counts.pop() if released else 0), counts[len(steps) :]
 
-    def reasons(self, view: mc.Snapshot, ids: Sequence[str]) -> dict[str, str]:
+    def reasons(self, snapshot: mc.Snapshot, ids: Sequence[str]) -> dict[str, str]:
         """The first reason why each of a few people may not go out, for those who have one."""
         chosen = mc.field("id").any_of(ids)
         return {
-            id: reason for reason in reversed(self.barred) for id in view.ids(chosen & self.barred[reason])
+            id: reason
+            for reason in reversed(self.barred)
+            for id in snapshot.ids(chosen & self.barred[reason])
         }
 
-    def bars_an_address_in(self, view: mc.Snapshot, files: Iterable[Path]) -> bool:
+    def bars_an_address_in(self, snapshot: mc.Snapshot, files: Iterable[Path]) -> bool:
         """A stored file has the addresses that its people had then, which may not be theirs any more."""
         if not isinstance(sharing := self.barred.get("shared_address"), mc.SharesAddress):
             return False
-        addresses = view.barred_addresses(sharing.clause, sharing.format)
-        return any(mc.find_format(sharing.format).carries(path, addresses, view.spec) for path in files)
+        addresses = snapshot.barred_addresses(sharing.clause, sharing.format)
+        return any(mc.find_format(sharing.format).carries(path, addresses, snapshot.spec) for path in files)
 
-    def check(self, view: mc.Snapshot) -> None:
+    def check(self, snapshot: mc.Snapshot) -> None:
         """A program can break a rule or an audience, by dropping what it uses. Then nobody goes out."""
         for reason, advice in MENDING.items():
             try:
-                view.validate(self.barred.get(reason))
+                snapshot.validate(self.barred.get(reason))
             except mc.QueryError as error:
                 raise mc.BadInput(f"{advice} {error}") from None
 
-    def fingerprint(self, view: mc.Snapshot) -> str:
+    def fingerprint(self, snapshot: mc.Snapshot) -> str:
         """For as long as this stays the same, so do the people who are barred."""
-        return hashlib.sha256(repr((self.barred, view.version, view.today)).encode()).hexdigest()
+        return hashlib.sha256(repr((self.barred, snapshot.version, snapshot.today)).encode()).hexdigest()
 
     def _steps(self, people: mc.Query) -> list[mc.Query]:
         return list(accumulate(self.barred.values(), mc.Query.__sub__, initial=people))
 
 
 def gate_for(
-    view: mc.Snapshot,
-    catalog: Catalog,
+    snapshot: mc.Snapshot,
+    catalog: AudienceCatalog,
     query: mc.Query,
     *,
     audience: Audience | None = None,
@@ -105,10 +110,10 @@ def gate_for(
     if is_exclusion:  # to leave someone out of an exclusion is to show them the ads
         return Gate({})
     suppressed = rules.suppressed(catalog.dataset)
-    held = holdouts.held_back(view, catalog, query, audience)
-    carries = _carries_addresses(view.spec, format, fields)
+    held = holdouts.held_back(snapshot, catalog, query, audience)
+    carries = _carries_addresses(snapshot.spec, format, fields)
     barred = {
-        "suppressed": _or_being_erased(suppressed, catalog),
+        "suppressed": _or_barred_ids(suppressed, catalog.dataset),
         "shared_address": mc.SharesAddress(suppressed, format)
         if carries and suppressed is not None
         else None,
@@ -120,12 +125,11 @@ def gate_for(
     )
 
 
-def _or_being_erased(suppressed: mc.Query | None, catalog: Catalog) -> mc.Query | None:
-    """An erasure has to wait for a running import, and the person must not go out meanwhile."""
-    if not (ids := list(catalog.dataset.erasures.exclude(person="").values_list("person", flat=True))):
+def _or_barred_ids(suppressed: mc.Query | None, dataset: Dataset) -> mc.Query | None:
+    if not (ids := [id for source in BARRED_IDS for id in source(dataset)]):
         return suppressed
-    waiting = mc.field("id").any_of(*ids)
-    return waiting if suppressed is None else suppressed | waiting
+    barred = mc.field("id").any_of(*ids)
+    return barred if suppressed is None else suppressed | barred
 
 
 def _carries_addresses(spec: mc.Spec, format: str, fields: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 import meeseeks_core as mc
 from audience_site.audiences.draft import Clause, Group, draft_of
 from audience_site.audiences.models import Audience, DailySize, Version
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.audiences.sentence import Wording
 from audience_site.datasets.models import Dataset
 
@@ -17,19 +17,19 @@ Sizes = dict[date, int]
 
 
 def current_sizes(
-    view: mc.Snapshot, catalog: Catalog, audiences: Sequence[Audience]
+    snapshot: mc.Snapshot, catalog: AudienceCatalog, audiences: Sequence[Audience]
 ) -> dict[Audience, int | str]:
     """Each one's size, or the reason why it has none. One broken audience does not stop the rest."""
-    queries, problems = catalog.countable(view, audiences)
-    return {**problems, **dict(zip(queries, view.count_many(list(queries.values())), strict=True))}
+    queries, problems = catalog.countable(snapshot, audiences)
+    return {**problems, **dict(zip(queries, snapshot.count_many(list(queries.values())), strict=True))}
 
 
 def record_sizes(dataset: Dataset) -> None:
-    catalog = Catalog(dataset)
-    with dataset.open().snapshot() as view:
-        sizes = current_sizes(view, catalog, catalog.unarchived)
+    catalog = AudienceCatalog(dataset)
+    with dataset.open().snapshot() as snapshot:
+        sizes = current_sizes(snapshot, catalog, catalog.unarchived)
         rows = [
-            DailySize(audience=each, day=view.today, size=n)
+            DailySize(audience=each, day=snapshot.today, size=n)
             for each, n in sizes.items()
             if isinstance(n, int)
         ]

@@ -1,28 +1,27 @@
 """The people whom an experiment holds back. They follow an audience into whatever is made from it."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-
-from django.urls import reverse
 
 import meeseeks_core as mc
 from audience_site.audiences import resolve
 from audience_site.audiences.models import Audience
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
 
 
-def held_back(view: mc.Snapshot, catalog: Catalog, query: mc.Query, own: Audience | None) -> mc.Query | None:
+def held_back(
+    snapshot: mc.Snapshot, catalog: AudienceCatalog, query: mc.Query, own: Audience | None
+) -> mc.Query | None:
     """The holdouts of every audience that `query` is made from, ready to count.
 
     `own` is the audience that it is a draft of: its share is held back of whoever the draft takes in.
     """
-    if not (splitting := _with_holdouts(catalog.dataset)):
+    if not (splitting := with_holdouts(catalog.dataset)):
         return None
     sources = _sources(catalog, query)
     held = tuple(
-        share if audience == own else mc.And((_subjects(view, catalog, audience, split.list_ids), share))
+        share if audience == own else mc.And((_subjects(snapshot, catalog, audience, split.list_ids), share))
         for audience in splitting
         if audience == own or audience in sources
         for split in audience.splits.all()
@@ -31,19 +30,19 @@ def held_back(view: mc.Snapshot, catalog: Catalog, query: mc.Query, own: Audienc
     return mc.Or(held) if held else None
 
 
-def note_frozen(catalog: Catalog, query: mc.Query, frozen: mc.ListInfo) -> None:
+def note_frozen(catalog: AudienceCatalog, query: mc.Query, frozen: mc.ListInfo) -> None:
     """`query` has permanent IDs."""
     containing = _containing(catalog, query)
     for audience in _sources(catalog, query):
         audience.frozen.create(list_id=frozen.id, is_record=audience in containing)
 
 
-def _with_holdouts(dataset: Dataset) -> list[Audience]:
+def with_holdouts(dataset: Dataset) -> list[Audience]:
     audiences = dataset.audiences.exclude(splits=None).prefetch_related("splits")
     return [each for each in audiences if any(split.held_shares for split in each.splits.all())]
 
 
-def _sources(catalog: Catalog, query: mc.Query) -> set[Audience]:
+def _sources(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:
     """The audiences in it, and those that its lists were frozen from."""
     # One that has been deleted since no longer leads to those that were inside it.
     roots = mc.Or((query, *(mc.InAudience(name) for name in catalog.versions)))
@@ -52,7 +51,7 @@ def _sources(catalog: Catalog, query: mc.Query) -> set[Audience]:
     return catalog.reached_from(roots, active=True) | set(frozen_from)
 
 
-def _containing(catalog: Catalog, query: mc.Query) -> set[Audience]:
+def _containing(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:
     """The audiences that all of its people are in, or were recorded as in."""
 
     @cache
@@ -72,25 +71,14 @@ def _containing(catalog: Catalog, query: mc.Query) -> set[Audience]:
     return around(query.active())
 
 
-def _subjects(view: mc.Snapshot, catalog: Catalog, audience: Audience, kept: list[str]) -> mc.Query:
+def _subjects(
+    snapshot: mc.Snapshot, catalog: AudienceCatalog, audience: Audience, kept: list[str]
+) -> mc.Query:
     """Who is in the experiment: the audience today, and whoever a list or an earlier export has in it."""
     records = {*kept, *audience.frozen.filter(is_record=True).values_list("list_id", flat=True)}
     subjects = [resolve.expand(catalog.dataset, audience.reference)]
     if catalog.version_of(audience) != audience.version:
         with suppress(mc.QueryError):  # nothing more can be exported with that version either
-            view.validate(earlier := catalog.expand(audience.reference))
+            snapshot.validate(earlier := catalog.expand(audience.reference))
             subjects.append(earlier)
-    return mc.Or((*subjects, *(mc.InList(each.id) for each in view.lists if each.id in records)))
-
-
-@resolve.source_of_uses
-def _uses(dataset: Dataset) -> Iterable[resolve.Use]:
-    """Deleting the audience, or a list that records who was in it, would release people."""
-    for audience in _with_holdouts(dataset):
-        url = reverse("exports:splits", args=[dataset.name, audience.pk])
-        for split in audience.splits.all():
-            if split.held_shares:
-                needed = mc.Or((audience.reference, *map(mc.InList, split.list_ids)))
-                yield resolve.Use(
-                    "split", split.name, url, needed, "End the split first, which releases its holdout."
-                )
+    return mc.Or((*subjects, *(mc.InList(each.id) for each in snapshot.lists if each.id in records)))

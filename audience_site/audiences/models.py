@@ -1,8 +1,10 @@
 import re
+from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 import meeseeks_core as mc
 from audience_site.datasets.models import Dataset
@@ -73,3 +75,73 @@ class DailySize(models.Model):
     class Meta:
         ordering = ["day"]
         constraints = [models.UniqueConstraint(fields=["audience", "day"], name="one_size_a_day")]
+
+
+class Made(models.Model):
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+
+class NeverExport(Made):
+    """A list or an audience whose people are left out of every sample and export."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="never_export")
+    list_id = models.CharField(max_length=64, null=True)
+    audience = models.OneToOneField(Audience, models.RESTRICT, null=True, related_name="never_export")
+
+    class Meta:
+        db_table = "exports_neverexport"
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "list_id"], name="one_rule_a_list")]
+
+    @property
+    def query(self) -> mc.Query:
+        return self.audience.reference if self.audience else mc.InList(str(self.list_id))
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    percent: float
+    holdout: bool
+    people: mc.Query  # of the whole dataset
+
+
+class Split(Made):
+    """Never edited: a change of seed or percentages would move people between the groups."""
+
+    audience = models.ForeignKey(Audience, models.CASCADE, related_name="splits")
+    name = models.CharField(max_length=200)
+    seed = models.BigIntegerField()
+    shares = models.JSONField()  # [{"name": ..., "percent": ..., "holdout": ...}]
+    list_ids = models.JSONField(default=list)  # of the dated lists made from its groups
+
+    class Meta:
+        db_table = "exports_split"
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def groups(self) -> list[Group]:
+        people = mc.split_groups({share["name"]: share["percent"] for share in self.shares}, self.seed)
+        return [Group(**share, people=people[share["name"]]) for share in self.shares]
+
+    @property
+    def held_shares(self) -> list[mc.Query]:
+        return [group.people for group in self.groups if group.holdout]
+
+
+class FrozenFrom(models.Model):
+    """An audience that a list was made from, so that its holdouts stay out of the list's exports."""
+
+    audience = models.ForeignKey(Audience, models.CASCADE, related_name="frozen")
+    list_id = models.CharField(max_length=64)
+    is_record = models.BooleanField(default=False)  # whether everyone on the list was in the audience
+
+    class Meta:
+        db_table = "exports_frozenfrom"

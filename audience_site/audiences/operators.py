@@ -93,7 +93,7 @@ OTHER_SUBJECTS = {
     "everyone": SET[:1],
     "split": SET[:1],
 }
-NARROWING_MENUS = {
+QUALIFIER_MENUS = {
     "window": _reworded(DATE, ""),
     "times": (
         Operator(">=", "number", "at least", "times"),
@@ -102,7 +102,7 @@ NARROWING_MENUS = {
     ),
     "total": _reworded(NUMBER, "totalling"),
 }
-NARROWINGS = {"window": "at any time", "times": "any number of times", "total": "any total"}
+QUALIFIERS = {"window": "at any time", "times": "any number of times", "total": "any total"}
 BY_KEY = {each.key: each for each in (*EVENTS, *VALUE, *NUMBER, *DATE)}
 
 

@@ -1,4 +1,4 @@
-"""References between audiences, fields and lists: following them, and finding them."""
+"""Following the references between audiences."""
 
 from __future__ import annotations
 
@@ -6,21 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 from django.db.models import Q
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.audiences.models import PERMANENT_ID, Audience
 from audience_site.datasets.models import Dataset
+from audience_site.platform import limits
 
 ALL_CLAUSES = "clauses, with those of the audiences it uses"
 LEVELS = "levels of groups and audiences inside each other"
-
-
-class InUse(mc.BadInput):
-    """Something cannot be removed while something else depends on it."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class Expansion:
     depth: int
 
 
-class Catalog:
+class AudienceCatalog:
     """A dataset's audiences, each read at most once. `versions` picks earlier definitions of some."""
 
     def __init__(self, dataset: Dataset, versions: Mapping[str, int] | None = None) -> None:
@@ -122,28 +117,28 @@ class Catalog:
         return self._expanded[audience.pk]
 
     def countable(
-        self, view: mc.Snapshot, audiences: Iterable[Audience]
+        self, snapshot: mc.Snapshot, audiences: Iterable[Audience]
     ) -> tuple[dict[Audience, mc.Query], dict[Audience, str]]:
         """The expanded query of each that can be counted, and the reason for each that cannot."""
         queries, problems = {}, {}
         for audience in audiences:
             try:
-                view.validate(query := self.expand(audience.query))
+                snapshot.validate(query := self.expand(audience.query))
                 queries[audience] = query
             except mc.BadInput as error:
                 problems[audience] = str(error)
         return queries, problems
 
-    def checked(self, view: mc.Snapshot, query: mc.Query, inside: Audience | None = None) -> mc.Query:
+    def checked(self, snapshot: mc.Snapshot, query: mc.Query, inside: Audience | None = None) -> mc.Query:
         """With permanent IDs, once it is known that it can be counted."""
-        view.validate(self.expand(query, inside))
-        return self.with_ids(view, query)
+        snapshot.validate(self.expand(query, inside))
+        return self.with_ids(snapshot, query)
 
-    def with_ids(self, view: mc.Snapshot, query: mc.Query) -> mc.Query:
-        return view.with_ids(self._relabel(query, lambda audience: audience.permanent_id))
+    def with_ids(self, snapshot: mc.Snapshot, query: mc.Query) -> mc.Query:
+        return snapshot.with_ids(self._relabel(query, lambda audience: audience.permanent_id))
 
-    def with_names(self, view: mc.Snapshot, query: mc.Query) -> mc.Query:
-        return view.with_names(self._relabel(query, lambda audience: audience.name))
+    def with_names(self, snapshot: mc.Snapshot, query: mc.Query) -> mc.Query:
+        return snapshot.with_names(self._relabel(query, lambda audience: audience.name))
 
     def _relabel(self, query: mc.Query, label: Callable[[Audience], str]) -> mc.Query:
         return query.rewrite(
@@ -162,67 +157,8 @@ def with_children(query: mc.Query, children: list[mc.Query]) -> mc.Query:
 
 
 def find(dataset: Dataset, name: str) -> Audience:
-    return Catalog(dataset).find(name)
+    return AudienceCatalog(dataset).find(name)
 
 
 def expand(dataset: Dataset, query: mc.Query) -> mc.Query:
-    return Catalog(dataset).expand(query)
-
-
-@dataclass(frozen=True)
-class Use:
-    """Something that holds a query, with permanent IDs, and so depends on all that the query names."""
-
-    kind: str
-    name: str
-    url: str
-    query: mc.Query
-    remedy: str = "Take it out there first."
-
-    def __str__(self) -> str:
-        return f'the {self.kind} "{self.name}"'
-
-
-Source = Callable[[Dataset], Iterable[Use]]
-Usable: TypeAlias = "mc.Field | mc.ListInfo | Audience"
-_sources: list[Source] = []
-
-
-def source_of_uses(source: Source) -> Source:
-    _sources.append(source)
-    return source
-
-
-@source_of_uses
-def _saved_audiences(dataset: Dataset) -> Iterable[Use]:
-    for each in dataset.audiences.all():
-        yield Use(
-            "archived audience" if each.archived else "audience",
-            each.name,
-            each.get_absolute_url(),
-            each.query,
-        )
-
-
-def all_uses(dataset: Dataset) -> list[Use]:
-    return [use for source in _sources for use in source(dataset)]
-
-
-def users_of(dataset: Dataset, thing: Usable, among: Iterable[Use] | None = None) -> list[Use]:
-    """What names `thing` directly. Pass `all_uses` as `among` when asking about many things."""
-    uses = all_uses(dataset) if among is None else among
-    return [use for use in uses if any(_names(clause, thing) for clause in use.query.walk())]
-
-
-def _names(clause: mc.Query, thing: Usable) -> bool:
-    if isinstance(thing, Audience):
-        return clause == thing.reference
-    if isinstance(thing, mc.Field):
-        return isinstance(clause, mc.Condition) and clause.field == thing.id
-    return isinstance(clause, mc.InList) and clause.name == thing.id
-
-
-def refuse_if_used(dataset: Dataset, thing: Usable) -> None:
-    if users := users_of(dataset, thing):
-        named, remedies = ", ".join(map(str, users)), " ".join(dict.fromkeys(use.remedy for use in users))
-        raise InUse(f'"{thing.name}" cannot be deleted, because it is used by {named}. {remedies}')
+    return AudienceCatalog(dataset).expand(query)

@@ -10,9 +10,9 @@ from django.utils.html import format_html_join
 
 import meeseeks_core as mc
 from audience_site.audiences.draft import MODES, Clause, Group, Leaf, Rule, field_of, menu_of, sort_of
-from audience_site.audiences.operators import NARROWING_MENUS, NARROWINGS, Menu, Operator
+from audience_site.audiences.operators import QUALIFIER_MENUS, QUALIFIERS, Menu, Operator
 from audience_site.audiences.sentence import Wording
-from audience_site.audiences.tally import Tally
+from audience_site.audiences.tally import DraftCounts
 
 CHIPS_SHOWN = 8
 TITLES = {"test": "Test", "window": "When", "times": "How often", "total": "Total amount"}
@@ -61,7 +61,7 @@ class Control:
 
 
 class Sheet:
-    def __init__(self, tally: Tally, wording: Wording, editable: bool = True) -> None:
+    def __init__(self, tally: DraftCounts, wording: Wording, editable: bool = True) -> None:
         self.tally, self.wording, self.editable = tally, wording, editable
         self._emptier = tally.emptier()
 
@@ -118,7 +118,7 @@ class Sheet:
         row.controls = [_control("test", menu_of(leaf.subject, self.wording.spec), test)]
         row.controls += [
             _control(slot, menu, leaf.rules.get(slot))
-            for slot, menu in NARROWING_MENUS.items()
+            for slot, menu in QUALIFIER_MENUS.items()
             if slot in leaf.rules or (kind and kind.timed and not test.operator.moment)
         ]
 
@@ -142,7 +142,7 @@ def _control(slot: str, menu: Menu, rule: Rule | None) -> Control:
 
 @cache
 def _operator_options(slot: str, menu: Menu, chosen: Operator | None) -> str:
-    labels = {"": NARROWINGS[slot]} if slot in NARROWINGS else {}
+    labels = {"": QUALIFIERS[slot]} if slot in QUALIFIERS else {}
     labels |= {each.key: each.label for each in menu}
     if chosen:
         labels.setdefault(chosen.key, chosen.label)

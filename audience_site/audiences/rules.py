@@ -1,9 +1,6 @@
 """Whom the "never export" rules cover, and what only an admin may change, so that it stays that way."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-
-from django.urls import reverse
 
 import meeseeks_core as mc
 from audience_site.audiences import resolve
@@ -47,15 +44,7 @@ def consent_lists(dataset: Dataset) -> set[str]:
 
 def protects(audience: Audience) -> bool:
     rules = _rules(audience.dataset)
-    return rules is not None and audience in resolve.Catalog(audience.dataset).reached_from(rules)
-
-
-@resolve.source_of_uses
-def _uses(dataset: Dataset) -> Iterable[resolve.Use]:
-    for rule in dataset.never_export.select_related("audience"):
-        yield resolve.Use(
-            "rule", "Never export", reverse("exports:suppression", args=[dataset.name]), rule.query
-        )
+    return rules is not None and audience in resolve.AudienceCatalog(audience.dataset).reached_from(rules)
 
 
 def _rules(dataset: Dataset) -> mc.Query | None:

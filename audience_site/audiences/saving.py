@@ -6,14 +6,15 @@ from django.db import transaction
 from django.utils import timezone
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences import resolve
 from audience_site.audiences.models import PERMANENT_ID, Audience, DailySize, Version
 from audience_site.audiences.rules import protects
 from audience_site.datasets.models import Dataset
-from audience_site.errors import Forbidden
+from audience_site.datasets.uses import all_uses, refuse_if_used
+from audience_site.platform import limits
+from audience_site.platform.errors import Forbidden
 
 
 class Conflict(mc.BadInput):
@@ -31,10 +32,10 @@ def save(audience: Audience, query: mc.Query, user: User | None, based_on: int |
     if stored and based_on is not None and based_on != stored.version:
         raise Conflict(stored)
     _check_name(audience)
-    with audience.dataset.open().snapshot() as view:
-        catalog = resolve.Catalog(audience.dataset)
-        size, today = view.count(catalog.expand(query, stored)), view.today
-        audience.definition = catalog.with_ids(view, query).to_json()
+    with audience.dataset.open().snapshot() as snapshot:
+        catalog = resolve.AudienceCatalog(audience.dataset)
+        size, today = snapshot.count(catalog.expand(query, stored)), snapshot.today
+        audience.definition = catalog.with_ids(snapshot, query).to_json()
     if stored and _content(stored) == _content(audience):
         return stored
     _write(audience, stored, user, size)
@@ -81,7 +82,7 @@ def archive(audience: Audience, user: User | None, archived: bool = True) -> Non
 @transaction.atomic
 def delete(audience: Audience, user: User | None) -> None:
     _lock(audience, user)
-    resolve.refuse_if_used(audience.dataset, audience)
+    refuse_if_used(audience.dataset, audience)
     audit.record(user, "deleted audience", audience, dataset=audience.dataset.name)
     audience.delete()
 
@@ -131,8 +132,8 @@ def _write(audience: Audience, stored: Audience | None, user: User | None, size:
 
 def _check_users(audience: Audience) -> None:
     """An audience that grows must not push those built on it past a limit."""
-    catalog = resolve.Catalog(audience.dataset)
-    for use in resolve.all_uses(audience.dataset):
+    catalog = resolve.AudienceCatalog(audience.dataset)
+    for use in all_uses(audience.dataset):
         try:
             catalog.expand(use.query)
         except mc.LimitExceeded as error:

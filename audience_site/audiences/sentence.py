@@ -20,10 +20,10 @@ from audience_site.audiences.draft import (
     sort_of,
     subject_of,
 )
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
-from audience_site.ui.cells import day_text
-from audience_site.ui.templatetags.ui import percent
+from audience_site.platform.cells import day_text
+from audience_site.platform.templatetags.ui import percent
 
 VALUES_IN_A_SENTENCE = 6
 VALUES_IN_A_LINE = 100
@@ -34,10 +34,10 @@ PLURAL_VERBS = {"is ": "are ", "has ": "have ", "does ": "do ", "meets ": "meet 
 class Wording:
     """With a `user`, conditions that they may not see are only hinted at."""
 
-    def __init__(self, dataset: Dataset, view: mc.Snapshot, user: User | None = None) -> None:
-        self.catalog = Catalog(dataset)
-        self.spec = view.spec
-        self.lists = {key: each.name for each in view.lists for key in (each.id, each.name)}
+    def __init__(self, dataset: Dataset, snapshot: mc.Snapshot, user: User | None = None) -> None:
+        self.catalog = AudienceCatalog(dataset)
+        self.spec = snapshot.spec
+        self.lists = {key: each.name for each in snapshot.lists for key in (each.id, each.name)}
         self.user = user
 
     def sentence(self, query: mc.Query) -> str:
@@ -75,7 +75,7 @@ class Wording:
         return f"a random {percent(split.end - split.start)}" if isinstance(split, mc.InSplit) else "Everyone"
 
     def named(self, query: mc.Query) -> mc.Query:
-        """As `Catalog.with_names`, but a clause on something deleted stays for the user to remove."""
+        """As `AudienceCatalog.with_names`, but a clause on something deleted stays for the user to remove."""
         return query.rewrite(self._named)
 
     def _named(self, leaf: mc.Query) -> mc.Query:
@@ -125,14 +125,14 @@ class Wording:
         found = field_of(leaf.subject, self.spec)
         kind = found and mc.kind_of(found)
         if kind and kind.several and not test.operator.boxes:
-            narrowings = [_rule(rule, most) for slot, rule in leaf.rules.items() if slot != "test"]
-            return "", " ".join([_holding(name, test, most), *narrowings])
+            qualifiers = [_rule(rule, most) for slot, rule in leaf.rules.items() if slot != "test"]
+            return "", " ".join([_holding(name, test, most), *qualifiers])
         is_verb = kind and kind.holds == "date" and name.endswith("ed")  # such as "joined"
         return f"{name} date" if is_verb else name, _rule(test, most)
 
 
-def describe(dataset: Dataset, view: mc.Snapshot, query: mc.Query, user: User | None = None) -> str:
-    return Wording(dataset, view, user).sentence(query)
+def describe(dataset: Dataset, snapshot: mc.Snapshot, query: mc.Query, user: User | None = None) -> str:
+    return Wording(dataset, snapshot, user).sentence(query)
 
 
 def _holding(name: str, test: Rule, most: int) -> str:

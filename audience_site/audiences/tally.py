@@ -4,22 +4,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import meeseeks_core as mc
-from audience_site import limits
-from audience_site.audiences.draft import Clause, Draft, Group, Leaf
+from audience_site.audiences.draft import AudienceDraft, Clause, Group, Leaf
 from audience_site.audiences.gate import Gate, gate_for
 from audience_site.audiences.models import Audience
-from audience_site.audiences.operators import NARROWINGS
-from audience_site.audiences.resolve import ALL_CLAUSES, Catalog
+from audience_site.audiences.operators import QUALIFIERS
+from audience_site.audiences.resolve import ALL_CLAUSES, AudienceCatalog
+from audience_site.platform import limits
 
 ALL_CHARACTERS = "characters in the values, with those of the audiences it uses"
 
 Scope = Callable[[mc.Query], mc.Query]
 
 
-class Tally:
+class DraftCounts:
     """What is left after a clause is the size that the audience would have if it ended there."""
 
-    def __init__(self, draft: Draft, view: mc.Snapshot, catalog: Catalog, audience: Audience | None) -> None:
+    def __init__(
+        self, draft: AudienceDraft, snapshot: mc.Snapshot, catalog: AudienceCatalog, audience: Audience | None
+    ) -> None:
         self.draft = draft
         self.unfinished = set(draft.unfinished())
         self.problems: dict[Clause, str] = {}
@@ -28,21 +30,21 @@ class Tally:
         self._read_leaves(catalog, audience)
 
         def gate() -> Gate:
-            return gate_for(view, catalog, draft.query(), audience=audience)
+            return gate_for(snapshot, catalog, draft.query(), audience=audience)
 
         # Almost always nothing is broken, and then one plan both checks and counts every clause.
         if self._has_figures:
             with suppress(mc.BadInput):
-                self._count(view, gate())
+                self._count(snapshot, gate())
                 return
-        self._set_broken_leaves_aside(view)
+        self._set_broken_leaves_aside(snapshot)
         try:
-            self._count(view, gate())
+            self._count(snapshot, gate())
         except mc.BadInput as error:  # a broken rule stops exports, but is no reason to stop counting
             self.gate_problem = str(error)
-            self._count(view, Gate({}))
+            self._count(snapshot, Gate({}))
 
-    def _read_leaves(self, catalog: Catalog, audience: Audience | None) -> None:
+    def _read_leaves(self, catalog: AudienceCatalog, audience: Audience | None) -> None:
         clauses = [each for each in self.draft.walk() if each.key not in ("include", "exclude")]
         expanded = characters = 0
         for leaf in clauses:
@@ -58,10 +60,10 @@ class Tally:
         # Each clause's "left" is a query as long as the whole audience.
         self._has_figures = len(clauses) * max(expanded, len(clauses)) <= limits.CLAUSES_WITH_FIGURES**2
 
-    def _set_broken_leaves_aside(self, view: mc.Snapshot) -> None:
+    def _set_broken_leaves_aside(self, snapshot: mc.Snapshot) -> None:
         for leaf, query in self._queries.items():
             with self._noting_problem(leaf):
-                view.validate(query)
+                snapshot.validate(query)
         self._queries = {leaf: query for leaf, query in self._queries.items() if leaf not in self.problems}
 
     @contextmanager
@@ -99,10 +101,10 @@ class Tally:
         exclude = self._gather(self.draft.exclude, lambda query: mc.And((included, query)))
         return included if exclude is None else mc.And((included, exclude))
 
-    def _count(self, view: mc.Snapshot, gate: Gate) -> None:
+    def _count(self, snapshot: mc.Snapshot, gate: Gate) -> None:
         query = self._gather_all()
         figures = [mc.Everyone(), *self._matching.values(), *self._leaving.values()]
-        accounting, sizes = gate.account(view, query, figures)
+        accounting, sizes = gate.account(snapshot, query, figures)
         counts = iter(sizes)
         self.gate, self.everyone, self.size = gate, next(counts), accounting.size
         self.exportable = accounting.admitted if gate.barred else None
@@ -130,7 +132,7 @@ class Tally:
 
 
 def _characters(clause: mc.Query) -> int:
-    tests = (getattr(clause, slot, None) for slot in ("test", *NARROWINGS))
+    tests = (getattr(clause, slot, None) for slot in ("test", *QUALIFIERS))
     return sum(len(value) or 1 for test in tests if test for value in test.values)
 
 

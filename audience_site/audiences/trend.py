@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from audience_site.ui.templatetags.ui import percent
+from audience_site.platform.templatetags.ui import percent
 
 
 @dataclass(frozen=True)

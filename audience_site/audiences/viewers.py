@@ -3,30 +3,30 @@
 from contextlib import suppress
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.accounts import privacy
 from audience_site.accounts.models import User
-from audience_site.audiences.resolve import Catalog
-from audience_site.errors import Forbidden
+from audience_site.audiences.resolve import AudienceCatalog
+from audience_site.platform import limits
+from audience_site.platform.errors import Forbidden
 
 
-def check_query(user: User, view: mc.Snapshot, catalog: Catalog, query: mc.Query) -> None:
+def check_query(user: User, snapshot: mc.Snapshot, catalog: AudienceCatalog, query: mc.Query) -> None:
     """`list "Kim" and plan = gold` is a breakdown too: it counts 1 or 0."""
     if privacy.sees_people(user):
         return
-    privacy.check_query(user, view.spec, query)
+    privacy.check_query(user, snapshot.spec, query)
     leaves = {clause for clause in query.walk() if not clause.children}
-    if len(leaves) > 1 and any(_singles_out(user, view, catalog, leaf) for leaf in leaves):
+    if len(leaves) > 1 and any(_singles_out(user, snapshot, catalog, leaf) for leaf in leaves):
         raise Forbidden(
             f"A list or audience here picks out fewer than {limits.FEWEST_IN_A_BREAKDOWN} people. "
             "Viewers can count it, but not together with other conditions."
         )
 
 
-def _singles_out(user: User, view: mc.Snapshot, catalog: Catalog, leaf: mc.Query) -> bool:
+def _singles_out(user: User, snapshot: mc.Snapshot, catalog: AudienceCatalog, leaf: mc.Query) -> bool:
     with suppress(mc.BadInput):  # what cannot be counted tells nothing, and says why when it is tried
         people = catalog.expand(leaf)
-        return _names_people(view.spec, people) and not privacy.sees_breakdown(user, view, people)
+        return _names_people(snapshot.spec, people) and not privacy.sees_breakdown(user, snapshot, people)
     return False
 
 

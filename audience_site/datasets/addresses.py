@@ -10,8 +10,8 @@ from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponseBase
 
-from audience_site.datasets.engine import store
-from audience_site.web import View
+from audience_site.platform.engine import store
+from audience_site.platform.web import View
 from meeseeks_core import StorageError
 
 _STARTS = ("/d/", "/data/", "/api/datasets/")

@@ -15,7 +15,7 @@ from audience_site.datasets.wording import ROLES, describe_setting
 from audience_site.jobs.models import Job
 from audience_site.jobs.receipts import audited
 from audience_site.jobs.running import start
-from audience_site.ui.templatetags.ui import people
+from audience_site.platform.templatetags.ui import people
 
 CONVERTED_AT_ONCE = 50_000  # pages leave a preview of more values than this to a job
 
@@ -71,10 +71,10 @@ class DropField(Change):
     action = "dropped field"
 
     def review(self, dataset: Dataset, db: mc.Database) -> Review:
-        with db.snapshot() as view:
-            old = stored_field(view.spec, self.name)
-            holders = view.count(mc.field(old.id).is_set())
-            uses = effects.of_field(dataset, view, old, None)
+        with db.snapshot() as snapshot:
+            old = stored_field(snapshot.spec, self.name)
+            holders = snapshot.count(mc.field(old.id).is_set())
+            uses = effects.of_field(dataset, snapshot, old, None)
         warning = f"The values of {people(holders)} will be deleted for good."
         return Review([f'Delete the field "{old.name}".'], uses, [warning] if holders else [])
 
@@ -99,9 +99,11 @@ class EditField(Change):
     def review(self, dataset: Dataset, db: mc.Database, preview: mc.RetypePreview | None = None) -> Review:
         old, changed = self._differences(db.spec)
         new, preview = replace(old, **changed), preview or self.preview(db)
-        with db.snapshot() as view:
-            uses = effects.of_field(dataset, view, old, new, loses=bool(preview and preview.unconvertible))
-            warnings = effects.warnings(view, old, new)
+        with db.snapshot() as snapshot:
+            uses = effects.of_field(
+                dataset, snapshot, old, new, loses=bool(preview and preview.unconvertible)
+            )
+            warnings = effects.warnings(snapshot, old, new)
         return Review([describe_setting(*each) for each in changed.items()], uses, warnings, preview)
 
     def write(self, dataset: Dataset, db: mc.Database, progress: mc.Progress) -> None:
@@ -110,8 +112,8 @@ class EditField(Change):
         def watch(done: int, total: int) -> None:
             """A rebuild takes long enough for someone to save an audience that it would alter."""
             progress(done, total)
-            with db.snapshot() as view:
-                _refuse(effects.of_field(dataset, view, old, replace(old, **changed), bool(self.losses)))
+            with db.snapshot() as snapshot:
+                _refuse(effects.of_field(dataset, snapshot, old, replace(old, **changed), bool(self.losses)))
 
         db.change_field(old.id, drop_unconvertible=bool(self.losses), progress=watch, **changed)
 
@@ -126,9 +128,9 @@ class EditSettings(Change):
     action = "changed dataset settings"
 
     def review(self, dataset: Dataset, db: mc.Database) -> Review:
-        with db.snapshot() as view:
-            changed = _differing(self.settings, view.spec)
-            uses = effects.of_settings(dataset, view, set(changed))
+        with db.snapshot() as snapshot:
+            changed = _differing(self.settings, snapshot.spec)
+            uses = effects.of_settings(dataset, snapshot, set(changed))
         return Review([describe_setting(*each) for each in changed.items()], uses)
 
     def write(self, dataset: Dataset, db: mc.Database, progress: mc.Progress) -> None:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from django.urls import reverse
 
 import meeseeks_core as mc
-from audience_site.audiences import resolve
-from audience_site.audiences.rules import suppressed
 from audience_site.datasets.models import Dataset
-from audience_site.ui.templatetags.ui import people
+from audience_site.datasets.uses import PINNED_USES, Use, all_uses, users_of
+from audience_site.platform.templatetags.ui import people
 
 SHIFTS = {
     "time_zone": "will count its days in the new time zone",
@@ -19,7 +18,7 @@ SHIFTS = {
 
 @dataclass(frozen=True)
 class Dependant:
-    use: resolve.Use
+    use: Use
     harm: str = ""  # why the change is refused on its account
     shift: str = ""  # how it changes, where that is the very purpose of the change
 
@@ -30,23 +29,23 @@ def refusal(dependants: list[Dependant]) -> str:
 
 
 def of_field(
-    dataset: Dataset, view: mc.Snapshot, old: mc.Field, new: mc.Field | None, loses: bool = False
+    dataset: Dataset, snapshot: mc.Snapshot, old: mc.Field, new: mc.Field | None, loses: bool = False
 ) -> list[Dependant]:
     """`new` is None for a drop. Switched-off clauses count too: someone will switch them on."""
-    users = [Dependant(use, _harm(use, old, new, loses)) for use in resolve.users_of(dataset, old)]
+    users = [Dependant(use, _harm(use, old, new, loses)) for use in users_of(dataset, old)]
     unmatched = "finds its people by this field" if new is None or new.kind != old.kind else ""
-    return users + [Dependant(use, unmatched) for use in lists_matching(dataset, view, old)]
+    return users + [Dependant(use, unmatched) for use in lists_matching(dataset, snapshot, old)]
 
 
-def lists_matching(dataset: Dataset, view: mc.Snapshot, field: mc.Field) -> list[resolve.Use]:
+def lists_matching(dataset: Dataset, snapshot: mc.Snapshot, field: mc.Field) -> list[Use]:
     return [
-        resolve.Use("list", each.name, reverse("lists:detail", args=[dataset, each.id]), mc.in_list(each.id))
-        for each in view.lists
+        Use("list", each.name, reverse("lists:detail", args=[dataset, each.id]), mc.in_list(each.id))
+        for each in snapshot.lists
         if each.match_on == field.name
     ]
 
 
-def _harm(use: resolve.Use, old: mc.Field, new: mc.Field | None, loses: bool) -> str:
+def _harm(use: Use, old: mc.Field, new: mc.Field | None, loses: bool) -> str:
     if new is None:
         return "uses this field"
     clauses = [clause for clause in _conditions(use.query) if clause.field == old.id]
@@ -75,7 +74,7 @@ def _looks_back_at_most(clause: mc.Condition, days: int) -> bool:
     return window.values[0].isdecimal() and int(window.values[0]) <= days
 
 
-def warnings(view: mc.Snapshot, old: mc.Field, new: mc.Field) -> list[str]:
+def warnings(snapshot: mc.Snapshot, old: mc.Field, new: mc.Field) -> list[str]:
     found = []
     if new.name != old.name:
         found.append(
@@ -86,30 +85,29 @@ def warnings(view: mc.Snapshot, old: mc.Field, new: mc.Field) -> list[str]:
     if mc.kind_of(old).timed and not mc.kind_of(new).timed:
         found.append("The times and amounts of its events will be deleted for good.")
     elif days := _shortened_retention(old, new):
-        losers = view.count(mc.field(old.id).first().older_than(days))
+        losers = snapshot.count(mc.field(old.id).first().older_than(days))
         found.append(f"Events older than that will be deleted for good. Today {people(losers)} have some.")
     return found
 
 
-def of_settings(dataset: Dataset, view: mc.Snapshot, changed: set[str]) -> list[Dependant]:
+def of_settings(dataset: Dataset, snapshot: mc.Snapshot, changed: set[str]) -> list[Dependant]:
     """Audiences are meant to follow these settings, and are listed. "Never export" must not move at all."""
     dependants = [
         Dependant(use, shift=" and ".join(SHIFTS[each] for each in sorted(settings)))
-        for use in resolve.all_uses(dataset)
-        if (settings := _settings_read(view, use.query) & changed)
+        for use in all_uses(dataset)
+        if (settings := _settings_read(snapshot, use.query) & changed)
     ]
-    never = suppressed(dataset)
-    if never is not None and "country" in _settings_read(view, never) & changed:
-        rule = resolve.Use("rule", "Never export", reverse("exports:suppression", args=[dataset]), never)
-        dependants = [each for each in dependants if each.use.kind != rule.kind]
-        dependants.append(Dependant(rule, "finds people by phone number, and could lose some of them"))
+    for rule in (use for source in PINNED_USES for use in source(dataset)):
+        if "country" in _settings_read(snapshot, rule.query) & changed:
+            dependants = [each for each in dependants if each.use.kind != rule.kind]
+            dependants.append(Dependant(rule, "finds people by phone number, and could lose some of them"))
     return dependants
 
 
-def _settings_read(view: mc.Snapshot, query: mc.Query) -> set[str]:
+def _settings_read(snapshot: mc.Snapshot, query: mc.Query) -> set[str]:
     """The dataset's settings that bear on the values that it reads, through a list too."""
     lists = {clause.name for clause in query.walk() if isinstance(clause, mc.InList)}
-    names = [each.match_on for each in view.lists if each.id in lists and each.match_on]
+    names = [each.match_on for each in snapshot.lists if each.id in lists and each.match_on]
     names += [clause.field for clause in _conditions(query) if clause.window or clause.test.op != "set"]
-    fields = filter(None, map(view.spec.find, names))
+    fields = filter(None, map(snapshot.spec.find, names))
     return {setting for field in fields for setting in mc.kind_of(field).settings}

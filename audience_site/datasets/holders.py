@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import QuerySet
-from django.utils.module_loading import autodiscover_modules
 
 import meeseeks_core as mc
 from audience_site.datasets.models import Dataset
+from audience_site.platform.registry import Registry
 
 Remove = Callable[[Dataset, mc.Traces], int]
 RECORDS = "Entries cleared in the audit log and other records"
@@ -21,22 +21,17 @@ class Holder:
     writes_to_shards: bool  # then it goes before the engine's erasure, which clears up after it
 
 
-_HOLDERS: list[Holder] = []
+HOLDERS = Registry[Holder]("erasure")
 
 
 def holder(counted_as: str, *, writes_to_shards: bool = False) -> Callable[[Remove], Remove]:
     """For a function that is safe to repeat, and returns how many things it changed."""
 
     def register(remove: Remove) -> Remove:
-        _HOLDERS.append(Holder(remove, counted_as, writes_to_shards))
+        HOLDERS.add(Holder(remove, counted_as, writes_to_shards))
         return remove
 
     return register
-
-
-def holders() -> list[Holder]:
-    autodiscover_modules("erasure")
-    return _HOLDERS
 
 
 def redact(rows: QuerySet[Any], columns: list[str], person: mc.Traces) -> list[int]:

@@ -8,8 +8,8 @@ from django.utils.deprecation import MiddlewareMixin
 
 from audience_site.datasets.addresses import DatasetName
 from audience_site.datasets.models import Dataset
-from audience_site.errors import refuse, status_of
-from audience_site.web import View
+from audience_site.platform.errors import refuse, status_of
+from audience_site.platform.web import View
 from meeseeks_core import MeeseeksError, StorageError
 
 

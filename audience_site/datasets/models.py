@@ -7,8 +7,10 @@ from typing import ClassVar
 from django.db import models
 
 import meeseeks_core as mc
-from audience_site.datasets.engine import store
+from audience_site.platform.engine import store
 from meeseeks_core import BadInput, UnknownDataset
+
+DEMO = "demo"  # the name of the dataset of invented people
 
 
 class Datasets(models.Manager["Dataset"]):
@@ -37,8 +39,8 @@ class Datasets(models.Manager["Dataset"]):
             db = store().open(name)
         except BadInput:
             raise UnknownDataset(name, store().datasets()) from None
-        with db.snapshot() as view:
-            yield self._row(view.dataset_id, db.name), view
+        with db.snapshot() as snapshot:
+            yield self._row(snapshot.dataset_id, db.name), snapshot
 
     def _row(self, key: str, name: str) -> Dataset:
         row = self.get_or_create(key=key, defaults={"name": name})[0]

@@ -5,10 +5,9 @@ from contextlib import suppress
 from django.utils import timezone
 
 import meeseeks_core as mc
-from audience_site.audiences import saving
+from audience_site.audiences import saving, suppression
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
-from audience_site.exports import suppression
 
 # Each list's people: a condition, and the share of those who meet it.
 LISTS = {
@@ -56,8 +55,8 @@ def furnish(dataset: Dataset) -> None:
                 db.add_to_list(name, db.ids(mc.as_query(condition) & mc.InSplit(seed, 0, share)))
     if is_new:
         _save_audiences(dataset)
-        with db.snapshot() as view:
-            opted_out = next(each for each in view.lists if each.name == "Opted out")
+        with db.snapshot() as snapshot:
+            opted_out = next(each for each in snapshot.lists if each.name == "Opted out")
         suppression.mark(None, dataset, opted_out, confirmed=True)
 
 

@@ -7,14 +7,13 @@ from dataclasses import asdict, dataclass, replace
 import polars as pl
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.accounts import audit
-from audience_site.datasets.engine import store
-from audience_site.datasets.models import Dataset
+from audience_site.datasets.models import DEMO, Dataset
 from audience_site.demo import examples, people
 from audience_site.jobs.models import Job
+from audience_site.platform import limits
+from audience_site.platform.engine import store
 
-NAME = "demo"
 PROFILES = 200_000
 MARK = "demo"
 RENEWAL_SECONDS = 6 * 3600
@@ -31,8 +30,8 @@ class Origin:
     version: int = 1
 
     @staticmethod
-    def of(view: mc.Snapshot) -> "Origin | None":
-        return Origin(**json.loads(view.marks[MARK])) if MARK in view.marks else None
+    def of(snapshot: mc.Snapshot) -> "Origin | None":
+        return Origin(**json.loads(snapshot.marks[MARK])) if MARK in snapshot.marks else None
 
     def fields_in(self, spec: mc.Spec) -> dict[str, mc.Field]:
         """Those that have not been deleted, by the names that they were born with."""
@@ -46,7 +45,7 @@ def now() -> int:
     return int(time.time())
 
 
-def load_demo(profiles: int = PROFILES, progress: mc.Progress | None = None, name: str = NAME) -> Dataset:
+def load_demo(profiles: int = PROFILES, progress: mc.Progress | None = None, name: str = DEMO) -> Dataset:
     """Replaces the people of an earlier demo, and keeps its audiences."""
     if profiles < 1:
         raise mc.BadInput("The demo needs at least one profile.")
@@ -65,7 +64,7 @@ def load_demo(profiles: int = PROFILES, progress: mc.Progress | None = None, nam
 
 def load_demo_job(job: Job) -> None:
     load_demo(PROFILES, lambda done, total: job.progress(done, total, "Inventing people"))
-    audit.record(job.user, "loaded demo", NAME, profiles=PROFILES)
+    audit.record(job.user, "loaded demo", DEMO, profiles=PROFILES)
 
 
 def _write_people(tx: mc.Transaction, earlier: Origin | None, profiles: int, progress: mc.Progress) -> None:
@@ -86,8 +85,8 @@ def _write_people(tx: mc.Transaction, earlier: Origin | None, profiles: int, pro
 def renew(dataset: Dataset, until: int) -> None:
     """Adds a demo's searches and orders since last time. Other datasets are left alone."""
     db = dataset.open()
-    with db.snapshot() as view:
-        if not _due(view, until):
+    with db.snapshot() as snapshot:
+        if not _due(snapshot, until):
             return
     with db.transaction() as tx:
         if origin := _due(tx.before, until):
@@ -96,8 +95,8 @@ def renew(dataset: Dataset, until: int) -> None:
             tx.mark(MARK, str(replace(origin, renewed=until)))
 
 
-def _due(view: mc.Snapshot, until: int) -> Origin | None:
-    origin = Origin.of(view)
+def _due(snapshot: mc.Snapshot, until: int) -> Origin | None:
+    origin = Origin.of(snapshot)
     return origin if origin and until - origin.renewed >= RENEWAL_SECONDS else None
 
 

@@ -1,10 +1,11 @@
 """Takes a person out of stored exports and their records."""
 
 import meeseeks_core as mc
+from audience_site.audiences.models import Split
 from audience_site.datasets.holders import RECORDS, holder, redact, values_naming
 from audience_site.datasets.models import Dataset
 from audience_site.exports import files
-from audience_site.exports.models import Export, Split
+from audience_site.exports.models import Export
 
 WITHDRAWN = "Its files were deleted, because someone in them was erased. Export it again."
 

@@ -13,14 +13,14 @@ from django.utils import timezone
 from django.utils.text import slugify
 
 import meeseeks_core as mc
-from audience_site import home, limits
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences.gate import Gate
-from audience_site.errors import Forbidden
 from audience_site.exports import planning
 from audience_site.exports.models import Export
-from audience_site.ui.templatetags.ui import people
+from audience_site.platform import home, limits
+from audience_site.platform.errors import Forbidden
+from audience_site.platform.templatetags.ui import people
 
 OVERTAKEN = "Someone was erased while this was being written. Export it again."
 OUTDATED = "This file is out of date: {}. Download a current file instead."
@@ -83,16 +83,16 @@ def staleness(export: Export) -> str:
     """Why its stored files would be refused today, if they would."""
     if export.status != "ready" or not export.rows:
         return ""
-    with export.dataset.open().snapshot() as view:
-        gate = planning.gate_of(export, view, export.catalog())
-        if (basis := gate.fingerprint(view)) == export.basis:
+    with export.dataset.open().snapshot() as snapshot:
+        gate = planning.gate_of(export, snapshot, export.catalog())
+        if (fingerprint := gate.fingerprint(snapshot)) == export.fingerprint:
             return ""
-        gate.check(view)
-        if count := _now_left_out(export, view, gate):
+        gate.check(snapshot)
+        if count := _now_left_out(export, snapshot, gate):
             return OUTDATED.format(f"{people(count)} in it must now be left out, {CAUSES}")
-        if gate.bars_an_address_in(view, (_path_of(export, n) for n in range(len(export.files)))):
+        if gate.bars_an_address_in(snapshot, (_path_of(export, n) for n in range(len(export.files)))):
             return OUTDATED.format('an email or phone in it has come under a "never export" rule')
-    Export.objects.filter(pk=export.pk).update(basis=basis)
+    Export.objects.filter(pk=export.pk).update(fingerprint=fingerprint)
     return ""
 
 
@@ -107,11 +107,11 @@ def hand_over(user: User, export: Export, number: int) -> FileResponse:
     return FileResponse(file, as_attachment=True, filename=name)
 
 
-def _now_left_out(export: Export, view: mc.Snapshot, gate: Gate) -> int:
+def _now_left_out(export: Export, snapshot: mc.Snapshot, gate: Gate) -> int:
     """Those who have been deleted count too: they may have opted out first."""
     # As hashes, so that millions of IDs take little memory.
-    left_out = pl.concat(rows["id"].hash() for rows in view.rows(~gate.admit(mc.everyone())))
-    present = [view.match("id", ids)["id"].hash() for ids in members(export)]
+    left_out = pl.concat(rows["id"].hash() for rows in snapshot.rows(~gate.admit(mc.everyone())))
+    present = [snapshot.match("id", ids)["id"].hash() for ids in members(export)]
     return export.rows - sum(map(len, present)) + _overlap(present, left_out)
 
 

@@ -5,8 +5,8 @@ from django import forms
 from django.http import QueryDict
 
 import meeseeks_core as mc
-from audience_site import limits
-from audience_site.exports.splits import GROUP_CHARACTERS, NAME_CHARACTERS
+from audience_site.audiences.splits import GROUP_CHARACTERS, NAME_CHARACTERS
+from audience_site.platform import limits
 
 
 class WholeNumber(forms.IntegerField):

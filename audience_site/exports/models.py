@@ -1,90 +1,23 @@
 from __future__ import annotations
 
 import uuid
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 import meeseeks_core as mc
-from audience_site import home, limits
 from audience_site.audiences.gate import REASONS, Accounting
-from audience_site.audiences.models import Audience, Version
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.models import Audience, Made, Split, Version
+from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job
+from audience_site.platform import home, limits
 
 LONGEST_WITHOUT_A_JOB = timedelta(hours=1)
 STOPPED = "It was stopped before it finished."
-
-
-class Made(models.Model):
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
-    created = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        abstract = True
-
-
-class NeverExport(Made):
-    """A list or an audience whose people are left out of every sample and export."""
-
-    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="never_export")
-    list_id = models.CharField(max_length=64, null=True)
-    audience = models.OneToOneField(Audience, models.RESTRICT, null=True, related_name="never_export")
-
-    class Meta:
-        ordering = ["id"]
-        constraints = [models.UniqueConstraint(fields=["dataset", "list_id"], name="one_rule_a_list")]
-
-    @property
-    def query(self) -> mc.Query:
-        return self.audience.reference if self.audience else mc.InList(str(self.list_id))
-
-
-@dataclass(frozen=True)
-class Group:
-    name: str
-    percent: float
-    holdout: bool
-    people: mc.Query  # of the whole dataset
-
-
-class Split(Made):
-    """Never edited: a change of seed or percentages would move people between the groups."""
-
-    audience = models.ForeignKey(Audience, models.CASCADE, related_name="splits")
-    name = models.CharField(max_length=200)
-    seed = models.BigIntegerField()
-    shares = models.JSONField()  # [{"name": ..., "percent": ..., "holdout": ...}]
-    list_ids = models.JSONField(default=list)  # of the dated lists made from its groups
-
-    class Meta:
-        ordering = ["-id"]
-
-    def __str__(self) -> str:
-        return self.name
-
-    @property
-    def groups(self) -> list[Group]:
-        people = mc.split_groups({share["name"]: share["percent"] for share in self.shares}, self.seed)
-        return [Group(**share, people=people[share["name"]]) for share in self.shares]
-
-    @property
-    def held_shares(self) -> list[mc.Query]:
-        return [group.people for group in self.groups if group.holdout]
-
-
-class FrozenFrom(models.Model):
-    """An audience that a list was made from, so that its holdouts stay out of the list's exports."""
-
-    audience = models.ForeignKey(Audience, models.CASCADE, related_name="frozen")
-    list_id = models.CharField(max_length=64)
-    is_record = models.BooleanField(default=False)  # whether everyone on the list was in the audience
 
 
 class Export(Made):
@@ -114,7 +47,9 @@ class Export(Made):
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
     finished = models.DateTimeField(null=True)
     failure = models.TextField(blank=True)
-    basis = models.CharField(max_length=64, blank=True)  # tells whether whom to leave out may have changed
+    fingerprint = models.CharField(
+        max_length=64, blank=True
+    )  # tells whether whom to leave out may have changed
     size = models.BigIntegerField(default=0)
     suppressed = models.BigIntegerField(default=0)
     shared_address = models.BigIntegerField(default=0)
@@ -135,14 +70,14 @@ class Export(Made):
     def get_absolute_url(self) -> str:
         return reverse("exports:detail", args=[self.dataset.name, self.pk])
 
-    def catalog(self) -> Catalog:
+    def catalog(self) -> AudienceCatalog:
         """The audiences as they were when it was first planned."""
         if self.finished and not self.versions:  # the first release did not note them
             saved = Version.objects.filter(audience__dataset=self.dataset, created__lte=self.created)
             latest = saved.values_list("audience").annotate(models.Max("number"))
-            then = Catalog(self.dataset, {f"#{pk}": number for pk, number in latest})
-            return Catalog(self.dataset, then.versions_in(self.query))
-        return Catalog(self.dataset, self.versions)
+            then = AudienceCatalog(self.dataset, {f"#{pk}": number for pk, number in latest})
+            return AudienceCatalog(self.dataset, then.versions_in(self.query))
+        return AudienceCatalog(self.dataset, self.versions)
 
     def record(self, accounting: Accounting, usable: int) -> None:
         self.size, self.released = accounting.size, accounting.released

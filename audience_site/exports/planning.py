@@ -7,10 +7,10 @@ import meeseeks_core as mc
 from audience_site.accounts.models import User
 from audience_site.audiences import resolve, rules
 from audience_site.audiences.gate import Gate, gate_for
-from audience_site.audiences.models import Audience
+from audience_site.audiences.models import Audience, Split
 from audience_site.datasets.models import Dataset
-from audience_site.errors import Forbidden
-from audience_site.exports.models import Export, Split
+from audience_site.exports.models import Export
+from audience_site.platform.errors import Forbidden
 
 NO_SPLIT = ""
 
@@ -79,36 +79,36 @@ def order_exclusion(user: User | None, dataset: Dataset, format: str, *, via: st
     return export
 
 
-def plan(export: Export, view: mc.Snapshot) -> list[Portion]:
-    """Sets the export's figures as they are in `view`, and says who goes in each file."""
+def plan(export: Export, snapshot: mc.Snapshot) -> list[Portion]:
+    """Sets the export's figures as they are in `snapshot`, and says who goes in each file."""
     catalog = export.catalog()
     asked = catalog.expand(export.query)
     people = rules.widened(asked) if export.is_exclusion else asked
-    _settle(export, view, catalog)
-    gate = gate_of(export, view, catalog)
+    _settle(export, snapshot, catalog)
+    gate = gate_of(export, snapshot, catalog)
     admitted = gate.admit(people)
-    matchable = export.file_format.usable(view)
+    matchable = export.file_format.usable(snapshot)
     groups = _groups(export, admitted if matchable is None else admitted & matchable)
-    accounting, sizes = gate.account(view, people, list(groups.values()))
+    accounting, sizes = gate.account(snapshot, people, list(groups.values()))
     portions = [
         Portion(name, members, min(size, export.k or size))
         for (name, members), size in zip(groups.items(), sizes, strict=True)
     ]
     export.record(accounting, usable=sum(sizes))
     export.rows, export.file_count = sum(portion.rows for portion in portions), len(portions)
-    export.wording, export.basis = str(view.with_names(asked)), gate.fingerprint(view)
+    export.wording, export.fingerprint = str(snapshot.with_names(asked)), gate.fingerprint(snapshot)
     return portions
 
 
-def gate_of(export: Export, view: mc.Snapshot, catalog: resolve.Catalog) -> Gate:
+def gate_of(export: Export, snapshot: mc.Snapshot, catalog: resolve.AudienceCatalog) -> Gate:
     choices = ("audience", "format", "fields", "with_holdout", "is_exclusion")
-    return gate_for(view, catalog, export.query, **{name: getattr(export, name) for name in choices})
+    return gate_for(snapshot, catalog, export.query, **{name: getattr(export, name) for name in choices})
 
 
-def _settle(export: Export, view: mc.Snapshot, catalog: resolve.Catalog) -> None:
+def _settle(export: Export, snapshot: mc.Snapshot, catalog: resolve.AudienceCatalog) -> None:
     """From here on, neither a rename nor an edit of an audience changes what was asked for."""
-    query = catalog.with_ids(view, export.query)
-    names = export.file_format.fields(view.spec, export.fields)
+    query = catalog.with_ids(snapshot, export.query)
+    names = export.file_format.fields(snapshot.spec, export.fields)
     export.definition, export.fields = query.to_json(), names if export.fields else []
     export.title = export.title or _title(export.audience, query)
     export.versions = catalog.versions_in(query)

@@ -12,7 +12,6 @@ from django.http import FileResponse
 from django.utils import timezone
 
 import meeseeks_core as mc
-from audience_site import home, limits
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences.gate import REASONS
@@ -21,6 +20,7 @@ from audience_site.exports.models import STOPPED, Export
 from audience_site.exports.planning import Portion, plan
 from audience_site.jobs import running as jobs
 from audience_site.jobs.models import Job
+from audience_site.platform import home, limits
 
 CELLS_AT_ONCE = 300_000  # more than this is left to a job
 ORDER = (
@@ -28,7 +28,7 @@ ORDER = (
     *("k", "seed", "split", "with_holdout", "is_exclusion"),
 )
 PLAN = (
-    *("title", "definition", "versions", "fields", "wording", "basis"),
+    *("title", "definition", "versions", "fields", "wording", "fingerprint"),
     *("size", *REASONS, "released", "unusable", "rows", "file_count"),
 )
 
@@ -55,16 +55,16 @@ def write(
     if export.pk is None:
         export.save()  # before the snapshot, so that an erasure can see that it is under way
     try:
-        with export.dataset.open().snapshot() as view:
-            portions = plan(export, view)
+        with export.dataset.open().snapshot() as snapshot:
+            portions = plan(export, snapshot)
             _store(export, PLAN)
-            if export.rows * (1 + len(export.file_format.fields(view.spec, export.fields))) <= most_cells:
-                _write_files(export, view, portions, progress)
+            if export.rows * (1 + len(export.file_format.fields(snapshot.spec, export.fields))) <= most_cells:
+                _write_files(export, snapshot, portions, progress)
                 _finish(export)
     except OSError as error:  # a full disk, or an erasure that took the folder away
         raise mc.WriteFailed(_give_up(export, error)) from error
     except BaseException as error:
-        if export.basis:
+        if export.fingerprint:
             _give_up(export, error)
         else:  # it could not be planned, so it was refused rather than taken
             export.delete()
@@ -91,10 +91,10 @@ def download_current(user: User, earlier: Export, number: int, *, via: str) -> F
 
 def draw(export: Export, most: int = mc.limits.SAMPLE_SIZE) -> pl.Series:
     """The IDs of a sample that goes straight to its caller, with no file kept."""
-    with export.dataset.open().snapshot() as view:
-        (portion,) = plan(export, view)
+    with export.dataset.open().snapshot() as snapshot:
+        (portion,) = plan(export, snapshot)
         limits.enforce(portion.rows, most, "IDs in one reply (make an export instead)")
-        ids = pl.concat(view.rows(portion.people, (), export.k, int(export.seed)))["id"]
+        ids = pl.concat(snapshot.rows(portion.people, (), export.k, int(export.seed)))["id"]
     export.finished = timezone.now()
     with transaction.atomic():
         export.save()
@@ -102,7 +102,9 @@ def draw(export: Export, most: int = mc.limits.SAMPLE_SIZE) -> pl.Series:
     return ids
 
 
-def _write_files(export: Export, view: mc.Snapshot, portions: list[Portion], progress: mc.Progress) -> None:
+def _write_files(
+    export: Export, snapshot: mc.Snapshot, portions: list[Portion], progress: mc.Progress
+) -> None:
     home.private(export.folder)
     done = 0
 
@@ -112,16 +114,20 @@ def _write_files(export: Export, view: mc.Snapshot, portions: list[Portion], pro
         files.note_members(export, rows["id"], first=done)
         done += rows.height
 
-    export.files = [_write_file(export, view, *each, on_rows) for each in enumerate(portions)]
+    export.files = [_write_file(export, snapshot, *each, on_rows) for each in enumerate(portions)]
 
 
 def _write_file(
-    export: Export, view: mc.Snapshot, number: int, portion: Portion, on_rows: Callable[[pl.DataFrame], None]
+    export: Export,
+    snapshot: mc.Snapshot,
+    number: int,
+    portion: Portion,
+    on_rows: Callable[[pl.DataFrame], None],
 ) -> dict[str, Any]:
     path, seed = export.folder / str(number), int(export.seed) if export.seed else None
     with files.create(path) as file:
         written = mc.export(
-            view,
+            snapshot,
             portion.people,
             file,
             format=export.format,
@@ -133,7 +139,7 @@ def _write_file(
     if written.rows != portion.rows:
         raise mc.DataDamaged(f"{portion.rows:,} people were counted, but {written.rows:,} were read.")
     export.escaped += written.escaped
-    name = files.name_for(export, portion.group, view.today)
+    name = files.name_for(export, portion.group, snapshot.today)
     return {"name": name, "group": portion.group, "rows": written.rows, "bytes": path.stat().st_size}
 
 

@@ -1,4 +1,4 @@
-"""Takes a person out of everything that imports keep."""
+"""Takes a person out of uploads, their reports and the feed."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -7,10 +7,11 @@ import polars as pl
 from django.db.models import Q, QuerySet
 
 import meeseeks_core as mc
-from audience_site import home
 from audience_site.datasets.holders import RECORDS, holder, redact
 from audience_site.datasets.models import Dataset
+from audience_site.imports.feed.feeds import open_feed
 from audience_site.imports.models import Import
+from audience_site.platform import home
 from meeseeks_core import sources
 
 
@@ -107,3 +108,18 @@ def _redacted(cells: pl.Series, places: list[int], person: mc.Traces) -> pl.Seri
     return (
         cells.clone().scatter(places, [person.redact(cells[place]) for place in places]) if places else cells
     )
+
+
+@holder("", writes_to_shards=True)
+def apply_backlog(dataset: Dataset, person: mc.Traces) -> int:
+    """Their updates are dropped on the way. Their opt-out reaches its list, and loses its text there."""
+    with open_feed(dataset) as feed:
+        feed.catch_up()
+    return 0
+
+
+@holder("Dead letters cleared of the person")
+def purge_dead_letters(dataset: Dataset, person: mc.Traces) -> int:
+    with open_feed(dataset) as feed:
+        feed.catch_up()  # with what came while the shards were being rewritten
+        return feed.purge_dead_letters(person)

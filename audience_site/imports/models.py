@@ -7,9 +7,9 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from audience_site import home
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job, Status
+from audience_site.platform import home
 
 
 def new_token() -> str:

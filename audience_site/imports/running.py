@@ -12,12 +12,12 @@ from typing import IO, Any
 from django.dispatch import receiver
 
 import meeseeks_core as mc
-from audience_site import home, limits
-from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
 from audience_site.jobs.models import Job, running_job
 from audience_site.jobs.receipts import applied, audited
+from audience_site.platform import home, limits
+from audience_site.platform.engine import store
 from meeseeks_core import sources
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from audience_site import home, limits
 from audience_site.imports.models import Import
 from audience_site.jobs.periodic import every
+from audience_site.platform import home, limits
 
 _JUST_ARRIVED = timedelta(hours=1)  # a file is written before its row is
 

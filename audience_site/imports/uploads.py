@@ -7,10 +7,10 @@ from django.core.files.move import file_move_safe
 from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.accounts.models import User
 from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
+from audience_site.platform import limits
 from meeseeks_core import sources
 
 

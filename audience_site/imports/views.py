@@ -12,12 +12,13 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.roles import ADMIN, require
+from audience_site.accounts.web import Request
 from audience_site.imports import running, uploads
 from audience_site.imports.columns import column_rows
 from audience_site.imports.forms import ChoicesForm, UploadForm
 from audience_site.imports.models import Import
 from audience_site.jobs.running import start
-from audience_site.web import Request, search_text
+from audience_site.platform.web import search_text
 from meeseeks_core import sources
 
 SHOWN_REJECTIONS = 10

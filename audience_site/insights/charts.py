@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from datetime import date
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.datasets.summary import has_choices
-from audience_site.ui.cells import day_text, number_text
-from audience_site.ui.templatetags.ui import people, percent
+from audience_site.platform import limits
+from audience_site.platform.cells import day_text, number_text
+from audience_site.platform.templatetags.ui import people, percent
 
 VALUES = 6
 BINS = 13
@@ -52,18 +52,18 @@ def is_charted(field: mc.Field) -> bool:
     return has_choices(field) or mc.kind_of(field).ordered
 
 
-class Portrait:
+class AudienceProfile:
     """An audience beside everyone, or beside another audience. The queries are expanded."""
 
     def __init__(
-        self, view: mc.Snapshot, fields: list[mc.Field], query: mc.Query, against: mc.Query | None = None
+        self, snapshot: mc.Snapshot, fields: list[mc.Field], query: mc.Query, against: mc.Query | None = None
     ) -> None:
-        self.view, self.query, self.against = view, query, against
+        self.snapshot, self.query, self.against = snapshot, query, against
         self.fields = fields[: limits.CHARTED_FIELDS]
-        self.size, self.others = view.count_many([query, against])
-        self.defining = _fields_in(view.spec, query) | _fields_in(view.spec, against)
+        self.size, self.others = snapshot.count_many([query, against])
+        self.defining = _fields_in(snapshot.spec, query) | _fields_in(snapshot.spec, against)
         # Counting the common values is most of the work, so the charts and `distinctive` share it.
-        self.common = view.contrast(
+        self.common = snapshot.contrast(
             query, [each.name for each in self.fields if has_choices(each)], against=against
         )
 
@@ -91,19 +91,19 @@ class Portrait:
         found = sorted(common, key=lambda pair: -pair[1])[:VALUES]
         # A personal field is often nearly unique, and its rare values then say nothing.
         if len(found) < VALUES and not field.personal:
-            found = self.view.breakdown(self.query, field.name, top=VALUES)
+            found = self.snapshot.breakdown(self.query, field.name, top=VALUES)
         subject = mc.field(field.name)
         return self._bars([(value, subject.any_of(value), n, "") for value, n in _in_reading_order(found)])
 
     def _histogram(self, field: mc.Field) -> list[Bar]:
-        bins = self.view.histogram(self.query, field.name, bins=BINS)
+        bins = self.snapshot.histogram(self.query, field.name, bins=BINS)
         ticks = _ticks([each.low for each in bins])
         return self._bars(
             [(_span(each), each.clause, each.count, tick) for each, tick in zip(bins, ticks, strict=True)]
         )
 
     def _bars(self, found: list[tuple[str, mc.Query, int, str]]) -> list[Bar]:
-        totals = self.view.count_many([clause for _, clause, _, _ in found], within=self.against)
+        totals = self.snapshot.count_many([clause for _, clause, _, _ in found], within=self.against)
         return [
             Bar(label, clause, count, count / self.size, total / self.others, tick)
             for (label, clause, count, tick), total in zip(found, totals, strict=True)

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import meeseeks_core as mc
 from audience_site.audiences.models import Audience
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.resolve import AudienceCatalog
 
 LETTERS = "ABC"
 SHADES = 4
@@ -81,11 +81,11 @@ def any_of(audiences: list[Audience]) -> mc.Query:
     return mc.Or(tuple(each.reference for each in audiences))
 
 
-def overlap(view: mc.Snapshot, catalog: Catalog, audiences: list[Audience]) -> Overlap:
+def overlap(snapshot: mc.Snapshot, catalog: AudienceCatalog, audiences: list[Audience]) -> Overlap:
     places = range(len(audiences))
     groups = [group for size in places for group in combinations(places, size + 1)]
     clauses = [_exactly(audiences, group) for group in groups]
-    counts = dict(zip(groups, view.count_many([catalog.expand(each) for each in clauses]), strict=True))
+    counts = dict(zip(groups, snapshot.count_many([catalog.expand(each) for each in clauses]), strict=True))
     sizes = [sum(count for group, count in counts.items() if place in group) for place in places]
     circles = [Circle(audiences[n], LETTERS[n], sizes[n], *CIRCLES[len(places)][n]) for n in places]
     most = max(counts.values()) or 1

@@ -11,10 +11,10 @@ import meeseeks_core as mc
 from audience_site.accounts.models import User
 from audience_site.audiences.gate import gate_for
 from audience_site.audiences.models import Audience
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.audiences.sentence import Wording
 from audience_site.datasets.summary import contact_fields
-from audience_site.ui.cells import cell_text, latest_first
+from audience_site.platform.cells import cell_text, latest_first
 
 EVENTS_SHOWN = 50
 NAME_ROLES = ("first_name", "last_name")
@@ -37,13 +37,13 @@ UNCHECKED = Mark("Cannot be exported now", True)
 
 
 def marks(
-    view: mc.Snapshot, catalog: Catalog, audience: Audience | None, ids: Sequence[str]
+    snapshot: mc.Snapshot, catalog: AudienceCatalog, audience: Audience | None, ids: Sequence[str]
 ) -> dict[str, Mark]:
     """As for a file of the audience with every email and phone in it."""
-    query, fields = audience.reference if audience else mc.everyone(), contact_fields(view.spec)
+    query, fields = audience.reference if audience else mc.everyone(), contact_fields(snapshot.spec)
     try:
-        gate = gate_for(view, catalog, query, audience=audience, fields=[each.id for each in fields])
-        return {id: MARKS[reason] for id, reason in gate.reasons(view, ids).items()}
+        gate = gate_for(snapshot, catalog, query, audience=audience, fields=[each.id for each in fields])
+        return {id: MARKS[reason] for id, reason in gate.reasons(snapshot, ids).items()}
     except mc.BadInput:  # a broken rule could cover anyone
         return dict.fromkeys(ids, UNCHECKED)
 
@@ -72,12 +72,12 @@ def _is_contact(field: mc.Field) -> bool:
     return mc.kind_of(field).finds_people or (field.personal and field.role not in NAME_ROLES)
 
 
-def find(view: mc.Snapshot, text: str) -> list[str]:
+def find(snapshot: mc.Snapshot, text: str) -> list[str]:
     """The person with this ID, or else everyone with this email address or phone number."""
     wanted = pl.Series([text])
-    if ids := view.match("id", wanted)["id"].to_list():
+    if ids := snapshot.match("id", wanted)["id"].to_list():
         return ids
-    matches = (view.match(field.name, wanted)["id"] for field in contact_fields(view.spec))
+    matches = (snapshot.match(field.name, wanted)["id"] for field in contact_fields(snapshot.spec))
     return sorted({each for ids in matches for each in ids})
 
 
@@ -87,10 +87,12 @@ class Memberships:
     broken: list[Audience]  # these use something that has gone, so they say neither yes nor no
 
 
-def memberships(view: mc.Snapshot, catalog: Catalog, person_id: str) -> Memberships:
+def memberships(snapshot: mc.Snapshot, catalog: AudienceCatalog, person_id: str) -> Memberships:
     """Among the audiences that are not archived."""
-    queries, broken = catalog.countable(view, catalog.unarchived)
-    return Memberships(list(compress(queries, view.holds(list(queries.values()), person_id))), list(broken))
+    queries, broken = catalog.countable(snapshot, catalog.unarchived)
+    return Memberships(
+        list(compress(queries, snapshot.holds(list(queries.values()), person_id))), list(broken)
+    )
 
 
 @dataclass(frozen=True)
@@ -114,14 +116,14 @@ class Timeline:
 
 
 class Person:
-    def __init__(self, view: mc.Snapshot, wording: Wording, person_id: str) -> None:
-        self.view, self.wording, self.id = view, wording, person_id
-        names = [field.name for field in view.spec.fields]
-        self.profile = view.page(mc.field("id").any_of(person_id), names, size=1).row(0, named=True)
+    def __init__(self, snapshot: mc.Snapshot, wording: Wording, person_id: str) -> None:
+        self.snapshot, self.wording, self.id = snapshot, wording, person_id
+        names = [field.name for field in snapshot.spec.fields]
+        self.profile = snapshot.page(mc.field("id").any_of(person_id), names, size=1).row(0, named=True)
 
     @property
     def name(self) -> str:
-        by_role = {field.role: self.profile[field.name] for field in self.view.spec.fields}
+        by_role = {field.role: self.profile[field.name] for field in self.snapshot.spec.fields}
         return " ".join(filter(None, map(cell_text, (by_role.get("first_name"), by_role.get("last_name")))))
 
     def facts(self) -> list[tuple[str, str]]:
@@ -137,15 +139,15 @@ class Person:
         ]
 
     def _cells(self, timed: bool) -> dict[str, Any]:
-        fields = (each for each in self.view.spec.fields if mc.kind_of(each).timed == timed)
+        fields = (each for each in self.snapshot.spec.fields if mc.kind_of(each).timed == timed)
         return {each.name: self.profile[each.name] for each in fields}
 
     def lists(self) -> list[mc.ListInfo]:
-        held = self.view.holds([mc.in_list(each.id) for each in self.view.lists], self.id)
-        return list(compress(self.view.lists, held))
+        held = self.snapshot.holds([mc.in_list(each.id) for each in self.snapshot.lists], self.id)
+        return list(compress(self.snapshot.lists, held))
 
     def why(self, audience: Audience) -> Reason:
-        verdict = self.view.explain(self.wording.catalog.expand(audience.query), self.id)
+        verdict = self.snapshot.explain(self.wording.catalog.expand(audience.query), self.id)
         return self._reason(audience.query, verdict)
 
     def _reason(self, clause: mc.Query, verdict: mc.Verdict) -> Reason:
@@ -173,7 +175,7 @@ class Person:
     def _known(self, clause: mc.Query) -> str:
         if not isinstance(clause, mc.Condition):
             return ""
-        field = self.view.spec.field(clause.field)
+        field = self.snapshot.spec.field(clause.field)
         cell = self.profile[field.name]
         if mc.kind_of(field).timed and cell:
             return _relevant_events(clause, cell)

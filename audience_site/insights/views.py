@@ -6,19 +6,19 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST, require_safe
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.accounts import privacy
 from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, VIEWER, require
+from audience_site.accounts.web import Request
 from audience_site.audiences import viewers
 from audience_site.audiences.models import Audience
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.audiences.sentence import Wording
 from audience_site.datasets.middleware import on_snapshot
 from audience_site.datasets.models import Dataset
 from audience_site.insights import charts, people
 from audience_site.insights.overlap import LETTERS, any_of, overlap
-from audience_site.web import Request
+from audience_site.platform import limits
 
 MEMBERS_A_PAGE = 50
 DEFAULT_COLUMNS = 7
@@ -31,21 +31,21 @@ TOO_FEW = {"too_few": limits.FEWEST_IN_A_BREAKDOWN}
 @require(VIEWER)
 @require_POST
 @on_snapshot
-def panel(request: Request, dataset: Dataset, view: mc.Snapshot) -> HttpResponse:
+def panel(request: Request, dataset: Dataset, snapshot: mc.Snapshot) -> HttpResponse:
     query, editable = mc.Query.from_json(request.POST.get("query", "")), "editable" in request.POST
-    catalog = Catalog(dataset)
-    viewers.check_query(request.user, view, catalog, query)
-    if not privacy.sees_breakdown(request.user, view, members := catalog.expand(query)):
+    catalog = AudienceCatalog(dataset)
+    viewers.check_query(request.user, snapshot, catalog, query)
+    if not privacy.sees_breakdown(request.user, snapshot, members := catalog.expand(query)):
         return render(request, "insights/panel.html", TOO_FEW)
-    fields = _charted_fields(request, view.spec)
+    fields = _charted_fields(request, snapshot.spec)
     room = CHARTS_BESIDE_THE_BUILDER if editable else limits.CHARTED_FIELDS
-    portrait = charts.Portrait(view, fields, members)
+    profile = charts.AudienceProfile(snapshot, fields, members)
     context = {
-        "size": portrait.size,
-        "charts": portrait.charts(room),
-        "lifts": portrait.distinctive(),
+        "size": profile.size,
+        "charts": profile.charts(room),
+        "lifts": profile.distinctive(),
         "left_out": len(fields[room:]),
-        "scope": None if editable else catalog.with_names(view, query),
+        "scope": None if editable else catalog.with_names(snapshot, query),
     }
     return render(request, "insights/panel.html", context)
 
@@ -58,21 +58,23 @@ def _charted_fields(request: Request, spec: mc.Spec) -> list[mc.Field]:
 @require_safe
 def members(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     audience = get_object_or_404(dataset.audiences, pk=pk)
-    catalog = Catalog(dataset)
+    catalog = AudienceCatalog(dataset)
     query = catalog.expand(audience.query)
-    with dataset.open().snapshot() as view:
-        columns = _columns(request, dataset, view.spec)
-        page = Paginator(range(view.count(query)), MEMBERS_A_PAGE).get_page(request.GET.get("page"))
+    with dataset.open().snapshot() as snapshot:
+        columns = _columns(request, dataset, snapshot.spec)
+        page = Paginator(range(snapshot.count(query)), MEMBERS_A_PAGE).get_page(request.GET.get("page"))
         start = (page.number - 1) * MEMBERS_A_PAGE
-        frame = view.page(query, [field.name for field in columns], start=start, size=MEMBERS_A_PAGE)
-        marks = people.marks(view, catalog, audience, frame["id"].to_list())
-    rows = [people.member(request.user, view.spec, columns, row, marks.get(row[0])) for row in frame.rows()]
+        frame = snapshot.page(query, [field.name for field in columns], start=start, size=MEMBERS_A_PAGE)
+        marks = people.marks(snapshot, catalog, audience, frame["id"].to_list())
+    rows = [
+        people.member(request.user, snapshot.spec, columns, row, marks.get(row[0])) for row in frame.rows()
+    ]
     context = {
         "audience": audience,
         "page": page,
         "rows": rows,
         "columns": columns,
-        "fields": view.spec.fields,
+        "fields": snapshot.spec.fields,
     }
     return render(request, "insights/members.html", context)
 
@@ -97,41 +99,41 @@ def _columns(request: Request, dataset: Dataset, spec: mc.Spec) -> list[mc.Field
 @require_safe
 def person(request: Request, dataset: Dataset) -> HttpResponse:
     wanted = request.GET.get("id", "").strip()
-    with dataset.open().snapshot() as view:
-        found = people.find(view, wanted) if wanted else []
+    with dataset.open().snapshot() as snapshot:
+        found = people.find(snapshot, wanted) if wanted else []
         context = {"wanted": wanted, "found": len(found), "matches": found[:MATCHES_SHOWN]}
         if len(found) == 1:
             return render(
-                request, "insights/person.html", context | _dossier(request, dataset, view, found[0])
+                request, "insights/person.html", context | _dossier(request, dataset, snapshot, found[0])
             )
-        examples = [] if wanted else view.page(None, size=3)["id"].to_list()
-        marks = people.marks(view, Catalog(dataset), None, examples)
+        examples = [] if wanted else snapshot.page(None, size=3)["id"].to_list()
+        marks = people.marks(snapshot, AudienceCatalog(dataset), None, examples)
         examples = [each for each in examples if each not in marks]
     return render(request, "insights/search.html", context | {"examples": examples})
 
 
-def _dossier(request: Request, dataset: Dataset, view: mc.Snapshot, person_id: str) -> dict[str, Any]:
-    wording = Wording(dataset, view)
-    someone = people.Person(view, wording, person_id)
+def _dossier(request: Request, dataset: Dataset, snapshot: mc.Snapshot, person_id: str) -> dict[str, Any]:
+    wording = Wording(dataset, snapshot)
+    someone = people.Person(snapshot, wording, person_id)
     asked = _audience(wording.catalog, request.GET.get("audience", ""))
     return {
         "person": someone,
-        "memberships": people.memberships(view, wording.catalog, person_id),
-        "mark": people.marks(view, wording.catalog, asked, [person_id]).get(person_id),
+        "memberships": people.memberships(snapshot, wording.catalog, person_id),
+        "mark": people.marks(snapshot, wording.catalog, asked, [person_id]).get(person_id),
         "asked": asked,
         "reason": asked and someone.why(asked),
         "audiences": [each for each in wording.catalog.audiences if not each.archived or each == asked],
     }
 
 
-def _audience(catalog: Catalog, pk: str) -> Audience | None:
+def _audience(catalog: AudienceCatalog, pk: str) -> Audience | None:
     return catalog.find(f"#{pk}") if pk else None
 
 
 @require(VIEWER)
 @require_safe
 def compare(request: Request, dataset: Dataset) -> HttpResponse:
-    catalog = Catalog(dataset)
+    catalog = AudienceCatalog(dataset)
     keys = list(dict.fromkeys(filter(None, request.GET.getlist("a"))))
     limits.enforce(len(keys), len(LETTERS), "audiences to compare")
     chosen = [catalog.find(f"#{key}") for key in keys]
@@ -140,23 +142,25 @@ def compare(request: Request, dataset: Dataset) -> HttpResponse:
         "slots": list(zip(LETTERS, [*chosen, None, None, None], strict=False)),
     }
     if len(chosen) > 1:
-        with dataset.open().snapshot() as view:
-            if all(privacy.sees_breakdown(request.user, view, catalog.expand(each.query)) for each in chosen):
-                context |= _comparison(view, catalog, chosen, _charted_fields(request, view.spec))
+        with dataset.open().snapshot() as snapshot:
+            if all(
+                privacy.sees_breakdown(request.user, snapshot, catalog.expand(each.query)) for each in chosen
+            ):
+                context |= _comparison(snapshot, catalog, chosen, _charted_fields(request, snapshot.spec))
             else:
                 context |= TOO_FEW
     return render(request, "insights/compare.html", context)
 
 
 def _comparison(
-    view: mc.Snapshot, catalog: Catalog, chosen: list[Audience], fields: list[mc.Field]
+    snapshot: mc.Snapshot, catalog: AudienceCatalog, chosen: list[Audience], fields: list[mc.Field]
 ) -> dict[str, Any]:
-    picture = overlap(view, catalog, chosen)
+    picture = overlap(snapshot, catalog, chosen)
     differences = []
     for circle in picture.circles:
         others = [each for each in picture.circles if each is not circle]
         own = catalog.expand(circle.audience.query)
         rest = catalog.expand(any_of([each.audience for each in others]))
-        lifts = charts.Portrait(view, fields, own, against=rest).distinctive()
+        lifts = charts.AudienceProfile(snapshot, fields, own, against=rest).distinctive()
         differences.append((circle, " or ".join(each.letter for each in others), lifts))
     return {"overlap": picture, "differences": differences}

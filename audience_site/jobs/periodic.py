@@ -7,7 +7,7 @@ from datetime import timedelta
 import redis
 from django.db import close_old_connections
 
-from audience_site.datasets.engine import jobs_redis
+from audience_site.platform.engine import jobs_redis
 from meeseeks_core import StorageError
 
 Task = Callable[[], None]

@@ -16,8 +16,8 @@ from django.utils.module_loading import import_string
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry, User
-from audience_site.datasets.engine import store
 from audience_site.jobs.models import Job, Status, running_job
+from audience_site.platform.engine import store
 
 applied = Signal()  # with a `job` that failed after its write, for what it would have done next
 

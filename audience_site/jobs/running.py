@@ -13,10 +13,10 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 from rq.serializers import JSONSerializer
 
-from audience_site import disk
 from audience_site.accounts.models import User
-from audience_site.datasets.engine import jobs_redis
 from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status, path_of, running_job
+from audience_site.platform import disk
+from audience_site.platform.engine import jobs_redis
 from meeseeks_core import BadInput, MeeseeksError, write_options
 
 WAITING = "Waiting for an earlier write to this dataset"

@@ -7,9 +7,9 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from audience_site.accounts.roles import MARKETER, require
+from audience_site.accounts.web import Request
 from audience_site.jobs import receipts
 from audience_site.jobs.models import Job, Status
-from audience_site.web import Request
 from meeseeks_core import StorageError
 
 

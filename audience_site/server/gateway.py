@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from audience_site import limits
+from audience_site.platform import limits
 
 SITE_THREADS = 8  # each keeps a connection to the database
 STALL_SECONDS = 300  # a client that sends or takes nothing for this long is dropped

@@ -2,10 +2,10 @@
 
 from django.db.models import QuerySet
 
-from audience_site import home
 from audience_site.exports import files
 from audience_site.exports.models import STOPPED, Export
 from audience_site.imports.models import Import
+from audience_site.platform import home
 
 
 def abandon(exports: QuerySet[Export]) -> None:

@@ -12,12 +12,12 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from rq import Worker
 
-from audience_site.backups import folder
-from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
-from audience_site.feed.feeds import status_of
+from audience_site.imports.feed.feeds import status_of
 from audience_site.jobs.models import Job, Status
 from audience_site.jobs.running import queue
+from audience_site.platform.engine import store
+from audience_site.server import backup_folder
 from meeseeks_core import MeeseeksError
 
 
@@ -74,7 +74,7 @@ def jobs() -> Iterator[Metric]:
 def machine() -> Iterator[Metric]:
     free = shutil.disk_usage(settings.HOME).free
     yield GaugeMetricFamily("meeseeks_disk_free_bytes", "Free on the home folder's disk.", free)
-    for newest in folder.backups()[:1]:
+    for newest in backup_folder.backups()[:1]:
         age = newest.age.total_seconds()
         yield GaugeMetricFamily("meeseeks_backup_age_seconds", "The age of the site's newest backup.", age)
 

@@ -10,10 +10,10 @@ import meeseeks_core as mc
 from audience_site.accounts.models import User
 from audience_site.accounts.passwords import draw_password
 from audience_site.accounts.roles import ADMIN
-from audience_site.datasets.engine import jobs_redis
+from audience_site.platform.engine import jobs_redis
+from audience_site.platform.models import Shard
 from audience_site.server.private_redis import is_new_enough
 from audience_site.server.processes import StartFailed
-from audience_site.shards.models import Shard
 
 PRIVATE_SHARDS = ["shard-1", "shard-2"]
 

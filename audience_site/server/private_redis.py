@@ -10,7 +10,7 @@ from pathlib import Path
 import redis
 from django.conf import settings
 
-from audience_site import home
+from audience_site.platform import home
 from audience_site.server.processes import StartFailed
 
 OPTIONS = {

@@ -1,6 +1,5 @@
 """Child processes that are restarted when they die, and that never outlive their parent."""
 
-import fcntl
 import os
 import signal
 import subprocess
@@ -10,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from audience_site.platform.home import try_lock
 from meeseeks_core import MeeseeksError
 
 # Each child leads a process group, with a shell in it that waits on a pipe from the parent. The pipe
@@ -85,16 +85,3 @@ def lock(path: Path, patience: float, refusal: str) -> IO[bytes]:
         file.close()
         raise StartFailed(refusal)
     return file
-
-
-def is_held(path: Path) -> bool:
-    with path.open("ab") as file:
-        return not try_lock(file)
-
-
-def try_lock(file: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

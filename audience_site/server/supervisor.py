@@ -11,8 +11,10 @@ from typing import NoReturn
 
 from django.conf import settings
 
-from audience_site import disk, home
-from audience_site.datasets.engine import store
+from audience_site.platform import disk, home
+from audience_site.platform.engine import store
+from audience_site.platform.home import is_held
+from audience_site.platform.models import Shard
 from audience_site.server import private_redis
 from audience_site.server.leftovers import clear_up_after_requests
 from audience_site.server.preparing import (
@@ -21,8 +23,7 @@ from audience_site.server.preparing import (
     prepare_database,
     refuse_an_unfit_jobs_server,
 )
-from audience_site.server.processes import Child, StartFailed, is_held, lock, stop, wait_until
-from audience_site.shards.models import Shard
+from audience_site.server.processes import Child, StartFailed, lock, stop, wait_until
 from meeseeks_core import StorageError
 
 # Two workers, so that an export need not wait for an import.

@@ -8,9 +8,9 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from audience_site import disk
 from audience_site.accounts.roles import public
-from audience_site.datasets.engine import jobs_redis, store
+from audience_site.platform import disk
+from audience_site.platform.engine import jobs_redis, store
 from audience_site.server.metrics import Figures
 from meeseeks_core import StorageError, probe_queue_server
 

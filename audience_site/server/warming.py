@@ -7,9 +7,9 @@ import time
 from django import db
 
 import meeseeks_core as mc
-from audience_site import limits
-from audience_site.datasets.engine import store
 from audience_site.insights import charts
+from audience_site.platform import limits
+from audience_site.platform.engine import store
 
 PAUSE_SECONDS = 2
 

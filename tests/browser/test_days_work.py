@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from audience_site.exports import running, suppression
-from audience_site.lists import changes
+from audience_site.audiences import suppression
+from audience_site.audiences.lists import changes
+from audience_site.exports import running
 from tests.site.exporting import column, hashed
 
 EVERYONE = range(600)

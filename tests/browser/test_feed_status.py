@@ -3,7 +3,7 @@ import json
 from playwright.sync_api import expect
 
 import meeseeks_core as mc
-from audience_site.feed.feeds import open_feed
+from audience_site.imports.feed.feeds import open_feed
 from tests.core.test_feed import add, drain, update
 
 

@@ -17,7 +17,7 @@ from statistics import mean
 import polars as pl
 
 import meeseeks_core as mc
-from audience_site import limits
+from audience_site.platform import limits
 from tests.running.installation import Installation, Visitor, eventually
 from tests.servers import Server
 

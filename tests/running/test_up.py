@@ -11,7 +11,7 @@ import pytest
 import redis
 
 import meeseeks_core as mc
-from audience_site import limits
+from audience_site.platform import limits
 from tests.running.installation import PEOPLE, ROOT, Installation, Visitor, eventually, is_alive
 
 

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import meeseeks_core as mc
-from audience_site import limits
+from audience_site.platform import limits
 from meeseeks_core.storage import keys
 from tests.running.installation import Installation, Visitor, eventually
 

@@ -8,10 +8,9 @@ import polars as pl
 import pytest
 
 import meeseeks_core as mc
-from audience_site.audiences import saving
+from audience_site.audiences import saving, suppression
+from audience_site.audiences.lists import changes
 from audience_site.audiences.models import Audience
-from audience_site.exports import suppression
-from audience_site.lists import changes
 
 SPEC = {"city": "category", "consent": "category", "spend": "number", "email": "email"}
 OSLO = {f"u{n}" for n in range(40)}

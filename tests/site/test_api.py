@@ -6,13 +6,13 @@ from django.test import Client
 from django.urls import reverse
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.api.api import api
 from audience_site.api.models import Token
-from audience_site.datasets.engine import store
+from audience_site.audiences.lists import changes as list_changes
 from audience_site.exports import running
-from audience_site.lists import changes as list_changes
-from audience_site.shards.models import Shard
+from audience_site.platform import limits
+from audience_site.platform.engine import store
+from audience_site.platform.models import Shard
 from tests.site.exporting import NO_EMAIL, OPTED_OUT, OSLO, column, hashed, save
 from tests.site.exporting import shop as shop
 

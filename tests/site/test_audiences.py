@@ -6,10 +6,10 @@ from django.utils.html import escape
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
-from audience_site.audiences import resolve, saving
+from audience_site.audiences import resolve, saving, suppression
 from audience_site.audiences.models import Audience, DailySize
 from audience_site.audiences.tasks import record_daily_sizes
-from audience_site.exports import suppression
+from audience_site.datasets.uses import InUse, refuse_if_used
 from tests.builder_form import Builder
 
 PEOPLE = [
@@ -120,8 +120,8 @@ def test_renaming_what_an_audience_uses_does_not_change_it(save, dataset, as_mar
 def test_a_dropped_field_breaks_only_its_audience_and_never_widens_it(save, dataset, as_marketer):
     vip = save("VIP", "city = Oslo and plan = gold")
     save("Oslo", "city = Oslo")
-    with pytest.raises(resolve.InUse, match='the audience "VIP"'):
-        resolve.refuse_if_used(dataset, dataset.open().spec.field("plan"))
+    with pytest.raises(InUse, match='the audience "VIP"'):
+        refuse_if_used(dataset, dataset.open().spec.field("plan"))
     dataset.open().drop_field("plan")
     dataset.open().add_fields({"plan": "category"})
     sizes = listed(as_marketer)

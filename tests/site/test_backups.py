@@ -3,9 +3,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from audience_site.backups import folder, schedule, tasks
-from audience_site.datasets.engine import store
 from audience_site.jobs.models import Job
+from audience_site.platform.engine import store
+from audience_site.privacy import tasks
+from audience_site.privacy.backups import schedule
+from audience_site.server import backup_folder as folder
 
 
 @pytest.fixture

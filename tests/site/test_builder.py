@@ -8,10 +8,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import meeseeks_core as mc
-from audience_site.audiences import operators, resolve, saving
+from audience_site.audiences import operators, resolve, saving, splits, suppression
 from audience_site.audiences.draft import Rule, draft_of
 from audience_site.audiences.models import Audience
-from audience_site.exports import splits, suppression
 from meeseeks_core import planner
 from meeseeks_core.storage.server import Node
 from tests.builder_form import Builder

@@ -8,11 +8,10 @@ from django.core.management import CommandError
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
-from audience_site.audiences import rules, saving
+from audience_site.audiences import rules, saving, suppression
 from audience_site.audiences.models import Audience
 from audience_site.datasets import changes
 from audience_site.datasets.models import Dataset
-from audience_site.exports import suppression
 from audience_site.imports.models import Import
 from audience_site.jobs.models import Job
 

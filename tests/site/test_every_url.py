@@ -22,7 +22,7 @@ FOR_VIEWERS = {
     "datasets": "home",
     "insights": "panel compare",
 }
-ADMIN_APPS = ("accounts:", "backups:", "datasets:", "demo:", "feed:", "imports:", "keeping:", "shards:")
+ADMIN_APPS = ("accounts:", "backups:", "datasets:", "demo:", "feed:", "imports:", "privacy:", "shards:")
 ADMIN_PAGES = ("exports:lift", "exports:exclusion")
 
 

@@ -9,13 +9,14 @@ from django.utils import timezone
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
-from audience_site.audiences import resolve, rules, saving
-from audience_site.datasets.engine import store
-from audience_site.errors import Forbidden
-from audience_site.exports import erasure, files, planning, running, suppression
+from audience_site.audiences import rules, saving, suppression
+from audience_site.audiences.lists import changes
+from audience_site.datasets.uses import InUse
+from audience_site.exports import erasure, files, planning, running
 from audience_site.exports.models import Export
-from audience_site.lists import changes
-from audience_site.shards.models import Shard
+from audience_site.platform.engine import store
+from audience_site.platform.errors import Forbidden
+from audience_site.platform.models import Shard
 from tests.builder_form import Builder
 from tests.site.exporting import NO_EMAIL, OPTED_OUT, OSLO, column, hashed, person, save
 from tests.site.exporting import shop as shop
@@ -222,7 +223,7 @@ def test_an_audience_can_be_never_export_and_then_only_an_admin_changes_it(shop,
     assert take(as_admin, "spend >= 58")[1] == [["u58"]]
     with pytest.raises(Forbidden):
         saving.save(inner, mc.Query.parse("consent = maybe"), marketer)
-    with pytest.raises(resolve.InUse, match="Never export"):
+    with pytest.raises(InUse, match="Never export"):
         saving.delete(rule, None)
 
 

@@ -7,11 +7,10 @@ from django.core.management import CommandError
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry
-from audience_site.audiences import saving
+from audience_site.audiences import saving, suppression
 from audience_site.audiences.models import Audience
-from audience_site.datasets.engine import store
-from audience_site.exports import suppression
-from audience_site.feed import feeds
+from audience_site.imports.feed import feeds
+from audience_site.platform.engine import store
 from tests.core.test_feed import add, drain, remove, update, wait_until
 
 

@@ -9,11 +9,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
 import meeseeks_core as mc
-from audience_site import home, limits
 from audience_site.datasets.models import Dataset
 from audience_site.imports import erasure
 from audience_site.imports.models import Import
 from audience_site.imports.tasks import expire_files
+from audience_site.platform import home, limits
 
 PEOPLE = "id,city,spend\nu1,Oslo,1.5\nu2,Rome,2\n,Secretville,3\n"
 

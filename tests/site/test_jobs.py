@@ -4,11 +4,11 @@ import pytest
 from django.utils import timezone
 
 import meeseeks_core as mc
-from audience_site.datasets.engine import jobs_redis
 from audience_site.jobs import periodic
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import enqueue, start
 from audience_site.jobs.tasks import recover_jobs
+from audience_site.platform.engine import jobs_redis
 
 calls = []
 

@@ -11,19 +11,19 @@ import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import AuditEntry, User
 from audience_site.api.models import Token
-from audience_site.audiences import resolve, rules, saving
+from audience_site.audiences import resolve, rules, saving, suppression
 from audience_site.audiences.models import Audience
-from audience_site.datasets import engine
-from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
-from audience_site.exports import suppression
 from audience_site.exports.models import Export
-from audience_site.feed.feeds import open_feed
+from audience_site.imports.feed.feeds import open_feed
 from audience_site.imports.models import Import
 from audience_site.jobs.models import WORKER_DIED, Job
-from audience_site.keeping import backup, erasing, tasks
-from audience_site.keeping.models import Erasure
-from audience_site.shards.models import Shard
+from audience_site.platform import engine
+from audience_site.platform.engine import store
+from audience_site.platform.models import Shard
+from audience_site.privacy import erasing, tasks
+from audience_site.privacy.backups import backup
+from audience_site.privacy.models import Erasure
 from tests.core.test_feed import add, update
 from tests.faults import make_fixtures, timings
 from tests.faults.samples import files_holding

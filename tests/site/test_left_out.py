@@ -5,10 +5,11 @@ import re
 import pytest
 
 import meeseeks_core as mc
-from audience_site.audiences import resolve, saving
-from audience_site.exports import planning, running, suppression
+from audience_site.audiences import saving, suppression
+from audience_site.audiences.lists import changes
+from audience_site.datasets.uses import InUse
+from audience_site.exports import planning, running
 from audience_site.exports.models import Export
-from audience_site.lists import changes
 from tests.site.exporting import OPTED_OUT, column, hashed, save
 from tests.site.exporting import shop as shop
 from tests.site.test_exports import contents, split, take
@@ -60,7 +61,7 @@ def test_nothing_that_a_holdout_needs_is_deleted_until_its_split_ends(shop, as_m
     assert len(shop.open().lists) == 1 + len(spring.groups)
     deletions = [lambda: changes.delete(None, shop, spring.list_ids[1]), lambda: saving.delete(oslo, None)]
     for delete in deletions:
-        with pytest.raises(resolve.InUse, match="End the split first"):
+        with pytest.raises(InUse, match="End the split first"):
             delete()
     as_marketer.post(f"/d/people/splits/{spring.pk}/end/")
     for delete in deletions:

@@ -6,11 +6,11 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
-from audience_site import limits
-from audience_site.errors import Forbidden
-from audience_site.exports import suppression
+from audience_site.audiences import suppression
+from audience_site.audiences.lists import changes
 from audience_site.jobs.models import Job
-from audience_site.lists import changes
+from audience_site.platform import limits
+from audience_site.platform.errors import Forbidden
 from tests.site.exporting import OPTED_OUT, OSLO, save
 from tests.site.exporting import shop as shop
 

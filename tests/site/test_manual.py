@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from django.core.management import call_command
 
-import audience_site.limits
+import audience_site.platform.limits
 import meeseeks_core.limits
 from audience_site import cli
 
@@ -19,7 +19,7 @@ def test_each_setting_is_described_once():
     assert sorted(described) == sorted(read)
 
 
-@pytest.mark.parametrize("module", [meeseeks_core.limits, audience_site.limits])
+@pytest.mark.parametrize("module", [meeseeks_core.limits, audience_site.platform.limits])
 def test_each_limit_is_in_the_table_with_its_value(module):
     table = (ROOT / "docs/limits.md").read_text()
     limits = {name: value for name, value in vars(module).items() if name.isupper()}

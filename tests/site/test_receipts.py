@@ -3,10 +3,10 @@
 import pytest
 
 from audience_site.accounts.models import AuditEntry
-from audience_site.datasets.engine import store
 from audience_site.imports.models import Import
 from audience_site.jobs import receipts
 from audience_site.jobs.models import Job
+from audience_site.platform.engine import store
 from meeseeks_core.storage.catalog import Catalog
 from tests.site.test_imports import PEOPLE
 from tests.site.test_imports import wizard as wizard

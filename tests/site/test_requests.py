@@ -6,8 +6,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from audience_site import home, limits, middleware
 from audience_site.imports.tasks import expire_files
+from audience_site.platform import home, limits
+from audience_site.server import middleware
 
 
 def test_pages_forbid_inline_script_framing_and_caching(client):

@@ -3,13 +3,13 @@ from django.core.management import CommandError
 from django.urls import reverse
 
 import meeseeks_core as mc
-from audience_site import disk
 from audience_site.accounts.models import AuditEntry
-from audience_site.datasets import engine
-from audience_site.datasets.engine import store
+from audience_site.datasets import tasks
 from audience_site.datasets.models import Dataset
-from audience_site.shards import changes, tasks
-from audience_site.shards.models import Shard
+from audience_site.datasets.shards import changes
+from audience_site.platform import disk, engine
+from audience_site.platform.engine import store
+from audience_site.platform.models import Shard
 
 PEOPLE = [{"id": "a", "city": "Oslo"}, {"id": "b", "city": "Rome"}]
 

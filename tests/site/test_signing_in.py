@@ -2,8 +2,8 @@ from datetime import timedelta
 
 from django.db.models import F
 
-from audience_site import limits
 from audience_site.accounts.models import FailedSignIn
+from audience_site.platform import limits
 from tests.site_fixtures import PASSWORD
 
 

@@ -11,10 +11,9 @@ import pytest
 from django.test import Client
 
 import meeseeks_core as mc
-from audience_site.audiences import saving
-from audience_site.exports import splits, suppression
+from audience_site.audiences import saving, splits, suppression
+from audience_site.audiences.lists import changes
 from audience_site.exports.models import Export
-from audience_site.lists import changes
 from tests.builder_form import Builder
 from tests.site.exporting import column, save
 from tests.site.leaving import CITIES, CONTACTS, PEOPLE, SPEC, Model, Order, some_email, some_person, text_of

@@ -9,7 +9,7 @@ from audience_site.accounts.roles import MARKETER, VIEWER
 from audience_site.api.base import Call, Input, QueryForm, dataset_named, in_the_path, needs, query_of
 from audience_site.audiences import resolve, saving
 from audience_site.audiences.models import Audience
-from audience_site.errors import Forbidden
+from audience_site.platform.errors import Forbidden
 
 router = Router(tags=["Audiences"])
 
@@ -81,11 +81,14 @@ def _find(dataset: str, id: int) -> Audience:
 
 
 def _out(request: Call, audience: Audience) -> dict[str, Any]:
-    catalog = resolve.Catalog(audience.dataset)
-    with audience.dataset.open().snapshot() as view:
-        size, query = view.count(catalog.expand(audience.query)), catalog.with_names(view, audience.query)
+    catalog = resolve.AudienceCatalog(audience.dataset)
+    with audience.dataset.open().snapshot() as snapshot:
+        size, query = (
+            snapshot.count(catalog.expand(audience.query)),
+            catalog.with_names(snapshot, audience.query),
+        )
         try:
-            privacy.check_query(request.auth, view.spec, query)
+            privacy.check_query(request.auth, snapshot.spec, query)
             definition: dict[str, Any] = {"query": query.to_json(), "text": str(query)}
         except Forbidden:
             definition = {"query": None, "text": None}

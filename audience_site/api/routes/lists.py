@@ -9,9 +9,9 @@ from pydantic import Field
 from audience_site.accounts.roles import MARKETER, VIEWER
 from audience_site.api.base import Call, Input, QueryForm, dataset_named, in_the_path, needs, query_of
 from audience_site.audiences import rules
+from audience_site.audiences.lists import changes, entries
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job
-from audience_site.lists import changes, entries
 
 router = Router(tags=["Lists"])
 

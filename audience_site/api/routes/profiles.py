@@ -5,12 +5,12 @@ from ninja.errors import HttpError
 from pydantic import Field
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.accounts.roles import ADMIN, MARKETER
 from audience_site.api.base import Call, Input, dataset_named, in_the_path, needs
-from audience_site.audiences.resolve import Catalog
+from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.insights.people import memberships
 from audience_site.jobs.receipts import audited
+from audience_site.platform import limits
 
 router = Router(tags=["Profiles"])
 
@@ -72,9 +72,9 @@ def delete_profiles(request: Call, dataset: str, body: IdsIn) -> Any:
 @router.get("/{dataset}/profiles/{path:id}/audiences", **needs(MARKETER, list[Membership]))
 def audiences_of_a_person(request: Call, dataset: str, id: str) -> Any:
     """The audiences that this person is in now, archived ones aside."""
-    catalog = Catalog(dataset_named(dataset))
-    with catalog.dataset.open().snapshot() as view, in_the_path():
-        found = memberships(view, catalog, id)
+    catalog = AudienceCatalog(dataset_named(dataset))
+    with catalog.dataset.open().snapshot() as snapshot, in_the_path():
+        found = memberships(snapshot, catalog, id)
     if found.broken:
         raise mc.QueryError(
             f'The audience "{found.broken[0]}" uses something that is gone. Mend or archive it.'

@@ -3,7 +3,6 @@ from typing import Any
 from ninja import Router, Schema
 from pydantic import BaseModel, Field
 
-from audience_site import limits
 from audience_site.accounts import privacy
 from audience_site.accounts.roles import MARKETER, VIEWER
 from audience_site.api.base import Call, Input, QueryForm, Seed, Size, dataset_named, needs, query_of
@@ -13,6 +12,7 @@ from audience_site.datasets.addresses import from_address
 from audience_site.datasets.models import Dataset
 from audience_site.exports import planning, running
 from audience_site.exports.models import Export
+from audience_site.platform import limits
 
 router = Router(tags=["Counts and samples"])
 
@@ -68,10 +68,10 @@ def list_datasets(request: Call) -> Any:
 @router.post("/{dataset}/count", **needs(VIEWER, CountOut))
 def count(request: Call, dataset: str, body: CountIn) -> Any:
     """Exact and current, before "never export" rules. A viewer cannot use personal fields."""
-    with Dataset.objects.snapshot(str(from_address(dataset))) as (chosen, view):
-        catalog, query = resolve.Catalog(chosen), query_of(body.query)
-        viewers.check_query(request.auth, view, catalog, query)
-        return {"count": view.count(catalog.expand(query))}
+    with Dataset.objects.snapshot(str(from_address(dataset))) as (chosen, snapshot):
+        catalog, query = resolve.AudienceCatalog(chosen), query_of(body.query)
+        viewers.check_query(request.auth, snapshot, catalog, query)
+        return {"count": snapshot.count(catalog.expand(query))}
 
 
 @router.post("/{dataset}/sample", **needs(MARKETER, SampleOut))
@@ -95,6 +95,6 @@ def sample(request: Call, dataset: str, body: SampleIn) -> Any:
 @router.get("/{dataset}", **needs(VIEWER, DatasetOut))
 def describe_a_dataset(request: Call, dataset: str) -> Any:
     chosen = dataset_named(dataset)
-    with chosen.open().snapshot() as view:
-        fields = privacy.visible_fields(request.auth, view.spec)
-        return {"name": chosen.name, "size": view.count(None), "fields": fields}
+    with chosen.open().snapshot() as snapshot:
+        fields = privacy.visible_fields(request.auth, snapshot.spec)
+        return {"name": chosen.name, "size": snapshot.count(None), "fields": fields}

@@ -11,36 +11,37 @@ import meeseeks_core as mc
 from audience_site.accounts import privacy
 from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, VIEWER, require
+from audience_site.accounts.web import Request
 from audience_site.audiences import choices, form, saving, viewers
-from audience_site.audiences.draft import Draft, Leaf, about, draft_of
+from audience_site.audiences.draft import AudienceDraft, Leaf, about, draft_of
 from audience_site.audiences.models import Audience
 from audience_site.audiences.operators import BY_KEY
-from audience_site.audiences.resolve import users_of
 from audience_site.audiences.rows import Sheet
 from audience_site.audiences.rules import protects
 from audience_site.audiences.sentence import Wording
-from audience_site.audiences.tally import Tally
+from audience_site.audiences.tally import DraftCounts
 from audience_site.audiences.views.pages import mention_splits
 from audience_site.datasets.middleware import on_snapshot
 from audience_site.datasets.models import Dataset
-from audience_site.errors import status_of
-from audience_site.web import Request, search_text
+from audience_site.datasets.uses import users_of
+from audience_site.platform.errors import status_of
+from audience_site.platform.web import search_text
 
 
 @require(VIEWER)
 @require_safe
 def new(request: Request, dataset: Dataset) -> HttpResponse:
     text = request.GET.get("q", "").strip()
-    draft, context, status = Draft(), {}, 200
-    with dataset.open().snapshot() as view:
-        wording = Wording(dataset, view, request.user)
+    draft, context, status = AudienceDraft(), {}, 200
+    with dataset.open().snapshot() as snapshot:
+        wording = Wording(dataset, snapshot, request.user)
         try:
             if text:
-                viewers.check_query(request.user, view, wording.catalog, query := mc.Query.parse(text))
-                draft = draft_of(wording.catalog.checked(view, query), view.spec)
+                viewers.check_query(request.user, snapshot, wording.catalog, query := mc.Query.parse(text))
+                draft = draft_of(wording.catalog.checked(snapshot, query), snapshot.spec)
         except mc.BadInput as error:
             context, status = {"problem": str(error), "text": text, "bad_text": True}, status_of(error)
-        context = _figures(request, view, wording, draft, None) | context
+        context = _figures(request, snapshot, wording, draft, None) | context
     return render(request, "audiences/builder.html", context, status=status)
 
 
@@ -48,9 +49,9 @@ def new(request: Request, dataset: Dataset) -> HttpResponse:
 @require_safe
 def edit(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     audience = dataset.audiences.filter(pk=pk).first()
-    with dataset.open().snapshot() as view:
-        draft = draft_of(audience.query, view.spec) if audience else Draft()
-        context = _figures(request, view, Wording(dataset, view, request.user), draft, audience)
+    with dataset.open().snapshot() as snapshot:
+        draft = draft_of(audience.query, snapshot.spec) if audience else AudienceDraft()
+        context = _figures(request, snapshot, Wording(dataset, snapshot, request.user), draft, audience)
     if audience is None:  # still the builder, so that a reload brings back the draft that the browser kept
         return render(request, "audiences/builder.html", context | {"gone": True}, status=404)
     context |= {"uses": users_of(dataset, audience), "protected": protects(audience)}
@@ -61,21 +62,21 @@ def edit(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
 @require(VIEWER)
 @require_POST
 @on_snapshot
-def count(request: Request, dataset: Dataset, view: mc.Snapshot, pk: int | None = None) -> HttpResponse:
+def count(request: Request, dataset: Dataset, snapshot: mc.Snapshot, pk: int | None = None) -> HttpResponse:
     audience = dataset.audiences.filter(pk=pk).first() if pk else None  # a draft outlives its audience
-    wording = Wording(dataset, view, request.user)
-    editor = form.edited(request.POST, view, wording.catalog)
-    context = _figures(request, view, wording, editor.draft, audience)
+    wording = Wording(dataset, snapshot, request.user)
+    editor = form.edited(request.POST, snapshot, wording.catalog)
+    context = _figures(request, snapshot, wording, editor.draft, audience)
     return render(request, "audiences/builder_reply.html", context | {"focus": editor.focus})
 
 
 def _figures(
-    request: Request, view: mc.Snapshot, wording: Wording, draft: Draft, audience: Audience | None
+    request: Request, snapshot: mc.Snapshot, wording: Wording, draft: AudienceDraft, audience: Audience | None
 ) -> dict[str, Any]:
     for subject in {clause.subject for clause in draft.walk() if isinstance(clause, Leaf)}:
-        privacy.check_query(request.user, view.spec, about(subject, test=mc.Test("set")))
-    viewers.check_query(request.user, view, wording.catalog, query := draft.query())
-    tally = Tally(draft, view, wording.catalog, audience)
+        privacy.check_query(request.user, snapshot.spec, about(subject, test=mc.Test("set")))
+    viewers.check_query(request.user, snapshot, wording.catalog, query := draft.query())
+    tally = DraftCounts(draft, snapshot, wording.catalog, audience)
     return {
         "audience": audience,
         "tally": tally,
@@ -114,18 +115,18 @@ def save(request: Request, dataset: Dataset, pk: int | None = None) -> HttpRespo
 @require(VIEWER)
 @require_safe
 @on_snapshot
-def search(request: Request, dataset: Dataset, view: mc.Snapshot) -> HttpResponse:
+def search(request: Request, dataset: Dataset, snapshot: mc.Snapshot) -> HttpResponse:
     text, field = search_text(request), request.GET.get("field")
     if field is None:
-        found = choices.subjects(dataset, view, request.user, text, request.GET.get("editing", ""))
+        found = choices.subjects(dataset, snapshot, request.user, text, request.GET.get("editing", ""))
     else:
         from_data, operator = request.GET.get("slot", "test") == "test", request.GET.get("operator", "")
-        found = choices.values(view, request.user, field, text, from_data, BY_KEY.get(operator))
+        found = choices.values(snapshot, request.user, field, text, from_data, BY_KEY.get(operator))
     return render(request, "audiences/choices.html", {"choices": found, "search": text})
 
 
 @require(VIEWER)
 @require_safe
 @on_snapshot
-def span(request: Request, dataset: Dataset, view: mc.Snapshot) -> HttpResponse:
-    return JsonResponse({"span": choices.span(view, request.user, request.GET.get("field", ""))})
+def span(request: Request, dataset: Dataset, snapshot: mc.Snapshot) -> HttpResponse:
+    return JsonResponse({"span": choices.span(snapshot, request.user, request.GET.get("field", ""))})

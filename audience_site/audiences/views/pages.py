@@ -11,15 +11,17 @@ from django.views.decorators.http import require_POST, require_safe
 
 import meeseeks_core as mc
 from audience_site.accounts.roles import MARKETER, VIEWER, require
-from audience_site.audiences import form, history, resolve, saving
+from audience_site.accounts.web import Request
+from audience_site.audiences import form, history, saving
 from audience_site.audiences.draft import draft_of
 from audience_site.audiences.models import Audience
 from audience_site.audiences.rows import Sheet
 from audience_site.audiences.sentence import Wording
-from audience_site.audiences.tally import Tally
+from audience_site.audiences.tally import DraftCounts
 from audience_site.audiences.trend import Trend
 from audience_site.datasets.models import Dataset
-from audience_site.web import Request, search_text
+from audience_site.datasets.uses import InUse, users_of
+from audience_site.platform.web import search_text
 
 AUDIENCES_A_PAGE = 50
 VERSIONS_A_PAGE = 20
@@ -47,9 +49,9 @@ def index(request: Request, dataset: Dataset) -> HttpResponse:
         ORDERS.get(request.GET.get("order", ""), "-changed")
     )
     page = Paginator(ordered, AUDIENCES_A_PAGE).get_page(request.GET.get("page"))
-    with dataset.open().snapshot() as view:
-        summaries = _summaries(view, Wording(dataset, view, request.user), list(page))
-        everyone = view.count(None)
+    with dataset.open().snapshot() as snapshot:
+        summaries = _summaries(snapshot, Wording(dataset, snapshot, request.user), list(page))
+        everyone = snapshot.count(None)
     context = {
         "page": page,
         "summaries": summaries,
@@ -60,15 +62,15 @@ def index(request: Request, dataset: Dataset) -> HttpResponse:
     return render(request, "audiences/index.html", context)
 
 
-def _summaries(view: mc.Snapshot, wording: Wording, audiences: list[Audience]) -> list[Summary]:
-    sizes = history.current_sizes(view, wording.catalog, audiences)
-    earlier = history.sizes_before(view.today, TREND_DAYS, audiences)
+def _summaries(snapshot: mc.Snapshot, wording: Wording, audiences: list[Audience]) -> list[Summary]:
+    sizes = history.current_sizes(snapshot, wording.catalog, audiences)
+    earlier = history.sizes_before(snapshot.today, TREND_DAYS, audiences)
     summaries = [Summary(each, each.description or wording.sentence(each.query)) for each in audiences]
     for summary in summaries:
         if isinstance(size := sizes[summary.audience], str):
             summary.problem = size
         else:
-            summary.size, summary.trend = size, Trend(earlier[summary.audience.pk] | {view.today: size})
+            summary.size, summary.trend = size, Trend(earlier[summary.audience.pk] | {snapshot.today: size})
     return summaries
 
 
@@ -76,10 +78,12 @@ def _summaries(view: mc.Snapshot, wording: Wording, audiences: list[Audience]) -
 @require_safe
 def detail(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     audience = get_object_or_404(dataset.audiences, pk=pk)
-    with dataset.open().snapshot() as view:
-        wording = Wording(dataset, view, request.user)
-        tally = Tally(draft_of(audience.query, view.spec), view, wording.catalog, audience)
-        sizes = history.sizes_before(view.today, HISTORY_DAYS, [audience])[pk] | {view.today: tally.size}
+    with dataset.open().snapshot() as snapshot:
+        wording = Wording(dataset, snapshot, request.user)
+        tally = DraftCounts(draft_of(audience.query, snapshot.spec), snapshot, wording.catalog, audience)
+        sizes = history.sizes_before(snapshot.today, HISTORY_DAYS, [audience])[pk] | {
+            snapshot.today: tally.size
+        }
     context = {
         "audience": audience,
         "tally": tally,
@@ -87,7 +91,7 @@ def detail(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
         "sheet": Sheet(tally, wording, editable=False),
         "sentence": wording.sentence(audience.query),
         "trend": Trend(sizes),
-        "uses": resolve.users_of(dataset, audience),
+        "uses": users_of(dataset, audience),
     }
     return render(request, "audiences/detail.html", context)
 
@@ -107,8 +111,8 @@ def versions(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     saved = audience.versions.select_related("author")
     page = Paginator(saved, VERSIONS_A_PAGE).get_page(request.GET.get("page"))
     earlier = saved[page.start_index() : page.end_index() + 1]
-    with dataset.open().snapshot() as view:
-        wording = Wording(dataset, view, request.user)
+    with dataset.open().snapshot() as snapshot:
+        wording = Wording(dataset, snapshot, request.user)
     changes = [(new, old, history.difference(old, new, wording)) for new, old in zip_longest(page, earlier)]
     return render(
         request, "audiences/versions.html", {"audience": audience, "page": page, "changes": changes}
@@ -161,7 +165,7 @@ def delete(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     audience = get_object_or_404(dataset.audiences, pk=pk)
     try:
         saving.delete(audience, request.user)
-    except resolve.InUse as error:
+    except InUse as error:
         messages.error(request, str(error))
         return redirect(audience)
     messages.success(request, f'Deleted "{audience}".')

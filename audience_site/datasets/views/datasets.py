@@ -9,11 +9,10 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 import meeseeks_core as mc
 from audience_site.accounts.roles import ADMIN, VIEWER, require
+from audience_site.accounts.web import Request
 from audience_site.datasets import lifecycle
 from audience_site.datasets.forms import DatasetForm
-from audience_site.datasets.models import Dataset
-from audience_site.demo import loader
-from audience_site.web import Request
+from audience_site.datasets.models import DEMO, Dataset
 
 
 @require(VIEWER)
@@ -21,7 +20,7 @@ from audience_site.web import Request
 def home(request: Request) -> HttpResponse:
     """A welcome until there is data of one's own; from then on, straight to the audiences."""
     datasets = list(Dataset.objects.live())
-    if own := [each for each in datasets if each.name != loader.NAME]:
+    if own := [each for each in datasets if each.name != DEMO]:
         last = [each for each in datasets if each.key == request.session.get("dataset")]
         return redirect("audiences:list", (last or own)[0])
     context = {"demo": datasets[0], "size": datasets[0].open().count()} if datasets else {}
@@ -32,16 +31,16 @@ def home(request: Request) -> HttpResponse:
 @require_safe
 def index(request: Request) -> HttpResponse:
     rows = [_row(each) for each in Dataset.objects.live()]
-    has_demo = any(row["dataset"].name == loader.NAME for row in rows)
+    has_demo = any(row["dataset"].name == DEMO for row in rows)
     return render(request, "datasets/index.html", {"rows": rows, "has_demo": has_demo})
 
 
 def _row(dataset: Dataset) -> dict[str, Any]:
     """A damaged dataset is listed too, or it could never be deleted."""
-    row = {"dataset": dataset, "audiences": dataset.audiences.count()}
+    row = {"dataset": dataset, **lifecycle.counts(dataset)}
     try:
-        with dataset.open().snapshot() as view:
-            return row | {"size": view.count(None), "spec": view.spec, "lists": len(view.lists)}
+        with dataset.open().snapshot() as snapshot:
+            return row | {"size": snapshot.count(None), "spec": snapshot.spec, "lists": len(snapshot.lists)}
     except mc.MeeseeksError as error:
         return row | {"problem": str(error)}
 

@@ -12,14 +12,14 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 import meeseeks_core as mc
 from audience_site.accounts.roles import ADMIN, require
-from audience_site.audiences import resolve
+from audience_site.accounts.web import Request
 from audience_site.datasets import changes, effects
 from audience_site.datasets.forms import EditForm, FieldForm, SettingsForm
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import summarise
+from audience_site.datasets.uses import Use, all_uses, users_of
 from audience_site.datasets.wording import ROLES
 from audience_site.jobs.models import Job
-from audience_site.web import Request
 
 FIELDS_A_PAGE = 50
 VALUES_IN_A_ROW = 3
@@ -31,28 +31,26 @@ form_methods = require_http_methods(["GET", "HEAD", "POST"])
 @require(ADMIN)
 @require_safe
 def overview(request: Request, dataset: Dataset) -> HttpResponse:
-    uses = resolve.all_uses(dataset)
-    with dataset.open().snapshot() as view:
-        page = Paginator(view.spec.fields, FIELDS_A_PAGE).get_page(request.GET.get("page"))
+    uses = all_uses(dataset)
+    with dataset.open().snapshot() as snapshot:
+        page = Paginator(snapshot.spec.fields, FIELDS_A_PAGE).get_page(request.GET.get("page"))
         rows = [
             (
-                summarise(view, each, VALUES_IN_A_ROW),
+                summarise(snapshot, each, VALUES_IN_A_ROW),
                 ROLES.get(each.role or ""),
-                _users(dataset, view, each, uses),
+                _users(dataset, snapshot, each, uses),
             )
             for each in page
         ]
-        context = {"spec": view.spec, "size": view.count(None), "page": page, "rows": rows}
+        context = {"spec": snapshot.spec, "size": snapshot.count(None), "page": page, "rows": rows}
     job = changes.latest_job(dataset)
     if job and (not job.is_over or request.GET.get("job") == str(job.pk)):
         context["job"] = job
     return render(request, "datasets/spec.html", context)
 
 
-def _users(
-    dataset: Dataset, view: mc.Snapshot, field: mc.Field, uses: list[resolve.Use]
-) -> list[resolve.Use]:
-    return resolve.users_of(dataset, field, uses) + effects.lists_matching(dataset, view, field)
+def _users(dataset: Dataset, snapshot: mc.Snapshot, field: mc.Field, uses: list[Use]) -> list[Use]:
+    return users_of(dataset, field, uses) + effects.lists_matching(dataset, snapshot, field)
 
 
 @require(ADMIN)
@@ -71,13 +69,13 @@ def edit_field(request: Request, dataset: Dataset, key: str) -> HttpResponse:
         return _previewed(
             request, dataset, get_object_or_404(changes.previews(dataset), pk=job, arguments__name=key)
         )
-    with dataset.open().snapshot() as view:
-        field = changes.stored_field(view.spec, key)
+    with dataset.open().snapshot() as snapshot:
+        field = changes.stored_field(snapshot.spec, key)
         context = {
             "heading": field.name,
-            "summary": summarise(view, field, VALUES_ON_A_PAGE),
-            "size": view.count(None),
-            "users": _users(dataset, view, field, resolve.all_uses(dataset)),
+            "summary": summarise(snapshot, field, VALUES_ON_A_PAGE),
+            "size": snapshot.count(None),
+            "users": _users(dataset, snapshot, field, all_uses(dataset)),
         }
     form = FieldForm(request.POST or None, asdict(field))
     return _edit(request, dataset, form, lambda **settings: changes.EditField(field.id, settings), context)

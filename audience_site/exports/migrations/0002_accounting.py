@@ -22,9 +22,5 @@ class Migration(migrations.Migration):
             name="versions",
             field=models.JSONField(default=dict),
         ),
-        migrations.AddField(
-            model_name="frozenfrom",
-            name="is_record",
-            field=models.BooleanField(default=False),
-        ),
+        migrations.RenameField(model_name="export", old_name="basis", new_name="fingerprint"),
     ]

@@ -14,14 +14,14 @@ from django_htmx.http import HttpResponseClientRedirect
 import meeseeks_core as mc
 from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, require
-from audience_site.audiences import resolve, sentence
-from audience_site.audiences.form import query_from_post
+from audience_site.accounts.web import Request
+from audience_site.audiences import sentence
+from audience_site.audiences.form import chosen_audience, query_from_post
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.exports import files, planning, running
 from audience_site.exports.forms import SampleForm, cleaned
 from audience_site.exports.models import Export
-from audience_site.web import Request
 
 PAGE = 50
 
@@ -138,11 +138,6 @@ def create(request: Request, dataset: Dataset) -> HttpResponse:
     return HttpResponseClientRedirect(f"{export.get_absolute_url()}?download")
 
 
-def chosen_audience(dataset: Dataset, data: QueryDict) -> Audience | None:
-    number = data.get("audience", "")
-    return resolve.find(dataset, f"#{number}") if number not in ("", "None") else None
-
-
 def _page(request: Request, exports: QuerySet[Export]) -> dict[str, Any]:
     rows = exports.select_related("user", "job", "dataset", "split").defer("definition", "wording")
     return {"page": Paginator(rows, PAGE).get_page(request.GET.get("page"))}
@@ -157,16 +152,16 @@ def _form(
     **choices: Any,
 ) -> HttpResponse:
     export = planning.order(request.user, dataset, query, via=Export.Via.SITE, audience=audience, **choices)
-    with dataset.open().snapshot() as view:
-        portions = planning.plan(export, view)
+    with dataset.open().snapshot() as snapshot:
+        portions = planning.plan(export, snapshot)
         audience = export.audience
         shown = audience.query if audience and export.query == audience.reference else export.query
         context = {
             "portions": portions,
-            "sentence": sentence.describe(dataset, view, shown),
-            "fields": view.spec.fields,
+            "sentence": sentence.describe(dataset, snapshot, shown),
+            "fields": snapshot.spec.fields,
             "ticked": ticked,
-            "has_holdouts": "held_back" in planning.gate_of(export, view, export.catalog()).barred,
+            "has_holdouts": "held_back" in planning.gate_of(export, snapshot, export.catalog()).barred,
         }
     return render(
         request,
@@ -179,8 +174,8 @@ def _form(
 def _figures(request: Request, dataset: Dataset, data: QueryDict) -> dict[str, Any]:
     try:
         export = _order(request, dataset, data)
-        with dataset.open().snapshot() as view:
-            return {"export": export, "portions": planning.plan(export, view)}
+        with dataset.open().snapshot() as snapshot:
+            return {"export": export, "portions": planning.plan(export, snapshot)}
     except mc.MeeseeksError as error:
         return {"problem": error}
 

@@ -8,14 +8,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
 import meeseeks_core as mc
-from audience_site import limits
 from audience_site.accounts.roles import MARKETER, require
-from audience_site.audiences.models import Audience
+from audience_site.accounts.web import Request
+from audience_site.audiences import splits
+from audience_site.audiences.models import Audience, Split
 from audience_site.datasets.models import Dataset
-from audience_site.exports import splits
 from audience_site.exports.forms import GroupForm, SplitForm, cleaned, shares_in
-from audience_site.exports.models import Split
-from audience_site.web import Request
+from audience_site.platform import limits
 
 SUGGESTED = [{"name": "Campaign", "percent": 90}, {"name": "Holdout", "percent": 10, "holdout": True}]
 
@@ -54,8 +53,8 @@ def end(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
 
 
 def _page(request: Request, audience: Audience, problem: Exception | None = None) -> HttpResponse:
-    with audience.dataset.open().snapshot() as view:
-        experiments = [_experiment(view, split) for split in audience.splits.select_related("user")]
+    with audience.dataset.open().snapshot() as snapshot:
+        experiments = [_experiment(snapshot, split) for split in audience.splits.select_related("user")]
     rows = [
         GroupForm(request.POST or None, prefix=f"group{number}", initial=suggested)
         for number, suggested in enumerate([*SUGGESTED, *[{}] * (limits.SPLIT_GROUPS - len(SUGGESTED))])
@@ -64,13 +63,13 @@ def _page(request: Request, audience: Audience, problem: Exception | None = None
     return render(request, "exports/splits.html", context, status=422 if problem else 200)
 
 
-def _experiment(view: mc.Snapshot, split: Split) -> dict[str, Any]:
-    balance = splits.balance(view, split)
+def _experiment(snapshot: mc.Snapshot, split: Split) -> dict[str, Any]:
+    balance = splits.balance(snapshot, split)
     return {
         "split": split,
         "groups": list(zip(split.groups, balance.sizes, strict=True)),
         "balance": balance,
-        "is_kept": not splits.unkept(view, split),
+        "is_kept": not splits.unkept(snapshot, split),
         "job": splits.latest_job(split),
-        "lists": [each for each in view.lists if each.id in split.list_ids],
+        "lists": [each for each in snapshot.lists if each.id in split.list_ids],
     }

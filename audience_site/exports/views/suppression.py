@@ -10,13 +10,13 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 import meeseeks_core as mc
 from audience_site.accounts.roles import ADMIN, require
-from audience_site.audiences import resolve, rules
-from audience_site.audiences.models import Audience
+from audience_site.accounts.web import Request
+from audience_site.audiences import resolve, rules, suppression
+from audience_site.audiences.lists import changes
+from audience_site.audiences.models import Audience, NeverExport
 from audience_site.datasets.models import Dataset
-from audience_site.exports import planning, running, suppression
-from audience_site.exports.models import Export, NeverExport
-from audience_site.lists import changes
-from audience_site.web import Request
+from audience_site.exports import planning, running
+from audience_site.exports.models import Export
 
 
 @require(ADMIN)
@@ -40,8 +40,8 @@ def index(request: Request, dataset: Dataset) -> HttpResponse:
 @require_POST
 def lift(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     rule = get_object_or_404(dataset.never_export, pk=pk)
-    with dataset.open().snapshot() as view:
-        name = _name(view, rule)
+    with dataset.open().snapshot() as snapshot:
+        name = _name(snapshot, rule)
     suppression.lift(request.user, rule, name)
     messages.success(request, f'"{name}" no longer keeps anyone out of exports.')
     return redirect("exports:suppression", dataset)
@@ -59,14 +59,14 @@ def exclusion(request: Request, dataset: Dataset) -> HttpResponse:
 def _page(request: Request, dataset: Dataset, doubt: Exception | None = None) -> HttpResponse:
     marked = list(dataset.never_export.select_related("audience", "user"))
     people = rules.suppressed(dataset)
-    with dataset.open().snapshot() as view:
-        rows = [_row(view, rule) for rule in marked]
+    with dataset.open().snapshot() as snapshot:
+        rows = [_row(snapshot, rule) for rule in marked]
         is_broken = any("problem" in row for row in rows)
         context = {
             "rows": rows,
-            "total": None if people is None or is_broken else view.count(people),
-            "everyone": view.count(None),
-            "lists": [each for each in view.lists if each.id not in {rule.list_id for rule in marked}],
+            "total": None if people is None or is_broken else snapshot.count(people),
+            "everyone": snapshot.count(None),
+            "lists": [each for each in snapshot.lists if each.id not in {rule.list_id for rule in marked}],
             "audiences": dataset.audiences.filter(never_export=None, archived=False),
             "formats": [each for each in mc.FORMATS.values() if each.for_ads],
             "doubt": doubt,
@@ -74,21 +74,21 @@ def _page(request: Request, dataset: Dataset, doubt: Exception | None = None) ->
     return render(request, "exports/suppression.html", context)
 
 
-def _row(view: mc.Snapshot, rule: NeverExport) -> dict[str, Any]:
+def _row(snapshot: mc.Snapshot, rule: NeverExport) -> dict[str, Any]:
     """A program can break a rule by dropping its list. It must still show, so that it can be lifted."""
     url = (
         rule.audience.get_absolute_url()
         if rule.audience
         else reverse("lists:detail", args=[rule.dataset, rule.list_id])
     )
-    row = {"rule": rule, "name": _name(view, rule), "url": url}
+    row = {"rule": rule, "name": _name(snapshot, rule), "url": url}
     try:
-        return row | {"people": view.count(rules.covered_by(rule.dataset, rule.query))}
+        return row | {"people": snapshot.count(rules.covered_by(rule.dataset, rule.query))}
     except mc.QueryError as error:
         return row | {"problem": error}
 
 
-def _name(view: mc.Snapshot, rule: NeverExport) -> str:
+def _name(snapshot: mc.Snapshot, rule: NeverExport) -> str:
     if rule.audience:
         return rule.audience.name
-    return next((each.name for each in view.lists if each.id == rule.list_id), "A deleted list")
+    return next((each.name for each in snapshot.lists if each.id == rule.list_id), "A deleted list")

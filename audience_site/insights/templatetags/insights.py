@@ -11,8 +11,8 @@ from xxhash import xxh3_64_hexdigest
 
 import meeseeks_core as mc
 from audience_site.insights.people import Reason
-from audience_site.ui.cells import cell_text
-from audience_site.ui.templatetags.ui import people
+from audience_site.platform.cells import cell_text
+from audience_site.platform.templatetags.ui import people
 
 register = template.Library()
 register.filter("cell", cell_text)
@@ -29,7 +29,7 @@ def builder_url(context: Any, query: mc.Query) -> str:
 
 
 @register.simple_block_tag(takes_context=True)
-def narrowing(context: Any, content: str, clause: mc.Query, style: str, title: str) -> str:
+def drill_down(context: Any, content: str, clause: mc.Query, style: str, title: str) -> str:
     """Beside the builder, a button that adds the clause. With a `scope`, a link to the builder on both."""
     if context.get("scope") is None:
         # By the ID, htmx gives the focus back to the same bar once the panel has been redrawn.

@@ -6,9 +6,9 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError, CommandParser
 
-from audience_site import commands
 from audience_site.accounts.models import User
 from audience_site.accounts.passwords import reset_password
+from audience_site.platform import commands
 
 
 class Command(commands.Command):

@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 from audience_site.accounts.models import User
 from audience_site.accounts.roles import Role
 from audience_site.api import tokens
-from audience_site.commands import Command as Base
+from audience_site.platform.commands import Command as Base
 
 
 class Command(Base):

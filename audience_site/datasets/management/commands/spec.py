@@ -5,12 +5,12 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 import meeseeks_core as mc
-from audience_site.commands import Command as Base
 from audience_site.datasets import changes
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.wording import ROLES
-from audience_site.terminal import progress_bar
-from audience_site.ui.templatetags.ui import people, percent
+from audience_site.platform.commands import Command as Base
+from audience_site.platform.templatetags.ui import people, percent
+from audience_site.platform.terminal import progress_bar
 
 FIELD_SETTINGS = ("kind", "separator", "personal", "role", "retention_days")
 ACTIONS: dict[str, tuple[type[changes.Change], tuple[str, ...]]] = {
@@ -70,10 +70,12 @@ class Command(Base):
         self.say("The change is applied.")
 
     def show(self, dataset: Dataset) -> None:
-        with dataset.open().snapshot() as view:
-            fields = view.spec.fields
-            size, *filled = view.count_many([None, *(mc.field(each.id).is_set() for each in fields)])
-        self.say(f"{dataset}: {people(size)}, time zone {view.spec.time_zone}, country {view.spec.country}")
+        with dataset.open().snapshot() as snapshot:
+            fields = snapshot.spec.fields
+            size, *filled = snapshot.count_many([None, *(mc.field(each.id).is_set() for each in fields)])
+        self.say(
+            f"{dataset}: {people(size)}, time zone {snapshot.spec.time_zone}, country {snapshot.spec.country}"
+        )
         width = max((len(each.name) for each in fields), default=0)
         for each, count in zip(fields, filled, strict=True):
             kept = each.retention_days and f"kept {each.retention_days} days"

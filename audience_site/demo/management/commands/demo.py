@@ -3,9 +3,10 @@ from typing import Any
 from django.core.management import CommandParser
 
 from audience_site.accounts import audit
-from audience_site.commands import Command as Base
+from audience_site.datasets.models import DEMO
 from audience_site.demo import loader
-from audience_site.terminal import progress_bar
+from audience_site.platform.commands import Command as Base
+from audience_site.platform.terminal import progress_bar
 
 
 class Command(Base):
@@ -13,7 +14,7 @@ class Command(Base):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--profiles", type=int, default=loader.PROFILES, help="default: %(default)s")
-        parser.add_argument("--dataset", default=loader.NAME, help="default: %(default)s")
+        parser.add_argument("--dataset", default=DEMO, help="default: %(default)s")
 
     def handle(self, *, profiles: int, dataset: str, **options: Any) -> None:
         with progress_bar("Inventing people") as progress:

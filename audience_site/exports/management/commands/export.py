@@ -5,10 +5,10 @@ from typing import Any
 from django.core.management import CommandParser
 
 import meeseeks_core as mc
-from audience_site.commands import Command as Base
 from audience_site.exports import files, planning, running
 from audience_site.exports.management.ordering import account, add_arguments, order
 from audience_site.exports.models import Export
+from audience_site.platform.commands import Command as Base
 
 
 class Command(Base):

@@ -4,9 +4,9 @@ from typing import Any
 from django.core.management import CommandParser
 
 import meeseeks_core as mc
-from audience_site.commands import Command as Base
 from audience_site.exports import planning, running
 from audience_site.exports.management.ordering import account, add_arguments, order
+from audience_site.platform.commands import Command as Base
 
 
 class Command(Base):

@@ -8,12 +8,12 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from audience_site.commands import Command as Base
-from audience_site.datasets.engine import store
 from audience_site.datasets.models import Dataset
 from audience_site.imports import running
 from audience_site.imports.models import Import
-from audience_site.terminal import progress_bar
+from audience_site.platform.commands import Command as Base
+from audience_site.platform.engine import store
+from audience_site.platform.terminal import progress_bar
 from meeseeks_core import sources
 
 _FLAGS = {"id_column": "--id", "events": "--events"}

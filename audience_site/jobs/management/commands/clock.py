@@ -4,8 +4,8 @@ from typing import Any
 
 from django.utils.module_loading import autodiscover_modules
 
-from audience_site import commands
 from audience_site.jobs.periodic import TASKS, Task, run_if_due
+from audience_site.platform import commands
 
 
 class Command(commands.Command):

@@ -11,9 +11,9 @@ from django.conf import settings
 from django.db import connections
 from rq.worker import WorkerStatus
 
-from audience_site import commands
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import queue, waiting
+from audience_site.platform import commands
 
 WORKER_TTL = 30  # rq counts a worker that has ended for a minute longer than this
 WATCH_SECONDS = 0.2

@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from audience_site import commands
+from audience_site.platform import commands
 from audience_site.server.preparing import prepare_admin, prepare_database, refuse_an_unfit_jobs_server
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from audience_site import commands
+from audience_site.platform import commands
 from audience_site.server.supervisor import Supervisor
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

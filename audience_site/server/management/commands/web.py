@@ -8,7 +8,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.http import message
 
 import meeseeks_core as mc
-from audience_site import commands, limits
+from audience_site.platform import commands, limits
 from audience_site.server import warming
 from audience_site.server.gateway import Gateway
 

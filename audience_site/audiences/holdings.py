@@ -1,0 +1,51 @@
+"""What audiences, splits and rules depend on."""
+
+from collections.abc import Iterable
+
+from django.urls import reverse
+
+import meeseeks_core as mc
+from audience_site.audiences import holdouts, rules
+from audience_site.datasets.lifecycle import COUNTS
+from audience_site.datasets.models import Dataset
+from audience_site.datasets.uses import PINNED_USES, USES, Use
+
+
+@COUNTS.add
+def count_audiences(dataset: Dataset) -> dict[str, int]:
+    return {"audiences": dataset.audiences.count()}
+
+
+@USES.add
+def saved_audiences(dataset: Dataset) -> Iterable[Use]:
+    for each in dataset.audiences.all():
+        kind = "archived audience" if each.archived else "audience"
+        yield Use(kind, each.name, each.get_absolute_url(), each.query)
+
+
+@USES.add
+def splits_with_holdouts(dataset: Dataset) -> Iterable[Use]:
+    """Deleting the audience, or a list that records who was in it, would release people."""
+    for audience in holdouts.with_holdouts(dataset):
+        url = reverse("exports:splits", args=[dataset.name, audience.pk])
+        for split in audience.splits.all():
+            if split.held_shares:
+                needed = mc.Or((audience.reference, *map(mc.InList, split.list_ids)))
+                yield Use(
+                    "split", split.name, url, needed, "End the split first, which releases its holdout."
+                )
+
+
+@USES.add
+def each_rule(dataset: Dataset) -> Iterable[Use]:
+    return [_rule(dataset, each.query) for each in dataset.never_export.select_related("audience")]
+
+
+@PINNED_USES.add
+def all_rules(dataset: Dataset) -> Iterable[Use]:
+    people = rules.suppressed(dataset)
+    return [] if people is None else [_rule(dataset, people)]
+
+
+def _rule(dataset: Dataset, query: mc.Query) -> Use:
+    return Use("rule", "Never export", reverse("exports:suppression", args=[dataset.name]), query)

@@ -1,0 +1,66 @@
+"""What depends on a field, a list or an audience. Each app says what it has in its `holdings.py`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import meeseeks_core as mc
+from audience_site.datasets.models import Dataset
+from audience_site.platform.registry import Registry
+
+
+class InUse(mc.BadInput):
+    """Something cannot be removed while something else depends on it."""
+
+
+@dataclass(frozen=True)
+class Use:
+    """Something that holds a query, with permanent IDs, and so depends on all that the query names."""
+
+    kind: str
+    name: str
+    url: str
+    query: mc.Query
+    remedy: str = "Take it out there first."
+
+    def __str__(self) -> str:
+        return f'the {self.kind} "{self.name}"'
+
+
+class SavedQuery(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def reference(self) -> mc.Query: ...
+
+
+Usable: TypeAlias = mc.Field | mc.ListInfo | SavedQuery
+Source = Callable[[Dataset], Iterable[Use]]
+
+USES = Registry[Source]("holdings")
+PINNED_USES = Registry[Source]("holdings")  # expanded, and no change of a setting may alter their people
+
+
+def all_uses(dataset: Dataset) -> list[Use]:
+    return [use for source in USES for use in source(dataset)]
+
+
+def users_of(dataset: Dataset, thing: Usable, among: Iterable[Use] | None = None) -> list[Use]:
+    """What names `thing` directly. Pass `all_uses` as `among` when asking about many things."""
+    uses = all_uses(dataset) if among is None else among
+    return [use for use in uses if any(_names(clause, thing) for clause in use.query.walk())]
+
+
+def _names(clause: mc.Query, thing: Usable) -> bool:
+    if isinstance(thing, mc.Field):
+        return isinstance(clause, mc.Condition) and clause.field == thing.id
+    if isinstance(thing, mc.ListInfo):
+        return isinstance(clause, mc.InList) and clause.name == thing.id
+    return clause == thing.reference
+
+
+def refuse_if_used(dataset: Dataset, thing: Usable) -> None:
+    if users := users_of(dataset, thing):
+        named, remedies = ", ".join(map(str, users)), " ".join(dict.fromkeys(use.remedy for use in users))
+        raise InUse(f'"{thing.name}" cannot be deleted, because it is used by {named}. {remedies}')

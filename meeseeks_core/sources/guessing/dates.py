@@ -153,6 +153,9 @@ def _clock() -> pl.Expr:
 
 
 def only_real_days(text: pl.Series) -> pl.Series:
-    days = text.str.slice(0, 10).str.to_date("%Y-%m-%d", strict=False)
-    unreal = days.is_null() | text.str.starts_with("0")
-    return text.set(unreal.fill_null(True), None)
+    days = text.str.slice(0, 10)
+    distinct = days.drop_nulls().unique()
+    unreal = distinct.filter(
+        distinct.str.to_date("%Y-%m-%d", strict=False).is_null() | distinct.str.starts_with("0")
+    )
+    return text.set(days.is_in(unreal.to_list()).fill_null(False), None) if len(unreal) else text

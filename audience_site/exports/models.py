@@ -47,9 +47,7 @@ class Export(Made):
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
     finished = models.DateTimeField(null=True)
     failure = models.TextField(blank=True)
-    fingerprint = models.CharField(
-        max_length=64, blank=True
-    )  # tells whether whom to leave out may have changed
+    fingerprint = models.CharField(max_length=64, blank=True)  # the gate's, when it was last checked
     size = models.BigIntegerField(default=0)
     suppressed = models.BigIntegerField(default=0)
     shared_address = models.BigIntegerField(default=0)

@@ -87,6 +87,14 @@ def redis_memory(urls: Sequence[str]) -> int:
     return total
 
 
+def bytes_received(urls: Sequence[str]) -> int:
+    total = 0
+    for url in urls:
+        with redis.Redis.from_url(url) as client:
+            total += client.info("stats")["total_net_input_bytes"]
+    return total
+
+
 class PeakMemory:
     """The most resident memory, in MB, that any one of the processes held while the block ran.
 

@@ -96,6 +96,14 @@ ALONE = tuple(
         ),
         ("A web process's own memory", figure("web MB"), 400, " MB"),
         ("Redis memory for a profile", figure("Redis bytes"), 229, " bytes"),
+        ("A month of daily events: bytes written, beside the files' size", figure("month bytes"), 10, "×"),
+        ("Counts after that month, beside a fresh load", figure("month counts"), 1.5, "×"),
+        (
+            "Updating one of 300 columns: bytes written, beside loading it with the IDs",
+            figure("column bytes"),
+            1,
+            "×",
+        ),
         (
             "`meeseeks count`, start to finish",
             lambda results: median(results.waits[site.COMMAND]),

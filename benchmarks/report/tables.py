@@ -15,6 +15,14 @@ FIGURES = {
     "RedisSets bytes": "Bytes for a profile in Redis sets, without its ID",
     "updates a second": "Updates a second, in 100 writes",
     "feed updates a second": "Updates a second through the feed",
+    "day s": "Importing a day's events, seconds",
+    "column ms": "Updating one of 300 columns, ms",
+    "many load s": "People with 1,000 events each: loading, seconds",
+    "many count ms": "People with 1,000 events each: a count, ms",
+    "many add ms": "People with 1,000 events each: adding one, ms",
+    "one load s": "One person with very many events: loading, seconds",
+    "one count ms": "One person with very many events: a count, ms",
+    "one add ms": "One person with very many events: adding one, ms",
 }
 
 

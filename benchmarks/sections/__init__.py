@@ -1,12 +1,15 @@
 from collections.abc import Callable
 
 from benchmarks.run import Run
-from benchmarks.sections import engine, site
+from benchmarks.sections import engine, site, writes
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
     "load": engine.load,
     "counts": engine.counts,
     "updates": engine.updates,
     "tasks": engine.tasks,
+    "month": writes.month,
+    "columns": writes.columns,
+    "histories": writes.histories,
     "site": site.site,
 }

@@ -39,10 +39,7 @@ class Layout:
         layout = _of_version.get(version)
         if layout is None:
             manifest, bundles = version.manifest, version.bundles
-            parts = [
-                PartReader(each, bundles[each.token], bundles[each.dead] if each.dead else rowsets.NOBODY)
-                for each in manifest.parts
-            ]
+            parts = [PartReader(each, bundles) for each in manifest.parts]
             layout = _of_version[version] = Layout(manifest.id, parts, cache, bundles)
         return layout
 

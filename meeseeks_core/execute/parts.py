@@ -1,6 +1,6 @@
 """Reading one part's people."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -20,20 +20,22 @@ _NO_ROWS = np.empty(0, np.int64)
 
 
 class PartReader:
-    def __init__(self, part: Part, bundle: Bundle, dead: Bundle | RowSet = rowsets.NOBODY) -> None:
+    def __init__(self, part: Part, bundles: Mapping[str, Bundle], dead: RowSet | None = None) -> None:
+        """`bundles` are by token. `dead` is for rows that a writer has killed and not yet stored."""
         self.part = part
-        self.bundle = bundle
-        self._dead = dead
+        self._base = bundles[part.base]
+        self._patches = {each.field: bundles[each.token] for each in part.patches}
+        self._dead = dead or (bundles[part.dead] if part.dead else rowsets.NOBODY)
 
     def section(self, field: Field) -> Task[Section | None]:
         """`None` when nobody here has the field set."""
-        if field.serial > self.part.fields_added:
+        if field.serial > self.part.fields_added and field.id not in self._patches:
             return None
-        section = yield from self.bundle.section(field.id)
+        section = yield from self._patches.get(field.id, self._base).section(field.id)
         return section if section.metadata else None
 
     def ids(self) -> Task[Section]:
-        return self.bundle.section(ID.id)
+        return self._base.section(ID.id)
 
     def dead(self) -> Task[RowSet]:
         if isinstance(self._dead, RowSet):

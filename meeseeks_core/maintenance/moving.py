@@ -7,6 +7,7 @@ so work that was interrupted resumes by being asked for again.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import permutations
+from typing import TypeVar
 
 from meeseeks_core.errors import DataMissing, WriteFailed
 from meeseeks_core.maintenance import membership
@@ -14,17 +15,19 @@ from meeseeks_core.maintenance.inventory import Accounts, StoredBundle, collect_
 from meeseeks_core.maintenance.persistence import rewrite_files
 from meeseeks_core.storage.catalog import Catalog, Version
 from meeseeks_core.storage.collection import Uploads
-from meeseeks_core.storage.manifest import Manifest, Part, Piece, Place
+from meeseeks_core.storage.manifest import Manifest, Part, Patch, Piece, Place
 from meeseeks_core.storage.roster import Member
 from meeseeks_core.writing.draft import Progress
 
 _WORTH_MOVING = 0.9  # a part moves if it weighs at most this share of the gap between two shards
 
+Plain = TypeVar("Plain", Patch, Piece)
+
 
 @dataclass(frozen=True)
 class Move:
     dataset: str
-    item: Part | Piece
+    item: Part | Patch | Piece
     target: str | None = None  # the emptiest shard, if none
 
 
@@ -76,12 +79,13 @@ def _everything(catalog: Catalog) -> list[Move]:
     moves: list[Move] = []
     for name, version in catalog.read_all().items():
         moves += (Move(name, part) for part in version.manifest.parts)
+        moves += (Move(name, patch) for part in version.manifest.parts for patch in part.patches)
         moves += (Move(name, piece) for each in version.manifest.lists for piece in each.pieces)
     return moves
 
 
 def _even_out(catalog: Catalog) -> list[Move]:
-    parts = [(move.dataset, move.item) for move in _everything(catalog) if isinstance(move.item, Part)]
+    parts = [(move.dataset, move.item) for move in _everything(catalog) if not isinstance(move.item, Piece)]
     loads = {member.id: 0 for member in catalog.shards.membership.roster.members if not member.draining}
     for _, part in parts:
         if part.shard in loads:
@@ -116,7 +120,7 @@ def _carry_out(catalog: Catalog, moves: list[Move], progress: Progress) -> int:
 
 def _move(catalog: Catalog, move: Move) -> bool:
     """Returns False if a write had replaced the bundle first."""
-    old = move.item.shard, move.item.token
+    old = move.item.shard, move.item.base if isinstance(move.item, Part) else move.item.token
 
     def is_named() -> bool:
         return old in catalog.read(move.dataset).manifest.places()
@@ -151,13 +155,13 @@ def _moved(catalog: Catalog, uploads: Uploads, version: Version, old: Place, new
         raise _Replaced
 
     def part(each: Part) -> Part:
-        if each.token != old[1]:
-            return each
+        if each.base != old[1]:
+            return replace(each, patches=tuple(map(plain, each.patches)))
         dead = each.dead and _copy(catalog, uploads, (each.shard, each.dead), shard)[1]
-        return replace(each, shard=shard, token=token, dead=dead)
+        return replace(each, shard=shard, base=token, dead=dead)
 
-    def piece(each: Piece) -> Piece:
+    def plain(each: Plain) -> Plain:
         return replace(each, shard=shard, token=token) if each.token == old[1] else each
 
-    lists = tuple(replace(each, pieces=tuple(map(piece, each.pieces))) for each in manifest.lists)
+    lists = tuple(replace(each, pieces=tuple(map(plain, each.pieces))) for each in manifest.lists)
     return replace(manifest, parts=tuple(map(part, manifest.parts)), lists=lists)

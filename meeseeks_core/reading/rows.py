@@ -92,4 +92,4 @@ def profile(view: View, part: PartReader, row: Positions) -> dict[str, Any]:
 
 
 def _row_bytes(reader: PartReader, fields: Sequence[Field]) -> int:
-    return _ID_BYTES + (reader.part.weight // reader.part.rows if len(fields) > 1 else 0)
+    return _ID_BYTES + (reader.part.total_weight // reader.part.rows if len(fields) > 1 else 0)

@@ -14,6 +14,7 @@ from meeseeks_core.query.tree import Condition, InList, Test
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.storage.arrays import Array
+from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.cache_folder import CacheFolder
 from meeseeks_core.storage.manifest import Manifest
 from meeseeks_core.storage.tasks import Task, together
@@ -45,9 +46,10 @@ def warm(handle: Handle) -> None:
 
 def _map_parts(view: View, folder: CacheFolder) -> None:
     """Maps the arrays and postings of each large part from the folder, and first makes those it lacks."""
-    for part in view.parts:
-        mapped, token = part.bundle.mapped, part.part.token
-        for name, maker in _contents(view, part) if part.part.rows >= LEAST_ROWS else ():
+    large = (part for part in view.parts if part.part.rows >= LEAST_ROWS)
+    for section in (each for part in large for each in _sections(view, part)):
+        mapped, token = section.bundle.mapped, section.bundle.token
+        for name, maker in _contents(section):
             if (
                 name not in mapped
                 and (array := folder.map(token, name, partial(_made, view, token, maker))) is not None
@@ -56,13 +58,16 @@ def _map_parts(view: View, folder: CacheFolder) -> None:
                 view.layout.forget_columns()
 
 
-def _contents(view: View, part: PartReader) -> Iterator[tuple[str, Maker]]:
-    for section in filter(None, view.run(together(map(part.section, view.spec.stored_fields)))):
-        for name in section.array_names():
-            if (array := Array(section, name)).length:
-                yield array.name, array.fetch
-        if POSTINGS.name in section.metadata:
-            yield section.name, partial(postings_index.build, section)
+def _sections(view: View, part: PartReader) -> Iterator[Section]:
+    return filter(None, view.run(together(map(part.section, view.spec.stored_fields))))
+
+
+def _contents(section: Section) -> Iterator[tuple[str, Maker]]:
+    for name in section.array_names():
+        if (array := Array(section, name)).length:
+            yield array.name, array.fetch
+    if POSTINGS.name in section.metadata:
+        yield section.name, partial(postings_index.build, section)
 
 
 def _made(view: View, token: str, maker: Maker) -> NDArray[Any] | None:

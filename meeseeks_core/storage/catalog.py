@@ -265,7 +265,7 @@ class Catalog:
             self.cache.clear()
         bundles = {token: self.bundle(shard, token) for shard, token in manifest.places()}
         for part in manifest.parts if self.cache.size else ():
-            bundles[part.token].is_small = part.weight <= _SMALL_PART_BYTES
+            bundles[part.base].is_small = part.weight <= _SMALL_PART_BYTES
         self._versions[name] = version = Version(head.decode(), commit, manifest, bundles)
         return version
 

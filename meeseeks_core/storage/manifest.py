@@ -20,18 +20,42 @@ KEY_RULES = 2
 
 
 @dataclass(frozen=True)
+class Patch:
+    """A newer version of one whole column of a part, in a bundle of its own."""
+
+    field: str
+    token: str
+    shard: str
+    weight: int
+
+
+@dataclass(frozen=True)
 class Part:
     """Up to about a million whole profiles, numbered from 0. A live person is in exactly one part."""
 
-    token: str
+    base: str  # the token of the bundle that it was built as
     shard: str
     rows: int
     live: int
-    weight: int  # about how many bytes its rows take in memory while it is built
+    weight: int  # about how many bytes its rows took in memory while it was built
     fields_added: int  # the spec's two counts when it was built
     fields_dropped: int
     oldest: dict[str, int] = field(default_factory=dict)  # the moment of each events field's first event
     dead: str | None = None  # the token of the bitmap of its rows that were since replaced or deleted
+    patches: tuple[Patch, ...] = ()  # at most one for a field, the newest last
+
+    @property
+    def token(self) -> str:
+        """Changes whenever a cell does, so what is cached under it stays true."""
+        return self.patches[-1].token if self.patches else self.base
+
+    @property
+    def total_weight(self) -> int:
+        return self.weight + sum(each.weight for each in self.patches)
+
+    def places(self) -> set[Place]:
+        own = {(self.shard, token) for token in (self.base, self.dead) if token}
+        return own | {(each.shard, each.token) for each in self.patches}
 
 
 @dataclass(frozen=True)
@@ -84,11 +108,8 @@ class Manifest:
         return found
 
     def places(self) -> set[Place]:
-        return (
-            {(part.shard, part.token) for part in self.parts}
-            | {(part.shard, part.dead) for part in self.parts if part.dead}
-            | {(piece.shard, piece.token) for each in self.lists for piece in each.pieces}
-        )
+        pieces = {(piece.shard, piece.token) for each in self.lists for piece in each.pieces}
+        return pieces.union(*map(Part.places, self.parts))
 
     def seal(self) -> bytes:
         return seal_record(vars(self) | {"spec": asdict(self.spec)})
@@ -102,7 +123,7 @@ class Manifest:
         spec = record["spec"]
         spec["fields"] = tuple(map(_field, spec["fields"]))
         record["spec"] = Spec(**spec)
-        record["parts"] = tuple(Part(**each) for each in record["parts"])
+        record["parts"] = tuple(map(_part, record["parts"]))
         record["lists"] = tuple(map(_stored_list, record["lists"]))
         record.setdefault("key_rules", 1)
         return Manifest(**record)
@@ -111,6 +132,13 @@ class Manifest:
 def _field(record: dict[str, Any]) -> Field:
     record["properties"] = tuple(Property(**each) for each in record.get("properties", ()))
     return Field(**record)
+
+
+def _part(record: dict[str, Any]) -> Part:
+    if "token" in record:  # as format 2 has it
+        record["base"] = record.pop("token")
+    record["patches"] = tuple(Patch(**each) for each in record.get("patches", ()))
+    return Part(**record)
 
 
 def _stored_list(record: dict[str, Any]) -> StoredList:

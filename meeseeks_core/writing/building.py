@@ -1,9 +1,9 @@
 """Turning stored rows into parts on the shards."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import starmap
 
@@ -12,10 +12,10 @@ import polars as pl
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import OLDEST, Context
 from meeseeks_core.fields.phone import in_own_countries
-from meeseeks_core.spec import Spec
+from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
 from meeseeks_core.storage.collection import Uploads
-from meeseeks_core.storage.manifest import Part, Place
+from meeseeks_core.storage.manifest import Part, Patch, Place
 
 # Whole Roaring containers, since a part-filled one is a slow list. With 16, the arrays and their checksums
 # would just miss the sizes that Redis allocates.
@@ -25,14 +25,18 @@ _THREADED_ROWS = 10_000
 _SMALL_WEIGHT = 1 << 16
 
 
-def weigh(cells: pl.DataFrame) -> int:
-    """About how many bytes these rows take in memory, or twice their largest column if that is more."""
-    sizes = [int(column.estimated_size()) for column in cells]
+def size_of(cells: pl.DataFrame) -> int:
+    """About how many bytes these rows take in memory."""
     lists = [(column, column.dtype.inner) for column in cells if isinstance(column.dtype, pl.List)]
     # Events are sorted three ways, which takes several times their size.
     items = sum(int(column.list.len().sum()) * (4 if inner == pl.Struct else 1) for column, inner in lists)
     uncounted = 16 * (items + cells.width * cells.height)  # polars leaves out 16 bytes for each text
-    return max(sum(sizes) + uncounted, 2 * max(sizes, default=0))
+    return int(cells.estimated_size()) + uncounted
+
+
+def weigh(cells: pl.DataFrame) -> int:
+    """Their size, or twice that of their largest column if that is more."""
+    return max(size_of(cells), 2 * max((int(column.estimated_size()) for column in cells), default=0))
 
 
 def fullness(rows: int, weight: float) -> float:
@@ -41,7 +45,7 @@ def fullness(rows: int, weight: float) -> float:
 
 def fullness_of(part: Part, rows: int) -> float:
     """How much of a new part this many of its rows would fill."""
-    return fullness(rows, part.weight * rows / part.rows)
+    return fullness(rows, part.total_weight * rows / part.rows)
 
 
 def cut(table: pl.DataFrame, shares: Callable[[int, int], float]) -> Iterator[tuple[pl.DataFrame, int]]:
@@ -92,6 +96,17 @@ class Builder:
             else:
                 self._latest.append(self._sending.submit(self._send, sections, weight, spec))
 
+    def patch(self, part: Part, columns: Mapping[Field, pl.Series], spec: Spec, today: date) -> Part:
+        """The same part, with these columns in place of those that it had."""
+        sections = [
+            self._columns.submit(_section, cells, part.rows, Context(field, spec, today))
+            for field, cells in columns.items()
+        ]
+        for cells, section in zip(columns.values(), map(Future.result, sections), strict=True):
+            shard, token = self._sending.submit(self._uploads.add, BundleDraft([section])).result()
+            part = _with_patch(part, Patch(section.name, token, shard, size_of(cells.to_frame())), section)
+        return part
+
     def take_small(self) -> Built | None:
         small, self._small = self._small, None
         return small
@@ -129,6 +144,14 @@ class Builder:
     def _send(self, sections: Iterable[SectionDraft], weight: int, spec: Spec) -> Part:
         built = Built(list(sections), weight, spec)
         return built.at(self._uploads.add(BundleDraft(built.sections)))
+
+
+def _with_patch(part: Part, patch: Patch, section: SectionDraft) -> Part:
+    oldest = dict(part.oldest)
+    if (first := section.metadata.get(OLDEST)) is not None:  # the base's events must still expire
+        oldest[patch.field] = min(first, oldest.get(patch.field, first))
+    others = (each for each in part.patches if each.field != patch.field)
+    return replace(part, patches=(*others, patch), oldest=oldest)
 
 
 def _section(cells: pl.Series | None, rows: int, context: Context) -> SectionDraft:

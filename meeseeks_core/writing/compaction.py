@@ -12,7 +12,8 @@ from meeseeks_core.writing.building import fullness_of
 from meeseeks_core.writing.retention import Clock
 
 _TIER = 8  # this many parts of about one size become one
-_DEAD_SHARE = 0.25
+DEAD_SHARE = 0.25
+PATCHED_SHARE = 0.5  # of a part's weight; what patches replace stays in its base until it is rewritten
 _IDLE_DEAD_SHARE = 1 / 16  # above this, a part's dead rows cost as much to fetch as a common value does
 _FEW_DEAD = 100
 _TINY_ROWS = 20_000  # quick enough to rewrite whenever the dataset is idle
@@ -21,7 +22,7 @@ _TINY_ROWS = 20_000  # quick enough to rewrite whenever the dataset is idle
 def after_write(view: View) -> Sequence[PartReader]:
     """As little as keeps reads fast and memory bounded."""
     live = sum(each.part.live for each in view.parts)
-    if sum(map(_dead, view.parts)) > max(live * _DEAD_SHARE, _FEW_DEAD):
+    if sum(map(_dead, view.parts)) > max(live * DEAD_SHARE, _FEW_DEAD):
         return _filled_up([max(view.parts, key=lambda each: _dead(each) / each.part.rows)], view)
     tiers: dict[int, list[PartReader]] = defaultdict(list)
     for each in view.parts:
@@ -35,7 +36,9 @@ def when_idle(view: View) -> Sequence[PartReader]:
     stale = [
         each
         for each in view.parts
-        if _is_stale(each, view) or _dead(each) > each.part.rows * _IDLE_DEAD_SHARE
+        if _is_stale(each, view)
+        or _dead(each) > each.part.rows * _IDLE_DEAD_SHARE
+        or sum(patch.weight for patch in each.part.patches) > each.part.weight * PATCHED_SHARE
     ]
     if stale:
         return _filled_up(stale[:1], view)
@@ -50,7 +53,7 @@ def when_idle(view: View) -> Sequence[PartReader]:
 
 
 def everything(view: View) -> Sequence[PartReader]:
-    spoiled = [each for each in view.parts if _dead(each) or _is_stale(each, view)]
+    spoiled = [each for each in view.parts if _dead(each) or each.part.patches or _is_stale(each, view)]
     chosen = [each for each in view.parts if each in spoiled or _fullness(each) < 0.75]
     return chosen if spoiled or len(chosen) > 1 else []
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date, datetime
@@ -17,8 +17,9 @@ from meeseeks_core.fields.phone import in_default_country
 from meeseeks_core.index import roaring, rowsets
 from meeseeks_core.reading import rows as reading_rows
 from meeseeks_core.reading.view import Handle, View
+from meeseeks_core.spec import Field
 from meeseeks_core.storage.arrays import Positions
-from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
+from meeseeks_core.storage.bundles import Bundle, BundleDraft, SectionDraft
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import Lease
 from meeseeks_core.storage.manifest import Manifest, Part, Place
@@ -39,7 +40,7 @@ class Draft:
         self._catalog = handle.catalog
         self._lease = lease
         self._clock = Clock.of(self.before.manifest, self.before.today)
-        self._parts = {each.part.token: each for each in self.before.parts}
+        self._parts = {each.part.base: each for each in self.before.parts}
         self._wounded: set[str] = set()  # parts with new dead rows
         self._old = frozenset(self._parts)
 
@@ -63,11 +64,11 @@ class Draft:
     def parts(self, *, with_latest: bool = True) -> list[PartReader]:
         """Waits for the parts that are being built. Those of the latest `add` may be left to go on."""
         for part in self._builder.finish(with_latest=with_latest):
-            self._parts[part.token] = PartReader(part, self._catalog.bundle(part.shard, part.token))
+            self._parts[part.base] = PartReader(part, self._bundles(part))
         return list(self._parts.values())
 
     def is_old(self, part: PartReader) -> bool:
-        return part.part.token in self._old
+        return part.part.base in self._old
 
     def add(self, cells: pl.DataFrame) -> None:
         """Adds people who are live in no part."""
@@ -79,26 +80,34 @@ class Draft:
         if len(dead) == part.part.rows:
             self.drop(part)
         elif len(rows):
-            wounded = PartReader(replace(part.part, live=part.part.rows - len(dead)), part.bundle, dead)
-            self._parts[part.part.token] = wounded
-            self._wounded.add(part.part.token)
+            wounded = replace(part.part, live=part.part.rows - len(dead))
+            self._parts[wounded.base] = PartReader(wounded, self._bundles(wounded), dead)
+            self._wounded.add(wounded.base)
+
+    def patch(self, base: str, columns: Mapping[Field, pl.Series]) -> None:
+        """Replaces whole columns of a part, unless it has been dropped."""
+        if reader := self._parts.get(base):
+            part = self._builder.patch(reader.part, columns, self.spec, self._clock.believed)
+            self._parts[base] = PartReader(part, self._bundles(part), self.before.run(reader.dead()))
 
     def drop(self, part: PartReader) -> None:
-        del self._parts[part.part.token]
-        self._wounded.discard(part.part.token)
+        del self._parts[part.part.base]
+        self._wounded.discard(part.part.base)
 
     def rewrite(
         self,
         parts: Sequence[PartReader],
         convert: Callable[[pl.DataFrame], pl.DataFrame] = lambda cells: cells,
         progress: Progress | None = None,
+        fields: Sequence[Field] = (),
     ) -> None:
         """Builds new parts from the live rows of these. `convert` takes them from the old spec to the new."""
         view, done, total = self.before, 0, sum(each.part.live for each in parts)
         waiting: list[pl.DataFrame] = []
         rows = weight = 0
+        fields = fields or view.spec.stored_fields
         for part in parts:
-            for stored in reading_rows.stored(view, [(part, view.run(part.live()))], view.spec.stored_fields):
+            for stored in reading_rows.stored(view, [(part, view.run(part.live()))], fields):
                 cells = convert(stored)
                 if waiting and fullness(rows + len(cells), weight + weigh(cells)) > 1:
                     self.add(pl.concat(waiting))
@@ -125,6 +134,9 @@ class Draft:
         for place, draft in small.items():
             self._catalog.bundle(*place).remember(draft)
 
+    def _bundles(self, part: Part) -> dict[str, Bundle]:
+        return {token: self._catalog.bundle(shard, token) for shard, token in part.places()}
+
     def _with_parts(self, manifest: Manifest, parts: tuple[Part, ...]) -> Manifest:
         if (manifest.parts, manifest.spec) != (self.before.manifest.parts, self.before.spec):
             raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
@@ -133,7 +145,7 @@ class Draft:
     def _upload_the_rest(self) -> tuple[tuple[Part, ...], dict[Place, BundleDraft]]:
         """The dead rows and a last small part go together. Returns every part, and those drafts."""
         last = self._builder.take_small()
-        parts = {each.part.token: each.part for each in self.parts()}
+        parts = {each.part.base: each.part for each in self.parts()}
         drafts = []
         for token in self._wounded:
             section = SectionDraft(DEAD, 0)
@@ -146,7 +158,7 @@ class Draft:
         uploaded = {place: draft for place, (_, draft) in zip(places, drafts, strict=False)}
         if last and last_draft:
             part = last.at(places[-1])
-            parts[part.token], uploaded[places[-1]] = part, last_draft
+            parts[part.base], uploaded[places[-1]] = part, last_draft
         return tuple(parts.values()), uploaded
 
     def _follow_country_field(self) -> None:
@@ -157,7 +169,8 @@ class Draft:
             fields = [field for field in (old, new) if field]
             stored = filter(self.is_old, self.parts())
             parts = [part for part in stored if any(view.run(part.section(field)) for field in fields)]
-            self.rewrite(parts, partial(in_default_country, fields=phones, default=self.spec.country))
+            convert = partial(in_default_country, fields=phones, default=self.spec.country)
+            self.rewrite(parts, convert, fields=self.spec.stored_fields)  # a patch may be of a new field
 
     def _follow_spec(self, manifest: Manifest) -> Manifest:
         """Puts the new spec in force, with every list still matching the people whom it did."""

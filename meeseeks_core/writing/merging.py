@@ -41,18 +41,20 @@ def stack(batches: Sequence[Batch]) -> pl.DataFrame:
     return pl.concat([batch.cells for batch in batches], how="diagonal")
 
 
-def merge(batches: Sequence[Batch], person: Positions, stored: int, spec: Spec, tally: Tally) -> pl.DataFrame:
-    """`person` has an item for each row. The first `stored` rows are from before this transaction."""
+def merge(
+    batches: Sequence[Batch], person: Positions, is_old: NDArray[np.bool_], spec: Spec, tally: Tally
+) -> pl.DataFrame:
+    """`person` has an item for each row, and `is_old` says whether it is from before this transaction."""
     cells, people = stack(batches), int(person.max()) + 1
     whole = np.repeat([batch.whole for batch in batches], [len(batch.cells) for batch in batches])
-    earlier, later = _repeats(person, stored)
+    earlier, later = _repeats(person, np.flatnonzero(~is_old))
     conflicts = np.zeros(len(later), bool)
     merged = {}
     for field in (field for field in spec.stored_fields if field.id in cells.columns):
         column, given = cells[field.id], whole | _given(batches, field.id)
         merged[field.id] = kind_of(field).merge(column, Writes(people, person, given, whole))
-        was_set, is_null = ragged.present(column)[:stored], ~ragged.present(merged[field.id])
-        tally.blanked += int((was_set & is_null[person[:stored]]).sum())
+        was_set, is_null = ragged.present(column)[is_old], ~ragged.present(merged[field.id])
+        tally.blanked += int((was_set & is_null[person[is_old]]).sum())
         if len(later) and field is not ID:
             conflicts |= given[later] & column.gather(later).ne_missing(column.gather(earlier)).to_numpy()
     tally.conflicting += int(conflicts.sum())
@@ -63,8 +65,8 @@ def _given(batches: Sequence[Batch], name: str) -> NDArray[np.bool_]:
     return np.concatenate([batch.given.get(name, np.zeros(len(batch.cells), bool)) for batch in batches])
 
 
-def _repeats(person: Positions, stored: int) -> tuple[Positions, Positions]:
-    """Each pair of this transaction's rows that follow one another for a person."""
-    order = np.argsort(person[stored:], kind="stable") + stored
+def _repeats(person: Positions, rows: Positions) -> tuple[Positions, Positions]:
+    """Each pair of these rows that follow one another for a person."""
+    order = rows[np.argsort(person[rows], kind="stable")]
     same = person[order[1:]] == person[order[:-1]]
     return order[:-1][same], order[1:][same]

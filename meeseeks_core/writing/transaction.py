@@ -6,16 +6,19 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from meeseeks_core.errors import BadInput
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.index import fingerprints
 from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.reading.view import Found
 from meeseeks_core.spec import ID, IdKind, Spec
+from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import together
-from meeseeks_core.writing import building, merging, objects, reshaping, specifying
+from meeseeks_core.writing import building, editing, merging, objects, reshaping, specifying
 from meeseeks_core.writing.batches import Batch, BatchReader, Profiles, chunks, one_column
 from meeseeks_core.writing.draft import Draft
 from meeseeks_core.writing.lists import Action, ListEdit
@@ -35,12 +38,15 @@ class Transaction:
         self._rows = self._weight = 0
         self._tally = Tally()
         self._latest: Fingerprints | None = None  # the people who were last added to the draft
+        self._editor = editing.Editor(draft)
+        self._edited: dict[str, NDArray[np.bool_]] = {}  # the rows written in place, by their part's base
 
     @property
     def spec(self) -> Spec:
         return self._draft.spec
 
     def add_fields(self, fields: specifying.Definitions) -> None:
+        self._editor.store()
         self._draft.spec = specifying.with_fields(self.spec, fields)
 
     def configure(
@@ -84,10 +90,13 @@ class Transaction:
     def delete_others(self) -> int:
         """Deletes everyone whom this transaction has not written."""
         self._flush()
-        others = list(filter(self._draft.is_old, self._draft.parts()))
-        for part in others:
-            self._draft.drop(part)
-        return sum(each.part.live for each in others)
+        draft, deleted = self._draft, 0
+        for part in filter(draft.is_old, draft.parts()):
+            rows = draft.before.run(part.live()).rows()
+            rows = rows[self._are_old(part, rows)]
+            draft.kill(part, rows)
+            deleted += len(rows)
+        return deleted
 
     def change_list(self, name: str, add: Entries = (), remove: Entries = ()) -> None:
         stored = self._draft.before.manifest.list(name)
@@ -100,6 +109,7 @@ class Transaction:
 
     def tally(self) -> Tally:
         self._flush()
+        self._editor.store()
         return replace(self._tally)
 
     def _edit_list(self, list_id: str, match_on: str, action: Action, entries: Entries) -> None:
@@ -155,23 +165,56 @@ class Transaction:
         draft, tally, cells = self._draft, self._tally, merging.stack(batches)
         hashed = fingerprints.hash_keys(IDENTITY.stored_keys(cells[ID.id], self.spec))
         person, people = merging.number_people(hashed)
-        found = sorted(self._find(people), key=lambda each: not draft.is_old(each[0]))
-        updated = sum(len(rows) for part, rows, _ in found if draft.is_old(part))
+        found = self._find(people)
+        updated = sum(int(self._are_old(part, rows).sum()) for part, rows, _ in found)
         created = len(people) - sum(len(rows) for _, rows, _ in found)
         tally.created, tally.updated = tally.created + created, tally.updated + updated
         tally.merged += len(cells) - created - updated
-        needed = [] if all(batch.whole for batch in batches) else found
-        if needed or len(people) < len(cells):
-            stored = draft.before.run(
-                together(part.frame(self.spec.stored_fields, rows) for part, rows, _ in needed)
-            )
-            person = np.concatenate([*(places for _, _, places in needed), person])
-            batches = [*(Batch(frame, {}, whole=True) for frame in stored), *batches]
-            cells = merging.merge(batches, person, updated if needed else 0, self.spec, tally)
-        for part, rows, _ in found:
+        whole = [batch.whole for batch in batches]
+        many = [] if any(whole) else [each for each in found if len(each[1]) >= editing.LEAST_ROWS]
+        few = [each for each in found if any(whole) or len(each[1]) < editing.LEAST_ROWS]
+        given = [field for field in self.spec.stored_fields if field.id in cells.columns]
+        reads = [(each, given) for each in many] + [(each, self.spec.stored_fields) for each in few]
+        reads = [] if all(whole) else reads
+        stored = draft.before.run(
+            together(self._editor.frame(part, fields, rows) for (part, rows, _), fields in reads)
+        )
+        if reads or len(people) < len(cells):
+            cells = self._merged([each for each, _ in reads], stored, batches, person)
+        for part, rows, _ in few:
             draft.kill(part, rows)
-        draft.add(cells)
+        draft.add(self._edit(many, stored, cells) if many else cells)
         self._latest = people
+
+    def _merged(
+        self, found: list[Found], stored: list[pl.DataFrame], batches: list[Batch], person: Positions
+    ) -> pl.DataFrame:
+        return merging.merge(
+            [*(Batch(frame, {}, whole=True) for frame in stored), *batches],
+            np.concatenate([*(places for _, _, places in found), person]),
+            np.concatenate(
+                [*(self._are_old(part, rows) for part, rows, _ in found), np.zeros_like(person, bool)]
+            ),
+            self.spec,
+            self._tally,
+        )
+
+    def _edit(self, found: list[Found], stored: list[pl.DataFrame], cells: pl.DataFrame) -> pl.DataFrame:
+        """Leaves these people in their rows where that is cheaper. Returns everyone who needs a new row."""
+        is_other, moved = np.ones(len(cells), bool), []
+        for (part, rows, places), old in zip(found, stored, strict=False):
+            gone, profiles = self._editor.update(part, rows, old, cells.select(old.columns)[places])
+            self._draft.kill(part, gone)
+            self._edited.setdefault(part.part.base, np.zeros(part.part.rows, bool))[rows] = True
+            is_other[places] = False
+            moved.append(profiles)
+        self._editor.store_if_heavy()
+        return pl.concat([*moved, cells.filter(is_other)], how="diagonal")
+
+    def _are_old(self, part: PartReader, rows: Positions) -> NDArray[np.bool_]:
+        """Whether this transaction has yet to write each of them."""
+        is_old = np.full(len(rows), self._draft.is_old(part))
+        return is_old if (edited := self._edited.get(part.part.base)) is None else is_old & ~edited[rows]
 
     def _find(self, wanted: Fingerprints) -> list[Found]:
         """The part that is being built is waited for only if it may have some of them."""

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import meeseeks_core as mc
-from meeseeks_core.writing import building, lists
+from meeseeks_core.writing import building, editing, lists
 from tests.core.model import Model, fold
 from tests.core.randomness import SPEC, ZONES, Draw
 
@@ -40,6 +40,11 @@ class Twins:
 
     def update(self):
         self.both("update_many", self.profiles(self.draw.choice([2, self.draw.population // 2]), 0.3))
+
+    def update_columns(self):
+        names = self.draw.sample(sorted(self.model.kinds), 2)
+        kinds = {name: self.model.kinds[name] for name in names}
+        self.both("update_many", [self.draw.profile(kinds) for _ in range(self.draw.population)])
 
     def unindex(self):
         self.both("unindex_many", self.draw.some(self.draw.id, self.draw.population // 4))
@@ -151,6 +156,7 @@ def test_nested_queries_agree_with_the_model(connect, seed):
 
 
 STEPS = [Twins.index, Twins.update, Twins.update, Twins.unindex, Twins.compact, Twins.write_rows_back]
+STEPS += [Twins.update_columns] * 3
 STEPS += [Twins.save_list, Twins.change_list, Twins.freeze]
 STEPS += [Twins.add_field, Twins.replace_field, Twins.rename_field, Twins.retype_field]
 
@@ -159,6 +165,7 @@ STEPS += [Twins.add_field, Twins.replace_field, Twins.rename_field, Twins.retype
 def test_every_read_agrees_after_every_change(connect, monkeypatch, seed):
     monkeypatch.setattr(building, "PART_ROWS", (1000, 16)[seed % 2])
     monkeypatch.setattr(lists, "LONG", (lists.LONG, 2, 2)[seed % 3])
+    monkeypatch.setattr(editing, "LEAST_ROWS", (2, 4, editing.LEAST_ROWS)[seed % 3])
     twins = Twins(connect, seed, population=40)
     twins.compare_every_read()
     for step in twins.draw.sample(STEPS, len(STEPS)):

@@ -15,7 +15,7 @@ import polars as pl
 import meeseeks_core as mc
 import meeseeks_core.sources.importing.running  # loaded once, before the forks
 from meeseeks_core.feed import ledger, queue_server
-from meeseeks_core.writing import building
+from meeseeks_core.writing import building, editing
 from tests.faults import timings
 from tests.faults.harness import model
 
@@ -28,6 +28,8 @@ processes.set_forkserver_preload([__name__])
 def hurry(assign=setattr, slack=1):
     timings.shorten(assign, slack)
     assign(building, "PART_ROWS", 120)
+    assign(editing, "LEAST_ROWS", 5)
+    assign(editing, "PATCHED_SHARE", 1)
     assign(ledger, "LEASE_SECONDS", timings.LEASE)
 
 

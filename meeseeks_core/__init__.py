@@ -46,7 +46,8 @@ from meeseeks_core.maintenance.restore import Loaded, WouldOverwrite
 from meeseeks_core.maintenance.traces import ERASED, Traces
 from meeseeks_core.maintenance.whole_file import whole_file
 from meeseeks_core.query import QueryLike, as_query
-from meeseeks_core.query.objects import audience, everyone, field, in_list, split_groups
+from meeseeks_core.query.derived import Computed, Formula, Function, InRank, InSequence, Step
+from meeseeks_core.query.objects import audience, computed, everyone, field, in_list, sequence, split_groups
 from meeseeks_core.query.parsing import QuerySyntaxError
 from meeseeks_core.query.tree import (
     And,
@@ -61,6 +62,7 @@ from meeseeks_core.query.tree import (
     Op,
     Or,
     Query,
+    Reference,
     SharesAddress,
     Test,
     Wrapper,
@@ -85,6 +87,7 @@ __all__ = [
     "BadInput",
     "Bin",
     "CheckReport",
+    "Computed",
     "Condition",
     "DataDamaged",
     "DataMissing",
@@ -98,9 +101,13 @@ __all__ = [
     "FeedWatcher",
     "Field",
     "Format",
+    "Formula",
+    "Function",
     "Group",
     "InAudience",
     "InList",
+    "InRank",
+    "InSequence",
     "InSplit",
     "Kind",
     "Lift",
@@ -121,6 +128,7 @@ __all__ = [
     "QueryLike",
     "QuerySyntaxError",
     "Queues",
+    "Reference",
     "RetypePreview",
     "Sample",
     "ShardRefused",
@@ -130,6 +138,7 @@ __all__ = [
     "Snapshot",
     "SnapshotExpired",
     "Spec",
+    "Step",
     "StorageError",
     "Store",
     "Tally",
@@ -152,6 +161,7 @@ __all__ = [
     "as_seed",
     "as_text",
     "audience",
+    "computed",
     "connect",
     "draw_seed",
     "email_keys",
@@ -170,6 +180,7 @@ __all__ = [
     "probe_shard",
     "public_address",
     "rewrite_files_at",
+    "sequence",
     "split_groups",
     "whole_file",
     "write_csv",

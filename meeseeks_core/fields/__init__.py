@@ -8,6 +8,7 @@ from meeseeks_core.fields.email import Email
 from meeseeks_core.fields.events import Events
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.fields.key import KeyKind
+from meeseeks_core.fields.location import Location
 from meeseeks_core.fields.number import Number
 from meeseeks_core.fields.phone import Phone
 from meeseeks_core.fields.tags import Tags
@@ -15,7 +16,8 @@ from meeseeks_core.fields.text import Text
 from meeseeks_core.spec import ID, Field
 
 KINDS: dict[str, Kind] = {
-    kind.name: kind for kind in (Category(), Tags(), Number(), Date(), Events(), Email(), Phone(), Text())
+    kind.name: kind
+    for kind in (Category(), Tags(), Number(), Date(), Events(), Email(), Phone(), Text(), Location())
 }
 
 

@@ -41,6 +41,9 @@ _WORDS = {
     "within": "within N days",
     "ago": "more than N days ago",
     "next": "in the next N days",
+    "anniversary_within": "anniversary",
+    "anniversary_next": "anniversary",
+    "near": "within N km of",
 }
 
 

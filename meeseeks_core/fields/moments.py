@@ -7,6 +7,7 @@ dataset's time zone, and is moved when that changes, so that it stays the same d
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -19,7 +20,8 @@ from meeseeks_core.query.tree import Op, Test
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.metadata import Key
 
-OPS: frozenset[Op] = frozenset({"in", "<", "<=", ">", ">=", "between", "within", "ago", "next"})
+ANNIVERSARIES: frozenset[Op] = frozenset({"anniversary_within", "anniversary_next"})
+OPS: frozenset[Op] = ANNIVERSARIES | {"in", "<", "<=", ">", ">=", "between", "within", "ago", "next"}
 _HAS_DAYS, _HAS_INSTANTS = Key[bool]("days"), Key[bool]("instants")
 
 SECOND = 2_000_000
@@ -137,6 +139,10 @@ def intervals(test: Test, context: Context) -> Intervals:
             else (moment, moment + 2)
         )
 
+    if test.op in ANNIVERSARIES:
+        days = whole_number(test.values[0], context)
+        first = today.toordinal() if test.op == "anniversary_next" else today.toordinal() + 1 - days
+        return _with_anniversary(first, first + days, zone)
     if test.op not in ("within", "ago", "next"):
         return intervals_of(test, span, END)
     if test.unit != "days":
@@ -149,6 +155,20 @@ def intervals(test: Test, context: Context) -> Intervals:
         "next": (start_of(today, zone), start_of(today, zone, later_by=days)),
     }
     return Intervals.of([choices[test.op]])
+
+
+@lru_cache(maxsize=64)
+def _with_anniversary(first: int, end: int, zone: ZoneInfo) -> Intervals:
+    """The days that lie some whole years before those from one ordinal up to another."""
+    days = [date.fromordinal(min(max(each, 1), date.max.toordinal())) for each in (first, end)]
+
+    def before(day: date, years: int) -> int:
+        """Counting on from the month's first day puts 29 February with the 28th where a year lacks it."""
+        if day.year <= years:
+            return -END
+        return start_of(date(day.year - years, day.month, 1), zone, later_by=day.day - 1)
+
+    return Intervals.of((before(days[0], years), before(days[1], years)) for years in range(1, days[1].year))
 
 
 def _rolling(test: Test, context: Context) -> Intervals:

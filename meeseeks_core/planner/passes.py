@@ -78,4 +78,6 @@ def _bound(leaf: Query, planning: Planning) -> Query:
         return Listed(stored.match_on, stored.pieces)
     if isinstance(leaf, InAudience):
         raise UnknownAudience(leaf.name)
+    if leaf.inside:
+        raise QueryError(f"`{leaf}` cannot be counted.")
     return leaf

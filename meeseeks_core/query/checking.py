@@ -1,5 +1,6 @@
 """What every query must satisfy, whatever its form and whichever dataset it is for."""
 
+import re
 from collections.abc import Collection
 from numbers import Real
 from typing import get_args
@@ -7,6 +8,7 @@ from typing import get_args
 from meeseeks_core import limits
 from meeseeks_core.common.scalars import as_seed
 from meeseeks_core.errors import LimitExceeded, QueryError
+from meeseeks_core.query.derived import OF_A_PROPERTY, Computed, Formula, Function, InRank, InSequence, Step
 from meeseeks_core.query.tree import (
     Condition,
     Everyone,
@@ -27,10 +29,12 @@ from meeseeks_core.query.tree import (
 OPS = get_args(Op)
 NUMBER_OPS = ("in", "<", "<=", ">", ">=", "between")
 RELATIVE_OPS = ("within", "ago", "next")
-DATE_OPS = (*NUMBER_OPS, *RELATIVE_OPS)
+DATE_OPS = (*NUMBER_OPS, *RELATIVE_OPS, "anniversary_within", "anniversary_next")
 TIMES_OPS = ("in", ">=", "<=")
 CHOICE_OPS = ("in", "all", "contains", "starts")
-VALUES_TAKEN = {"set": 0, "valid": 0, "between": 2}
+VALUES_TAKEN = {"set": 0, "valid": 0, "between": 2, "near": 4}
+RANK_SIZE = re.compile(r"[0-9]{1,15}")
+RANK_PERCENT = re.compile(r"[0-9]{1,3}(\.[0-9]{1,15})?")
 
 
 class QueryTooLarge(LimitExceeded, QueryError):
@@ -46,7 +50,7 @@ def checked(query: Query) -> Query:
         below: list[Query] = []
         for clause in level:
             characters += _check_clause(clause)
-            inside = clause.children
+            inside = clause.inside
             if isinstance(clause, Condition) and clause.where is not None:
                 wheres += (inside := (clause.where,))
             clauses += len(inside)
@@ -95,7 +99,55 @@ def _check_clause(clause: object) -> int:
             if not (are_numbers and 0 <= clause.start <= clause.end <= 1):
                 raise QueryError("A split's group runs from one number to a higher one, both from 0 to 1.")
             return 0
+        case Computed():
+            return _check_formula(clause.formula) + _check_test(clause.test, OPS)
+        case InRank():
+            return _check_rank(clause)
+        case InSequence():
+            return _check_steps(clause.steps)
     raise not_a_clause(clause)
+
+
+def _check_formula(formula: Formula) -> int:
+    if not isinstance(formula, Formula) or formula.function not in get_args(Function):
+        raise QueryError(f"A computed value is one of: {', '.join(get_args(Function))}.")
+    _check_chosen_events(formula.events, f"{formula.function}(...)")
+    if (formula.function in OF_A_PROPERTY) != (formula.property is not None):
+        raise QueryError(
+            "distinct and commonest, and no others, name a property, as in distinct(orders, value)."
+        )
+    return 0 if formula.property is None else _characters((formula.property,))
+
+
+def _check_rank(rank: InRank) -> int:
+    if rank.end not in ("top", "bottom") or not isinstance(rank.percent, bool):
+        raise QueryError('A rank\'s end is "top" or "bottom", and "percent" is true or false.')
+    is_number = isinstance(rank.size, str) and (RANK_PERCENT if rank.percent else RANK_SIZE).fullmatch(
+        rank.size
+    )
+    if not is_number or (rank.percent and float(rank.size) > 100):
+        raise QueryError("A rank takes a whole number of people, or a percentage from 0 to 100.")
+    return 0 if isinstance(rank.by, str) else _check_formula(rank.by)
+
+
+def _check_steps(steps: tuple[Step, ...]) -> int:
+    if not (isinstance(steps, tuple) and steps and all(isinstance(step, Step) for step in steps)):
+        raise QueryError("A sequence takes a tuple of one or more steps.")
+    limits.enforce(len(steps), limits.SEQUENCE_STEPS, "steps in a sequence")
+    if steps[0] != Step(steps[0].events):
+        raise QueryError('The first step of a sequence has no "not", "in" or "with same".')
+    if any(step.negated is not False for step in steps[:-1]) or not isinstance(steps[-1].negated, bool):
+        raise QueryError('Only the last step of a sequence can be "then not".')
+    for step in steps:
+        _check_chosen_events(step.events, "A step")
+    gaps = sum(_check_test(step.gap, ["within"]) for step in steps if step.gap is not None)
+    return gaps + _characters(tuple(step.same for step in steps if step.same is not None))
+
+
+def _check_chosen_events(events: Condition, taker: str) -> None:
+    is_plain = isinstance(events, Condition) and not (events.moment or events.times or events.total)
+    if not is_plain or getattr(events.test, "op", None) not in ("in", "contains", "starts", "set"):
+        raise QueryError(f"{taker} takes an events field, with at most some values, a where and a window.")
 
 
 def _check_where(where: Query) -> None:
@@ -130,6 +182,8 @@ def _check_test(test: Test, ops: Collection[str]) -> int:
         limits.enforce(len(test.values), limits.CLAUSE_VALUES, "values in one clause")
     elif len(test.values) != (taken := VALUES_TAKEN.get(test.op, 1)):
         raise QueryError(f'The test "{test.op}" takes {taken} value(s), not {len(test.values)}.')
+    elif test.op == "near" and test.values[1] not in ("km", "miles"):
+        raise QueryError('A distance is in "km" or "miles".')
     return _characters(test.values)
 
 

@@ -5,6 +5,9 @@ and nearly any can be a field.
 """
 
 import re
+from typing import get_args
+
+from meeseeks_core.query.derived import Function
 
 LETTER = r'[^\s(),"=!<>`]'
 WORD = rf"{LETTER}++"
@@ -26,10 +29,20 @@ RULES = r"""
     | subject test qualifier*                          -> condition
     | subject where qualifier*                         -> any_event
     | subject negated qualifier*                       -> negated_condition
+    | RANK _BY subject (_AMONG _OPEN any_of _CLOSE)?   -> in_rank
+    | _SEQUENCE events _CLOSE step*                    -> in_sequence
 
-subject: NAME | MOMENT NAME _CLOSE
+subject: NAME | formula
+formula: FUNCTION events (_COMMA NAME)? _CLOSE
+events: NAME (chosen qualifier*)?
+    | NAME (events_window | where) qualifier*
+events_window: period                                  -> window
+step: _THEN NO? _OPEN events _CLOSE tie*
+tie: _IN value UNIT                                    -> gap
+    | _WITH _SAME NAME                                 -> same
 
-?test: date_test | worded
+?test: chosen | period | place
+?chosen: equality | worded
     | _HAS _ANY _OF? choice                            -> is_in
     | _HAS _ALL _OF? choice                            -> has_all
     | _IS state
@@ -38,21 +51,25 @@ subject: NAME | MOMENT NAME _CLOSE
     | _DOES _NOT _CONTAIN some                         -> contains
     | _DOES _NOT _START _WITH some                     -> starts
     | _IS _NOT state
-    | _NOT (date_test | worded)
+    | _NOT (date_test | worded | place)
 worded: _CONTAINS some                                 -> contains
     | _STARTS _WITH some                               -> starts
 state: _SET                                            -> is_set
     | _VALID                                           -> is_valid
-number_test: _EQUALS value                             -> is_in
+?number_test: equality | range
+?date_test: equality | period
+equality: _EQUALS value                                -> is_in
     | _IN choice                                       -> is_in
-    | COMPARISON value                                 -> comparison
+range: COMPARISON value                                -> comparison
     | _BETWEEN value _AND value                        -> between
-?date_test: number_test
+?period: range
     | _ON some                                         -> is_in
     | (BEFORE | AFTER | SINCE | UNTIL) value           -> comparison
     | (_WITHIN | _IN _THE _LAST) value UNIT            -> within
     | _IN _THE _NEXT value UNIT                        -> upcoming
     | _MORE _THAN value UNIT _AGO                      -> ago
+    | _ANNIVERSARY period                              -> anniversary
+place: _WITHIN value LENGTH _OF choice
 
 qualifier: date_test                                   -> window
     | (_AT (LEAST | MOST) | EXACTLY) value _TIMES      -> times
@@ -71,7 +88,12 @@ SIGNS = {
     "NAME": NAME,
     "VALUE": VALUE,
     "VALUES": VALUES,
-    "MOMENT": r"(?:first|last)\s*+\(",
+    "FUNCTION": rf"(?:{'|'.join(get_args(Function))})\s*+\(",
+    "RANK": r"(?:top|bottom)\s++[0-9.]++\s*+%?",
+    "LENGTH": rf"(?:km|miles?)(?!{LETTER})",
+    "NO": rf"not(?!{LETTER})",
+    "_SEQUENCE": r"sequence\s*+\(",
+    "_COMMA": ",",
     "UNIT": rf"(?:day|hour|minute)s?(?!{LETTER})",
     "COMPARISON": r"<(?!>)=?|>=?",
     "_SPLIT": r"split\s*+\(",

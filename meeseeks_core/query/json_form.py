@@ -4,9 +4,10 @@ import json
 from reprlib import repr as short_repr
 from typing import Any
 
-from meeseeks_core.common.scalars import as_seed, as_texts
+from meeseeks_core.common.scalars import as_seed, as_text, as_texts
 from meeseeks_core.errors import QueryError
 from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length, too_deep
+from meeseeks_core.query.derived import Computed, Formula, InRank, InSequence, Step
 from meeseeks_core.query.tree import (
     And,
     Condition,
@@ -74,7 +75,27 @@ def _written(query: Query) -> dict[str, Any]:
             qualifiers = {key: _written_test(test) for key in QUALIFIERS if (test := getattr(query, key))}
             where = {} if query.where is None else {"where": _written(query.where)}
             return {"field": query.field, **moment, **_written_test(query.test), **where, **qualifiers}
+        case Computed():
+            return {"computed": _written_formula(query.formula), **_written_test(query.test)}
+        case InRank(end, size, by, percent, among):
+            rank = {"end": end, "size": size, "by": by if isinstance(by, str) else _written_formula(by)}
+            return {"rank": rank | _given(percent=percent, among=None if among is None else _written(among))}
+        case InSequence():
+            return {"sequence": list(map(_written_step, query.steps))}
     return {"everyone": True}
+
+
+def _written_formula(formula: Formula) -> dict[str, Any]:
+    return _given(function=formula.function, events=_written(formula.events), property=formula.property)
+
+
+def _written_step(step: Step) -> dict[str, Any]:
+    gap = step.gap and _written_test(step.gap)
+    return _given(events=_written(step.events), gap=gap, same=step.same, negated=step.negated)
+
+
+def _given(**entries: object) -> dict[str, Any]:
+    return {key: value for key, value in entries.items() if value is not None and value is not False}
 
 
 def _written_test(test: Test) -> dict[str, Any]:
@@ -94,6 +115,9 @@ class _Reader:
         if isinstance(node, dict) and "field" in node:
             where = None if node.get("where") is None else self.clause(node["where"], depth + 1)
             return _condition(**{str(key): value for key, value in node.items()} | {"where": where})
+        if isinstance(node, dict) and "computed" in node:
+            test = _test({key: value for key, value in node.items() if key != "computed"})
+            return Computed(self._formula(node["computed"], depth), test)
         match list(node.items()) if isinstance(node, dict) else None:
             case [(key, list(clauses))] if key in GROUPS:
                 return GROUPS[key](tuple([self.clause(each, depth + 1) for each in clauses]))
@@ -101,13 +125,42 @@ class _Reader:
                 return WRAPPERS[key](self.clause(clause, depth + 1))
             case [(key, str(name))] if key in NAMED:
                 return NAMED[key](name)
+            case [("sequence", list(steps))]:
+                return InSequence(tuple([self._step(each, depth) for each in steps]))
+            case [("rank", rank)]:
+                return self._rank(rank, depth)
             case [("everyone", True)]:
                 return Everyone()
             case [("split", {"seed": seed, "start": start, "end": end, **others})]:
                 if not others and {type(start), type(end)} <= {int, float}:
                     return InSplit(as_seed(seed), start, end)
-        keys = ", ".join(["field", *KEYS.values(), "split", "everyone"])
+        keys = ", ".join(["field", *KEYS.values(), "computed", "rank", "sequence", "split", "everyone"])
         raise QueryError(f"{short_repr(node)} is not a clause. A clause is an object with one of: {keys}.")
+
+    def _formula(self, node: object, depth: int) -> Formula:
+        entries = _entries(node, "computed value", ("function", "events"), ("property",))
+        entries["events"] = self.clause(entries["events"], depth + 1)
+        return Formula(**entries)
+
+    def _step(self, node: object, depth: int) -> Step:
+        entries = _entries(node, "step", ("events",), ("gap", "same", "negated"))
+        entries["events"] = self.clause(entries["events"], depth + 1)
+        entries["gap"] = _test(entries["gap"]) if "gap" in entries else None
+        return Step(**entries)
+
+    def _rank(self, node: object, depth: int) -> InRank:
+        entries = _entries(node, "rank", ("end", "size", "by"), ("percent", "among"))
+        by = entries["by"] if isinstance(entries["by"], str) else self._formula(entries["by"], depth)
+        among = self.clause(entries["among"], depth + 1) if "among" in entries else None
+        return InRank(entries["end"], as_text(entries["size"]), by, entries.get("percent", False), among)
+
+
+def _entries(node: object, noun: str, needed: tuple[str, ...], optional: tuple[str, ...]) -> dict[str, Any]:
+    entries = {key: each for key, each in node.items() if each is not None} if isinstance(node, dict) else {}
+    if not set(needed) <= entries.keys() <= {*needed, *optional}:
+        keys = f"{', '.join(needed)}, and may have {', '.join(optional)}"
+        raise QueryError(f"{short_repr(node)} is not a {noun}. A {noun} has {keys}.")
+    return entries
 
 
 def _condition(field: Any, where: Query | None, moment: Any = None, **rest: Any) -> Condition:

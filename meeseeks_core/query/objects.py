@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from numbers import Real
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
 from meeseeks_core import limits
-from meeseeks_core.common.scalars import as_seed, as_texts
+from meeseeks_core.common.scalars import as_seed, as_text, as_texts
 from meeseeks_core.errors import BadInput, QueryError
+from meeseeks_core.query.derived import Formula, Function, InRank, InSequence, Step, as_events, tested
 from meeseeks_core.query.tree import (
     And,
     Condition,
@@ -25,75 +27,103 @@ from meeseeks_core.query.tree import (
     Unit,
 )
 
+Tested = TypeVar("Tested", bound=Query)
 
-@dataclass(frozen=True, eq=False)
-class Subject:
-    """A field that awaits its test. Values are given one by one, or as a collection."""
 
-    name: str
-    moment: Literal["first", "last"] | None = None
+class Testable(ABC, Generic[Tested]):
+    """Something that awaits its test. Values are given one by one, or as a collection."""
 
-    def any_of(self, *values: object) -> Condition:
+    def any_of(self, *values: object) -> Tested:
         return self._tested("in", *values)
 
-    def all_of(self, *values: object) -> Condition:
+    def all_of(self, *values: object) -> Tested:
         return self._tested("all", *values)
 
     def none_of(self, *values: object) -> Query:
         return ~self.any_of(*values)
 
-    def contains(self, *texts: object) -> Condition:
+    def contains(self, *texts: object) -> Tested:
         return self._tested("contains", *texts)
 
-    def starts_with(self, *texts: object) -> Condition:
+    def starts_with(self, *texts: object) -> Tested:
         return self._tested("starts", *texts)
 
-    def is_set(self) -> Condition:
+    def is_set(self) -> Tested:
         return self._tested("set")
 
     def is_not_set(self) -> Query:
         return ~self.is_set()
 
-    def where(self, where: Query | str) -> Condition:
-        """Any event with a line that passes a test of its properties, `value` and `amount`."""
-        return self.is_set().matching(where)
-
-    def is_valid(self) -> Condition:
+    def is_valid(self) -> Tested:
         return self._tested("valid")
 
-    def __eq__(self, value: object) -> Condition:  # type: ignore[override]
+    def __eq__(self, value: object) -> Tested:  # type: ignore[override]
         return self.any_of(value)
 
     def __ne__(self, value: object) -> Query:  # type: ignore[override]
         return self.none_of(value)
 
-    def __lt__(self, value: object) -> Condition:
+    def __lt__(self, value: object) -> Tested:
         return self._tested("<", value)
 
-    def __le__(self, value: object) -> Condition:
+    def __le__(self, value: object) -> Tested:
         return self._tested("<=", value)
 
-    def __gt__(self, value: object) -> Condition:
+    def __gt__(self, value: object) -> Tested:
         return self._tested(">", value)
 
-    def __ge__(self, value: object) -> Condition:
+    def __ge__(self, value: object) -> Tested:
         return self._tested(">=", value)
 
     on, before, after = any_of, __lt__, __gt__
 
-    def between(self, low: object, high: object) -> Condition:
+    def between(self, low: object, high: object) -> Tested:
         return self._tested("between", low, high)
 
-    def within(self, days: int, unit: Unit = "days") -> Condition:
+    def within(self, days: int, unit: Unit = "days") -> Tested:
         """Today, or one of the `days` - 1 days before it. Hours and minutes roll from now."""
         return self._tested("within", days, unit=unit)
 
-    def older_than(self, days: int, unit: Unit = "days") -> Condition:
+    def older_than(self, days: int, unit: Unit = "days") -> Tested:
         """More than `days` days ago: any day before those of `within`."""
         return self._tested("ago", days, unit=unit)
 
-    def in_next(self, days: int, unit: Unit = "days") -> Condition:
+    def in_next(self, days: int, unit: Unit = "days") -> Tested:
         return self._tested("next", days, unit=unit)
+
+    def anniversary_within(self, days: int) -> Tested:
+        return self._tested("anniversary_within", days)
+
+    def anniversary_in_next(self, days: int) -> Tested:
+        return self._tested("anniversary_next", days)
+
+    def near(
+        self, place: tuple[float, float], distance: float, unit: Literal["km", "miles"] = "km"
+    ) -> Tested:
+        """`place` is a latitude and a longitude."""
+        return self._tested("near", distance, unit, place)
+
+    def top(self, size: float, *, percent: bool = False, among: Query | None = None) -> InRank:
+        return InRank("top", as_text(size), self._ranked(), percent, among)
+
+    def bottom(self, size: float, *, percent: bool = False, among: Query | None = None) -> InRank:
+        return InRank("bottom", as_text(size), self._ranked(), percent, among)
+
+    @abstractmethod
+    def _tested(self, op: Op, *values: object, unit: Unit = "days") -> Tested: ...
+
+    @abstractmethod
+    def _ranked(self) -> str | Formula: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Subject(Testable[Condition]):
+    name: str
+    moment: Literal["first", "last"] | None = None
+
+    def where(self, where: Query | str) -> Condition:
+        """Any event with a line that passes a test of its properties, `value` and `amount`."""
+        return self.is_set().matching(where)
 
     def first(self) -> Subject:
         """The time of the first event, as a date."""
@@ -105,6 +135,30 @@ class Subject:
 
     def _tested(self, op: Op, *values: object, unit: Unit = "days") -> Condition:
         return Condition(self.name, Test.of(op, *values, unit=unit), self.moment)
+
+    def _ranked(self) -> str | Formula:
+        return Formula(self.moment, as_events(self.name)) if self.moment else self.name
+
+
+@dataclass(frozen=True, eq=False)
+class ComputedSubject(Testable[Query]):
+    formula: Formula
+
+    def _tested(self, op: Op, *values: object, unit: Unit = "days") -> Query:
+        return tested(self.formula, Test.of(op, *values, unit=unit))
+
+    def _ranked(self) -> Formula:
+        return self.formula
+
+
+def computed(function: Function, events: Condition | str, property: str | None = None) -> ComputedSubject:
+    """`events` is a field's name, or a condition on it."""
+    return ComputedSubject(Formula(function, as_events(events), property))
+
+
+def sequence(events: Condition | str) -> InSequence:
+    """Its first step. `then` and `then_not` add the others."""
+    return InSequence((Step(as_events(events)),))
 
 
 def field(name: str) -> Subject:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from meeseeks_core import limits
 from meeseeks_core.errors import QueryError
 from meeseeks_core.query import grammar
 from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length
+from meeseeks_core.query.derived import Computed, Formula, InRank, InSequence, Step, tested
 from meeseeks_core.query.tree import (
     And,
     Condition,
@@ -28,7 +30,7 @@ from meeseeks_core.query.tree import (
 )
 
 LONGEST_REMEMBERED = 4_000
-CLAUSE_STARTS = {"NAME", "_NOT", "_OPEN", "_EVERYONE", "_LIST", "_AUDIENCE", "_SPLIT"}
+CLAUSE_STARTS = {"NAME", "_NOT", "_OPEN", "_EVERYONE", "_LIST", "_AUDIENCE", "_SPLIT", "_THEN"}
 OPS: dict[str, Op] = {
     **{"<": "<", "<=": "<=", ">": ">", ">=": ">="},
     **{"BEFORE": "<", "UNTIL": "<=", "AFTER": ">", "SINCE": ">="},
@@ -39,14 +41,17 @@ UNITS: dict[str, Unit] = {"d": "days", "h": "hours", "m": "minutes"}
 EXPECTATIONS = {
     "_EVERYONE": "a condition, such as plan = gold",
     "NAME": "a field",
+    "FUNCTION": "a computed value, such as total(orders within 365 days)",
     "VALUES": 'a value or ")"',
     "VALUE": "a value",
     "_IS": "a test, such as =, in, contains, between or is set",
     "_OR": '"and" or "or" (a value with spaces goes in double quotes)',
     "_OPEN_CHOICE": "values in brackets, such as (a, b)",
+    "_OPEN": '"("',
     "_CLOSE": '")"',
     "_EQUALS": "a test, such as =, > or between",
     "$END": "the end of the query",
+    "LENGTH": '"days", "hours", "minutes", "km" or "miles"',
     "UNIT": '"days", "hours" or "minutes"',
 }
 A_VALUE = re.compile(grammar.VALUE)
@@ -71,17 +76,29 @@ def parse(text: str) -> Query:
     return _parse_remembering(text) if len(text) <= LONGEST_REMEMBERED else _parse(text)
 
 
+def parse_formula(text: str) -> Formula:
+    if not isinstance(text, str):
+        raise QueryError(f"A formula's text is a str, not {type(text).__name__}.")
+    formula: Formula = _read(text, "formula")
+    checked(Computed(formula, Test("set")))
+    return formula
+
+
 def _parse(text: str) -> Query:
+    return checked(_read(text, "start"))
+
+
+def _read(text: str, start: str) -> Any:
     enforce_length(len(text))
     _refuse_deep_nesting(text)
-    parser = _parser().parse_interactive(text)
+    parser = _parser().parse_interactive(text, start)
     seen: Counter[str] = Counter()
     try:
         for token in parser.iter_parse():
             if token.type in CLAUSE_STARTS:
                 seen[token.type] += 1
                 enforce_clauses(seen[token.type])
-        return checked(parser.feed_eof())  # type: ignore[no-untyped-call]
+        return parser.feed_eof()  # type: ignore[no-untyped-call]
     except UnexpectedToken as error:
         at_end = error.token.type == "$END"
         raise _syntax_error(text, len(text) if at_end else error.token.start_pos, error.expected) from None
@@ -94,7 +111,7 @@ _parse_remembering = lru_cache(maxsize=512)(_parse)
 
 @cache
 def _parser() -> Lark:
-    return Lark(grammar.grammar(), parser="lalr", transformer=_TreeBuilder())
+    return Lark(grammar.grammar(), parser="lalr", start=["start", "formula"], transformer=_TreeBuilder())
 
 
 def _refuse_deep_nesting(text: str) -> None:
@@ -130,7 +147,7 @@ def _unit(token: Token) -> Unit:
 
 
 Values = tuple[str, ...]
-Subject = dict[str, Any]
+Subject = str | Formula
 Qualifier = tuple[str, Test | Query]
 
 
@@ -167,7 +184,12 @@ class _TreeBuilder(Transformer[Token, Query]):
         narrowed: dict[str, Any] = dict(qualifiers)
         if len(narrowed) < len(qualifiers):
             raise QueryError("A condition takes at most one window, number of times, total and where.")
-        return Condition(test=test, **subject, **narrowed)
+        if isinstance(subject, str):
+            return Condition(subject, test, **narrowed)
+        if narrowed:
+            about = f"{subject.function}(...) is one value: it takes no window, times or total after it."
+            raise QueryError(f"{about} A window or a where goes inside its brackets.")
+        return tested(subject, test)
 
     def any_event(self, subject: Subject, *qualifiers: Qualifier) -> Query:
         return self.condition(subject, Test("set"), *qualifiers)
@@ -175,9 +197,47 @@ class _TreeBuilder(Transformer[Token, Query]):
     def negated_condition(self, subject: Subject, test: Test, *qualifiers: Qualifier) -> Query:
         return Not(self.condition(subject, test, *qualifiers))
 
-    def subject(self, *tokens: Token) -> Subject:
-        moment = None if len(tokens) == 1 else "first" if tokens[0][0] in "fF" else "last"
-        return {"field": _unquoted(tokens[-1], "`"), "moment": moment}
+    def subject(self, subject: Token | Formula) -> Subject:
+        return subject if isinstance(subject, Formula) else _unquoted(subject, "`")
+
+    def formula(self, opening: Token, events: Condition, name: Token | None = None) -> Formula:
+        function: Any = opening[:-1].strip().lower()
+        return Formula(function, events, name and _unquoted(name, "`"))
+
+    def events(self, name: Token, *rest: Any) -> Query:
+        has_test = rest and isinstance(rest[0], Test)
+        return (self.condition if has_test else self.any_event)(_unquoted(name, "`"), *rest)
+
+    def in_rank(self, opening: Token, by: Subject, among: Query | None = None) -> Query:
+        end: Any
+        end, size = opening.lower().removesuffix("%").split()
+        return InRank(end, size, by, opening.endswith("%"), among)
+
+    def in_sequence(self, first: Condition, *steps: Step) -> Query:
+        return InSequence((Step(first), *steps))
+
+    def step(self, *parts: Any) -> Step:
+        negated = isinstance(parts[0], Token)
+        events, *ties = parts[negated:]
+        if len(dict(ties)) < len(ties):
+            raise QueryError('A step takes at most one "in" and one "with same".')
+        return Step(events, negated=negated, **dict(ties))
+
+    def gap(self, number: Values, unit: Token) -> Qualifier:
+        return "gap", self.within(number, unit)
+
+    def same(self, name: Token) -> tuple[str, str]:
+        return "same", _unquoted(name, "`")
+
+    def anniversary(self, test: Test) -> Test:
+        if test.op not in ("within", "next") or test.unit != "days":
+            raise QueryError('An anniversary is "within N days" or "in the next N days".')
+        return replace(test, op="anniversary_next" if test.op == "next" else "anniversary_within")
+
+    def place(self, distance: Values, length: Token, point: Values) -> Test:
+        if len(point) != 2:
+            raise QueryError("A place is a latitude and a longitude, such as (52.52, 13.405).")
+        return Test("near", (*distance, "km" if length.lower() == "km" else "miles", *point))
 
     def is_in(self, values: Values) -> Test:
         return Test("in", values)

@@ -4,6 +4,7 @@ import re
 
 from meeseeks_core.query import grammar
 from meeseeks_core.query.checking import checked
+from meeseeks_core.query.derived import Computed, Formula, InRank, InSequence, Step
 from meeseeks_core.query.tree import (
     And,
     Condition,
@@ -35,6 +36,9 @@ TESTS = {
     "within": "within {0} {unit}",
     "ago": "more than {0} {unit} ago",
     "next": "in the next {0} {unit}",
+    "anniversary_within": "anniversary within {0} days",
+    "anniversary_next": "anniversary in the next {0} days",
+    "near": "within {0} {1} of ({2}, {3})",
 }
 NEGATED = {
     "=": "!= {0}",
@@ -62,6 +66,10 @@ def to_text(query: Query) -> str:
     return "everyone" if active is None else _clause(active)
 
 
+def formula_text(formula: Formula) -> str:
+    return to_text(Computed(formula, Test("set"))).removesuffix(" is set")
+
+
 def _clause(query: Query, bracketed: type[Group] | tuple[()] = ()) -> str:
     match query:
         case Group(clauses=(only,)):
@@ -74,10 +82,19 @@ def _clause(query: Query, bracketed: type[Group] | tuple[()] = ()) -> str:
             return " or ".join([_clause(each, Group) for each in clauses])
         case Not(clause=Condition(is_qualified=False) as inner) if inner.test.op in NEGATED:
             return _condition(inner, NEGATED)
+        case Not(clause=Computed(formula, test)) if test.op in NEGATED:
+            return f"{_formula(formula)} {_test(test, NEGATED)}"
         case Not(clause=inner):
             return f"not {_clause(inner, Group)}"
         case Condition():
             return _condition(query, TESTS)
+        case Computed(formula, test):
+            return f"{_formula(formula)} {_test(test, TESTS)}"
+        case InRank(end, size, by, percent, among):
+            rank = f"{end} {size}{'%' * percent} by {_name(by) if isinstance(by, str) else _formula(by)}"
+            return rank if among is None else f"{rank} among ({_clause(among)})"
+        case InSequence(steps):
+            return "sequence " + " then ".join(map(_step, steps))
         case SharesAddress(inner, format):  # this and the next are for people to read, and do not parse
             return f"<sharing a {format} address with {_clause(inner, Group)}>"
         case InList(name, anywhere=True):
@@ -91,11 +108,28 @@ def _clause(query: Query, bracketed: type[Group] | tuple[()] = ()) -> str:
     return "everyone"
 
 
-def _condition(condition: Condition, wordings: dict[str, str]) -> str:
-    name = condition.field if BARE_NAME.fullmatch(condition.field) else _quoted(condition.field, "`")
+def _formula(formula: Formula) -> str:
+    events = _condition(formula.events, TESTS, is_set_implied=True)
+    return f"{formula.function}({events}{'' if formula.property is None else ', ' + _name(formula.property)})"
+
+
+def _step(step: Step) -> str:
+    gap = "" if step.gap is None else _test(step.gap, {"within": " in {0} {unit}"})
+    same = "" if step.same is None else f" with same {_name(step.same)}"
+    return f"{'not ' * step.negated}({_condition(step.events, TESTS)}){gap}{same}"
+
+
+def _name(name: str) -> str:
+    return name if BARE_NAME.fullmatch(name) else _quoted(name, "`")
+
+
+def _condition(condition: Condition, wordings: dict[str, str], is_set_implied: bool = False) -> str:
+    name = _name(condition.field)
     subject = f"{condition.moment}({name})" if condition.moment else name
     where = [] if condition.where is None else [f"where ({_clause(condition.where)})"]
-    test = [] if where and condition.test.op == "set" else [_test(condition.test, wordings)]
+    test = (
+        [] if (where or is_set_implied) and condition.test.op == "set" else [_test(condition.test, wordings)]
+    )
     qualifiers = (condition.window, WINDOWS), (condition.times, TIMES), (condition.total, TOTALS)
     return " ".join([subject, *test, *where, *(_test(each, words) for each, words in qualifiers if each)])
 
@@ -104,7 +138,7 @@ def _test(test: Test, wordings: dict[str, str]) -> str:
     values = [value if BARE_VALUE.fullmatch(value) else _quoted(value, '"') for value in test.values]
     choice, lone = f"({', '.join(values)})", len(values) == 1
     wording = wordings["=" if lone and test.op == "in" else test.op]
-    return wording.format(*values[:2], choice=choice, some=values[0] if lone else choice, unit=test.unit)
+    return wording.format(*values[:4], choice=choice, some=values[0] if lone else choice, unit=test.unit)
 
 
 def _quoted(text: str, quote: str) -> str:

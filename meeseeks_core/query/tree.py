@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from meeseeks_core.common.scalars import as_texts
 from meeseeks_core.errors import QueryError
@@ -25,8 +25,16 @@ Op = Literal[
     "within",  # in the last N days
     "ago",  # more than N days ago
     "next",  # in the next N days
+    "anniversary_within",
+    "anniversary_next",
+    "near",  # its values are a distance, "km" or "miles", a latitude and a longitude
 ]
 Unit = Literal["days", "hours", "minutes"]
+
+
+class Reference(NamedTuple):
+    to: Literal["field", "list", "audience"]
+    name: str  # or permanent ID
 
 
 def not_a_clause(given: object) -> QueryError:
@@ -84,7 +92,34 @@ class Query:
 
     @property
     def children(self) -> tuple[Query, ...]:
+        """The sets of people that it is made of."""
         return ()
+
+    @property
+    def inside(self) -> tuple[Query, ...]:
+        """A condition for each field that it reads, then its children. Only leaves name anything."""
+        return self.children
+
+    def with_inside(self, inside: Sequence[Any]) -> Query:
+        return self
+
+    def with_children(self, children: Sequence[Query]) -> Query:
+        return self.with_inside((*self.inside[: len(self.inside) - len(self.children)], *children))
+
+    def references(self) -> list[Reference]:
+        """Every field, list and audience that it names at any depth, switched off or not."""
+        named = (_reference_in(clause) for clause in self.walk())
+        return list(dict.fromkeys(filter(None, named)))
+
+    def renamed(self, rename: Callable[[Reference], str]) -> Query:
+        """The same tree, with `rename(reference)` for each of its references."""
+
+        def change(leaf: Any) -> Any:
+            if (reference := _reference_in(leaf)) is None:
+                return leaf
+            return replace(leaf, **{"field" if reference.to == "field" else "name": rename(reference)})
+
+        return self.rewrite(change)
 
     def walk(self) -> Iterator[Query]:
         """This clause and every clause inside it, parents first."""
@@ -92,14 +127,18 @@ class Query:
         while waiting:
             clause = waiting.pop()
             yield clause
-            waiting.extend(reversed(clause.children))
+            waiting.extend(reversed(clause.inside))
 
     def rewrite(self, change: Callable[[Query], Query]) -> Query:
         """The same tree, with each leaf replaced by `change(leaf)`."""
+        if inside := self.inside:
+            return self.with_inside([each.rewrite(change) for each in inside])
         return change(self)
 
     def active(self) -> Query | None:
         """Without the switched-off clauses. A group whose clauses are all off is off too."""
+        if inside := self.inside:
+            return self.with_inside([kept for each in inside if (kept := each.active()) is not None])
         return self
 
 
@@ -131,7 +170,7 @@ class Condition(Query):
 
     @property
     def is_qualified(self) -> bool:
-        return not (self.window is self.times is self.total is self.where is None)
+        return not (self.window is self.times is self.total is None and self.where is None)
 
     def active(self) -> Query:
         return self if self.where is None else replace(self, where=self.where.active())
@@ -199,8 +238,8 @@ class Wrapper(Query):
     def children(self) -> tuple[Query, ...]:
         return (self.clause,)
 
-    def rewrite(self, change: Callable[[Query], Query]) -> Query:
-        return replace(self, clause=self.clause.rewrite(change))
+    def with_inside(self, inside: Sequence[Any]) -> Query:
+        return replace(self, clause=inside[0])
 
 
 class Not(Wrapper):
@@ -235,8 +274,8 @@ class Group(Query):
     def children(self) -> tuple[Query, ...]:
         return self.clauses
 
-    def rewrite(self, change: Callable[[Query], Query]) -> Query:
-        return replace(self, clauses=tuple(clause.rewrite(change) for clause in self.clauses))
+    def with_inside(self, inside: Sequence[Any]) -> Query:
+        return replace(self, clauses=tuple(inside))
 
     def active(self) -> Query | None:
         if not self.clauses:
@@ -251,3 +290,11 @@ class And(Group):
 
 class Or(Group):
     pass
+
+
+def _reference_in(leaf: Query) -> Reference | None:
+    if isinstance(leaf, Condition):
+        return Reference("field", leaf.field)
+    if isinstance(leaf, InList | InAudience):
+        return Reference("list" if isinstance(leaf, InList) else "audience", leaf.name)
+    return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from itertools import chain
 from numbers import Integral, Real
@@ -23,7 +23,7 @@ from meeseeks_core.fields.term import TermKind
 from meeseeks_core.index import fingerprints, rowsets
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import split_groups
-from meeseeks_core.query.tree import Condition, InList, Query, SharesAddress
+from meeseeks_core.query.tree import InList, Query, Reference, SharesAddress
 from meeseeks_core.reading import barring, insights, retention, rows
 from meeseeks_core.reading.anywhere import unmatched
 from meeseeks_core.reading.view import Handle, View
@@ -290,16 +290,13 @@ class Snapshot:
         return list(dict.fromkeys([ID, *map(self.spec.field, as_texts(names))]))
 
     def _refer_by(self, attribute: str, query: QueryLike) -> Query:
-        def refer(leaf: Query) -> Query:
-            if isinstance(leaf, Condition):
-                return replace(leaf, field=getattr(self.spec.field(leaf.field), attribute))
-            return (
-                replace(leaf, name=getattr(self._view.manifest.list(leaf.name), attribute))
-                if isinstance(leaf, InList)
-                else leaf
-            )
+        def refer(reference: Reference) -> str:
+            if reference.to == "audience":
+                return reference.name
+            find = self.spec.field if reference.to == "field" else self._view.manifest.list
+            return str(getattr(find(reference.name), attribute))
 
-        return as_query(query).rewrite(refer)
+        return as_query(query).renamed(refer)
 
 
 _MATCHES = pl.Schema({"index": pl.UInt32, "id": pl.String})

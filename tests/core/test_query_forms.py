@@ -79,9 +79,25 @@ def some_test(*ops):
 
 
 numbers = ("in", "<", "<=", ">", ">=", "between")
-dates = (*numbers, "within", "ago", "next")
+dates = (*numbers, "within", "ago", "next", "anniversary_within", "anniversary_next")
 any_test = some_test(*dates, "all", "contains", "starts", "set", "valid")
+events = st.builds(
+    Condition, words, some_test("in", "contains", "starts", "set"), window=st.none() | some_test(*dates)
+)
+formulas = st.builds(
+    mc.Formula, st.sampled_from(["count", "total", "average", "largest"]), events
+) | st.builds(mc.Formula, st.sampled_from(["distinct", "commonest"]), events, words)
+steps = st.builds(mc.Step, events, st.none() | some_test("within"), st.none() | words)
 leaves = st.one_of(
+    st.builds(mc.Computed, formulas, any_test),
+    st.builds(mc.InRank, st.sampled_from(["top", "bottom"]), st.just("10"), words | formulas, st.booleans()),
+    st.builds(
+        lambda first, more, last: mc.InSequence((mc.Step(first), *more)).then_not(last),
+        events,
+        st.lists(steps, max_size=2),
+        events,
+    ),
+    st.builds(lambda name, *values: mc.field(name).near(values[:2], values[2], "miles"), *[words] * 4),
     st.builds(Condition, words, any_test, st.sampled_from([None, "first", "last"])),
     st.builds(
         Condition,
@@ -113,6 +129,60 @@ def test_any_tree_prints_back_to_itself(tree):
 @given(trees(Not, Off))
 def test_any_tree_survives_json(tree):
     assert Query.from_json(json.dumps(tree.to_json())) == tree
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["top", "bottom", "sequence", "then", "among", "by", "count", "total", "same", "anniversary", "km"],
+)
+def test_the_words_of_derived_clauses_are_still_fields_and_values(word):
+    named = mc.field(word)
+    assert Query.parse(f"{word} in ({word}) or {word} = {word}") == named.any_of(word) | named.any_of(word)
+    assert Query.parse(f"{word} between 1 and 2") == named.between(1, 2)
+
+
+def test_derived_clauses_read_as_their_objects():
+    spend = mc.computed("total", orders.is_set().within(365))
+    carts = mc.sequence("views").then("carts", 1, "hours", same="value").then_not(orders == "hat", 2)
+    assert Query.parse("total(orders within 365 days) > 80") == (spend > 80)
+    assert Query.parse("top 2.5% by total(orders within 365 days) among (a = 1)") == spend.top(
+        2.5, percent=True, among=a
+    )
+    assert Query.parse("bottom 5 by last(orders)") == orders.last().bottom(5)
+    assert carts == Query.parse(
+        "sequence (views) then (carts is set) in 1 hour with same value then not (orders = hat) in 2 days"
+    )
+
+
+def test_every_name_inside_a_derived_clause_is_a_reference_and_can_be_renamed():
+    text = (
+        'top 5 by {0}a among (list "{0}b" or top 1% by count({0}c) among (audience "{0}d"))'
+        " and sequence ({0}e is set) then not ({0}f where (price > 1)) and average({0}g) > 1"
+    )
+    query = Query.parse(text.format(""))
+    assert [each.name for each in Off(query).references()] == list("abcdefg")
+    assert [each.to for each in query.references()][:4] == ["field", "list", "field", "audience"]
+    assert str(query.renamed(lambda each: "x" + each.name)) == text.format("x")
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("top 1.5 by a", "whole number of people"),
+        ("top 101% by a", "percentage from 0 to 100"),
+        ("distinct(orders) > 1", "name a property"),
+        ("count(orders) > 1 within 3 days", "inside its brackets"),
+        ("count(orders has all (a, b)) > 1", "at most some values"),
+        ("sequence (a = 1 at least 2 times)", "at most some values"),
+        ("sequence (a) then not (b) then (c)", "Only the last step"),
+        ("sequence (a)" + " then (a)" * 10, "Too many steps"),
+        ("born anniversary within 3 hours", "within N days"),
+        ("home within 3 km of (1)", "a latitude and a longitude"),
+    ],
+)
+def test_a_malformed_derived_clause_says_why(text, problem):
+    with pytest.raises(mc.BadInput, match=problem):
+        Query.parse(text)
 
 
 def test_text_leaves_out_switched_off_clauses():

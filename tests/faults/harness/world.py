@@ -143,6 +143,9 @@ class World:
         self.worker = Worker(urls, feed_url, self.folder)
 
     def _try(self, trial):
+        if trial.work.kind == "feed":
+            with mc.Feed(self.db, self.queue.url) as feed:
+                feed.apply_batch()  # seeing it empty shows that what follows is newer than any erasure
         with self.faults[trial.fault](self, trial) as action, self._reading() as readings:
             trigger = Trigger(trial.step, trial.on_reply, action, partial(self._watches, trial))
             self.proxy.arm(trigger)

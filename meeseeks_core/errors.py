@@ -90,6 +90,10 @@ class ShardRefused(ShardProblem):
     """A server is not the shard it should be, or is not safe to keep data on."""
 
 
+class NodeUnavailable(StorageError):
+    """A Ray cluster, or one of its machines, does not answer."""
+
+
 class DataDamaged(StorageError):
     """Stored data is missing, or fails its checksum."""
 

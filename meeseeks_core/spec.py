@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, SupportsIndex
 from zoneinfo import ZoneInfo
 
 from meeseeks_core.common.folding import fold
@@ -33,6 +33,9 @@ class Field:
     yes_no: bool = False  # whether every spelling of yes matches the others, and likewise of no
     properties: tuple[Property, ...] = ()
     refunds: bool = True  # whether an event with a negative amount is a refund
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return "ID" if self is ID else super().__reduce_ex__(protocol)  # so that a copy of it `is ID` too
 
     def find_property(self, name: str) -> Property | None:
         return next((each for each in self.properties if fold(each.name) == fold(name)), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, closing
+from importlib.util import find_spec
 from numbers import Integral
 from os import PathLike
 from typing import Any, Self
@@ -16,7 +17,7 @@ from meeseeks_core.maintenance.health import ShardStatus
 from meeseeks_core.maintenance.restore import Restoration, restoring
 from meeseeks_core.reading import warming
 from meeseeks_core.reading.translation import Translation
-from meeseeks_core.reading.view import Handle
+from meeseeks_core.reading.view import Handle, Nodes
 from meeseeks_core.spec import IdKind
 from meeseeks_core.storage.cache import DEFAULT_BYTES
 from meeseeks_core.storage.catalog import Catalog
@@ -32,6 +33,14 @@ def _watcher(progress: Progress | None) -> Progress:
     return progress or (lambda done, total: None)
 
 
+def _ray_nodes(address: str, urls: Sequence[str]) -> Nodes:
+    if find_spec("ray") is None:
+        raise BadInput('A Ray cluster needs the extra "ray". Install it with: pip install ".[ray]"')
+    from meeseeks_core.reading.ray_nodes import RayNodes
+
+    return RayNodes(address, urls)
+
+
 class Store:
     """Safe to share between threads. Its datasets share one cache."""
 
@@ -42,13 +51,15 @@ class Store:
         cache_bytes: int = DEFAULT_BYTES,
         cache_results: bool = True,
         cache_folder: str | PathLike[str] | None = None,
+        ray_address: str | None = None,
     ) -> None:
         urls = [urls] if isinstance(urls, str) else urls
         require(Iterable, urls=urls)
         require(Integral, cache_bytes=cache_bytes)
-        self.catalog = Catalog(
-            list(urls), cache_bytes, None if cache_folder is None else as_path(cache_folder)
-        )
+        allow(str, ray_address=ray_address)
+        urls = list(urls)
+        self._nodes = _ray_nodes(ray_address, urls) if ray_address else None
+        self.catalog = Catalog(urls, cache_bytes, None if cache_folder is None else as_path(cache_folder))
         self._cache_results = cache_results
         self._warmed: dict[str, object] = {}
 
@@ -84,7 +95,10 @@ class Store:
         allow(Callable, index_fn=index_fn, id_to_iid=id_to_iid, iid_to_id=iid_to_id)
         translation = Translation(id_to_iid, iid_to_id)
         db = Database(
-            Handle(self.catalog, clean_name(dataset, "dataset"), self._cache_results, translation), index_fn
+            Handle(
+                self.catalog, clean_name(dataset, "dataset"), self._cache_results, translation, self._nodes
+            ),
+            index_fn,
         )
         if any(option is not None for option in (spec, index_fn, id_kind, time_zone, country)):
             db.declare(spec, id_kind, time_zone, country)
@@ -200,10 +214,17 @@ def connect(
     cache_bytes: int = DEFAULT_BYTES,
     cache_results: bool = True,
     cache_folder: str | PathLike[str] | None = None,
+    ray_address: str | None = None,
     **options: Any,
 ) -> Database:
     """Opens a dataset. The options are those of `Store.open`."""
-    store = Store(urls, cache_bytes=cache_bytes, cache_results=cache_results, cache_folder=cache_folder)
+    store = Store(
+        urls,
+        cache_bytes=cache_bytes,
+        cache_results=cache_results,
+        cache_folder=cache_folder,
+        ray_address=ray_address,
+    )
     try:
         store.catalog.shards.look()
         db = store.open(dataset, **options)

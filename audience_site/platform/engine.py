@@ -34,7 +34,12 @@ def store() -> mc.Store:
 @lru_cache(maxsize=1)
 def open_store(urls: tuple[str, ...], pid: int) -> mc.Store:
     """The store that this one replaces is not closed: other threads may still be reading from it."""
-    opened = mc.Store(urls, cache_bytes=settings.CACHE_BYTES, cache_folder=settings.CACHE_FOLDER)
+    opened = mc.Store(
+        urls,
+        cache_bytes=settings.CACHE_BYTES,
+        cache_folder=settings.CACHE_FOLDER,
+        ray_address=settings.RAY_ADDRESS,
+    )
     threading.Thread(
         target=_keep_forgetting, args=[weakref.WeakMethod(opened.forget_erased)], daemon=True
     ).start()

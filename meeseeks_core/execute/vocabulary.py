@@ -53,6 +53,10 @@ class Table(NamedTuple):
     def head(self, length: int) -> Table:
         return Table(self.totals[:length], self.keys[:length], self.folded[:length], self.spellings[:length])
 
+    def spell(self, keys: Sequence[str]) -> list[str]:
+        places = pc.index_in(pa.array(keys, self.folded.type), self.folded)
+        return list(self.spellings.take(places).to_pylist())
+
     def containing(self, piece: str) -> Table:
         places = pc.indices_nonzero(pc.match_substring(self.folded, piece)).to_numpy()
         return Table(*(each.take(places) for each in self))

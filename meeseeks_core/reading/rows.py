@@ -35,10 +35,8 @@ def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl
     return prefetch(frames())
 
 
-def sampled(
-    view: View, members: Members, fields: Sequence[Field], k: int, seed: int
-) -> Iterator[pl.DataFrame]:
-    parts, rows, _ = view.run(ranking.lowest(members, k, seed))
+def sampled(view: View, people: ranking.Ranked, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
+    parts, rows, _ = people
     filled = np.array([_row_bytes(each, fields) for each in view.parts], np.int64).take(parts).cumsum()
     start = 0
     while start < len(rows):

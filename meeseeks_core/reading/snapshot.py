@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from itertools import chain
 from numbers import Integral, Real
 from typing import Any, Self
@@ -24,7 +25,7 @@ from meeseeks_core.index import fingerprints, rowsets
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import split_groups
 from meeseeks_core.query.tree import InList, Query, Reference, SharesAddress
-from meeseeks_core.reading import barring, insights, retention, rows
+from meeseeks_core.reading import barring, insights, retention, rows, spreading
 from meeseeks_core.reading.anywhere import unmatched
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, Field
@@ -96,21 +97,22 @@ class Snapshot:
         return self._refer_by("name", query)
 
     def count(self, query: QueryLike = None) -> int:
-        [people] = self._view.executor.count(self._view.plan([query]))
+        [people] = spreading.count(self._view, self._view.plan([query]))
         return people
 
     def count_many(self, queries: Iterable[QueryLike], within: QueryLike = None) -> list[int]:
         if isinstance(queries, str | Mapping) or not isinstance(queries, Iterable):
             raise BadInput("count_many takes a list of queries. For one query, use count.")
         view = self._view
-        return view.executor.count(view.plan(queries), None if within is None else view.plan([within]))
+        return spreading.count(view, view.plan(queries), None if within is None else view.plan([within]))
 
     def sample(
         self, query: QueryLike, k: int, *, seed: int | None = None, fields: Sequence[str] | None = None
     ) -> Sample:
         view, chosen = self._view, self._fields(fields or ())
         sample = Sample((), ranking.draw_seed() if seed is None else as_seed(seed))
-        for frame in rows.sampled(view, view.members(query), chosen, _sample_size(k), sample.seed):
+        drawn = spreading.lowest(view, view.plan([query]), _sample_size(k), sample.seed)
+        for frame in rows.sampled(view, drawn, chosen):
             if fields is None:
                 sample += view.handle.translation.outward(frame[ID.id]).to_list()
             else:
@@ -136,10 +138,12 @@ class Snapshot:
         """
         view, chosen = self._view, self._fields(fields)
         if k is None:
-            frames = rows.stored(view, view.members(query), chosen)
+            frames = spreading.stored(view, view.plan([query]), chosen)
         else:
             seed = ranking.draw_seed() if seed is None else as_seed(seed)
-            frames = rows.sampled(view, view.members(query), chosen, _sample_size(k), seed)
+            frames = rows.sampled(
+                view, spreading.lowest(view, view.plan([query]), _sample_size(k), seed), chosen
+            )
         frames = chain([next(frames, rows.empty(chosen))], frames)
         if international_phones:
             frames = (rows.with_international_phones(frame, chosen) for frame in frames)
@@ -209,15 +213,13 @@ class Snapshot:
         require(str, containing=containing)
         require(Integral, at_least=at_least)
         wanted = breakdown.Wanted(_positive(top, "top"), fold(containing), max(at_least, 1))
-        members, column = view.select(query), view.run(view.layout.column(chosen))
-        if not column.sections:
+        commonest = partial(spreading.commonest, view, view.plan([query]), chosen)
+        if not view.run(view.sections(chosen)):
             return []
         if retention.cutoff(view, chosen) is not None:
-            return retention.commonest(
-                self, query, chosen, lambda more: view.run(breakdown.of_words(column, members, more)), wanted
-            )
+            return retention.commonest(self, query, chosen, commonest, wanted)
         if isinstance(kind_of(chosen), TermKind):
-            return view.run(breakdown.of_words(column, members, wanted))
+            return commonest(wanted)
         return view.run(breakdown.of_cells(view.context(chosen), view.members(query), wanted))
 
     def quantiles(self, field: str, shares: Sequence[float]) -> list[Any]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -37,6 +37,14 @@ from meeseeks_core.storage.tasks import T, Task, together
 Found = tuple[PartReader, Positions, Positions]
 
 
+class Nodes(Protocol):
+    """Other machines, each of which reads some of the parts."""
+
+    def run(
+        self, view: View, operation: Callable[..., Any], arguments: Sequence[Any], part: int | None = None
+    ) -> list[tuple[list[int], Any]]: ...
+
+
 @dataclass(frozen=True)
 class Handle:
     """A dataset, and how this caller uses it."""
@@ -45,6 +53,7 @@ class Handle:
     name: str
     cache_results: bool
     translation: Translation
+    nodes: Nodes | None = None
 
 
 class View:

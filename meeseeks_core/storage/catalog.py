@@ -180,6 +180,12 @@ class Catalog:
             return Version("", int(commit or 0), Manifest(secrets.token_hex(8)), {})
         return self._adopt(name, head, int(commit or 0), sealed)
 
+    def version_of(self, head: str, commit: int, manifest: Manifest) -> Version:
+        bundles = {token: self.bundle(shard, token) for shard, token in manifest.places()}
+        for part in manifest.parts if self.cache.size else ():
+            bundles[part.base].is_small = part.weight <= _SMALL_PART_BYTES
+        return Version(head, commit, manifest, bundles)
+
     def read_all(self) -> dict[str, Version]:
         """Every dataset, as of one moment."""
         self.shards.look()
@@ -263,10 +269,7 @@ class Catalog:
         if self._erasures.setdefault(manifest.id, manifest.erasures) != manifest.erasures:
             self._erasures[manifest.id] = manifest.erasures
             self.cache.clear()
-        bundles = {token: self.bundle(shard, token) for shard, token in manifest.places()}
-        for part in manifest.parts if self.cache.size else ():
-            bundles[part.base].is_small = part.weight <= _SMALL_PART_BYTES
-        self._versions[name] = version = Version(head.decode(), commit, manifest, bundles)
+        self._versions[name] = version = self.version_of(head.decode(), commit, manifest)
         return version
 
     def _swap_command(

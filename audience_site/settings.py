@@ -141,6 +141,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "audience_site.datasets.middleware.navigation",
+                "audience_site.jobs.alerts.banner",
             ],
         },
     }

@@ -8,6 +8,7 @@ import meeseeks_core as mc
 from audience_site.accounts.models import User
 from audience_site.datasets.changes import previews
 from audience_site.datasets.models import Dataset
+from audience_site.jobs import schedules
 from audience_site.jobs.receipts import audited
 from audience_site.platform.engine import store
 from audience_site.platform.registry import Registry
@@ -36,5 +37,6 @@ def delete(dataset: Dataset, user: User | None) -> None:
     for discard in ON_DELETE:
         discard(dataset)
     previews(dataset).delete()
+    schedules.clear_dataset(dataset.key)
     dataset.delete()
     mc.Feed.forget(settings.JOBS_URL, dataset.key)

@@ -9,6 +9,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
+from audience_site.platform.credentials import credentials_field
 from meeseeks_core import MeeseeksError
 
 HEARTBEAT_SECONDS = 1
@@ -103,3 +104,58 @@ class Job(models.Model):
 
     def row(self, **conditions: Any) -> models.QuerySet["Job"]:
         return Job.objects.filter(pk=self.pk, **conditions)
+
+
+class Schedule(models.Model):
+    """Work that is done again and again, by the clock, after other work or when asked. One run at a time."""
+
+    key = models.CharField(max_length=100, unique=True)  # its owner's, such as "source:7"
+    title = models.TextField()
+    url = models.TextField(blank=True)  # of its page
+    function = models.CharField(max_length=200)
+    arguments = models.JSONField(default=dict)
+    dataset = models.CharField(max_length=64)  # the key of the one whose time zone it keeps
+    cron = models.CharField(max_length=200, blank=True)
+    after = models.CharField(max_length=100, blank=True)  # the key of another
+    since = models.DateTimeField(default=timezone.now)  # the times up to this one have been dealt with
+    is_owed = models.BooleanField(default=False)  # a run is to start as soon as none is under way
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")  # the latest run
+    is_settled = models.BooleanField(default=True)  # that run's end has been acted on
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def is_busy(self) -> bool:
+        return self.job is not None and not self.job.is_over
+
+
+class Alert(models.Model):
+    """A failure that lasts until its cause is gone."""
+
+    key = models.CharField(max_length=100, unique=True)
+    title = models.TextField()  # all that is sent out: the problem may quote personal data
+    problem = models.TextField()
+    url = models.TextField(blank=True)
+    since = models.DateTimeField(default=timezone.now)
+    told = models.ManyToManyField("AlertChannel", related_name="+", serialize=False)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class AlertChannel(models.Model):
+    """A mailbox or a chat room that hears of each alert."""
+
+    label = models.TextField()
+    credentials = credentials_field()  # a "url", and for email "to" and "sender"
+    problem = models.TextField(blank=True)  # why the last message did not go
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.label

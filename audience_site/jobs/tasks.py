@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from audience_site.jobs import receipts
+from audience_site.jobs import alerts, receipts, schedules
 from audience_site.jobs.models import Job, Status
 from audience_site.jobs.periodic import every
 from audience_site.jobs.running import enqueue, queue
@@ -21,3 +21,13 @@ def recover_jobs() -> None:
         overdue = timezone.now() - timedelta(seconds=5)
         for job in Job.objects.filter(status=Status.QUEUED, created__lt=overdue).order_by("id"):
             enqueue(job)
+
+
+@every(timedelta(seconds=2))
+def start_scheduled_work() -> None:
+    schedules.tick()
+
+
+@every(timedelta(seconds=30))
+def send_alerts() -> None:
+    alerts.send_new()

@@ -7,7 +7,7 @@ from audience_site.accounts.models import AuditEntry
 from audience_site.datasets.changes import previews
 from audience_site.datasets.holders import RECORDS, holder, redact
 from audience_site.datasets.models import Dataset
-from audience_site.jobs.models import Job, Status
+from audience_site.jobs.models import Alert, Job, Status
 
 
 @holder(RECORDS)
@@ -23,6 +23,11 @@ def redact_jobs(dataset: Dataset, person: mc.Traces) -> int:
     previews(dataset).delete()
     ended = Job.objects.exclude(status__in=[Status.QUEUED, Status.RUNNING])
     return len(redact(ended, ["title", "note", "error", "arguments", "result"], person))
+
+
+@holder(RECORDS)
+def redact_alerts(dataset: Dataset, person: mc.Traces) -> int:
+    return len(redact(Alert.objects.all(), ["problem"], person))
 
 
 def _earlier_names(dataset: Dataset) -> set[str]:

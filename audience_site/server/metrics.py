@@ -14,7 +14,7 @@ from rq import Worker
 
 from audience_site.datasets.models import Dataset
 from audience_site.imports.feed.feeds import status_of
-from audience_site.jobs.models import Job, Status
+from audience_site.jobs.models import Alert, Job, Status
 from audience_site.jobs.running import queue
 from audience_site.platform.engine import store
 from audience_site.server import backup_folder
@@ -71,6 +71,12 @@ def jobs() -> Iterator[Metric]:
     yield GaugeMetricFamily("meeseeks_workers", "Job workers.", len(workers))
 
 
+def alerts() -> Iterator[Metric]:
+    titles: dict[str, float] = dict.fromkeys(Alert.objects.values_list("title", flat=True), 1)
+    yield GaugeMetricFamily("meeseeks_alerts", "Failures that last.", len(titles))
+    yield gauge("alert", "1 for each failure that lasts.", "title", titles)
+
+
 def machine() -> Iterator[Metric]:
     free = shutil.disk_usage(settings.HOME).free
     yield GaugeMetricFamily("meeseeks_disk_free_bytes", "Free on the home folder's disk.", free)
@@ -81,6 +87,6 @@ def machine() -> Iterator[Metric]:
 
 class Figures(Collector):
     def collect(self) -> Iterator[Metric]:
-        for source in (shards, datasets, feeds, jobs, machine):
+        for source in (shards, datasets, feeds, jobs, alerts, machine):
             with suppress(MeeseeksError, redis.RedisError):  # a figure that cannot be read is absent, not 0
                 yield from source()

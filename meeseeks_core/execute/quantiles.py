@@ -23,9 +23,8 @@ def quantiles(
 
 def _sketch(part: PartReader, field: Field, index: str) -> Task[tuple[list[float], int] | None]:
     section = yield from part.section(field)
-    if section is None:
+    if section is None or not (points := section.metadata[ranges.BinsKey(index)]["sketch"]):
         return None
-    points = section.metadata[ranges.BinsKey(index)]["sketch"]
     people, dead = yield from together([roaring.read(section, "set"), part.dead()])
     if not dead:
         return points, len(people)

@@ -77,6 +77,11 @@ class Intervals:
 
 
 def write(draft: SectionDraft, name: str, values: NDArray[Any], present: NDArray[np.bool_]) -> None:
+    if not present.any():
+        draft.metadata[BinsKey(name)] = Bins(
+            dtype=values.dtype.str, least=[], greatest=[], starts=[0], sketch=[]
+        )
+        return
     coded = pa.array(values[present]).dictionary_encode()
     distinct, ranks = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
     codes = narrow(ranks).take(coded.indices.to_numpy())

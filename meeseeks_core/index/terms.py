@@ -12,12 +12,14 @@ from meeseeks_core.common.folding import fold_all
 from meeseeks_core.index import ragged, roaring, texts
 from meeseeks_core.index.inverting import invert
 from meeseeks_core.index.postings import POSTINGS
+from meeseeks_core.kernels import PURCHASE
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task
 
 REPEATS = Key[bool]("repeats")  # whether a row has one key more than once
+MARKS = "marks"  # an array that events have. Only their purchases are a row's values.
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,10 @@ class Coded:
 
     @staticmethod
     def of(values: pl.Series, rows: NDArray[np.uint32]) -> Coded:
-        spellings, codes = texts.encode(values)
+        return Coded.spelled(*texts.encode(values), rows)
+
+    @staticmethod
+    def spelled(spellings: pl.Series, codes: Positions, rows: NDArray[np.uint32]) -> Coded:
         if (folded := fold_all(spellings)).equals(spellings):
             return Coded(spellings, spellings, np.arange(len(spellings), dtype=np.uint32), codes, rows)
         return Coded(spellings, *texts.encode(folded), codes, rows)
@@ -96,7 +101,15 @@ def take_codes(section: Section, rows: Positions, *, keep: bool = False) -> Task
         codes = yield from Array(section, "code", keep=keep).take(rows)
         present = codes < Array(section, "counts").length
         return codes[present], present.view(np.uint8)
-    return (yield from ragged.take(section, "codes", "ends", rows, keep=keep))
+    if not section.has_array(MARKS):
+        return (yield from ragged.take(section, "codes", "ends", rows, keep=keep))
+    (codes, marks), lengths = yield from ragged.take_many(section, ["codes", MARKS], "ends", rows, keep=keep)
+    held = (marks & PURCHASE > 0) & (codes < Array(section, "counts").length)
+    return (
+        (codes, lengths)
+        if held.all()
+        else (codes[held], ragged.lengths_of(ragged.owners(lengths)[held], len(rows)))
+    )
 
 
 def spell(section: Section, codes: Positions) -> Task[pl.Series]:

@@ -1,128 +1,90 @@
-"""Events in time order, for each value and for all values together, so that a window is a slice.
-
-A long timeline is cut into blocks, of which a window fetches only those that it touches.
-"""
-
-from __future__ import annotations
-
-from collections.abc import Sequence
-from functools import partial
-from typing import Any, NamedTuple
+"""Lines in time order, so that a window is a slice, and for each code of a column where its lines are."""
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
+from meeseeks_core import kernels
 from meeseeks_core.index import ragged
-from meeseeks_core.index.dictionaries import Dictionary
-from meeseeks_core.index.ranges import Intervals
-from meeseeks_core.storage.arrays import Positions
-from meeseeks_core.storage.bundles import Section, SectionDraft
-from meeseeks_core.storage.metadata import ArrayKey, Key
-from meeseeks_core.storage.tasks import Task
+from meeseeks_core.index.linesets import Bits, Span
+from meeseeks_core.kernels import address_of
+from meeseeks_core.storage.arrays import Array, Positions
+from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
+from meeseeks_core.storage.metadata import Key
+from meeseeks_core.storage.tasks import Task, together
 
-ANY_VALUE = "ANY"  # no folded value is in upper case
-_LONG = 1 << 14
-_BLOCKS_IN_A_LINE = 8  # each more costs a cached count a little, and saves a fetched one less
-_LONGEST_BLOCK = 1 << 16
-_ARRAYS_BYTES = 500
+PREFIX = "timeline."  # of the arrays that are in time order
+PEOPLE = "people"  # twice each line's row, plus 1 for a purchase
+LAST_SECOND = Key[int]("last_second")
 
-_RECORD = Key[list[tuple[str, str]]]("record")  # the name and type of each of an event's columns
-_BLOCKS = Key[dict[str, list[tuple[str, int, int]]]]("stretches")  # each one's blob, first second and last
+_FENCE = 256  # lines, after which a second is stored whole. Those between are stored as a difference.
 
 
-class Occurrences(NamedTuple):
-    seconds: Positions  # since the section's first event
-    rows: Positions
-    amounts: NDArray[np.float64] | None
-
-    def only(self, chosen: NDArray[np.bool_] | slice) -> Occurrences:
-        amounts = None if self.amounts is None else self.amounts[chosen]
-        return Occurrences(self.seconds[chosen], self.rows[chosen], amounts)
-
-
-def within(lines: Sequence[Occurrences], window: Intervals) -> list[Occurrences]:
-    """The events of each of these timelines that fall in a window."""
-    lines = [line for line in lines if len(line.rows)]
-    if not lines:
-        return []
-    # In the arrays' own type, or numpy would convert each whole array to search it.
-    dtype = lines[0].seconds.dtype
-    latest = 2 ** (8 * dtype.itemsize - (dtype.kind == "i")) - 1
-    edges = np.array([min(max(edge, 0), latest) for edge in window.edges], dtype)
-    blocks = []
-    for line in lines:
-        places = line.seconds.searchsorted(edges).tolist()
-        blocks += [
-            line.only(slice(*cut)) for cut in zip(places[::2], places[1::2], strict=True) if cut[0] < cut[1]
-        ]
-    return blocks
+def stable_order(numbers: Positions) -> NDArray[np.uint32]:
+    """As a stable `argsort` of numbers of 0 or more, which is several times slower for wide ones."""
+    shift = len(numbers).bit_length()
+    if numbers.itemsize <= 2 or int(numbers.max()).bit_length() + shift > 64:
+        return numbers.argsort(stable=True).astype(np.uint32)
+    pairs = numbers.astype(np.uint64)
+    pairs <<= shift
+    pairs |= np.arange(len(numbers), dtype=np.uint32)
+    pairs.sort()
+    pairs &= (1 << shift) - 1
+    return pairs.astype(np.uint32)
 
 
-def merged(blocks: Sequence[Occurrences]) -> Occurrences:
-    if not blocks:
-        return Occurrences(np.empty(0, np.uint32), np.empty(0, np.uint32), None)
-    seconds, rows, amounts = zip(*blocks, strict=True)
-    joined = None if amounts[0] is None else np.concatenate(amounts)
-    return Occurrences(np.concatenate(seconds), np.concatenate(rows), joined)
+def write_seconds(draft: SectionDraft, seconds: Positions) -> None:
+    fences = seconds[::_FENCE]
+    draft.metadata[LAST_SECOND] = int(seconds[-1])
+    draft.add_array(f"{PREFIX}fences", fences.astype(np.int64))
+    draft.add_array(f"{PREFIX}seconds", narrow(seconds - fences.repeat(_FENCE)[: len(seconds)]))
 
 
-def _unpack(section: Section, blob: bytes | memoryview) -> Occurrences:
-    records = np.frombuffer(blob, [tuple(column) for column in section.metadata[_RECORD]])
-    amounts = records["amount"].copy() if len(section.metadata[_RECORD]) > 2 else None
-    return Occurrences(records["second"].copy(), records["row"].copy(), amounts)
+def write_postings(draft: SectionDraft, name: str, codes: Positions, size: int, people: Positions) -> None:
+    places = stable_order(codes)
+    offsets = ragged.offsets_of(np.bincount(codes, minlength=size))
+    draft.add_array(f"{name}.offsets", offsets.astype(np.uint32))
+    draft.add_array(f"{name}.places", places)
+    draft.add_array(f"{name}.{PEOPLE}", people.take(places))
 
 
-def _weigh(line: Occurrences) -> int:
-    return _ARRAYS_BYTES + len(line.rows) * (line.seconds.itemsize + (4 if line.amounts is None else 12))
+def has_postings(section: Section, name: str) -> bool:
+    return section.has_array(f"{name}.places")
 
 
-BY_VALUE = Dictionary(
-    Key("events"), pack=np.ndarray.tobytes, unpack=_unpack, unpack_rare=_unpack, weigh=_weigh
-)
+def read_slice(section: Section, name: str, start: int, end: int) -> Task[Positions]:
+    array = Array(section, name, keep=True)
+    if (whole := array.cached()) is not None:
+        return whole[start:end]
+    if end - start == array.length:
+        return (yield from array.whole())
+    return (yield from array.take_ranges(np.array([start]), np.array([min(end, array.length) - start])))
 
 
-def write(draft: SectionDraft, keys: pl.Series, by_value: pl.DataFrame, by_time: pl.DataFrame) -> None:
-    """Both frames have second, row and amount. `by_value` also has key, and is sorted by it first."""
-    seconds = "<u4" if by_time["second"][-1] < 2**32 - 1 else "<i8"
-    columns = [
-        ("second", seconds),
-        ("row", "<u4"),
-        *([("amount", "<f8")] if ArrayKey("amounts") in draft.metadata else []),
-    ]
-    draft.metadata[_RECORD] = columns
-    counts = np.bincount(by_value["key"].to_numpy(), minlength=len(keys))
-    records = _records(by_value, columns)
-    is_long, offsets = counts >= _LONG, ragged.offsets_of(counts)
-    BY_VALUE.write(draft, keys, np.where(is_long, 0, counts), records[np.repeat(~is_long, counts)])
-    draft.metadata[_BLOCKS] = {}
-    _write_blocks(draft, ANY_VALUE, _records(by_time, columns))
-    for key in np.flatnonzero(is_long).tolist():
-        _write_blocks(draft, keys[key], records[offsets[key] : offsets[key + 1]])
+def place_of(section: Section, second: int, count: int) -> Task[int]:
+    """How many of the `count` lines are before this second."""
+    if not 0 < second <= section.metadata[LAST_SECOND]:
+        return count if second > 0 else 0
+    fences = yield from Array(section, f"{PREFIX}fences").whole()
+    fence = int(fences.searchsorted(second)) - 1
+    seconds = yield from read_slice(section, f"{PREFIX}seconds", fence * _FENCE, (fence + 1) * _FENCE)
+    return fence * _FENCE + int(seconds.searchsorted(second - fences[fence]))
 
 
-def _write_blocks(draft: SectionDraft, key: str, records: NDArray[Any]) -> None:
-    length = min(max(len(records) // _BLOCKS_IN_A_LINE + 1, _LONG // _BLOCKS_IN_A_LINE), _LONGEST_BLOCK)
-    prefix, blocks = f"stretch{len(draft.metadata[_BLOCKS])}.", []
-    for start in range(0, len(records), length):
-        block = records[start : start + length]
-        draft.add_blob(f"{prefix}{start}", block.tobytes())
-        blocks.append((f"{prefix}{start}", int(block["second"][0]), int(block["second"][-1])))
-    draft.metadata[_BLOCKS][key] = blocks
-
-
-def _records(events: pl.DataFrame, columns: list[tuple[str, str]]) -> NDArray[Any]:
-    records = np.empty(len(events), columns)
-    for name, _ in columns:
-        records[name] = events[name].fill_null(0).to_numpy()
-    return records
-
-
-def long_lines(section: Section, keys: Sequence[str], window: Intervals) -> Task[list[Occurrences]]:
-    """What this window touches of the timelines that `BY_VALUE` lacks.
-
-    That of `ANY_VALUE` has one event for each person and second.
-    """
-    blocks = (block for key in keys for block in section.metadata[_BLOCKS].get(key, ()))
-    names = [name for name, first, last in blocks if window.cover(first, last) is not False]
-    return section.load(names, partial(_unpack, section), _weigh)
+def mark(
+    section: Section, name: str, codes: NDArray[np.uint32], span: Span, out: Bits, *, buyers: bool
+) -> Task[None]:
+    """Sets a bit for each of these codes' lines in a span or, with `buyers`, for the rows that bought one."""
+    offsets = yield from Array(section, f"{name}.offsets").whole()
+    arrays = [Array(section, f"{name}.{each}", keep=True) for each in ("places", PEOPLE)[: 1 + buyers]]
+    columns = [each.cached() for each in arrays]
+    if any(each is None for each in columns):
+        codes = np.sort(codes)
+        starts, lengths = (
+            offsets[codes].astype(np.int64),
+            (offsets[codes + 1] - offsets[codes]).astype(np.int64),
+        )
+        columns = [*(yield from together(each.take_ranges(starts, lengths) for each in arrays))]
+        offsets, codes = ragged.offsets_of(lengths).astype(np.uint32), np.arange(len(codes), dtype=np.uint32)
+    places, people, *_ = *(address_of(each) for each in columns if each is not None), 0
+    chosen = address_of(offsets), address_of(codes), len(codes)
+    kernels.mark_postings(*chosen, places, *span, people, address_of(out))

@@ -1,23 +1,46 @@
-"""The loops that must be compiled, as functions to call. `loops` and `algebra` have their source."""
+"""The loops that must be compiled, as functions to call. `algebra`, `lines` and `loops` have their source."""
 
-from meeseeks_core.kernels.codes import BITSET, OPERANDS, ROWS_FOR_A_CANDIDATE, SLOT_WORDS, Instruction
+from meeseeks_core.kernels.codes import (
+    BITSET,
+    KEYED,
+    LEAD_SHIFT,
+    OPERANDS,
+    OWN_TIME,
+    PURCHASE,
+    ROWS_FOR_A_CANDIDATE,
+    SLOT_WORDS,
+    Instruction,
+)
 from meeseeks_core.kernels.loading import Kernel, address_of, load
 from meeseeks_core.kernels.threads import in_parallel, on_every_core
 
 count_overlaps = Kernel("count_overlaps")
 evaluate = Kernel("evaluate")
 fill_postings = Kernel("fill_postings")
+judge_by_person = Kernel("judge_by_person")
+judge_by_time = Kernel("judge_by_time")
+keep_chosen = Kernel("keep_chosen")
+keep_ranges = Kernel("keep_ranges")
 keep_ranks = Kernel("keep_ranks")
+mark_buyers = Kernel("mark_buyers")
+mark_postings = Kernel("mark_postings")
+rank_people = Kernel("rank_people")
+sum_groups = Kernel("sum_groups")
 
 # These take less time than giving up the interpreter's lock and waiting to get it back.
 decode_roaring = Kernel("decode_roaring", is_brief=True)
 fill_slots = Kernel("fill_slots", is_brief=True)
+find_codes = Kernel("find_codes", is_brief=True)
 find_postings = Kernel("find_postings", is_brief=True)
 list_rows = Kernel("list_rows", is_brief=True)
 
 __all__ = [
     "BITSET",
+    "KEYED",
+    "LEAD_SHIFT",
     "OPERANDS",
+    "OWN_TIME",
+    "PURCHASE",
     "ROWS_FOR_A_CANDIDATE",
     "SLOT_WORDS",
     "Instruction",

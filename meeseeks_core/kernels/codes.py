@@ -13,6 +13,12 @@ OPERANDS = 4  # the registers that one instruction unites
 ROWS_FOR_A_CANDIDATE = 256  # looking up more of a part's rows takes longer than going through its bits
 SLOT_WORDS = 4  # of a hash table of postings: a key's hash, its check, its offset and its length
 
+# The mark of an event's line: three flags, and above them how many lines of its order are before it.
+PURCHASE = 1  # it is no refund, and refunds have not undone its order
+KEYED = 2
+OWN_TIME = 4  # its time is not its order's
+LEAD_SHIFT = 3
+
 
 class Instruction(IntEnum):
     NARROW = 0  # table, sets: only the rows in these sets can be counted

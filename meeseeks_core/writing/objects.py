@@ -10,7 +10,7 @@ import polars as pl
 from meeseeks_core.common.scalars import as_text
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import kind_of
-from meeseeks_core.fields.events import is_one_event
+from meeseeks_core.fields.events.cells import is_one_event
 from meeseeks_core.spec import ID, OBJECT, Spec
 
 IndexFn = Callable[[Any], Iterable[tuple[str, Any]] | Mapping[str, Any] | None]

@@ -1,4 +1,4 @@
-"""Bringing stored IDs, emails and phones under today's rules, in one write before a dataset's first use."""
+"""Bringing IDs, emails, phones and events under today's rules, before a dataset's first use."""
 
 import logging
 from dataclasses import replace
@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from meeseeks_core.execute.parts import PartReader
-from meeseeks_core.fields import key_kind_of, phone
+from meeseeks_core.fields import key_kind_of, kind_of, phone
 from meeseeks_core.fields.base import text_series
+from meeseeks_core.fields.events import storage
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.reading.addresses import key_fields
 from meeseeks_core.reading.view import Handle, View
@@ -49,6 +50,9 @@ def upgrade(handle: Handle, lease: Lease) -> None:
 def _is_outdated(view: View, part: PartReader) -> bool:
     """Dead rows count: an erasure must still find them."""
     spec, rows = view.spec, np.arange(part.part.rows)
+    events = (view.run(part.section(field)) for field in spec.fields if kind_of(field).timed)
+    if any(map(storage.is_outdated, filter(None, events))):
+        return True
     for field in key_fields(spec):
         cells = view.run(part.take(field, rows))
         if _were_misread(field, cells.struct["text"] if field.kind == "phone" else cells, view).any():

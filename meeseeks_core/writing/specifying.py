@@ -33,7 +33,9 @@ def with_fields(spec: Spec, definitions: Definitions) -> Spec:
         raise BadInput('A spec maps each field to its kind, as in {"plan": "category"}.')
     limits.enforce(len(definitions), limits.FIELDS, "fields")
     for name, definition in definitions.items():
-        options = dict(definition) if isinstance(definition, Mapping) else {"kind": definition}
+        options: dict[str, Any] = (
+            dict(definition) if isinstance(definition, Mapping) else {"kind": definition}
+        )
         name = clean_name(name, "field")
         field = spec.find(name)
         if field is None:

@@ -3,9 +3,11 @@
 import operator
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from functools import cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import meeseeks_core as mc
@@ -56,9 +58,57 @@ def text_passes(text, test, key=fold):
     return test.op == "set" or any(matches[test.op](text, value) for value in values)
 
 
+class Line(NamedTuple):
+    key: str | None
+    value: str | None
+    when: int
+    properties: frozenset
+    amount: float | None
+
+    @property
+    def is_refund(self):
+        return (self.amount or 0) < 0
+
+
+def is_replaced(old, new_lines):
+    if old.key is not None:
+        return any(new.key == old.key and (old.is_refund or not new.is_refund) for new in new_lines)
+    return any(
+        (new.value, new.when) == (old.value, old.when) and (new.key or new.properties == old.properties)
+        for new in new_lines
+    )
+
+
+def dated(lines):
+    """Each line with its order, that order's time, and whether it is a purchase."""
+    orders = defaultdict(list)
+    for line in lines:
+        orders[line.key or line.when].append(line)
+    for order, own in orders.items():
+        when = min(line.when for line in [line for line in own if not line.is_refund] or own)
+        total = round(sum(line.amount or 0 for line in own), 6)
+        is_undone = own[0].key and total <= 0 and any(line.is_refund for line in own)
+        yield from ((line, order, when, not (line.is_refund or is_undone)) for line in own)
+
+
+def line_passes(line, clause):
+    match clause:
+        case mc.And(clauses):
+            return all(line_passes(line, each) for each in clauses)
+        case mc.Or(clauses):
+            return any(line_passes(line, each) for each in clauses)
+        case mc.Not(inner):
+            return not line_passes(line, inner)
+    part = dict(line.properties, value=line.value, amount=line.amount).get(clause.field.lower())
+    if part is None or clause.test.op == "set":
+        return part is not None
+    return text_passes(part, clause.test) if isinstance(part, str) else number_passes(part, clause.test)
+
+
 class Model:
     def __init__(self, spec, time_zone="UTC"):
-        self.kinds = dict(spec)
+        self.kinds = {}
+        self.add_fields(spec)
         self.zone = ZoneInfo(time_zone)
         self.people = {}
         self.lists = {}
@@ -74,16 +124,28 @@ class Model:
             for name in profile.keys() - {"id"}:
                 value = profile[name]
                 if value is not None and self.kinds[name] == "events":
-                    value = person.get(name, {}) | self.merged(value)
+                    new = self.lines_of(value)
+                    value = [old for old in person.get(name, ()) if not is_replaced(old, new)] + new
                 person[name] = value
                 if value in (None, [], {}):
                     del person[name]
 
-    def merged(self, events):
-        amounts = Counter()
-        for value, when, *amount in events:
-            amounts[fold(value), self.instant(when)] += sum(amount)
-        return dict(amounts)
+    def lines_of(self, events):
+        keyed, amounts = [], defaultdict(list)
+        for line in map(self.line_of, events):
+            (keyed if line.key else amounts[line[:-1]]).append(line if line.key else line.amount)
+        given = {line: [each for each in own if each is not None] for line, own in amounts.items()}
+        return keyed + [Line(*line, round(sum(own), 9) if own else None) for line, own in given.items()]
+
+    def line_of(self, event):
+        parts = (
+            event if isinstance(event, dict) else dict(zip(("value", "time", "amount"), event, strict=False))
+        )
+        parts = {name: part for name, part in parts.items() if part not in (None, "")}
+        key, when = str(parts.pop("key", "")).strip() or None, self.instant(parts.pop("time"))
+        parts = {name: fold(part) if isinstance(part, str) else part for name, part in parts.items()}
+        value, amount = parts.pop("value", None), parts.pop("amount", None)
+        return Line(key, value, when, frozenset(parts.items()), amount)
 
     def unindex_many(self, ids):
         for each in ids:
@@ -105,7 +167,7 @@ class Model:
         self.save_list(name, self.ids(query))
 
     def add_fields(self, kinds):
-        self.kinds |= kinds
+        self.kinds |= {name: kind if isinstance(kind, str) else kind["kind"] for name, kind in kinds.items()}
 
     def drop_field(self, name):
         del self.kinds[name]
@@ -137,8 +199,8 @@ class Model:
 
     @staticmethod
     def values_in(cell):
-        if isinstance(cell, dict):
-            return {value for value, _ in cell}
+        if isinstance(cell, list) and isinstance(cell[0], Line):
+            return {line.value for line, _, _, is_purchase in dated(cell) if is_purchase} - {None}
         return set(map(fold, cell if isinstance(cell, list) else [cell]))
 
     def holds(self, query, person_id):
@@ -163,7 +225,7 @@ class Model:
     def meets(self, condition, kind, value):
         test = condition.test
         if kind == "events":
-            return self.events_meet(condition, value or {})
+            return self.events_meet(condition, value or [])
         if value is None or test.op == "set":
             return value is not None
         if kind == "number":
@@ -174,21 +236,36 @@ class Model:
             return bool(test.values) and set(map(fold, test.values)) <= set(map(fold, value))
         return any(text_passes(text, test, key_for(kind)) for text in (value if kind == "tags" else [value]))
 
-    def events_meet(self, condition, events):
-        test, window = condition.test, condition.window
+    def events_meet(self, condition, lines):
+        test = condition.test
         if condition.moment:
-            pick = min if condition.moment == "first" else max
-            return bool(events) and self.day_passes(pick(when for _, when in events), test)
+            times = [when for _, _, when, is_purchase in dated(lines) if is_purchase]
+            return bool(times) and self.day_passes((min if condition.moment == "first" else max)(times), test)
         if test.op != "set" and not test.values:
             return False
-        recent = [event for event in events if window is None or self.day_passes(event[1], window)]
-        choices = [mc.Test("in", (value,)) for value in test.values] if test.op == "all" else [test]
-        groups = [[event for event in recent if text_passes(event[0], choice)] for choice in choices]
-        times = condition.times or mc.Test(">=", ("1",))
-        if not all(number_passes(len({when for _, when in group}), times) for group in groups):
-            return False
-        totals = [round(sum(events[event] for event in group), 6) for group in groups]
-        return condition.total is None or all(number_passes(total, condition.total) for total in totals)
+        for choice in [mc.Test("in", (value,)) for value in test.values] if test.op == "all" else [test]:
+            times, total = self.figures(replace(condition, test=choice), lines)
+            if not number_passes(times, condition.times or mc.Test(">=", ("1",))):
+                return False
+            if condition.total and not number_passes(total, condition.total):
+                return False
+        return True
+
+    def passing(self, condition, lines):
+        """As `dated`, for the lines that pass the values, the `where` and the window."""
+        tests = [] if condition.test.op == "set" else [mc.Condition("value", condition.test)]
+        tests += [] if condition.where is None else [condition.where]
+        return [
+            (line, order, when, is_purchase)
+            for line, order, when, is_purchase in dated(lines)
+            if all(line_passes(line, each) for each in tests)
+            and (condition.window is None or self.day_passes(when, condition.window))
+        ]
+
+    def figures(self, condition, lines):
+        passing = self.passing(condition, lines)
+        orders = {order for _, order, _, is_purchase in passing if is_purchase}
+        return len(orders), round(sum(line.amount or 0 for line, *_ in passing), 6)
 
     def instant(self, when):
         if not isinstance(when, datetime):

@@ -5,12 +5,13 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import meeseeks_core as mc
 
+EVENTS = {"kind": "events", "properties": {"aisle": "category", "price": "number"}}
 SPEC = {
     "city": "category",
     "hobbies": "tags",
     "spend": "number",
     "joined": "date",
-    "orders": "events",
+    "orders": EVENTS,
     "email": "email",
     "phone": "phone",
     "note": "text",
@@ -48,7 +49,18 @@ class Draw(random.Random):
 
     def events(self):
         moments = self.some(self.moment, 3, least=1)
-        return self.some(lambda: (self.word(), self.choice(moments), *self.some(self.amount, 1)), 6)
+        return self.some(lambda: self.event(self.choice(moments)), 6)
+
+    def event(self, when):
+        if self.random() < 0.4:
+            return self.word(), when, *self.some(self.amount, 1)
+        parts = {
+            "value": self.word(),
+            "amount": self.amount(),
+            "key": self.choice(["1", 1, " 2", "a", "A", ""]),
+        }
+        parts |= {"aisle": self.word(), "price": self.choice(NUMBERS)}
+        return {"time": when} | {name: part for name, part in parts.items() if self.random() < 0.8}
 
     def amount(self):
         return self.choice(AMOUNTS)
@@ -127,4 +139,13 @@ class Draw(random.Random):
         window = self.choice([None, self.date_test()])
         times = self.choice([None, mc.Test.of(self.choice(["in", ">=", "<="]), self.randrange(4))])
         total = self.choice([None, None, self.comparison(lambda: self.choice([0, *AMOUNTS]))])
-        return mc.Condition(name, test, None, window, times, total)
+        return mc.Condition(name, test, None, window, times, total, self.choice([None, self.where()]))
+
+    def where(self, depth=2):
+        shape = self.random()
+        if depth == 0 or shape < 0.5:
+            name = self.choice(["aisle", "Value", "price", "amount"])
+            return mc.Condition(name, self.test("number" if name in ("price", "amount") else "category"))
+        if shape < 0.7:
+            return ~self.where(depth - 1)
+        return self.choice([mc.And, mc.Or])(tuple(self.some(lambda: self.where(depth - 1), 3, least=1)))

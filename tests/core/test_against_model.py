@@ -8,7 +8,7 @@ import pytest
 import meeseeks_core as mc
 from meeseeks_core.writing import building, editing, lists
 from tests.core.model import Model, fold
-from tests.core.randomness import SPEC, ZONES, Draw
+from tests.core.randomness import EVENTS, SPEC, ZONES, Draw
 
 ROUNDS = int(os.environ.get("MODEL_ROUNDS", 4))  # raise it to search for longer
 
@@ -67,7 +67,7 @@ class Twins:
         self.both("freeze_list", f"frozen {len(self.model.lists)}", self.draw.query(self.model))
 
     def add_field(self):
-        kind = self.draw.choice(["category", "tags", "number", "date", "events"])
+        kind = self.draw.choice(["category", "tags", "number", "date", EVENTS])
         self.both("add_fields", {f"added {len(self.steps)}": kind})
 
     def replace_field(self):
@@ -75,7 +75,7 @@ class Twins:
         name = self.draw.choice(self.fields("category", "tags", "number", "date", "events", "text"))
         kind = self.model.kinds[name]
         self.both("drop_field", name)
-        self.both("add_fields", {name: kind})
+        self.both("add_fields", {name: EVENTS if kind == "events" else kind})
 
     def rename_field(self):
         self.steps.append("rename_field")
@@ -138,7 +138,7 @@ class Twins:
 def comparable(model, person_id):
     forms = {
         "tags": Model.values_in,
-        "events": lambda events: {event: round(amount, 6) for event, amount in events.items()},
+        "events": Counter,
         "date": model.instant,
         "number": float,
     }

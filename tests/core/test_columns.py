@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import meeseeks_core as mc
 from meeseeks_core.execute import breakdown
 from meeseeks_core.fields import moments
-from meeseeks_core.index import fingerprints, inverting, ragged, scaling, texts, timeline
+from meeseeks_core.index import fingerprints, inverting, ragged, scaling, texts
 from meeseeks_core.storage import arrays
 from meeseeks_core.writing import building
 
@@ -59,7 +59,6 @@ def person(rng, number):
 
 
 def test_a_large_part_agrees_with_python(connect, monkeypatch):
-    monkeypatch.setattr(timeline, "_LONG", 2000)
     rng = random.Random(2)
     people = [person(rng, number) for number in range(PEOPLE)]
     writer = connect({"city": "category", "tags": "tags", "spend": "number", "orders": "events"})
@@ -67,8 +66,11 @@ def test_a_large_part_agrees_with_python(connect, monkeypatch):
     writer.unindex_many(range(0, PEOPLE, 11))
     people = [each for each in people if int(each["id"]) % 11]
 
+    def bought(each):
+        return [event for event in each["orders"] if event[2] >= 0]
+
     def january(each):
-        return [event for event in each["orders"] if event[1].month == 1]
+        return [event for event in bought(each) if event[1].month == 1]
 
     conditions = {
         "city in (w1, w40, w8000, nobody)": lambda p: p["city"] in ("w1", "w40", "w8000"),
@@ -79,12 +81,12 @@ def test_a_large_part_agrees_with_python(connect, monkeypatch):
         "spend in (0, 54.6, 7.5)": lambda p: p["spend"] in (0, 54.6, 7.5),
         "spend > 0": lambda p: (p["spend"] or 0) > 0,
         "orders is set < 2026-02-01 at most 1 times": lambda p: len({e[1] for e in january(p)}) <= 1,
-        "orders = w900 at most 0 times": lambda p: all(e[0] != "w900" for e in p["orders"]),
+        "orders = w900 at most 0 times": lambda p: all(e[0] != "w900" for e in bought(p)),
         "orders contains 1 < 2026-02-01 total > 30": lambda p: (
-            sum(e[2] for e in january(p) if "1" in e[0]) > 30
+            sum(e[2] for e in p["orders"] if "1" in e[0] and e[1].month == 1) > 30
         ),
         "orders in (w1, w2) at least 2 times": lambda p: (
-            len({e[1] for e in p["orders"] if e[0] in ("w1", "w2")}) > 1
+            len({e[1] for e in bought(p) if e[0] in ("w1", "w2")}) > 1
         ),
         "orders in (w1, w3, w700) < 2026-02-01": lambda p: any(
             e[0] in ("w1", "w3", "w700") for e in january(p)
@@ -92,7 +94,7 @@ def test_a_large_part_agrees_with_python(connect, monkeypatch):
         'orders in (ANY, "") < 2026-02-01': lambda p: False,
         "spend between 54 and 58": lambda p: 54 <= (p["spend"] or 0) <= 58,
         "spend < 9 or spend > 400": lambda p: p["spend"] is not None and not 9 <= p["spend"] <= 400,
-        "last(orders) < 2026-02-01": lambda p: p["orders"] and len(january(p)) == len(p["orders"]),
+        "last(orders) < 2026-02-01": lambda p: bought(p) and len(january(p)) == len(bought(p)),
     }
     for db in connect(), connect(cache_bytes=0):
         for query, holds in conditions.items():

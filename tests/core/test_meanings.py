@@ -164,7 +164,7 @@ def test_repeats_of_an_event_add_up_and_a_later_write_replaces_them(having):
     assert who(db, "orders = hat exactly 1 times total = 0.3") == "a"
     for _ in range(2):
         db.update({"id": "a", "orders": [("hat", JAN_1, 5), ("hat", JAN_2, -7)]})
-        assert who(db, "orders = hat exactly 2 times total = -2") == "a"
+        assert who(db, "orders = hat exactly 1 times total = -2") == "a"
 
 
 def test_times_are_distinct_times(having):

@@ -31,17 +31,16 @@ def arrange(lines: pl.DataFrame, rows: Positions, refunds: bool) -> Arranged:
     times, amounts = _times(lines, orders, refunds), lines["amount"].to_numpy()
     when = rows.astype(np.uint64) << _SECOND_BITS
     when |= (times // moments.SECOND - times.min() // moments.SECOND).view(np.uint64)
-    places = np.arange(len(lines), dtype=np.uint32)
+    places: Positions = np.arange(len(lines), dtype=np.uint32)
     if ((when[1:] < when[:-1]) | (when[1:] == when[:-1]) & (orders[1:] < orders[:-1])).any():
         by = pl.arg_sort_by("when", "order", maintain_order=True)
         places = pl.DataFrame({"when": when, "order": orders}).select(by).to_series().to_numpy()
-        when, orders, times, amounts = (each.take(places) for each in (when, orders, times, amounts))
+        when, orders, times, amounts = when[places], orders[places], times[places], amounts[places]
     opens = np.append(True, (when[1:] != when[:-1]) | (orders[1:] != orders[:-1]))
     if len(shared := np.flatnonzero((orders == 0) & ~(opens & np.append(opens[1:], True)))):
         amounts, kept = _add_up_equals(lines[places[shared]], rows[places[shared]], shared, amounts)
-        places, opens, orders, times, amounts = (
-            each[kept] for each in (places, opens, orders, times, amounts)
-        )
+        places, opens, orders = places[kept], opens[kept], orders[kept]
+        times, amounts = times[kept], amounts[kept]
     starts = np.flatnonzero(opens).astype(np.uint32)
     lengths = np.diff(starts, append=len(opens))
     is_purchase = (
@@ -62,7 +61,7 @@ def _number(keys: pl.Series, rows: Positions) -> NDArray[np.uint32]:
         return np.zeros(len(keys), np.uint32)
     begins = np.append(True, (rows[1:] != rows[:-1]) | keys[1:].ne_missing(keys[:-1]).to_numpy())
     runs = pl.DataFrame({"key": keys, "row": rows}).filter(pl.Series(begins)).with_row_index("order", 1)
-    numbers = runs["order"].to_numpy(writable=True)
+    numbers: NDArray[np.uint32] = runs["order"].to_numpy(writable=True)
     # Few orders lie apart, and sorting hashes finds those in a fraction of the time that grouping all takes.
     hashes = runs["key"].hash().to_numpy() + runs["row"].to_numpy()
     ascending = np.sort(hashes[ragged.present(runs["key"])])

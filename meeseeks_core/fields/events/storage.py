@@ -74,7 +74,8 @@ def take(section: Section, rows: Positions, field: Field) -> Task[tuple[pl.DataF
 def moments_of(section: Section, stamps: Positions) -> NDArray[np.int64]:
     """A stamp is twice the seconds since the section's origin, plus 1 for a bare day."""
     wide = stamps.astype(np.int64)
-    return ((wide >> 1) + section.metadata[ORIGIN]) * moments.SECOND + (wide & 1)
+    times: NDArray[np.int64] = ((wide >> 1) + section.metadata[ORIGIN]) * moments.SECOND + (wide & 1)
+    return times
 
 
 def _offsets(rows: Positions, size: int) -> NDArray[np.uint32]:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
+from meeseeks_core.index import ragged
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.manifest import Part
@@ -38,10 +40,8 @@ class Editor:
         """`old` and `new` are some of their columns. Returns the rows that must move, and all their cells."""
         spec = self._draft.spec
         differs = {spec.field(each.name): each.ne_missing(old[each.name]).to_numpy() for each in new}
-        moves, changes = np.zeros((2, len(rows)), bool)
-        for field, mask in differs.items():
-            (moves if _decides_addresses(field, spec) else changes)[mask] = True
-        stays = changes & ~moves
+        moves = np.any([mask & _must_move(new[each.id], each, spec) for each, mask in differs.items()], 0)
+        stays = np.any(list(differs.values()), 0) & ~moves
         edited = new.select(field.id for field, mask in differs.items() if mask[stays].any())
         if stays.any() and not self._patch(part, rows[stays], edited.filter(stays)):
             moves |= stays
@@ -78,6 +78,11 @@ def _is_cheaper(part: Part, cells: pl.DataFrame) -> bool:
     return columns <= part.weight * min(len(cells) / part.rows / DEAD_SHARE, PATCHED_SHARE)
 
 
-def _decides_addresses(field: Field, spec: Spec) -> bool:
-    """Such a cell never changes in its row: lists' matches stay true, and erasure finds earlier addresses."""
-    return kind_of(field).finds_people or field == spec.country_field
+def _must_move(cells: pl.Series, field: Field, spec: Spec) -> NDArray[np.bool_]:
+    """Whether a change to each of these cells needs a new row.
+
+    A row keeps its addresses, so lists' matches stay true and erasure finds the earlier ones. And a personal
+    value that is cleared must not linger under a patch.
+    """
+    decides_addresses = kind_of(field).finds_people or field == spec.country_field
+    return ~ragged.present(cells) & field.personal | decides_addresses

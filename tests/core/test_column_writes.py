@@ -76,6 +76,14 @@ def test_a_whole_file_again_writes_only_what_differs(db):
     assert db.count_many(["c1 = -1", 'email = "new@example.com" and c2 = 45']) == [PEOPLE, 1]
 
 
+def test_clearing_a_personal_field_leaves_no_earlier_copy(db):
+    db.change_field("note", personal=True)
+    before = parts(db)
+    db.update_many(people(note=None))
+    assert not before[0].places() & parts(db)[0].places()
+    assert db.count_many([None, "note is set"]) == [PEOPLE, 0]
+
+
 def test_no_cache_keeps_an_answer_from_before(db, connect, tmp_path, monkeypatch):
     monkeypatch.setattr(warming, "LEAST_ROWS", 1000)
     reader, ruled = connect(cache_folder=tmp_path), mc.field("c0") == -5

@@ -173,7 +173,7 @@ class Uploads:
         members = list(map(":".join, places))
         self._registered += members
         self._shards.uploads.update(dict.fromkeys(members, 0))
-        arguments = int(HOLD_SECONDS * 1000), roster, commit, *members
+        arguments: Command = (int(HOLD_SECONDS * 1000), roster, commit, *members)
         command: Command = ("EVAL", _REGISTER, 2, keys.PENDING, keys.SHARD, *arguments)
         return self._shards.home.send([command], WRITE_TIMEOUT)
 

@@ -8,7 +8,7 @@ from audience_site.jobs import periodic
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import enqueue, start
 from audience_site.jobs.tasks import recover_jobs
-from audience_site.platform.engine import jobs_redis
+from audience_site.platform.engine import jobs_redis, store
 
 calls = []
 
@@ -113,3 +113,17 @@ def test_a_periodic_task_runs_once_a_turn_and_its_failure_is_contained(monkeypat
     assert "task failed" in caplog.text
     [key] = jobs_redis().keys("meeseeks:periodic:*")
     assert 3500 < jobs_redis().ttl(key) <= 3600
+
+
+def write_behind_another(job):
+    Job.objects.get(pk=job.pk).cancel()
+    store().open("people").index({"id": "a"})
+
+
+def test_a_job_that_waits_for_a_dataset_can_be_cancelled(make_dataset, run_jobs, urls):
+    make_dataset({"city": "category"})
+    job = start(write_behind_another, "Writing", None)
+    with mc.connect(urls[:2], "people") as db:
+        with db.transaction():
+            run_jobs()
+        assert (Job.objects.get(pk=job.pk).status, db.count()) == ("cancelled", 0)

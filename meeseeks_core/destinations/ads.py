@@ -123,7 +123,7 @@ class AdPlatform(Format):
     def _columns(self, frame: pl.DataFrame, spec: Spec) -> list[Column]:
         contacts = self.contacts(spec)
         return [
-            *(self.email(_valid_emails(frame[name])) for name in contacts.emails),
+            *(self.email(valid_emails(frame[name])) for name in contacts.emails),
             *(self.phone(frame[name]) for name in contacts.phones),
             *(self.address(Address.of(frame, contacts.address, spec.country)) if contacts.address else []),
         ]
@@ -180,7 +180,7 @@ def _lower(texts: pl.Series) -> pl.Series:
     return texts.str.normalize("NFC").str.to_lowercase()
 
 
-def _valid_emails(addresses: pl.Series) -> pl.Series:
+def valid_emails(addresses: pl.Series) -> pl.Series:
     plain = bare_addresses(addresses).str.strip_chars().str.to_lowercase()
     return plain.set(~Email().are_valid(plain).fill_null(False), None)
 

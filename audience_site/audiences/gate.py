@@ -41,6 +41,8 @@ class Accounting:
 class Gate:
     barred: dict[str, mc.Query]  # by reason
     released: mc.Query | None = None  # the holdouts, when they have been asked for
+    delayed: mc.Query | None = None  # whom a sync may keep, but not add yet
+    opted_out: mc.Query | None = None  # whom the rules cover, and so whose addresses are barred
 
     def admit(self, people: mc.Query) -> mc.Query:
         return self._steps(people)[-1]
@@ -100,16 +102,18 @@ def gate_for(
     audience: Audience | None = None,
     format: str = "csv",
     fields: Sequence[str] = (),
+    channel: str = "",
     with_holdout: bool = False,
     is_exclusion: bool = False,
 ) -> Gate:
     """For the people of `query`, going out in `format` with `fields` beside their IDs.
 
     `query` has permanent IDs, and is not expanded. `audience` is the one that it is a draft of.
+    Only the rules of the `channel` apply, or all if there is none. An ad platform's format is for ads.
     """
     if is_exclusion:  # to leave someone out of an exclusion is to show them the ads
         return Gate({})
-    suppressed = rules.suppressed(catalog.dataset)
+    suppressed = rules.suppressed(catalog.dataset, "ads" if mc.find_format(format).for_ads else channel)
     held = holdouts.held_back(snapshot, catalog, query, audience)
     carries = _carries_addresses(snapshot.spec, format, fields)
     barred = {
@@ -122,6 +126,7 @@ def gate_for(
     return Gate(
         {reason: people for reason, people in barred.items() if people is not None},
         released=held if with_holdout else None,
+        opted_out=suppressed,
     )
 
 

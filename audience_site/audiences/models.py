@@ -86,11 +86,12 @@ class Made(models.Model):
 
 
 class NeverExport(Made):
-    """A list or an audience whose people are left out of every sample and export."""
+    """A list or an audience whose people are left out of every sample, export and sync on its channel."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="never_export")
     list_id = models.CharField(max_length=64, null=True)
     audience = models.OneToOneField(Audience, models.RESTRICT, null=True, related_name="never_export")
+    channel = models.CharField(max_length=20, blank=True, default="")  # empty is every channel
 
     class Meta:
         db_table = "exports_neverexport"

@@ -6,17 +6,24 @@ import meeseeks_core as mc
 from audience_site.audiences import resolve
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
+from meeseeks_core.destinations.syncing import CHANNELS as CHANNELS
 
 
-def suppressed(dataset: Dataset) -> mc.Query | None:
-    """Everyone under a rule, ready to count."""
-    rules = definition(dataset)
+def checked_channel(channel: str) -> str:
+    if channel and channel not in CHANNELS:
+        raise mc.BadInput(f"The channel must be one of: {', '.join(CHANNELS)}.")
+    return channel
+
+
+def suppressed(dataset: Dataset, channel: str = "") -> mc.Query | None:
+    """Everyone under a rule that applies to the channel, ready to count. With no channel, all rules do."""
+    rules = definition(dataset, channel)
     return rules if rules is None else widened(rules)
 
 
-def definition(dataset: Dataset) -> mc.Query | None:
+def definition(dataset: Dataset, channel: str = "") -> mc.Query | None:
     """The rules as they are written, with their audiences expanded."""
-    rules = _rules(dataset)
+    rules = _rules(dataset, channel)
     return rules if rules is None else resolve.expand(dataset, rules).active()
 
 
@@ -47,8 +54,9 @@ def protects(audience: Audience) -> bool:
     return rules is not None and audience in resolve.AudienceCatalog(audience.dataset).reached_from(rules)
 
 
-def _rules(dataset: Dataset) -> mc.Query | None:
-    rules = tuple(rule.query for rule in dataset.never_export.select_related("audience"))
+def _rules(dataset: Dataset, channel: str = "") -> mc.Query | None:
+    marked = dataset.never_export.select_related("audience")
+    rules = tuple(rule.query for rule in marked if not channel or rule.channel in ("", channel))
     return mc.Or(rules) if rules else None
 
 

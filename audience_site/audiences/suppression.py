@@ -13,16 +13,32 @@ class MatchesNobody(mc.BadInput):
 
 
 def mark(
-    user: User | None, dataset: Dataset, thing: mc.ListInfo | Audience, *, confirmed: bool = False
+    user: User | None,
+    dataset: Dataset,
+    thing: mc.ListInfo | Audience,
+    *,
+    channel: str = "",
+    confirmed: bool = False,
 ) -> None:
+    rules.checked_channel(channel)
     subject = {"audience": thing} if isinstance(thing, Audience) else {"list_id": thing.id}
     people = dataset.open().count(rules.covered_by(dataset, NeverExport(**subject).query))
     if not people and not confirmed:
         raise MatchesNobody(
             f'"{thing.name}" matches nobody in this dataset, so today it would leave nobody out.'
         )
-    NeverExport.objects.get_or_create(dataset=dataset, **subject, defaults={"user": user})
-    audit.record(user, "marked as never export", thing.name, dataset=dataset.name, people=people)
+    rule = impose(dataset, channel, user, **subject)
+    detail = {"dataset": dataset.name, "people": people, "channel": rule.channel or None}
+    audit.record(user, "marked as never export", thing.name, **detail)
+
+
+def impose(dataset: Dataset, channel: str, user: User | None = None, **subject: object) -> NeverExport:
+    """A rule that is wanted on a second channel applies to everything: marking never lets anyone out."""
+    rule, _ = dataset.never_export.get_or_create(**subject, defaults={"user": user, "channel": channel})
+    if rule.channel not in ("", channel):
+        rule.channel = ""
+        rule.save(update_fields=["channel"])
+    return rule
 
 
 def lift(user: User | None, rule: NeverExport, name: str) -> None:

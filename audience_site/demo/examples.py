@@ -5,7 +5,7 @@ from contextlib import suppress
 from django.utils import timezone
 
 import meeseeks_core as mc
-from audience_site.audiences import saving, suppression
+from audience_site.audiences import consent, saving, suppression
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 
@@ -54,6 +54,7 @@ def furnish(dataset: Dataset) -> None:
             with suppress(mc.UnknownField):
                 db.add_to_list(name, db.ids(mc.as_query(condition) & mc.InSplit(seed, 0, share)))
     if is_new:
+        consent.add_rule(None, dataset, mc.as_query("`accepts marketing` = no"), "No marketing consent")
         _save_audiences(dataset)
         with db.snapshot() as snapshot:
             opted_out = next(each for each in snapshot.lists if each.name == "Opted out")

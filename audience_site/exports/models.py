@@ -41,6 +41,7 @@ class Export(Made):
     k = models.BigIntegerField(null=True)
     seed = models.CharField(max_length=20, blank=True)  # the largest do not fit a database's integers
     split = models.ForeignKey(Split, models.SET_NULL, null=True, related_name="exports")
+    channel = models.CharField(max_length=20, blank=True, default="")  # whose rules alone it obeys
     with_holdout = models.BooleanField(default=False)
     is_exclusion = models.BooleanField(default=False)
 

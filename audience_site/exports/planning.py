@@ -40,6 +40,7 @@ def order(
     k: int | None = None,
     seed: int | None = None,
     split: str | None = None,
+    channel: str = "",
     with_holdout: bool = False,
 ) -> Export:
     """An export that has been neither planned nor saved.
@@ -62,6 +63,7 @@ def order(
         k=k,
         seed="" if k is None else str(mc.draw_seed() if seed is None else mc.as_seed(seed)),
         split=_split_of(audience, split),
+        channel=_channel(format, channel),
         with_holdout=with_holdout,
     )
 
@@ -72,8 +74,8 @@ def order_exclusion(user: User | None, dataset: Dataset, format: str, *, via: st
         raise Forbidden("Only an admin can export the people who are never exported.")
     if not mc.find_format(format).for_ads:
         raise mc.BadInput("An exclusion file is always hashed. Choose an ad platform's format.")
-    if (people := rules.definition(dataset)) is None:
-        raise mc.BadInput('Nothing is marked as "never export" in this dataset.')
+    if (people := rules.definition(dataset, "ads")) is None:
+        raise mc.BadInput('Nothing is marked as "never export" for ads in this dataset.')
     export = order(user, dataset, people, via=via, format=format)
     export.title, export.is_exclusion = "Exclusion list: do not target", True
     return export
@@ -101,7 +103,7 @@ def plan(export: Export, snapshot: mc.Snapshot) -> list[Portion]:
 
 
 def gate_of(export: Export, snapshot: mc.Snapshot, catalog: resolve.AudienceCatalog) -> Gate:
-    choices = ("audience", "format", "fields", "with_holdout", "is_exclusion")
+    choices = ("audience", "format", "fields", "channel", "with_holdout", "is_exclusion")
     return gate_for(snapshot, catalog, export.query, **{name: getattr(export, name) for name in choices})
 
 
@@ -112,6 +114,12 @@ def _settle(export: Export, snapshot: mc.Snapshot, catalog: resolve.AudienceCata
     export.definition, export.fields = query.to_json(), names if export.fields else []
     export.title = export.title or _title(export.audience, query)
     export.versions = catalog.versions_in(query)
+
+
+def _channel(format: str, channel: str) -> str:
+    if mc.find_format(format).for_ads and channel not in ("", "ads"):
+        raise mc.BadInput("An ad platform's file is for ads, so it cannot name another channel.")
+    return rules.checked_channel(channel)
 
 
 def _title(audience: Audience | None, query: mc.Query) -> str:

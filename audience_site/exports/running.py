@@ -25,7 +25,7 @@ from audience_site.platform import home, limits
 CELLS_AT_ONCE = 300_000  # more than this is left to a job
 ORDER = (
     *("dataset", "audience", "title", "definition", "format", "fields"),
-    *("k", "seed", "split", "with_holdout", "is_exclusion"),
+    *("k", "seed", "split", "channel", "with_holdout", "is_exclusion"),
 )
 PLAN = (
     *("title", "definition", "versions", "fields", "wording", "fingerprint"),
@@ -179,6 +179,7 @@ def _audit(export: Export) -> None:
         fields=export.fields,
         rows=export.rows,
         seed=export.seed,
+        channel=export.channel or None,
         holdout="included" if export.with_holdout else None,
         via=export.via,
     )

@@ -45,7 +45,7 @@ def test_the_demo_uses_every_kind_and_its_first_audience_is_the_headline_questio
     assert db.count() == 5_000
     assert {field.kind for field in db.spec.fields} == set(mc.KINDS)
     assert all(db.count(resolve.expand(demo, each.query)) for each in demo.audiences.all())
-    assert db.count(suppressed(demo)) == db.count('list "Opted out"') > 0
+    assert db.count(suppressed(demo)) == db.count('list "Opted out" or `accepts marketing` = no') > 0
     assert "Golf" in [each.value for each in db.distinctive("plan = platinum", ["interests"])]
 
     today = datetime.now(UTC).date()

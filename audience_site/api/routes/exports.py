@@ -29,6 +29,9 @@ class ExportIn(Input):
         None,
         description='For a query that is one audience: its split to use (default: the newest), or "".',
     )
+    channel: str = Field(
+        "", description="email, phone or ads: only its consent rules apply. By default all do."
+    )
     with_holdout: bool = Field(False, description="Lets those who are held back out too.")
 
 

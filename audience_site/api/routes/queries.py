@@ -47,6 +47,9 @@ class SampleIn(CountIn):
     seed: Seed | None = Field(
         None, description="The same seed gives the same people. By default one is drawn."
     )
+    channel: str = Field(
+        "", description="email, phone or ads: only its consent rules apply. By default all do."
+    )
     with_holdout: bool = Field(False, description="Lets those who are held back out too.")
 
 
@@ -85,6 +88,7 @@ def sample(request: Call, dataset: str, body: SampleIn) -> Any:
         k=body.k,
         seed=body.seed,
         split=planning.NO_SPLIT,
+        channel=body.channel,
         with_holdout=body.with_holdout,
     )
     ids = running.draw(export, most=limits.SAMPLE_IN_A_REPLY).to_list()

@@ -5,6 +5,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 import meeseeks_core as mc
+from audience_site.audiences.rules import CHANNELS
 from audience_site.datasets.models import Dataset
 from audience_site.exports import planning
 from audience_site.exports.forms import SampleForm, cleaned
@@ -13,6 +14,7 @@ from audience_site.exports.models import Export
 
 def add_arguments(parser: CommandParser) -> None:
     parser.add_argument("--with-holdout", action="store_true", help="let those who are held back out too")
+    parser.add_argument("--channel", choices=CHANNELS, help="obey only this channel's consent rules")
     parser.add_argument("--dataset")
 
 
@@ -25,6 +27,7 @@ def order(options: dict[str, Any], **choices: Any) -> Export:
         dataset,
         query,
         via=Export.Via.COMMAND,
+        channel=options["channel"] or "",
         with_holdout=options["with_holdout"],
         **sample,
         **choices,

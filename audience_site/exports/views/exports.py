@@ -15,7 +15,7 @@ import meeseeks_core as mc
 from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, require
 from audience_site.accounts.web import Request
-from audience_site.audiences import sentence
+from audience_site.audiences import rules, sentence
 from audience_site.audiences.form import chosen_audience, query_from_post
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
@@ -167,7 +167,8 @@ def _form(
         request,
         "exports/new.html",
         context
-        | {"export": export, "definition": json.dumps(export.definition), "formats": mc.FORMATS.values()},
+        | {"export": export, "definition": json.dumps(export.definition), "formats": mc.FORMATS.values()}
+        | {"channels": rules.CHANNELS if dataset.never_export.exclude(channel="").exists() else {}},
     )
 
 
@@ -192,6 +193,7 @@ def _order(request: Request, dataset: Dataset, data: QueryDict) -> Export:
         format=form.name,
         fields=[] if form.for_ads else data.getlist("fields"),
         split=data.get("split"),
+        channel="" if form.for_ads else data.get("channel", ""),
         with_holdout="with_holdout" in data,
         **(cleaned(SampleForm(data)) if data.get("who") == "sample" else {}),
     )

@@ -28,11 +28,13 @@ def index(request: Request, dataset: Dataset) -> HttpResponse:
     thing: mc.ListInfo | Audience = (
         resolve.find(dataset, name) if kind == "audience" else changes.find(dataset, name)
     )
+    channel = request.POST.get("channel", "")
     try:
-        suppression.mark(request.user, dataset, thing, confirmed="confirmed" in request.POST)
+        suppression.mark(request.user, dataset, thing, channel=channel, confirmed="confirmed" in request.POST)
     except suppression.MatchesNobody as doubt:
         return _page(request, dataset, doubt=doubt)
-    messages.success(request, f'People in "{thing.name}" are now left out of every sample and export.')
+    scope = f", unless it is for another channel than {channel}" if channel else ""
+    messages.success(request, f'People in "{thing.name}" are now left out of every sample and export{scope}.')
     return redirect("exports:suppression", dataset)
 
 
@@ -69,6 +71,8 @@ def _page(request: Request, dataset: Dataset, doubt: Exception | None = None) ->
             "lists": [each for each in snapshot.lists if each.id not in {rule.list_id for rule in marked}],
             "audiences": dataset.audiences.filter(never_export=None, archived=False),
             "formats": [each for each in mc.FORMATS.values() if each.for_ads],
+            "channels": rules.CHANNELS,
+            "has_ad_rules": any(rule.channel in ("", "ads") for rule in marked),
             "doubt": doubt,
         }
     return render(request, "exports/suppression.html", context)

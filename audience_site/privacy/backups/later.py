@@ -6,8 +6,7 @@ import polars as pl
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry, User
-from audience_site.audiences import rules
-from audience_site.audiences.models import NeverExport
+from audience_site.audiences import rules, suppression
 from audience_site.datasets.models import Dataset
 
 LEFT_OUT = "Left out before the restore"
@@ -53,8 +52,8 @@ class OptOuts:
     """One dataset's. Its never-export lists keep their entries, and all who are left out now stay out."""
 
     loaded: mc.Loaded
-    lists: list[str] = field(default_factory=list)  # the IDs of the restored lists that are rules
-    everyone: str | None = None  # that of a list of all who are left out now
+    lists: dict[str, str] = field(default_factory=dict)  # the channels of the restored lists that are rules
+    everyone: dict[str, str] = field(default_factory=dict)  # and of new lists of all who are left out now
     is_whole: bool = True
 
     def carry_over(self) -> None:
@@ -62,35 +61,43 @@ class OptOuts:
         try:
             dataset = Dataset.objects.named(self.loaded.replaces or "")
             kept = {each: self.loaded.keep_list(each) for each in rules.never_export_lists(dataset)}
-            self.lists = [kept[each.list_id] for each in dataset.never_export.all() if each.list_id in kept]
-            if (query := rules.suppressed(dataset)) is not None:
-                self.everyone = self.loaded.add_list(LEFT_OUT, _ids(dataset.open(), query))
+            marked = list(dataset.never_export.all())
+            self.lists = {kept[each.list_id]: each.channel for each in marked if each.list_id in kept}
+            for channel in sorted({each.channel for each in marked}):
+                own = mc.Or(tuple(each.query for each in marked if each.channel == channel))
+                if (query := rules.covered_by(dataset, own).active()) is not None:
+                    name = f"{LEFT_OUT} ({channel})" if channel else LEFT_OUT
+                    self.everyone[self.loaded.add_list(name, _ids(dataset.open(), query))] = channel
         except (mc.DataDamaged, mc.BadInput):  # the damage may be why the backup is wanted
             self.is_whole = False
 
     def mark(self) -> None:
         """Among the restored rows."""
         dataset, _ = Dataset.objects.get_or_create(key=self.loaded.id, defaults={"name": self.loaded.name})
-        for list_id in filter(None, [*self.lists, self.everyone]):
-            NeverExport.objects.get_or_create(dataset=dataset, list_id=list_id)
+        for list_id, channel in (self.lists | self.everyone).items():
+            suppression.impose(dataset, channel, list_id=list_id)
 
     def trim(self) -> list[str]:
-        """Once the backup is in force, the new list needs only those whom no other rule leaves out."""
+        """Once the backup is in force, a new list needs only those whom no other rule leaves out."""
         dataset = Dataset.objects.named(self.loaded.name)
         if not self.is_whole:
             return [f'Not all the opt-outs of "{dataset}" could be read. Repeat those made since the backup.']
-        if self.everyone is None:
-            return []
-        db, marked = dataset.open(), dataset.never_export
-        others = [rules.covered_by(dataset, each.query) for each in marked.exclude(list_id=self.everyone)]
-        needed = _ids(db, mc.And((mc.InList(self.everyone), *(~each for each in others))))
-        if not len(needed):
-            marked.filter(list_id=self.everyone).delete()
-            db.drop_list(self.everyone)
-            return []
-        db.save_list(self.everyone, needed)
-        name = next(each.name for each in db.lists if each.id == self.everyone)
-        return [f'People in "{dataset}" who stay out of exports through the list "{name}": {len(needed):,}.']
+        return [sentence for each in self.everyone.items() for sentence in _trim(dataset, *each)]
+
+
+def _trim(dataset: Dataset, list_id: str, channel: str) -> list[str]:
+    db, marked = dataset.open(), dataset.never_export
+    others = marked.filter(channel__in=["", channel]).exclude(list_id=list_id)
+    needed = _ids(
+        db, mc.And((mc.InList(list_id), *(~rules.covered_by(dataset, each.query) for each in others)))
+    )
+    if not len(needed):
+        marked.filter(list_id=list_id).delete()
+        db.drop_list(list_id)
+        return []
+    db.save_list(list_id, needed)
+    name = next(each.name for each in db.lists if each.id == list_id)
+    return [f'People in "{dataset}" who stay out of exports through the list "{name}": {len(needed):,}.']
 
 
 def _ids(db: mc.Database, query: mc.Query) -> pl.Series:

@@ -153,7 +153,7 @@ def _shares(view: View, actors: dict[str, Any]) -> dict[str, list[int]]:
     """By rendezvous hashing, so that a part stays on its node when other parts or nodes come and go."""
     shares: dict[str, list[int]] = defaultdict(list)
     for index, part in enumerate(view.manifest.parts):
-        shares[max(actors, key=lambda node: xxh3_64_intdigest((node + part.token).encode()))].append(index)
+        shares[max(actors, key=lambda node: xxh3_64_intdigest((node + part.base).encode()))].append(index)
     return shares
 
 

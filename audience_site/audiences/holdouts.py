@@ -42,6 +42,13 @@ def with_holdouts(dataset: Dataset) -> list[Audience]:
     return [each for each in audiences if any(split.held_shares for split in each.splits.all())]
 
 
+def records_a_holdout(dataset: Dataset, list_id: str) -> bool:
+    """Whether taking someone off the list could release them, once they have left the audience."""
+    return any(
+        each.frozen.filter(list_id=list_id, is_record=True).exists() for each in with_holdouts(dataset)
+    )
+
+
 def _sources(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:
     """The audiences in it, and those that its lists were frozen from."""
     # One that has been deleted since no longer leads to those that were inside it.

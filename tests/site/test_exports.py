@@ -129,7 +129,12 @@ def test_a_large_export_is_a_job_and_has_no_file_until_it_is_done(shop, as_marke
     assert (export.status, export.rows, len(ids), "u40" in ids) == ("ready", 19, 19, False)
 
 
-def test_a_shard_lost_part_way_leaves_no_file_and_a_retry_is_whole(shop, as_marketer, start_server, caplog):
+def test_a_shard_lost_part_way_leaves_no_file_and_a_retry_is_whole(
+    shop, as_marketer, start_server, caplog, monkeypatch
+):
+    monkeypatch.setattr(
+        "meeseeks_core.storage.catalog._SMALL_PART_BYTES", 0
+    )  # or the count would fetch it all
     extra = start_server()
     store().add_shard(extra.url)
     Shard.objects.create(location=extra.url)

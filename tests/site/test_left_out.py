@@ -2,6 +2,7 @@
 
 import re
 
+import polars as pl
 import pytest
 
 import meeseeks_core as mc
@@ -66,6 +67,16 @@ def test_nothing_that_a_holdout_needs_is_deleted_until_its_split_ends(shop, as_m
     as_marketer.post(f"/d/people/splits/{spring.pk}/end/")
     for delete in deletions:
         delete()
+
+
+def test_nobody_comes_off_a_list_that_records_a_holdout(shop, as_marketer):
+    split(as_marketer, oslo := save(shop, "Oslo", "city = Oslo"))
+    record = changes.freeze(None, shop, "Oslo in March", oslo.reference)
+    for name in (record.name, oslo.splits.get().list_ids[0]):
+        for change in (changes.replace, changes.remove):
+            with pytest.raises(mc.BadInput, match="End the split first"):
+                change(None, shop, name, pl.Series(["u1"]))
+    assert changes.find(shop, record.name).size == record.size > 1
 
 
 def test_a_deleted_audience_is_not_named_by_its_key(shop, as_marketer):

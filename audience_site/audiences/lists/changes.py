@@ -69,6 +69,7 @@ def replace(
     if is_never_export(dataset, stored):
         return add(user, dataset, name, entries, match_on)
     _guard_growth(user, dataset, name, stored)
+    _guard_record(dataset, stored)
     name, field = stored.name if stored else name, _field_for(dataset, stored, entries, match_on)
     save = partial(dataset.open().save_list, name, entries, match_on=field, keep_previous=True)
     return _change(user, dataset, "replaced" if stored else "created", name, save, entries)
@@ -95,6 +96,7 @@ def remove(
 ) -> Outcome:
     """From a never-export list, only if `confirmed` is the number that it takes off."""
     stored, db = find(dataset, name), dataset.open()
+    _guard_record(dataset, stored)
     if is_never_export(dataset, stored):
         _require_admin(
             user, f'"{stored.name}" is a never-export list, so only an admin can take anyone off it.'
@@ -111,6 +113,7 @@ def put_back(user: User | None, dataset: Dataset, name: str) -> mc.ListInfo:
     """Undoes the last replacement. Nobody comes off a list that has since been marked never-export."""
     stored = find(dataset, name)
     _guard_growth(user, dataset, name, stored)
+    _guard_record(dataset, stored)
     with audited(user, "put back list", stored.name, dataset=dataset.name):
         dataset.open().put_back_list(stored.id, keep_current=is_never_export(dataset, stored))
     return find(dataset, stored.id)
@@ -212,6 +215,14 @@ def _guard_growth(user: User | None, dataset: Dataset, name: str, stored: mc.Lis
     elif stored.id in rules.consent_lists(dataset):
         _require_admin(
             user, f'Only people on "{stored.name}" may be exported, so only an admin can add to it.'
+        )
+
+
+def _guard_record(dataset: Dataset, stored: mc.ListInfo | None) -> None:
+    if stored and holdouts.records_a_holdout(dataset, stored.id):
+        raise mc.BadInput(
+            f'"{stored.name}" records who was in an experiment with a holdout, so nobody can come off it. '
+            "End the split first, which releases its holdout."
         )
 
 

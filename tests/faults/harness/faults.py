@@ -133,7 +133,10 @@ def bring_back_an_older_copy(world, trial):
     world.write_and_settle()
     after = [server.client.hget(keys.SHARD, "uploads") for server in world.shards]
     changed = [server for server, old, new in zip(world.shards, before, after, strict=True) if old != new]
-    trial.victims = [server := world.random.choice([world.home, *changed])]
+    suspects = [world.home, *changed]
+    if sum(not each.draining for each in world.store.shards()) < 2:  # then only running processes could tell
+        suspects = [each for each in world.shards if each is not world.home]
+    trial.victims = [server := world.random.choice(suspects)]
     yield from _with_other_files(world, server, world.folder / f"old{world.shards.index(server)}")
 
 

@@ -16,9 +16,9 @@ from meeseeks_core.common.arguments import require
 from meeseeks_core.database import Database
 from meeseeks_core.errors import StorageError, UnknownDataset, WriteFailed
 from meeseeks_core.feed import letters
-from meeseeks_core.feed.batch import Forbidden
+from meeseeks_core.feed.batch import Forbidden, Rules
 from meeseeks_core.feed.consumer import Consumer
-from meeseeks_core.feed.ledger import FeedStatus, Lane, Ledger
+from meeseeks_core.feed.ledger import WAITING, FeedStatus, Lane, Ledger
 from meeseeks_core.feed.letters import DeadLetter
 from meeseeks_core.feed.queue_server import QueueServer
 from meeseeks_core.feed.watching import FeedWatcher
@@ -36,11 +36,18 @@ class Feed:
     """The feed of `db` on the Redis server at `url`.
 
     `forbidden` gives the list changes to refuse, such as `("remove_from_list", list_id)`.
+    `rules` gives who is never exported, which a web page's messages to the tracking API may not undo.
     A server that may evict messages is refused, unless this is to save those that are already on it.
     """
 
     def __init__(
-        self, db: Database, url: str, forbidden: Forbidden = set, *, despite_eviction: bool = False
+        self,
+        db: Database,
+        url: str,
+        forbidden: Forbidden = set,
+        *,
+        rules: Rules = lambda: None,
+        despite_eviction: bool = False,
     ) -> None:
         require(Database, db=db)
         self._db = db
@@ -49,7 +56,7 @@ class Feed:
             self._server.refuse_eviction()
         with db.snapshot() as view:
             self._ledger = Ledger(self._server, db.name, view.dataset_id)
-        self._consumer = Consumer(db, self._ledger, forbidden)
+        self._consumer = Consumer(db, self._ledger, forbidden, rules)
         self.key = self._ledger.waiting
 
     def run(self, stop: Event, *, linger: float = math.inf) -> None:
@@ -101,6 +108,11 @@ class Feed:
             else:
                 self._ledger.rewrite_letter(old, new)
         return len(changes)
+
+    @staticmethod
+    def key_of(dataset: str) -> str:
+        """The list that producers push to."""
+        return WAITING + dataset
 
     @staticmethod
     def forget(url: str, dataset_id: str) -> None:

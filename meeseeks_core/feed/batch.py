@@ -9,16 +9,20 @@ import polars as pl
 
 from meeseeks_core.common.folding import fold
 from meeseeks_core.errors import BadInput, StorageError, UnknownList
+from meeseeks_core.feed import tracked
 from meeseeks_core.feed.letters import DeadLetter
 from meeseeks_core.feed.messages import Change, Delete, ListChange, Update, read_change
 from meeseeks_core.fields import key_kind_of
 from meeseeks_core.maintenance.erased import Erased
+from meeseeks_core.query import Query
+from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.spec import Spec
 from meeseeks_core.writing.transaction import Transaction
 
 Changes = dict[int, Change]  # by their place in the batch
 Reasons = dict[int, str]
 Forbidden = Callable[[], Collection[tuple[str, str]]]  # each an op and a list's ID
+Rules = Callable[[], Query | None]  # who is never exported
 DryRun = Callable[[], AbstractContextManager[Transaction]]
 
 
@@ -39,6 +43,16 @@ class Batch:
         if erased and updates:
             for place in compress(updates, erased.match_profiles(list(updates.values()), spec).is_not_null()):
                 del self._changes[place]
+
+    def screen_tracked(
+        self, people: Snapshot, erased: Callable[[], Erased], rules: Rules, postpone: Callable[[Update], None]
+    ) -> None:
+        updates = {place: each for place, each in self._changes.items() if isinstance(each, Update)}
+        if from_api := {place: each for place, each in updates.items() if each.tracked}:
+            for place in tracked.of_the_erased(from_api, erased(), people):
+                del self._changes[place], updates[place]
+        if not all(each.is_trusted for each in updates.values()):
+            tracked.Limits.of(people, rules()).enforce(list(updates.values()), postpone)
 
     def write(self, tx: Transaction, forbidden: Forbidden) -> list[bytes]:
         """Returns the dead letters."""

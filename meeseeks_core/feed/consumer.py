@@ -9,8 +9,9 @@ from threading import Event, Thread
 
 from meeseeks_core.database import Database
 from meeseeks_core.errors import MeeseeksError, StorageError, UnknownDataset
-from meeseeks_core.feed.batch import Batch, Forbidden
+from meeseeks_core.feed.batch import Batch, Forbidden, Rules
 from meeseeks_core.feed.ledger import Lane, Ledger
+from meeseeks_core.feed.messages import Update
 from meeseeks_core.maintenance.erased import Erased
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.storage.heartbeat import Heartbeat
@@ -29,10 +30,11 @@ class _Overtaken(Exception):
 
 
 class Consumer:
-    def __init__(self, db: Database, ledger: Ledger, forbidden: Forbidden) -> None:
+    def __init__(self, db: Database, ledger: Ledger, forbidden: Forbidden, rules: Rules) -> None:
         self._db = db
         self._ledger = ledger
         self._forbidden = forbidden
+        self._rules = rules
         self._name = secrets.token_hex(8)
         self._heartbeat = Heartbeat()
 
@@ -120,16 +122,19 @@ class Consumer:
             if last_batch == batch_id:
                 return last_attempt
             if lane is Lane.PROFILES:
-                erased = Erased.read(
-                    self._db.handle.catalog, tx.before.dataset_id, self._ledger.pushed_after()
-                )
-                batch.drop_updates_of(erased, tx.spec)
+                erased = partial(Erased.read, self._db.handle.catalog, tx.before.dataset_id)
+                batch.drop_updates_of(erased(self._ledger.pushed_after()), tx.spec)
+                batch.screen_tracked(tx.before, erased, self._rules, self._postpone)
             attempt = secrets.token_hex(4)
             # The mark cannot change between here and the commit, so no later batch can have been applied.
             if not self._ledger.stage(lane, batch_id, attempt, batch.write(tx, self._forbidden)):
                 raise _Overtaken
             tx.mark(MARKS[lane], f"{batch_id}:{attempt}")
         return attempt
+
+    def _postpone(self, update: Update) -> None:
+        """It only sets a value, so no harm is done if a crash makes this happen twice."""
+        self._ledger.push(update.encode())
 
     @contextmanager
     def _transaction(self, lane: Lane, *, dry_run: bool = False) -> Iterator[Transaction]:

@@ -198,6 +198,9 @@ class Ledger:
         self._server = server
         self._own = {key: f"{OWN}{dataset_id}:{key}" for key in _KEYS}
 
+    def push(self, message: str) -> None:
+        self._server.call("RPUSH", self.waiting, message)
+
     def sort(self) -> None:
         """Moves all that waits now into the lanes."""
         left = self._server.call("LLEN", self.waiting)

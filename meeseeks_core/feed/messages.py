@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
@@ -15,9 +15,24 @@ FORMS = {
 }
 
 
+class Tracked(NamedTuple):
+    """How an update came through the tracking API."""
+
+    time: float | None  # when it happened, in seconds since 1970, if the sender said
+    is_trusted: bool
+
+
 @dataclass(slots=True)
 class Update:
     profile: dict[str, Any]
+    tracked: Tracked | None = None
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.tracked is None or self.tracked.is_trusted
+
+    def encode(self) -> str:
+        return json.dumps({"op": "update", "profile": self.profile, "tracked": self.tracked})
 
 
 @dataclass(slots=True)
@@ -47,6 +62,13 @@ def read_change(message: bytes) -> Change:
         case {"op": "update", "profile": {"id": person} as profile} if len(record) == 2:
             profile["id"] = _identifier(person)
             return Update(profile)
+        case {
+            "op": "update",
+            "profile": {"id": person} as profile,
+            "tracked": [float() | None as time, bool(is_trusted)],
+        } if len(record) == 3:
+            profile["id"] = _identifier(person)
+            return Update(profile, Tracked(time, is_trusted))
         case {"op": "delete", "id": person} if len(record) == 2:
             return Delete(_identifier(person))
         case {"op": "add_to_list" | "remove_from_list" as op, "list": str(name), "entries": list(entries)}:

@@ -17,7 +17,8 @@ from meeseeks_core.fields import key_kind_of
 from meeseeks_core.fields.base import text_series
 from meeseeks_core.index import fingerprints
 from meeseeks_core.reading.addresses import key_fields
-from meeseeks_core.spec import Field, Spec
+from meeseeks_core.reading.snapshot import Snapshot
+from meeseeks_core.spec import Spec
 from meeseeks_core.storage import keys
 from meeseeks_core.storage.catalog import Catalog
 from meeseeks_core.storage.server import WRITE_TIMEOUT
@@ -71,17 +72,37 @@ class Erased:
         )
         return pl.select(pl.max_horizontal(times)).to_series()
 
+    def bars(
+        self, people: Snapshot, spec: Spec, texts: Mapping[str, pl.Series], times: pl.Series | None
+    ) -> pl.Series:
+        """Which rows are an erased person's old data. `texts` are by field, and first the one that says who.
+
+        A row with no time is taken to be old, unless the person has come back: it could be their opt-out.
+        """
+        keyed = {
+            spec.field(name): each for name, each in texts.items() if spec.find(name) in key_fields(spec)
+        }
+        erased = self.match(key_kind_of(field).keys(each, spec) for field, each in keyed.items())
+        if not erased.count():
+            return erased.is_not_null()
+        (who, names), suspects = next(iter(keyed.items())), erased.is_not_null().arg_true()
+        present = suspects.gather(people.match(who.id, names.gather(suspects).fill_null(""))["index"])
+        is_gone = erased.is_not_null().scatter(present.unique().sort(), False)
+        return is_gone if times is None else erased.is_not_null() & (times <= erased).fill_null(is_gone)
+
     def match_cells(self, cells: pl.DataFrame, spec: Spec) -> pl.Series:
         return self.match(key_kind_of(each).stored_keys(cells[each.id], spec) for each in key_fields(spec))
 
     def match_profiles(self, profiles: Sequence[Mapping[str, Any]], spec: Spec) -> pl.Series:
-        folded = [{fold(name): value for name, value in each.items()} for each in profiles]
+        texts = key_texts(profiles, spec)
+        return self.match(key_kind_of(each).keys(texts[each.id], spec) for each in key_fields(spec))
 
-        def own_keys(keyed: Field) -> pl.Series:
-            values = (each.get(fold(keyed.name)) for each in folded)
-            return key_kind_of(keyed).keys(text_series([_text(each) for each in values]), spec)
 
-        return self.match(map(own_keys, key_fields(spec)))
+def key_texts(profiles: Sequence[Mapping[str, Any]], spec: Spec) -> dict[str, pl.Series]:
+    """Their IDs, and then their addresses, by field."""
+    folded = [{fold(name): value for name, value in each.items()} for each in profiles]
+    names = {keyed.id: fold(keyed.name) for keyed in key_fields(spec)}
+    return {id: text_series([_text(each.get(name)) for each in folded]) for id, name in names.items()}
 
 
 def _text(value: object) -> str | None:

@@ -1,10 +1,13 @@
 """Sources of people and events. `import meeseeks_core` leaves this out, as its libraries load slowly."""
 
 from meeseeks_core.sources.entries import Entries, read_entries
+from meeseeks_core.sources.fetching import open_origin
+from meeseeks_core.sources.fetching.origin import Address, Delivery, Origin, SourceFailed
 from meeseeks_core.sources.guessing.encodings import CODE_PAGES
 from meeseeks_core.sources.importing.preview import Preview, preview
 from meeseeks_core.sources.importing.report import ImportReport, Rejection
 from meeseeks_core.sources.importing.running import import_file
+from meeseeks_core.sources.importing.screening import Screen
 from meeseeks_core.sources.options import EVERY_FILE, IGNORE, STANDARD_MISSING, Options, Question
 from meeseeks_core.sources.planning.plan import FieldMapping
 from meeseeks_core.sources.readers.opening import File, Files, open_table
@@ -15,17 +18,23 @@ __all__ = [
     "EVERY_FILE",
     "IGNORE",
     "STANDARD_MISSING",
+    "Address",
+    "Delivery",
     "Entries",
     "FieldMapping",
     "File",
     "Files",
     "ImportReport",
     "Options",
+    "Origin",
     "Preview",
     "Question",
     "Rejection",
+    "Screen",
+    "SourceFailed",
     "as_text",
     "import_file",
+    "open_origin",
     "open_table",
     "preview",
     "read_entries",

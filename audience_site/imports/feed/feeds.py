@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import DatabaseError, close_old_connections, connection
 
 import meeseeks_core as mc
-from audience_site.audiences.rules import consent_lists, never_export_lists
+from audience_site.audiences.rules import consent_lists, never_export_lists, suppressed
 from audience_site.datasets.models import Dataset
 from audience_site.platform.engine import store
 
@@ -28,8 +28,12 @@ def open_feed(dataset: Dataset) -> mc.Feed:
         removals = {("remove_from_list", each) for each in never_export_lists(dataset)}
         return removals | {("add_to_list", each) for each in consent_lists(dataset)}
 
+    def rules() -> mc.Query | None:
+        close_old_connections()
+        return suppressed(dataset)
+
     # On a server that evicts, to stop applying messages would only lose more of them.
-    return mc.Feed(dataset.open(), settings.JOBS_URL, forbidden, despite_eviction=True)
+    return mc.Feed(dataset.open(), settings.JOBS_URL, forbidden, rules=rules, despite_eviction=True)
 
 
 def status_of(dataset: Dataset) -> mc.FeedStatus:

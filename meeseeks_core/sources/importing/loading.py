@@ -13,6 +13,7 @@ from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.sources.importing.cautions import Cautions
 from meeseeks_core.sources.importing.cells import RowConverter
 from meeseeks_core.sources.importing.report import ImportReport, Rejections
+from meeseeks_core.sources.importing.screening import Screen
 from meeseeks_core.sources.importing.spilling import SpillFiles
 from meeseeks_core.sources.options import Question
 from meeseeks_core.sources.planning import identity
@@ -28,8 +29,14 @@ if TYPE_CHECKING:
 
 class Load:
     def __init__(
-        self, tx: Transaction, inference: SchemaInference, plan: ImportPlan, rejections: Rejections
+        self,
+        tx: Transaction,
+        inference: SchemaInference,
+        plan: ImportPlan,
+        rejections: Rejections,
+        screen: Screen | None,
     ) -> None:
+        self._screen = screen
         self._tx, self._inference, self._plan, self._rejections = tx, inference, plan, rejections
         self._options, self._reader = inference.options, RowConverter(inference, plan)
         self._people_before = tx.before.count()
@@ -48,7 +55,7 @@ class Load:
     def finish(self, dry_run: bool) -> ImportReport:
         tally = self._tx.tally()
         accepted = self._read - self._skipped - len(self._rejections)
-        if not accepted:
+        if not (accepted or (self._screen and self._screen.excuses(len(self._rejections)))):
             raise self._nothing_imported()
         self._ask_about(tally, accepted)
         return ImportReport(
@@ -81,6 +88,8 @@ class Load:
         """The rows that are not skipped, and the same rows as the engine takes them."""
         size, spec = len(batch), self._tx.spec
         batch, cells = self._reader.read(batch, first_number=self._read + 1, spec=spec)
+        if self._screen and not (kept := self._screen.keeps(self._tx, self._plan, batch, cells)).all():
+            batch, cells = batch.filter(kept), {name: each.filter(kept) for name, each in cells.items()}
         self._cautions.observe(batch, cells)
         self._read, self._skipped = self._read + size, self._skipped + size - len(batch)
         rows = pl.DataFrame({spec.field(name).id: column for name, column in cells.items()})
@@ -174,7 +183,8 @@ class Load:
         return BadInput(f"The file has no row that can be imported. {' '.join(reasons)}")
 
     def _warnings(self, tally: Tally) -> Iterator[str]:
-        if self._people_before and not tally.updated:
+        is_routine = self._screen and not self._screen.is_first  # new rows are often all new people
+        if self._people_before and not (tally.updated or is_routine):
             yield (
                 f"The file matches nobody among the {self._people_before:,} already in the dataset. "
                 "Check that it uses the same IDs."

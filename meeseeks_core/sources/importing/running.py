@@ -9,6 +9,7 @@ from typing import IO, TYPE_CHECKING, Any, Protocol
 from meeseeks_core.common.arguments import allow
 from meeseeks_core.sources.importing.loading import Load
 from meeseeks_core.sources.importing.report import ImportReport, Rejections
+from meeseeks_core.sources.importing.screening import Screen
 from meeseeks_core.sources.options import Options
 from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.readers.opening import Files, open_table
@@ -42,6 +43,7 @@ def import_file(
     progress: Progress | None = None,
     rejected_to: IO[bytes] | None = None,
     on_report: Callable[[ImportReport], None] = lambda report: None,  # called before the commit
+    screen: Screen | None = None,
     **options: Any,
 ) -> ImportReport:
     """Reads a file into the dataset. `options` are those of `Options`.
@@ -58,9 +60,12 @@ def import_file(
                 if inference is None or inference.spec.fields != tx.spec.fields:
                     inference = SchemaInference(table, tx.spec)
                 plan = _unambiguous_plan(inference, progress)
-                load = Load(tx, inference, plan, Rejections(rejected_to))
+                load = Load(tx, inference, plan, Rejections(rejected_to), screen)
                 load.write(_while_plan_holds(inference, plan, progress))
-                on_report(report := load.finish(dry_run))
+                report = load.finish(dry_run)
+                if screen:
+                    screen.approve(tx, report)
+                on_report(report)
                 return report
 
 

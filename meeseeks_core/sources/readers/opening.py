@@ -1,5 +1,6 @@
 """Opens a file by what it holds, whatever its name."""
 
+import mmap
 import os
 import re
 import zipfile
@@ -13,12 +14,12 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.sources.options import EVERY_FILE, EmptyFile, Options, Question
 from meeseeks_core.sources.readers.delimited import Delimited
 from meeseeks_core.sources.readers.input_file import HEAD_BYTES, Content, InputFile, spooled
-from meeseeks_core.sources.readers.records import JsonArray, JsonLines, Parquet
+from meeseeks_core.sources.readers.records import Arrow, JsonArray, JsonLines, Parquet
 from meeseeks_core.sources.readers.several import SeveralFiles
 from meeseeks_core.sources.readers.table import Table
 from meeseeks_core.sources.readers.workbook import UnknownSheet, Workbook
 
-File = str | os.PathLike[str] | bytes | IO[bytes]  # a path, the content itself, or a stream
+File = str | os.PathLike[str] | bytes | mmap.mmap | IO[bytes]  # a path, the content itself, or a stream
 Files = File | list[File] | tuple[File, ...]
 
 _EXPORT = "Export the data as CSV or xlsx"
@@ -48,7 +49,7 @@ def open_table(given: Files, options: Options) -> Table:
 
 
 def _content(file: File, options: Options) -> Content:
-    if isinstance(file, bytes):
+    if isinstance(file, bytes | mmap.mmap):
         return file
     if not isinstance(file, str | os.PathLike):
         return spooled(file, options)
@@ -75,6 +76,8 @@ def _table(file: InputFile, unzipping: bool) -> Table:
         raise BadInput(f"The file is {_REFUSED[magic]}.")
     if magic == b"PAR1":
         return Parquet(file)
+    if file.head.startswith(b"ARROW1\0\0"):
+        return Arrow(file)
     if magic == b"PK\x03\x04":
         return _zipped(file, unzipping)
     start = next(file.utf8_chunks(HEAD_BYTES), b"")

@@ -1,8 +1,9 @@
-"""JSON and Parquet: formats that name their columns themselves."""
+"""JSON, Parquet and Arrow: formats that name their columns themselves."""
 
 import codecs
 import json
 import re
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -94,34 +95,65 @@ class JsonArray(JsonLines):
             raise wrong_encoding() from None
 
 
-class Parquet(Table):
-    form = "Parquet"
-
+class _Columnar(Table):
     def __init__(self, file: InputFile) -> None:
         super().__init__(file)
         try:
-            self._file = parquet.ParquetFile(file.seekable())
+            schema, self._rows = self._open()
         except (pa.ArrowException, OSError) as error:
-            raise BadInput(f"The Parquet file is damaged: {error}") from None
-        groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
-        file.check_size(sum(group.total_byte_size for group in groups))
-        names = [name for name in self._file.schema_arrow.names if name != _PANDAS_ROW_NUMBERS]
+            raise BadInput(f"The {self.form} file is damaged: {error}") from None
+        names = [name for name in schema.names if name != _PANDAS_ROW_NUMBERS]
         self.columns = column_names(names, len(names))
+
+    @abstractmethod
+    def _open(self) -> tuple[pa.Schema, int]:
+        """Its schema, and how many rows it has."""
+
+    @abstractmethod
+    def _record_batches(self) -> Iterator[pa.RecordBatch]: ...
 
     def _read(self) -> Iterator[Batch]:
         done = size = 0
         try:
-            for rows in self._file.iter_batches(BATCH_ROWS):
+            for rows in self._record_batches():
                 rows.validate(full=True)  # polars would trust that text is UTF-8
                 lines = pl.int_range(done + 1, done + len(rows) + 1, eager=True)
                 done, size = done + len(rows), size + rows.nbytes
                 self.file.check_size(size)
-                self.file.done = self.file.size * done // self._file.metadata.num_rows
+                self.file.done = self.file.size * done // self._rows
                 named = zip(rows.column_names, rows.columns, strict=True)
                 columns = (pl.Series(each) for name, each in named if name != _PANDAS_ROW_NUMBERS)
                 yield Batch.of(lines, self._cells(map(_as_cells, columns)))
         except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
-            raise BadInput(f"The Parquet file cannot be read: {error}") from None
+            raise BadInput(f"The {self.form} file cannot be read: {error}") from None
+
+
+class Parquet(_Columnar):
+    form = "Parquet"
+
+    def _open(self) -> tuple[pa.Schema, int]:
+        self._file = parquet.ParquetFile(self.file.seekable())
+        groups = map(self._file.metadata.row_group, range(self._file.num_row_groups))
+        self.file.check_size(sum(group.total_byte_size for group in groups))
+        return self._file.schema_arrow, self._file.metadata.num_rows
+
+    def _record_batches(self) -> Iterator[pa.RecordBatch]:
+        yield from self._file.iter_batches(BATCH_ROWS)
+
+
+class Arrow(_Columnar):
+    form = "Arrow"
+
+    def _open(self) -> tuple[pa.Schema, int]:
+        self._file = pa.ipc.open_file(self.file.seekable())
+        return self._file.schema, sum(map(len, self._stored_batches()))
+
+    def _record_batches(self) -> Iterator[pa.RecordBatch]:
+        for stored in self._stored_batches():
+            yield from (stored.slice(start, BATCH_ROWS) for start in range(0, len(stored), BATCH_ROWS))
+
+    def _stored_batches(self) -> Iterator[pa.RecordBatch]:
+        return map(self._file.get_batch, range(self._file.num_record_batches))
 
 
 def _leading_objects(text: str) -> tuple[list[str], str]:

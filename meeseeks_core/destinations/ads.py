@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 TITLE = r"^((mr|mrs|ms|miss|mx|dr|prof)(\.\s*|\s+))+(\S)"
 SUFFIX = r"(\S)([,\s]+(jr|sr|2nd|3rd|ii|iii|iv|cpa|dds|esq|md|phd)\.?)+$"
+_META_POSTCODES = {"US": r"^(\d{5})", "GB": r"^([a-z]{1,2}\d[a-z\d]?\d)[a-z]{2}$"}  # the part that it wants
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ class Meta(AdPlatform):
         return [
             ("fn", sha256(_lower(address.first_name).str.replace_all(r"\p{P}", "").str.strip_chars())),
             ("ln", sha256(_lower(address.last_name).str.replace_all(r"\p{P}", "").str.strip_chars())),
-            ("zip", sha256(_lower(address.postcode).str.replace_all(r"-.*|\s", ""))),
+            ("zip", sha256(_meta_postcodes(address))),
             ("country", sha256(_lower(address.country))),
         ]
 
@@ -178,6 +179,14 @@ def sha256(texts: pl.Series) -> pl.Series:
 
 def _lower(texts: pl.Series) -> pl.Series:
     return texts.str.normalize("NFC").str.to_lowercase()
+
+
+def _meta_postcodes(address: Address) -> pl.Series:
+    codes = _lower(address.postcode).str.replace_all(r"[\s\p{Pd}]", "")
+    for country, kept in _META_POSTCODES.items():
+        shortened = codes.str.extract(kept).fill_null(codes)
+        codes = shortened.zip_with((address.country == country).fill_null(False), codes)
+    return codes
 
 
 def valid_emails(addresses: pl.Series) -> pl.Series:

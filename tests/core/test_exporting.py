@@ -166,18 +166,28 @@ def test_addresses_follow_each_platforms_rules(connect):
             "id": "u1",
             "first": " Dr. Zoë",
             "last": "O'Neil, Jr.",
-            "zip": "SW1A 1AA-9",
+            "zip": "SW1A 1AA",
             "country": "United Kingdom",
         }
     )
     assert table(export(db, format="google")[0]) == [
         ["First Name", "Last Name", "Country", "Zip"],
-        [sha("zoë"), sha("o'neil"), "GB", "SW1A 1AA-9"],
+        [sha("zoë"), sha("o'neil"), "GB", "SW1A 1AA"],
     ]
     assert table(export(db, format="meta")[0]) == [
         ["fn", "ln", "zip", "country"],
-        [sha("dr zoë"), sha("oneil jr"), sha("sw1a1aa"), sha("gb")],
+        [sha("dr zoë"), sha("oneil jr"), sha("sw1a1"), sha("gb")],
     ]
+
+
+def test_metas_postcodes_follow_the_persons_country(connect):
+    cases = [("US", "94107-1234", "94107"), ("US", "941071234", "94107"), ("GB", "m11ae", "m11")]
+    cases += [("GB", "N1", "n1"), ("PL", "00-950", "00950"), ("BR", "01310–100", "01310100")]
+    db = connect(ADDRESS)
+    for country, code, _ in cases:
+        db.index({"id": code, "first": "A", "last": "B", "zip": code, "country": country})
+    rows = table(export(db, format="meta")[0])[1:]
+    assert sorted(row[2] for row in rows) == sorted(sha(hashed) for *_, hashed in cases)
 
 
 def test_unusable_people_are_left_out_before_k_is_drawn(connect):

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from meeseeks_core.common.folding import fold_all, visible
+from meeseeks_core.common.folding import fold_keys, visible
 from meeseeks_core.fields.base import without
 from meeseeks_core.fields.key import KeyKind, Spelling
 from meeseeks_core.spec import Spec
@@ -17,7 +17,7 @@ class Email(KeyKind):
         return email_keys(entries)
 
     def stored_keys(self, cells: pl.Series, spec: Spec) -> pl.Series:
-        return fold_all(bare_addresses(cells))  # `read` has cleaned them
+        return fold_keys(bare_addresses(cells))  # `read` has cleaned them
 
     def are_valid(self, keys: pl.Series) -> pl.Series:
         return is_email(keys)
@@ -35,7 +35,7 @@ def bare_addresses(texts: pl.Series) -> pl.Series:
 
 def email_keys(texts: pl.Series) -> pl.Series:
     """The form in which addresses are compared."""
-    return fold_all(bare_addresses(visible(texts)))
+    return fold_keys(bare_addresses(visible(texts)))
 
 
 def email_addresses(texts: pl.Series, spelling: Spelling) -> pl.Series:

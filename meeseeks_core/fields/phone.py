@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from meeseeks_core.common.folding import contain_any, fold_all, visible
+from meeseeks_core.common.folding import contain_any, fold_keys, visible
 from meeseeks_core.fields.base import Context, Problems, without
 from meeseeks_core.fields.dialling import own_countries
 from meeseeks_core.fields.key import KeyKind, Spelling, both
@@ -115,7 +115,7 @@ def international(phones: pl.Series, country: str | None) -> pl.Series:
 
 def as_written(phones: pl.Series) -> pl.Series:
     """The key of a number that cannot be read. An email address, which a list may hold, stays whole."""
-    folded = fold_all(visible(phones))
+    folded = fold_keys(visible(phones))
     return "?" + folded.zip_with(
         folded.str.contains("@", literal=True), folded.str.replace_all(_PUNCTUATION, "")
     )

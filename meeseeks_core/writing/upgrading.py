@@ -8,11 +8,14 @@ from itertools import count
 import numpy as np
 import polars as pl
 
+from meeseeks_core.common.folding import ODD_SPACE
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import key_kind_of, kind_of, phone
 from meeseeks_core.fields.base import text_series
 from meeseeks_core.fields.events import storage
 from meeseeks_core.fields.identity import IDENTITY
+from meeseeks_core.fields.term import TermKind
+from meeseeks_core.index import terms
 from meeseeks_core.reading.addresses import key_fields
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, Field
@@ -53,6 +56,10 @@ def _is_outdated(view: View, part: PartReader) -> bool:
     events = (view.run(part.section(field)) for field in spec.fields if kind_of(field).timed)
     if any(map(storage.is_outdated, filter(None, events))):
         return True
+    for field in (each for each in spec.fields if isinstance(kind_of(each), TermKind)):
+        section = None if kind_of(field).timed else view.run(part.section(field))
+        if section and view.run(terms.spellings(section)).str.contains(ODD_SPACE).any():
+            return True
     for field in key_fields(spec):
         cells = view.run(part.take(field, rows))
         if _were_misread(field, cells.struct["text"] if field.kind == "phone" else cells, view).any():

@@ -136,3 +136,12 @@ def test_an_older_backup_does_not_bring_back_an_erased_person_whose_id_had_a_mar
     untidy.open("people").note_erasure("\ufeffmarked")
     untidy.restore(make_fixtures.FOLDER / "untidy-1.zip", overwrite=True)
     assert untidy.open("people").fetch("marked") is None
+
+
+def test_a_no_break_space_matches_a_typed_one(connect):
+    db = connect({"city": "category", "likes": "tags", "orders": "events"})
+    for id, text in {"a": "New\xa0York", "b": "new york", "c": "New\u202fYork"}.items():
+        db.index({"id": id, "city": text, "likes": [text], "orders": [(text, "2026-01-05")]})
+    for name in ("city", "likes", "orders"):
+        assert ids(db, f'{name} = "New York"') == ids(db, f'{name} contains "w\xa0y"') == set("abc")
+    assert db.fetch("a")["city"] == "New\xa0York"

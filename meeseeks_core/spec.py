@@ -33,6 +33,9 @@ class Field:
     yes_no: bool = False  # whether every spelling of yes matches the others, and likewise of no
     properties: tuple[Property, ...] = ()
     refunds: bool = True  # whether an event with a negative amount is a refund
+    # How its text reads as numbers or dates, going by the file that it came from. A new kind uses them.
+    decimal: str | None = None
+    date_order: str | None = None
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         return "ID" if self is ID else super().__reduce_ex__(protocol)  # so that a copy of it `is ID` too
@@ -55,6 +58,7 @@ class Spec:
     country: str | None = None
     keeps_objects: bool = False
     fields_added: int = 0
+    former_names: tuple[tuple[str, str], ...] = ()  # folded, each with the ID of the field that last had it
 
     @property
     def zone(self) -> ZoneInfo:
@@ -87,6 +91,17 @@ class Spec:
     def find(self, reference: str) -> Field | None:
         """The field with this name, in any letter case, or this permanent ID."""
         return self._by_reference.get(reference) or self._by_reference.get(fold(reference))
+
+    @cached_property
+    def _former(self) -> dict[str, str]:
+        return dict(self.former_names)
+
+    def follow(self, name: str) -> Field | None:
+        """The field that has this name, or had it before a rename."""
+        return self.find(name) or self._by_reference.get(self._former.get(fold(name), ""))
+
+    def has_dropped(self, name: str) -> bool:
+        return fold(name) in self._former and not self.follow(name)
 
     def field(self, reference: str) -> Field:
         field = self.find(str(reference))

@@ -122,6 +122,7 @@ class Manifest:
     def from_record(record: dict[str, Any]) -> Manifest:
         spec = record["spec"]
         spec["fields"] = tuple(map(_field, spec["fields"]))
+        spec["former_names"] = tuple(map(tuple, spec.get("former_names", ())))
         record["spec"] = Spec(**spec)
         record["parts"] = tuple(map(_part, record["parts"]))
         record["lists"] = tuple(map(_stored_list, record["lists"]))

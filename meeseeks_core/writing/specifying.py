@@ -16,6 +16,7 @@ from meeseeks_core.spec import EVENT_PARTS, ID, Field, IdKind, Property, Role, S
 Definitions = Mapping[str, str | Mapping[str, Any]]
 
 _OPTIONS = ("kind", "separator", "personal", "role", "retention_days", "yes_no", "properties", "refunds")
+_HINTS = ("decimal", "date_order")  # which imports set
 _FOR_EVENTS: dict[str, Any] = {"retention_days": None, "properties": (), "refunds": True}
 
 
@@ -59,7 +60,7 @@ def with_fields(spec: Spec, definitions: Definitions) -> Spec:
 def with_options(spec: Spec, field: Field, options: Mapping[str, Any]) -> Spec:
     if field is ID:
         raise BadInput('"id" is every profile\'s ID, so no field can have that name.')
-    if unknown := options.keys() - {"name", *_OPTIONS}:
+    if unknown := options.keys() - {"name", *_OPTIONS, *_HINTS}:
         raise BadInput(f"A field has no option {quoted(str(unknown.pop()))}. It has: {', '.join(_OPTIONS)}.")
     changed = replace(field, **options)
     changed = replace(changed, yes_no=bool(changed.yes_no))
@@ -70,7 +71,21 @@ def with_options(spec: Spec, field: Field, options: Mapping[str, Any]) -> Spec:
     if spec.find(changed.name) not in (None, field):
         raise BadInput(f'There is already a field "{changed.name}".')
     _check(changed)
+    if fold(changed.name) != fold(field.name):
+        spec = _remembering(spec, field)
     return replace(spec, fields=tuple(changed if each.id == field.id else each for each in spec.fields))
+
+
+def without_field(spec: Spec, field: Field) -> Spec:
+    if field is ID:
+        raise BadInput("The ID cannot be dropped.")
+    return replace(_remembering(spec, field), fields=tuple(each for each in spec.fields if each != field))
+
+
+def _remembering(spec: Spec, field: Field) -> Spec:
+    """Next week's file will still be headed with the name that the field is giving up."""
+    others = (each for each in spec.former_names if each[0] != fold(field.name))
+    return replace(spec, former_names=(*others, (fold(field.name), field.id))[-limits.FIELDS :])
 
 
 def _is_timed(field: Field) -> bool:
@@ -111,6 +126,8 @@ def _check(field: Field) -> None:
         raise BadInput(f"{about} needs a separator of 1 to 9 characters.")
     if field.role not in (None, *get_args(Role)):
         raise BadInput(f"{about} needs a role that is one of {', '.join(get_args(Role))}.")
+    if field.decimal not in (None, ".", ",") or field.date_order not in (None, "dmy", "mdy"):
+        raise BadInput(f'{about} needs "." or "," for decimal, and "dmy" or "mdy" for date_order.')
     if type(field.refunds) is not bool:
         raise BadInput(f"{about} needs True or False for refunds.")
     if (field.properties or not field.refunds) and not _is_timed(field):

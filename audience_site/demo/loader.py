@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import polars as pl
 
@@ -16,6 +17,7 @@ from audience_site.platform.engine import store
 
 PROFILES = 200_000
 MARK = "demo"
+OWN_PARTS = ("key", "time", "value", "amount")
 RENEWAL_SECONDS = 6 * 3600
 
 
@@ -73,7 +75,9 @@ def _write_people(tx: mc.Transaction, earlier: Origin | None, profiles: int, pro
         tx.configure(country="US")
     kept = earlier.fields_in(tx.spec) if earlier else {}
     names = {name: kept[name].name if name in kept else name for name in people.SPEC}
-    tx.add_fields({names[name]: kind for name, kind in people.SPEC.items() if not tx.spec.find(names[name])})
+    tx.add_fields(
+        {names[name]: kind for name, kind in people.SPEC.items() if _lacks(tx.spec, names[name], kind)}
+    )
     for batch in people.batches(profiles, born):
         progress(batch.number * people.BATCH, profiles)
         tx.replace(batch.profiles().rename(names))
@@ -82,8 +86,14 @@ def _write_people(tx: mc.Transaction, earlier: Origin | None, profiles: int, pro
     tx.mark(MARK, str(Origin(profiles, born, born, fields)))
 
 
+def _lacks(spec: mc.Spec, name: str, wanted: Any) -> bool:
+    """Whether the field is missing, or is from before the demo's events had properties."""
+    field = spec.find(name)
+    return field is None or (mc.kind_of(field).timed and "properties" in wanted and not field.properties)
+
+
 def renew(dataset: Dataset, until: int) -> None:
-    """Adds a demo's searches and orders since last time. Other datasets are left alone."""
+    """Adds a demo's events since last time. Other datasets are left alone."""
     db = dataset.open()
     with db.snapshot() as snapshot:
         if not _due(snapshot, until):
@@ -101,14 +111,20 @@ def _due(snapshot: mc.Snapshot, until: int) -> Origin | None:
 
 
 def _add_events(tx: mc.Transaction, batch: people.Batch, origin: Origin, until: int) -> None:
-    inventors = {"keywords": batch.keywords, "orders": batch.orders}
+    invented = batch.events(origin.renewed, until)
     events = {
-        field.name: inventors[name](origin.renewed, until)
+        field.name: _as_declared(invented[name], field)
         for name, field in origin.fields_in(tx.spec).items()
-        if name in inventors and mc.kind_of(field).timed
+        if name in invented and mc.kind_of(field).timed
     }
     if events:
         active = pl.any_horizontal(pl.exclude("id").list.len() > 0)
         rows = pl.DataFrame({"id": batch.ids, **events}).filter(active)
         # An update creates whoever it does not find, which would bring back the deleted.
         tx.update(rows[tx.before.match("id", rows["id"])["index"]])
+
+
+def _as_declared(cells: pl.Series, field: mc.Field) -> pl.Series:
+    """Without the properties that the field does not have."""
+    parts = [each for each in cells.explode().struct.fields if each in OWN_PARTS or field.find_property(each)]
+    return cells.list.eval(pl.struct(pl.element().struct.field(each) for each in parts))

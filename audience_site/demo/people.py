@@ -1,7 +1,7 @@
 """Invents the demo's people, a batch at a time. The same size and time of birth give the same people."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -9,13 +9,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-from numpy.typing import NDArray
 
-from audience_site.demo import shop
+from audience_site.demo import shop, shopping
+from audience_site.demo.drawing import Array, Menu, Words, label, lists
 from audience_site.demo.places import CITIES, COUNTRIES, EMAIL_DOMAINS, NAMES
-
-Array = NDArray[Any]
 
 SEED = 6
 BATCH = 100_000
@@ -23,6 +20,7 @@ FIRST_ID = 1_000_001
 DAY = 86_400
 INTERESTS_EACH = 4
 SEARCH_DAYS = 60
+BROWSING_DAYS = 30
 ORDER_DAYS = 540
 
 SPEC: dict[str, Any] = {
@@ -37,8 +35,16 @@ SPEC: dict[str, Any] = {
     "interests": "tags",
     "spend": "number",
     "joined": "date",
+    "birthday": {"kind": "date", "personal": True},
+    "home": "location",
     "keywords": {"kind": "events", "retention_days": 90},
-    "orders": {"kind": "events", "retention_days": 730},
+    "views": {"kind": "events", "retention_days": 90, "properties": {"category": "category"}},
+    "carts": {"kind": "events", "retention_days": 90, "properties": {"category": "category"}},
+    "orders": {
+        "kind": "events",
+        "retention_days": 730,
+        "properties": {"category": "category", "channel": "category"},
+    },
     "email": {"kind": "email", "personal": True},
     "phone": {"kind": "phone", "personal": True},
     "first name": {"kind": "text", "personal": True, "role": "first_name"},
@@ -47,46 +53,9 @@ SPEC: dict[str, Any] = {
 }
 
 
-class Menu:
-    """Weighted choices in groups, so that one call picks for everybody from their own group."""
-
-    def __init__(self, weights: Sequence[Sequence[float]]) -> None:
-        self.starts = np.cumsum([0, *map(len, weights)])
-        # Group n's choices share out the line from n to n + 1.
-        self.line = np.concatenate([n + np.cumsum(each) / np.sum(each) for n, each in enumerate(weights)])
-
-    def pick(self, rng: np.random.Generator, groups: Array) -> Array:
-        """Positions among the choices of all groups."""
-        spots = np.searchsorted(self.line, groups + rng.random(groups.shape), side="right")
-        return np.asarray(np.clip(spots, self.starts[groups], self.starts[groups + 1] - 1))
-
-    def pick_within(self, rng: np.random.Generator, groups: Array) -> Array:
-        return np.asarray(self.pick(rng, groups) - self.starts[groups])
-
-
-class Words:
-    """Groups of words, in each of which the earlier words are the commoner."""
-
-    def __init__(self, groups: Sequence[Sequence[str]], skew: float = 0.7) -> None:
-        self.menu = Menu([[rank**-skew for rank in range(1, len(group) + 1)] for group in groups])
-        self.words = [word for group in groups for word in group]
-
-    def pick(self, rng: np.random.Generator, groups: Array) -> pl.Series:
-        return _label(self.words, self.menu.pick(rng, groups))
-
-
-def _label(words: Sequence[str], codes: Array) -> pl.Series:
-    return pl.Series(words, dtype=pl.String).gather(codes)
-
-
 def _spell_out(pattern: str, digits: str = "0123456789") -> list[str]:
     choices = ({"#": digits, "?": "ABEHJ"}.get(mark, mark) for mark in pattern)
     return ["".join(marks) for marks in product(*choices)]
-
-
-def _lists(sizes: Array, items: pl.Series) -> pl.Series:
-    offsets = np.concatenate([[0], np.cumsum(sizes)])
-    return pl.Series(pa.LargeListArray.from_arrays(offsets, items.rechunk().to_arrow()))
 
 
 def _plain(name: str) -> str:
@@ -105,9 +74,6 @@ FIRST_NAMES = Words([each.split() for names in NAMES.values() for each in (names
 LAST_NAMES = Words([names.family.split() for names in NAMES.values()], 0.4)
 PLAIN_NAMES = {name: _plain(name) for name in FIRST_NAMES.words + LAST_NAMES.words}
 POSTCODES = Words([_spell_out(city.postcodes, "123456789") for city in CITIES], 0.2)
-SEARCHES = Words([aisle.searches.split(", ") for aisle in shop.AISLES.values()])
-PRODUCTS = Words([list(aisle.prices) for aisle in shop.AISLES.values()], 1.2)
-PRICES = np.array([price for aisle in shop.AISLES.values() for price in aisle.prices.values()])
 TASTES = Menu(
     [
         [1 + 22 * (topic in persona.interests) + 9 * (topic == country.pastime) for topic in TOPICS]
@@ -126,34 +92,40 @@ class Batch:
     born: int  # when the demo was made, in seconds since 1970
 
     def profiles(self) -> pl.DataFrame:
-        orders = self.orders(0, self.born)
+        events = self.events(0, self.born)
+        orders = events["orders"]
         spend = orders.list.eval(pl.element().struct.field("amount")).list.sum().round(2)
         return pl.DataFrame(
             {
                 "id": self.ids,
                 **self._traits(),
                 **self._contact_details(),
-                "interests": _lists(self._interest_count, _label(TOPICS, self._interests[self._is_interest])),
+                "interests": lists(self._interest_count, label(TOPICS, self._interests[self._is_interest])),
                 "spend": spend.set(orders.list.len() == 0, None),
                 "joined": pl.Series(self._joined // DAY, dtype=pl.Int32).cast(pl.Date),
-                "keywords": self.keywords(0, self.born),
-                "orders": orders,
+                "birthday": self._mostly("birthday", self._birthdays(), 0.7),
+                "home": self._mostly("home", self._homes(), 0.85),
+                **events,
             }
         ).with_columns(pl.col("interests").list.unique(maintain_order=True))
 
-    def keywords(self, start: int, end: int) -> pl.Series:
-        rng = self._stream(f"keywords {start}")
-        daily = self._of_persona("searches_a_month") / 30 * self._keenness
-        sizes, times, topics = self._visits(rng, daily, max(start, end - SEARCH_DAYS * DAY), end)
-        return _events(sizes, SEARCHES.pick(rng, topics), times, np.full(len(times), np.nan))
-
-    def orders(self, start: int, end: int) -> pl.Series:
-        rng = self._stream(f"orders {start}")
-        daily = self._of_persona("orders_a_year") / 365 * self._keenness * np.take(shop.APPETITE, self._plan)
-        sizes, times, topics = self._visits(rng, daily, max(start, end - ORDER_DAYS * DAY), end)
-        products = PRODUCTS.menu.pick(rng, topics)
-        amounts = (PRICES[products] * rng.geometric(0.85, len(times))).round(2)
-        return _events(sizes, _label(PRODUCTS.words, products), times, amounts)
+    def events(self, start: int, end: int) -> dict[str, pl.Series]:
+        """What each person did between two times."""
+        rng = self._stream(f"events {start}")
+        looks = self._of_persona("searches_a_month") / 30 * self._keenness
+        buys = self._of_persona("orders_a_year") / 365 * self._keenness * np.take(shop.APPETITE, self._plan)
+        searches = self._visits(rng, looks, max(start, end - SEARCH_DAYS * DAY), end)
+        lately = max(start, end - BROWSING_DAYS * DAY)
+        checkouts = self._visits(rng, buys, max(start, end - ORDER_DAYS * DAY), end)
+        bought = shopping.purchases(rng, checkouts, self._by_persona("devices"))
+        views, carts = shopping.browsing(rng, self._visits(rng, looks / 2, lately, end), bought, lately, end)
+        lines = {
+            "keywords": shopping.searches(rng, searches),
+            "orders": shopping.with_refunds(rng, bought, end),
+            "views": views,
+            "carts": carts,
+        }
+        return {name: shopping.by_person(each, self._size) for name, each in lines.items()}
 
     @cached_property
     def ids(self) -> pl.Series:
@@ -236,27 +208,36 @@ class Batch:
         away = np.minimum(self.born - self._joined, ORDER_DAYS * DAY) * self._chance("left")
         return np.where(lapsed, self.born - away.astype(np.int64), np.iinfo(np.int64).max)
 
-    def _visits(self, rng: np.random.Generator, daily: Array, start: int, end: int) -> tuple[Array, ...]:
-        """How often each person came between two times; then each visit's time and topic."""
+    def _visits(self, rng: np.random.Generator, daily: Array, start: int, end: int) -> shopping.Visits:
         since = np.maximum(self._joined, start)
         span = np.maximum(np.minimum(self._left, end) - since, 0)
         sizes = rng.poisson(daily * span / DAY)
         who = np.repeat(np.arange(self._size), sizes)
         times = since[who] + (span[who] * rng.random(len(who))).astype(np.int64)
         slots = rng.integers(np.maximum(self._interest_count, 2)[who])
-        return sizes, times, self._interests[who, slots]
+        return shopping.Visits(who, times, self._interests[who, slots])
+
+    def _birthdays(self) -> pl.Series:
+        band, edges = self._by_persona("ages"), np.array(shop.AGE_EDGES)
+        years = edges[band] + np.diff(edges)[band] * self._chance("birthday")
+        return pl.Series((self.born / DAY - years * 365.25).astype(np.int32)).cast(pl.Date)
+
+    def _homes(self) -> pl.Series:
+        centres = np.array([city.centre for city in CITIES])[self._city]
+        north, east = self._stream("home").normal(centres, 0.1).round(3).T
+        return pl.Series(north).cast(pl.String) + ", " + pl.Series(east).cast(pl.String)
 
     def _traits(self) -> dict[str, pl.Series]:
         consents = self._chance("consent") < np.take([country.consent for country in HOMELANDS], self._city)
         return {
-            "gender": self._mostly("gender", _label(shop.GENDERS, self._gender), 0.97),
-            "age": self._mostly("age", _label(shop.AGES, self._by_persona("ages")), 0.95),
-            "country": _label([city.country for city in CITIES], self._city),
-            "city": _label([city.name for city in CITIES], self._city),
-            "plan": _label(shop.PLANS, self._plan),
-            "channel": _label(shop.CHANNELS, self._channel),
-            "device": self._mostly("device", _label(shop.DEVICES, self._by_persona("devices")), 0.92),
-            "accepts marketing": _label(("no", "yes"), consents.astype(int)),
+            "gender": self._mostly("gender", label(shop.GENDERS, self._gender), 0.97),
+            "age": self._mostly("age", label(shop.AGES, self._by_persona("ages")), 0.95),
+            "country": label([city.country for city in CITIES], self._city),
+            "city": label([city.name for city in CITIES], self._city),
+            "plan": label(shop.PLANS, self._plan),
+            "channel": label(shop.CHANNELS, self._channel),
+            "device": self._mostly("device", label(shop.DEVICES, self._by_persona("devices")), 0.92),
+            "accepts marketing": label(("no", "yes"), consents.astype(int)),
         }
 
     def _contact_details(self) -> dict[str, pl.Series]:
@@ -281,14 +262,8 @@ class Batch:
             ours = numbers[self.number :: _batch_count(self.everyone)]
             residents = rng.permutation(np.flatnonzero(self._city == city))
             owners = np.sort(residents[: min(len(ours), len(residents) // 2)])
-            phones.scatter(owners, _label(ours, rng.permutation(len(ours))[: len(owners)]))
+            phones.scatter(owners, label(ours, rng.permutation(len(ours))[: len(owners)]))
         return phones
-
-
-def _events(sizes: Array, values: pl.Series, seconds: Array, amounts: Array) -> pl.Series:
-    times = pl.Series(seconds * 1_000_000).cast(pl.Datetime("us", "UTC"))
-    events = pl.DataFrame({"value": values, "time": times, "amount": pl.Series(amounts, nan_to_null=True)})
-    return _lists(sizes, events.to_struct())
 
 
 def _batch_count(everyone: int) -> int:

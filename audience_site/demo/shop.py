@@ -22,9 +22,14 @@ class Persona(NamedTuple):
 
 GENDERS = ("female", "male", "non-binary")
 AGES = ("18-24", "25-34", "35-44", "45-54", "55-64", "65+")
+AGE_EDGES = (18, 25, 35, 45, 55, 65, 85)
 PLANS = ("free", "silver", "gold", "platinum")
 CHANNELS = ("Search", "Instagram", "TikTok", "Referral", "Newsletter", "Coupon site", "In store")
 DEVICES = ("iPhone", "Android", "Desktop", "Tablet")
+TILLS = ("web", "app", "store")
+
+# By device: the shares of orders placed at each till.
+TILL_SHARES = ((30, 60, 10), (40, 48, 12), (80, 4, 16), (55, 25, 20))
 
 # By plan, and by channel.
 APPETITE = (0.6, 1.0, 1.7, 2.8)

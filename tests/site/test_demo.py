@@ -59,6 +59,16 @@ def test_the_demo_uses_every_kind_and_its_first_audience_is_the_headline_questio
     assert set(db.ids(demo.audiences.latest("changed").query)) == expected != set()
 
 
+def test_the_shop_has_orders_of_several_lines_refunds_and_abandoned_carts():
+    db = loader.load_demo(1_000).open()
+    lines = pl.concat(db.rows(None, ["orders"])).explode("orders").unnest("orders").drop_nulls("time")
+    assert lines["key"].n_unique() < 0.8 * len(lines) and (lines["amount"] < 0).any()
+    assert set(lines["channel"]) == {"web", "app", "store"}
+    assert db.count("orders where (channel = app) within 20 days and carts is not set") == 0
+    assert db.count("carts is set and not orders is set within 30 days") > 50
+    assert db.count("home within 60 km of (52.52, 13.4)") == db.count("city = Berlin and home is set") > 0
+
+
 def test_loading_again_replaces_the_people_and_keeps_the_audiences():
     audiences = list(loader.load_demo(600).audiences.all())
     demo = loader.load_demo(200)

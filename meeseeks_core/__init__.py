@@ -68,6 +68,7 @@ from meeseeks_core.query.tree import (
     Test,
     Wrapper,
 )
+from meeseeks_core.reading.event_sums import EventSums
 from meeseeks_core.reading.insights import Bin, Lift
 from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
 from meeseeks_core.spec import Field, Property, Spec
@@ -96,6 +97,7 @@ __all__ = [
     "DeadLetter",
     "DurabilityWarning",
     "ErasureReport",
+    "EventSums",
     "Everyone",
     "Feed",
     "FeedStatus",

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
+from datetime import date
 from functools import wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
@@ -24,7 +25,16 @@ from meeseeks_core.spec import ID, IdKind, Spec
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
 from meeseeks_core.storage.manifest import Manifest
-from meeseeks_core.writing import compaction, freezing, lists, rematching, reshaping, specifying, upgrading
+from meeseeks_core.writing import (
+    compaction,
+    events,
+    freezing,
+    lists,
+    rematching,
+    reshaping,
+    specifying,
+    upgrading,
+)
 from meeseeks_core.writing.batches import Profiles
 from meeseeks_core.writing.draft import Draft, Progress
 from meeseeks_core.writing.lists import ListReport
@@ -139,6 +149,8 @@ class Database:
     holds = on_snapshot(Snapshot.holds)
     explain = on_snapshot(Snapshot.explain)
     breakdown = on_snapshot(Snapshot.breakdown)
+    event_totals = on_snapshot(Snapshot.event_totals)
+    event_breakdown = on_snapshot(Snapshot.event_breakdown)
     quantiles = on_snapshot(Snapshot.quantiles)
     histogram = on_snapshot(Snapshot.histogram)
     contrast = on_snapshot(Snapshot.contrast)
@@ -188,6 +200,11 @@ class Database:
             if transaction.is_new:
                 raise UnknownDataset(self.name, self._catalog.datasets())
             return transaction.delete(ids)
+
+    def remove_events(self, field: str, first: date = date.min, last: date = date.max) -> int:
+        """Everyone's, from the first day to the last. Returns how many lines went."""
+        with self.transaction() as transaction:
+            return transaction.remove_events(field, first, last)
 
     def traces(self, id: str | int) -> list[str]:
         """The ID, and each email and phone in any stored version of the profile that is nobody else's."""
@@ -286,7 +303,7 @@ class Database:
             old = draft.spec.field(field)
             draft.spec = specifying.with_options(draft.spec, old, changes)
             new = draft.spec.field(old.id)
-            if new.kind != old.kind:
+            if new.kind != old.kind or events.needs_rebuilding(old, new):
                 reshaping.retype(draft, old, new, drop_unconvertible, progress)
             elif new.retention_days != old.retention_days:
                 draft.rewrite(compaction.with_expired_events(draft.before, new), progress=progress)

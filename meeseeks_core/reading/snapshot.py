@@ -24,8 +24,8 @@ from meeseeks_core.fields.term import TermKind
 from meeseeks_core.index import fingerprints, rowsets
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.objects import split_groups
-from meeseeks_core.query.tree import InList, Query, Reference, SharesAddress
-from meeseeks_core.reading import barring, insights, retention, rows, spreading
+from meeseeks_core.query.tree import Condition, InList, Query, Reference, SharesAddress
+from meeseeks_core.reading import barring, event_sums, insights, retention, rows, spreading
 from meeseeks_core.reading.anywhere import unmatched
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, Field
@@ -221,6 +221,23 @@ class Snapshot:
         if isinstance(kind_of(chosen), TermKind):
             return commonest(wanted)
         return view.run(breakdown.of_cells(view.context(chosen), view.members(query), wanted))
+
+    def event_totals(self, query: QueryLike, events: str | Condition) -> event_sums.EventSums:
+        """`events` is a field, or a condition on it that picks values, lines or a window."""
+        return event_sums.in_all(self._view, query, events)
+
+    def event_breakdown(
+        self,
+        query: QueryLike,
+        events: str | Condition,
+        by: str = "value",
+        *,
+        top: int = 20,
+        containing: str = "",
+    ) -> list[event_sums.EventSums]:
+        """The same for each value of a property. Those that most people bought come first."""
+        require(str, by=by, containing=containing)
+        return event_sums.by_part(self._view, query, events, by, _positive(top, "top"), fold(containing))
 
     def quantiles(self, field: str, shares: Sequence[float]) -> list[Any]:
         view, chosen = self._view, self.spec.field(field)

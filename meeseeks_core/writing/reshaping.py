@@ -1,7 +1,9 @@
 """Spec changes that rebuild the parts from their own rows."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,9 +16,12 @@ from meeseeks_core.index import ragged
 from meeseeks_core.reading import rows
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field, Spec
+from meeseeks_core.storage.manifest import Manifest
+from meeseeks_core.writing import events
 from meeseeks_core.writing.draft import Draft, Progress
 
 _EXAMPLES = 20
+_FORMER_ZONES = "former-zones-1"
 
 
 @dataclass(frozen=True)
@@ -39,15 +44,17 @@ def preview_retype(view: View, old: Field, new: Field, progress: Progress | None
 
 
 def retype(draft: Draft, old: Field, new: Field, drop_unconvertible: bool, progress: Progress | None) -> None:
+    change = "be changed" if new.kind == old.kind else f"become {new.kind}"
+
     def convert(cells: pl.DataFrame) -> pl.DataFrame:
         _, converted, problems = _convert(cells[old.id], draft.before.context(old), draft.before.context(new))
         if problems and not drop_unconvertible:
             raise BadInput(
-                f'"{old.name}" cannot become {new.kind}: {next(iter(problems.values()))}'
+                f'"{old.name}" cannot {change}: {next(iter(problems.values()))}'
                 " Pass drop_unconvertible=True to clear such values."
             )
         failed = np.zeros(len(cells), bool)
-        failed[list(problems)] = True
+        failed[list(problems)] = new.kind != old.kind  # of events, only the one property is cleared
         return cells.with_columns(without(converted, pl.Series(failed)).alias(old.id))
 
     parts = [part for part in draft.parts() if draft.before.run(part.section(old))]
@@ -62,6 +69,8 @@ def change_settings(draft: Draft, spec: Spec, progress: Progress | None = None) 
             f'The dataset\'s IDs are of the kind "{before.id_kind}", which cannot change once it has people.'
         )
     draft.spec = spec
+    if parts and spec.time_zone != before.time_zone:
+        draft.steps.append(partial(_with_former_zone, before.time_zone))
     affected = [
         field
         for field in draft.before.spec.fields
@@ -78,12 +87,26 @@ def change_settings(draft: Draft, spec: Spec, progress: Progress | None = None) 
         draft.rewrite(parts, convert, progress)
 
 
+def former_zones(marks: Mapping[str, str]) -> list[str]:
+    """Those under which a file's local times may have been read."""
+    return marks.get(_FORMER_ZONES, "").split()
+
+
+def _with_former_zone(zone: str, manifest: Manifest) -> Manifest:
+    zones = " ".join(dict.fromkeys([*former_zones(manifest.marks), zone]))
+    return replace(manifest, marks=manifest.marks | {_FORMER_ZONES: zones})
+
+
 def _convert(cells: pl.Series, old: Context, new: Context) -> tuple[pl.Series, pl.Series, Problems]:
     """The cells as text, the same in the new kind, and why some do not convert."""
     texts, problems = _as_texts(cells, old, new.field.separator or old.field.separator or "|")
+    if kind_of(old.field).timed and kind_of(new.field).timed:
+        return texts, *events.converted(cells, old.field, new.field)
     if kind_of(old.field).timed and new.field.kind == "tags":
-        events, owners = ragged.flatten(cells)
-        return texts, ragged.nest(events.struct["value"], np.bincount(owners, minlength=len(cells))), {}
+        lines, owners = ragged.flatten(cells)
+        values = lines.struct["value"]
+        lengths = np.bincount(owners[ragged.present(values)], minlength=len(cells))
+        return texts, ragged.nest(values.drop_nulls(), lengths), {}
     converted, more = kind_of(new.field).read(texts, new)
     return texts, converted, more if new.field.kind == "text" else more | problems
 

@@ -1,24 +1,27 @@
 """One all-or-nothing write, of any size."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meeseeks_core.common.arguments import require
 from meeseeks_core.errors import BadInput
 from meeseeks_core.execute.parts import PartReader
+from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.index import fingerprints
 from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.reading.view import Found
-from meeseeks_core.spec import ID, IdKind, Spec
+from meeseeks_core.spec import ID, Field, IdKind, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import together
-from meeseeks_core.writing import building, editing, merging, objects, reshaping, specifying
+from meeseeks_core.writing import building, editing, events, merging, objects, reshaping, specifying
 from meeseeks_core.writing.batches import Batch, BatchReader, Profiles, chunks, one_column
 from meeseeks_core.writing.draft import Draft
 from meeseeks_core.writing.lists import Action, ListEdit
@@ -26,6 +29,8 @@ from meeseeks_core.writing.merging import Tally
 
 Entries = Iterable[str | int] | pl.Series
 Rejected = list[tuple[int, str]]
+# Given rows in the stored form, and their places among the caller's, it says what to write instead.
+Revise = Callable[[Batch, Positions], Iterable[Batch]]
 
 
 class Transaction:
@@ -46,8 +51,15 @@ class Transaction:
         return self._draft.spec
 
     def add_fields(self, fields: specifying.Definitions) -> None:
+        spec = specifying.with_fields(self.spec, fields)
+        reshaped = [(old, new) for old, new in zip(self.spec.fields, spec.fields, strict=False) if old != new]
+        if any(old.properties != new.properties for old, new in reshaped):
+            self._flush()  # the rows that wait have the old shape
         self._editor.store()
-        self._draft.spec = specifying.with_fields(self.spec, fields)
+        for old, _ in filter(lambda pair: events.needs_rebuilding(*pair), reshaped):
+            if self._draft.parts():
+                raise BadInput(f'"{old.name}" has refunds={old.refunds}. Use change_field to change that.')
+        self._draft.spec = spec
 
     def configure(
         self, id_kind: IdKind | None = None, time_zone: str | None = None, country: str | None = None
@@ -71,11 +83,36 @@ class Transaction:
             raise BadInput("This dataset is indexed by an index_fn. Connect with it to write profiles.")
         return self._write(profiles, whole=True, keep_blanks=False, skip_bad=skip_bad)
 
-    def update(self, profiles: Profiles, *, keep_blanks: bool = False, skip_bad: bool = False) -> Rejected:
+    def update(
+        self,
+        profiles: Profiles,
+        *,
+        keep_blanks: bool = False,
+        skip_bad: bool = False,
+        revise: Revise | None = None,
+    ) -> Rejected:
         """Sets the fields given and adds events. A null clears its field, unless `keep_blanks`."""
         if self.spec.keeps_objects or self._index_fn:
             raise BadInput("This dataset is indexed by an index_fn, so it takes whole objects only.")
-        return self._write(profiles, whole=False, keep_blanks=keep_blanks, skip_bad=skip_bad)
+        return self._write(profiles, whole=False, keep_blanks=keep_blanks, skip_bad=skip_bad, revise=revise)
+
+    def remove_events(self, field: str, first: date = date.min, last: date = date.max) -> int:
+        require(date, first=first, last=last)
+        self.tally()
+        return events.remove(self._draft, self.spec.field(field), first, last)
+
+    def stored(self, field: Field, ids: pl.Series) -> pl.Series:
+        """These people's cells, leaving aside rows that still wait. Both are in the stored form."""
+        found = self._find(fingerprints.sort(fingerprints.hash_keys(IDENTITY.stored_keys(ids, self.spec))))
+        frames = self._draft.before.run(
+            together(self._editor.frame(part, [field], rows) for part, rows, _ in found)
+        )
+        cells = pl.concat(
+            [pl.Series(dtype=kind_of(field).dtype).clear(1), *(each[field.id] for each in frames)]
+        )
+        order = np.zeros(len(ids), np.int64)
+        order[np.concatenate([order[:0], *(places for _, _, places in found)])] = np.arange(1, len(cells))
+        return cells[order]
 
     def delete(self, ids: Entries) -> int:
         self._flush()
@@ -119,7 +156,15 @@ class Transaction:
             edit = ListEdit(list_id, action, texts, field)
             draft.steps.append(lambda manifest: edit.apply(manifest, draft.lists, must_exist=True))
 
-    def _write(self, profiles: Profiles, *, whole: bool, keep_blanks: bool, skip_bad: bool) -> Rejected:
+    def _write(
+        self,
+        profiles: Profiles,
+        *,
+        whole: bool,
+        keep_blanks: bool,
+        skip_bad: bool,
+        revise: Revise | None = None,
+    ) -> Rejected:
         rejected: Rejected = []
         start = 0
         for chunk in chunks(profiles):
@@ -128,10 +173,13 @@ class Transaction:
             batch = replace(reader.read(chunk), whole=whole)
             if reader.problems and not skip_bad:
                 raise reader.first_error(batch, start)
+            rows = np.delete(np.arange(len(chunk)), list(reader.problems))
             if reader.problems:
                 rejected += [(start + row, problem) for row, problem in sorted(reader.problems.items())]
-                batch = batch[np.delete(np.arange(len(chunk)), list(reader.problems))]
-            self._queue(batch.without_blanks() if keep_blanks else batch)
+                batch = batch[rows]
+            batch = batch.without_blanks() if keep_blanks else batch
+            for each in revise(batch, start + rows) if revise else [batch]:
+                self._queue(each)
             start += len(chunk)
         return rejected
 

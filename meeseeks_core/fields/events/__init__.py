@@ -67,8 +67,6 @@ class Events(TermKind, Ordered):
     def prepare(self, cells: pl.Series, context: Context) -> pl.Series:
         """An order expires as a whole."""
         lines, rows = flatten(cells)
-        if lines["time"].has_nulls():
-            lines, rows = lines.drop_nulls("time"), rows[ragged.present(lines["time"])]
         if (lines["time"] < oldest_kept(context)).any():
             kept = orders.times_of(lines, rows, self._field.refunds) >= oldest_kept(context)
             lines, rows = lines.filter(pl.Series(kept)), rows[kept]

@@ -17,10 +17,6 @@ from meeseeks_core.index import ragged
 from meeseeks_core.spec import EVENT_PARTS, Field
 from meeseeks_core.storage.arrays import Positions
 
-# A column that is true of a line which only removes the order with its key. No property can have this name.
-# In the stored form, such a line is one with no time.
-REMOVES = " removes"
-
 _SHAPE = "Events are a list, each a dict, (value, time) or (value, time, amount)."
 
 
@@ -83,17 +79,15 @@ def collect(cells: Sequence[Any], field: Field) -> tuple[pl.Series, Problems]:
 
 def read(cells: pl.Series, context: Context) -> tuple[pl.Series, Problems]:
     (given, rows), field = flatten(cells), context.field
-    removes = given.get_column(REMOVES, default=None)
     columns, problems = dict[str, pl.Series](), dict[int, str]()
-    for column in given.drop(REMOVES, strict=False):
+    for column in given:
         if name := _part_named(column.name, field):
             columns[name], more = _read_part(column, name, context)
         else:
             more = dict.fromkeys(where(column.is_not_null()), _unknown(column.name, field))
         problems = more | problems
     lines = complete(pl.DataFrame({"time": pl.Series(dtype=pl.Int64).clear(len(rows))} | columns), field)
-    timeless = lines["time"].is_null() if removes is None else lines["time"].is_null() & ~removes
-    problems = dict.fromkeys(where(timeless), "An event needs a time.") | problems
+    problems = dict.fromkeys(where(lines["time"].is_null()), "An event needs a time.") | problems
     stored = nest(lines, rows, len(cells), cells.is_not_null())
     return stored, {int(rows[line]): why for line, why in problems.items()}
 

@@ -6,19 +6,18 @@ from numpy.typing import NDArray
 
 from meeseeks_core.common.folding import fold_all
 from meeseeks_core.fields import moments
-from meeseeks_core.index import ragged
 from meeseeks_core.storage.arrays import Positions
 
 
 def survivors(lines: pl.DataFrame, person: Positions, write: Positions, refunds: bool) -> NDArray[np.bool_]:
-    """Each line has a person and the number of its write. One with no time only removes its order."""
-    kept = ragged.present(lines["time"]).copy()
+    """Each line has a person and the number of its write."""
+    kept = np.ones(len(lines), bool)
     latest = np.zeros(int(person.max(initial=0)) + 1, write.dtype)
     np.maximum.at(latest, person, write)
     is_rewritten = np.zeros(len(latest), bool)
     is_rewritten[person[write < latest[person]]] = True
     if len(at_risk := np.flatnonzero(is_rewritten[person])):
-        kept[at_risk] &= ~_are_replaced(lines[at_risk], person[at_risk], write[at_risk], refunds)
+        kept[at_risk] = ~_are_replaced(lines[at_risk], person[at_risk], write[at_risk], refunds)
     return kept
 
 

@@ -70,6 +70,7 @@ from meeseeks_core.query.tree import (
 )
 from meeseeks_core.reading.event_sums import EventSums
 from meeseeks_core.reading.insights import Bin, Lift
+from meeseeks_core.reading.ranks import Cutoff
 from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
 from meeseeks_core.spec import Field, Property, Spec
 from meeseeks_core.storage.options import write_options
@@ -91,6 +92,7 @@ __all__ = [
     "CheckReport",
     "Computed",
     "Condition",
+    "Cutoff",
     "DataDamaged",
     "DataMissing",
     "Database",

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import replace
 from datetime import date
 from functools import wraps
 from os import PathLike
@@ -14,14 +13,14 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 from meeseeks_core.common.arguments import allow, require
 from meeseeks_core.common.forking import require_polars
 from meeseeks_core.common.scalars import as_texts
-from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
+from meeseeks_core.errors import SnapshotExpired, StorageError, UnknownDataset
 from meeseeks_core.maintenance import erasure
 from meeseeks_core.maintenance.traces import Traces
 from meeseeks_core.query import QueryLike
 from meeseeks_core.reading import warming
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
 from meeseeks_core.reading.view import Handle, View
-from meeseeks_core.spec import ID, IdKind, Spec
+from meeseeks_core.spec import IdKind, Spec
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
 from meeseeks_core.storage.manifest import Manifest
@@ -141,6 +140,10 @@ class Database:
 
     count = on_snapshot(Snapshot.count)
     count_many = on_snapshot(Snapshot.count_many)
+    cutoff = on_snapshot(Snapshot.cutoff)
+    funnel = on_snapshot(Snapshot.funnel)
+    value_of = on_snapshot(Snapshot.value_of)
+    references = on_snapshot(Snapshot.references)
     sample = on_snapshot(Snapshot.sample)
     split = on_snapshot(Snapshot.split)
     fetch = on_snapshot(Snapshot.fetch)
@@ -321,12 +324,7 @@ class Database:
 
     def drop_field(self, field: str) -> None:
         with self.drafting(must_exist=True) as draft:
-            dropped = draft.spec.field(field)
-            if dropped is ID:
-                raise BadInput("The ID cannot be dropped.")
-            draft.spec = replace(
-                draft.spec, fields=tuple(each for each in draft.spec.fields if each != dropped)
-            )
+            draft.spec = specifying.without_field(draft.spec, draft.spec.field(field))
 
     def change_settings(
         self, *, time_zone: str | None = None, country: str | None = None, progress: Progress | None = None

@@ -1,14 +1,16 @@
 """A dataset's fields and settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, SupportsIndex
 from zoneinfo import ZoneInfo
 
 from meeseeks_core.common.folding import fold
 from meeseeks_core.errors import UnknownField
+from meeseeks_core.query.derived import Formula
 
 Role = Literal["first_name", "last_name", "postcode", "country"]
+Result = Literal["number", "date", "category"]
 IdKind = Literal["text", "email"]
 
 
@@ -33,6 +35,8 @@ class Field:
     yes_no: bool = False  # whether every spelling of yes matches the others, and likewise of no
     properties: tuple[Property, ...] = ()
     refunds: bool = True  # whether an event with a negative amount is a refund
+    formula: str | None = None  # of a computed field, as text with a permanent ID
+    result: Result | None = None  # the kind of that formula's value
     # How its text reads as numbers or dates, going by the file that it came from. A new kind uses them.
     decimal: str | None = None
     date_order: str | None = None
@@ -70,7 +74,24 @@ class Spec:
 
     @property
     def stored_fields(self) -> tuple[Field, ...]:
-        return (ID, *self.fields, OBJECT) if self.keeps_objects else (ID, *self.fields)
+        stored = (field for field in self.fields if field.formula is None)
+        return (ID, *stored, OBJECT) if self.keeps_objects else (ID, *stored)
+
+    @cached_property
+    def computed_fields(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.fields if field.formula is not None)
+
+    def formula_of(self, field: Field) -> Formula:
+        """That of a computed field, with today's name for its events."""
+        formula = Formula.parse(field.formula or "")
+        return replace(formula, events=replace(formula.events, field=self.field(formula.events.field).name))
+
+    def computed_from(self, events: Field) -> list[Field]:
+        return [
+            each
+            for each in self.computed_fields
+            if self.field(self.formula_of(each).events.field).id == events.id
+        ]
 
     @cached_property
     def country_field(self) -> Field | None:

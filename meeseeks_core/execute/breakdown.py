@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meeseeks_core.common.folding import fold_all
 from meeseeks_core.execute import vocabulary
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.execute.vocabulary import Table, Vocabulary
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.key import KeyKind
+from meeseeks_core.fields.term import TermKind
 from meeseeks_core.index import postings, ragged, rowsets, terms
 from meeseeks_core.index.column import Column
 from meeseeks_core.index.programs import Members
@@ -148,6 +150,12 @@ def of_cells(
         cells = cells.filter(kind.contain(cells, [wanted.containing]))
     keys = kind.stored_keys(cells, context.spec) if isinstance(kind, KeyKind) else cells
     counted = pl.DataFrame({"cell": cells, "key": keys}).group_by("key").agg(pl.col("cell").first(), pl.len())
+    if isinstance(kind, TermKind):  # spellings of one value add up, under the commonest
+        spelled = counted.with_columns(key=fold_all(counted["cell"])).sort(
+            "len", "cell", descending=[True, False]
+        )
+        counted = spelled.group_by("key").agg(pl.col("cell").first(), pl.sum("len"))
+        counted = counted.filter(pl.col("key").str.contains(wanted.containing, literal=True))
     best = (
         counted.filter(pl.col("len") >= wanted.at_least)
         .sort("len", "key", descending=[True, False])

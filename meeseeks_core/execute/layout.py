@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from weakref import WeakKeyDictionary
 
 from meeseeks_core.execute.parts import PartReader
+from meeseeks_core.fields.computed import stored_as
 from meeseeks_core.index import rowsets
 from meeseeks_core.index.column import Column
 from meeseeks_core.index.programs import Extent
@@ -50,6 +51,7 @@ class Layout:
         return Layout(self._dataset, [self.parts[index] for index in indexes], self._cache, self._current)
 
     def column(self, field: Field) -> Task[Column]:
+        field = stored_as(field)
         column = self._columns.get(field.id)
         if column is None:
             slots = yield from together(part.section(field) for part in self.parts)

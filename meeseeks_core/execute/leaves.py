@@ -7,12 +7,12 @@ from hashlib import blake2b
 from itertools import chain
 from typing import Any
 
-from meeseeks_core.execute import lists, ranking
+from meeseeks_core.execute import lists, ranking, sequences
 from meeseeks_core.execute.layout import Layout
 from meeseeks_core.index import programs, rowsets
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.selections import EVERYONE, Materialized, Selection, any_of
-from meeseeks_core.planner.plans import Given, Listed, Match, Plan, Union
+from meeseeks_core.planner.plans import Following, Given, Listed, Match, Plan, Union
 from meeseeks_core.query.tree import InSplit, Query
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.part_cache import Indexes, Loader
@@ -25,7 +25,7 @@ def takes_work(node: Query | Union) -> bool:
     """Whether it is a leaf whose rows are worth remembering. Equal ones have the same rows for ever."""
     if isinstance(node, Match):
         return not node.matcher.is_stored()
-    return isinstance(node, InSplit) or (isinstance(node, Listed) and len(node.pieces) > 1)
+    return isinstance(node, InSplit | Following) or (isinstance(node, Listed) and len(node.pieces) > 1)
 
 
 def select(plan: Plan, version: Version, layout: Layout, *, cache_results: bool) -> Task[list[Selection]]:
@@ -67,6 +67,8 @@ def _find_batch(leaves: Sequence[Any], version: Version, layout: Layout) -> Task
         return [(yield from lists.members([version.bundles[each.token] for each in leaf.pieces], column))]
     if isinstance(leaf, InSplit):
         return [Materialized((yield from together(ranking.in_split(part, leaf) for part in layout.parts)))]
+    if isinstance(leaf, Following):
+        return [(yield from sequences.select(leaf, version.manifest.spec, layout))]
     if isinstance(leaf, Given):
         return [Materialized([leaf.rows[each.part.token] for each in layout.parts])]
     return [EVERYONE]

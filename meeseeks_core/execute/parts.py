@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from meeseeks_core.fields import kind_of
+from meeseeks_core.fields.computed import BoundField, stored_as
 from meeseeks_core.index import fingerprints, roaring, rowsets
 from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.index.rowsets import RowSet
@@ -59,7 +60,11 @@ class PartReader:
 
     def take(self, field: Field, rows: Positions) -> Task[pl.Series]:
         kind = kind_of(field)
-        section = (yield from self.section(field)) if len(rows) else None
+        section = (yield from self.section(stored_as(field))) if len(rows) else None
+        if isinstance(field, BoundField):
+            return (yield from field.measure.cells(section, np.ascontiguousarray(rows, np.uint32))).alias(
+                field.id
+            )
         if section is None:
             return pl.Series(field.id, dtype=kind.dtype).clear(len(rows))
         return (yield from kind.take(section, rows)).alias(field.id)

@@ -3,6 +3,7 @@
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields.base import Kind
 from meeseeks_core.fields.category import Category
+from meeseeks_core.fields.computed import ComputedNumber
 from meeseeks_core.fields.date import Date
 from meeseeks_core.fields.email import Email
 from meeseeks_core.fields.events import Events
@@ -17,7 +18,18 @@ from meeseeks_core.spec import ID, Field
 
 KINDS: dict[str, Kind] = {
     kind.name: kind
-    for kind in (Category(), Tags(), Number(), Date(), Events(), Email(), Phone(), Text(), Location())
+    for kind in (
+        Category(),
+        Tags(),
+        Number(),
+        Date(),
+        Events(),
+        Email(),
+        Phone(),
+        Text(),
+        Location(),
+        ComputedNumber(),
+    )
 }
 
 

@@ -130,6 +130,7 @@ class Kind(ABC):
     options: ClassVar[tuple[str, ...]] = ()  # the options of a field that are for this kind alone
     roles: ClassVar[tuple[Role, ...]] = ()  # what it can stand for in an ad platform's file
     dtype: pl.DataType = pl.String()  # of the stored form
+    stored: ClassVar[bool] = True  # or else nothing can be written to it
     counts_values: ClassVar[bool] = True
     ordered: ClassVar[bool] = False
     personal: ClassVar[bool] = False  # unless the spec says otherwise

@@ -31,7 +31,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _USUAL_INSTANT = r"^(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$"
 _ISO = "%Y-%m-%dT%H:%M:%S%.f%:z"
 _MICROSECOND = timedelta(microseconds=1)
-_SECONDS = {"hours": 3600, "minutes": 60}
+_SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60}
 _HALF_DAY = timedelta(hours=12)
 # Any zone must be able to show an instant, within Python's years 1 to 9999.
 _EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, 9, tzinfo=UTC)
@@ -108,13 +108,17 @@ def note_forms(draft: SectionDraft, moments: pl.Series) -> None:
     draft.metadata[_HAS_DAYS], draft.metadata[_HAS_INSTANTS] = is_day.any(), not is_day.all()
 
 
+def has_days(section: Section) -> bool:
+    return section.metadata[_HAS_DAYS]
+
+
 def show(moments: pl.Series, zone: ZoneInfo, sections: Sequence[Section]) -> pl.Series:
     """Dates or datetimes, or ISO text if the dataset has both."""
     days = _for_each_distinct(without(moments, moments % 2 == 0), lambda day: day_of(day, zone), pl.Date())
     if not any(section.metadata[_HAS_INSTANTS] for section in sections):
         return days
     instants = (moments // 2).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone.key)
-    if not any(section.metadata[_HAS_DAYS] for section in sections):
+    if not any(map(has_days, sections)):
         return instants
     texts = instants.dt.to_string(_ISO)
     # Before standard time a zone's offset had seconds, which ISO 8601 cannot write.
@@ -173,14 +177,22 @@ def _with_anniversary(first: int, end: int, zone: ZoneInfo) -> Intervals:
 
 def _rolling(test: Test, context: Context) -> Intervals:
     """Counted in whole seconds, as events are kept."""
-    now = of_instant(context.now or datetime.now(UTC), context.spec.zone) // SECOND * SECOND
-    reach = min(whole_number(test.values[0], context) * _SECONDS[test.unit] * SECOND, END // 2)
+    start, reach = now(context), min(seconds_of(test, context) * SECOND, END // 2)
     choices = {
-        "within": (now - reach, now + SECOND),
-        "ago": (-END, now - reach),
-        "next": (now, now + reach + SECOND),
+        "within": (start - reach, start + SECOND),
+        "ago": (-END, start - reach),
+        "next": (start, start + reach + SECOND),
     }
     return Intervals.of([choices[test.op]])
+
+
+def now(context: Context) -> int:
+    return of_instant(context.now or datetime.now(UTC), context.spec.zone) // SECOND * SECOND
+
+
+def seconds_of(test: Test, context: Context) -> int:
+    """Of so many days, hours or minutes. A day is 24 hours here."""
+    return whole_number(test.values[0], context) * _SECONDS[test.unit]
 
 
 def whole_number(text: str, context: Context) -> int:

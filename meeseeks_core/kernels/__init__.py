@@ -1,4 +1,4 @@
-"""The loops that must be compiled, as functions to call. `algebra`, `lines` and `loops` have their source."""
+"""The loops that must be compiled, as functions to call. `compiling` lists their source modules."""
 
 from meeseeks_core.kernels.codes import (
     BITSET,
@@ -10,6 +10,7 @@ from meeseeks_core.kernels.codes import (
     ROWS_FOR_A_CANDIDATE,
     SLOT_WORDS,
     Instruction,
+    Sum,
 )
 from meeseeks_core.kernels.loading import Kernel, address_of, load
 from meeseeks_core.kernels.threads import in_parallel, on_every_core
@@ -26,6 +27,15 @@ mark_buyers = Kernel("mark_buyers")
 mark_postings = Kernel("mark_postings")
 rank_people = Kernel("rank_people")
 sum_groups = Kernel("sum_groups")
+
+add_up = Kernel("add_up")
+count_keys = Kernel("count_keys")
+drop_accompanied = Kernel("drop_accompanied")
+find_ends = Kernel("find_ends")
+find_largest = Kernel("find_largest")
+find_unfollowed = Kernel("find_unfollowed")
+follow = Kernel("follow")
+mark_lines = Kernel("mark_lines")
 
 # These take less time than giving up the interpreter's lock and waiting to get it back.
 decode_roaring = Kernel("decode_roaring", is_brief=True)
@@ -44,6 +54,7 @@ __all__ = [
     "ROWS_FOR_A_CANDIDATE",
     "SLOT_WORDS",
     "Instruction",
+    "Sum",
     "address_of",
     "in_parallel",
     "load",

@@ -6,6 +6,7 @@ A register is numbered from 0, and `~register` stands for its complement.
 """
 
 from enum import IntEnum
+from typing import NamedTuple
 
 BITSET = -1
 INSTRUCTION_WORDS = 7  # its code and six arguments
@@ -26,3 +27,26 @@ class Instruction(IntEnum):
     UNITE = 2  # four registers, register: their union
     COUNT = 3  # four registers, whether to invert, result: the size of their union
     STORE = 4  # the same, and the bits are written to the part's place in the table of outputs
+
+
+class Sum(IntEnum):
+    COUNT = 0
+    TOTAL = 1
+    AVERAGE = 2
+
+
+class History(NamedTuple):
+    """Some lines of a section. A column is an address, and the width of its codes in bytes."""
+
+    bits: int  # a bit for each line
+    offsets: int  # where each row's lines begin
+    marks: int
+    mark_width: int
+    stamps: int
+    stamp_width: int
+    codes: int  # of the property that keys come from
+    code_width: int
+    keys: int  # of each code
+    origin: int  # the second from which stamps count
+    odd_days: int  # the first second of each day that is not 24 hours long, and the first after it
+    odd_day_count: int

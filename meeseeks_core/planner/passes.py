@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from meeseeks_core.errors import QueryError, UnknownAudience
-from meeseeks_core.fields import kind_of
+from meeseeks_core.fields import computed, kind_of
+from meeseeks_core.planner import sequences
 from meeseeks_core.planner.context import Planning
 from meeseeks_core.planner.plans import Given, Listed, Match
+from meeseeks_core.query.derived import Computed, InRank, InSequence
 from meeseeks_core.query.tree import Condition, Group, InAudience, InList, Not, Query, SharesAddress, Test
 from meeseeks_core.spec import ID
 from meeseeks_core.storage.manifest import Manifest
@@ -36,6 +38,19 @@ def resolve_across_parts(query: Query, planning: Planning) -> Query:
     return with_leaves(query, resolve)
 
 
+def spell_out_computed(query: Query, planning: Planning) -> Query:
+    """A condition on a computed field becomes one on its formula, so that later passes see its events."""
+    spec = planning.manifest.spec
+
+    def spell_out(leaf: Query) -> Query:
+        if not isinstance(leaf, Condition) or (field := spec.field(leaf.field)).formula is None:
+            return leaf
+        kind_of(field).matcher(leaf, planning.context(field))  # so that an error names the field
+        return Computed(spec.formula_of(field), leaf.test)
+
+    return with_leaves(query, spell_out) if spec.computed_fields else query
+
+
 def bind(query: Query, planning: Planning) -> Query:
     """Looks up fields and lists, and has each field's kind read the values that it is tested for.
 
@@ -60,7 +75,7 @@ def with_leaves(query: Query, change: Callable[[Query], Query]) -> Query:
 
 def _is_across_parts(leaf: Query, manifest: Manifest) -> bool:
     if not isinstance(leaf, InList):
-        return isinstance(leaf, SharesAddress)
+        return isinstance(leaf, SharesAddress | InRank)
     spec = manifest.spec  # a phone on a list is read in the country of each person whom it might be
     return leaf.anywhere or bool(
         spec.country_field and spec.field(manifest.list(leaf.name).match_on).kind == "phone"
@@ -78,6 +93,7 @@ def _bound(leaf: Query, planning: Planning) -> Query:
         return Listed(stored.match_on, stored.pieces)
     if isinstance(leaf, InAudience):
         raise UnknownAudience(leaf.name)
-    if leaf.inside:
-        raise QueryError(f"`{leaf}` cannot be counted.")
-    return leaf
+    if isinstance(leaf, Computed):
+        events = planning.manifest.spec.field(leaf.formula.events.field)
+        return Match(events.id, computed.matcher(leaf.formula, leaf.test, planning.context(events)))
+    return sequences.bind(leaf, planning) if isinstance(leaf, InSequence) else leaf

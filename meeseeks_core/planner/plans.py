@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from meeseeks_core.fields.base import Matcher
+from meeseeks_core.fields.computed.sequences import Stage
 from meeseeks_core.planner.context import RowsByPart
 from meeseeks_core.query.tree import And, Group, Not, Query
 from meeseeks_core.storage.manifest import Piece
@@ -26,6 +27,13 @@ class Listed(Query):
 
     field_id: str
     pieces: tuple[Piece, ...]
+
+
+@dataclass(frozen=True)
+class Following(Query):
+    """A sequence with its steps bound."""
+
+    stages: tuple[Stage, ...]
 
 
 @dataclass(frozen=True)

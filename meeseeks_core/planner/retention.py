@@ -32,7 +32,7 @@ def keep_to_retention(query: Query, planning: Planning) -> Query:
 
     def narrow(leaf: Query) -> Query:
         if not isinstance(leaf, Condition):
-            return leaf
+            return leaf.rewrite(narrow) if leaf.inside else leaf
         context = planning.context(manifest.spec.field(leaf.field))
         return leaf if (first := cutoff(manifest, context)) is None else _since(first, leaf, context)
 
@@ -44,7 +44,9 @@ def _since(first: int, condition: Condition, context: Context) -> Query:
     is_of_a_moment = condition.moment and condition.test.op != "set"
     dates = condition.test if is_of_a_moment else condition.window
     edges = moments.intervals(dates, context).edges if dates else (-END, END)
-    spans = [(max(start, first), end) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    spans = [
+        (max(start, first), end) for start, end in zip(edges[::2], edges[1::2], strict=True) if end > first
+    ]
     if not is_of_a_moment:
         return replace(condition, moment=None, window=_period(*spans))
     if condition.moment == "last" or not spans:

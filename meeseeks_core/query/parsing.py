@@ -54,6 +54,7 @@ EXPECTATIONS = {
     "LENGTH": '"days", "hours", "minutes", "km" or "miles"',
     "UNIT": '"days", "hours" or "minutes"',
 }
+FORMULA_START = re.compile(r"\s*" + grammar.SIGNS["FUNCTION"], re.IGNORECASE)
 A_VALUE = re.compile(grammar.VALUE)
 NESTING = re.compile(rf'"[^"]*+"?|`[^`]*+`?|\(\s*+(?:{grammar.VALUES})?\s*+\)|([()])')
 NOTS = re.compile(r'"[^"]*+"?|`[^`]*+`?|\b((?:not\s++)++)', re.IGNORECASE)
@@ -79,6 +80,10 @@ def parse(text: str) -> Query:
 def parse_formula(text: str) -> Formula:
     if not isinstance(text, str):
         raise QueryError(f"A formula's text is a str, not {type(text).__name__}.")
+    return _formula_remembering(text) if len(text) <= LONGEST_REMEMBERED else _formula(text)
+
+
+def _formula(text: str) -> Formula:
     formula: Formula = _read(text, "formula")
     checked(Computed(formula, Test("set")))
     return formula
@@ -107,6 +112,7 @@ def _read(text: str, start: str) -> Any:
 
 
 _parse_remembering = lru_cache(maxsize=512)(_parse)
+_formula_remembering = lru_cache(maxsize=512)(_formula)
 
 
 @cache

@@ -14,8 +14,9 @@ from meeseeks_core import limits
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.term import TermKind
 from meeseeks_core.query import QueryLike
-from meeseeks_core.query.objects import Subject
+from meeseeks_core.query.objects import ComputedSubject, Subject, Testable
 from meeseeks_core.query.tree import Query
+from meeseeks_core.reading.columns import FieldLike
 
 if TYPE_CHECKING:
     from meeseeks_core.reading.snapshot import Snapshot
@@ -57,12 +58,15 @@ class Lift:
         return Subject(self.field).any_of(self.value)
 
 
-def histogram(view: Snapshot, query: QueryLike, name: str, bins: int) -> list[Bin]:
+def histogram(view: Snapshot, query: QueryLike, given: FieldLike, bins: int) -> list[Bin]:
     """The edges come from everyone, so all queries share them. Each person with a value is in one bin."""
     limits.enforce(bins, limits.HISTOGRAM_BINS, "bins in a histogram")
-    field = view.spec.field(name)
-    subject = Subject(field.name, "last" if kind_of(field).timed else None)
-    spans = _spans(view.quantiles(field.name, [0, OUTLIERS, 0.25, 0.5, 0.75, 1 - OUTLIERS, 1]), bins)
+    field = view.field(given)
+    named = Subject(field.name, "last" if kind_of(field).timed else None)
+    subject: Testable[Any] = (
+        named if view.spec.find(field.id) else ComputedSubject(view.spec.formula_of(field))
+    )
+    spans = _spans(view.quantiles(given, [0, OUTLIERS, 0.25, 0.5, 0.75, 1 - OUTLIERS, 1]), bins)
     clauses = [_within(subject, low, high) for low, high in spans]
     counts = view.count_many(clauses, within=query)
     return [Bin(*span, clause, people) for span, clause, people in zip(spans, clauses, counts, strict=True)]
@@ -79,7 +83,7 @@ def _spans(quantiles: list[Any], bins: int) -> list[tuple[Edge | None, Edge | No
     return list(pairwise([None] * bool(least < edges[0]) + edges + [None] * bool(most >= edges[-1])))
 
 
-def _within(subject: Subject, low: Edge | None, high: Edge | None) -> Query:
+def _within(subject: Testable[Query], low: Edge | None, high: Edge | None) -> Query:
     if low is None:
         return subject < high
     if high is None:

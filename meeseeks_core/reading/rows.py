@@ -12,8 +12,10 @@ from meeseeks_core.execute import ranking
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.phone import Phone
+from meeseeks_core.index import programs, rowsets
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.reading import retention
+from meeseeks_core.reading.columns import first_by
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, OBJECT, Field
 from meeseeks_core.storage.arrays import Positions
@@ -33,6 +35,33 @@ def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl
                 yield view.run(part.frame(fields, rows[start : start + step]))
 
     return prefetch(frames())
+
+
+def page(
+    view: View, members: Members, fields: Sequence[Field], start: int, size: int
+) -> Iterator[pl.DataFrame]:
+    shown = []
+    for part, people in members:
+        first, end = (min(max(place, 0), len(people)) for place in (start, start + size))
+        if first < end:
+            shown.append((part, rowsets.listing(people.rows()[first:end])))
+        start -= len(people)
+    return stored(view, shown, fields)
+
+
+def sorted_page(
+    view: View,
+    people: programs.Members,
+    fields: Sequence[Field],
+    start: int,
+    size: int,
+    by: Field,
+    descending: bool,
+) -> Iterator[pl.DataFrame]:
+    first, end = max(start, 0), min(start + size, people.size)
+    if first < end:
+        parts, rows = first_by(view, people, by, descending, end)[first:]
+        yield in_order(view, parts.to_numpy(), rows.to_numpy(), fields)
 
 
 def sampled(view: View, people: ranking.Ranked, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:

@@ -21,12 +21,15 @@ from meeseeks_core.execute import breakdown, lists, quantiles, ranking
 from meeseeks_core.fields import key_kind_of, kind_of
 from meeseeks_core.fields.ordered import Ordered
 from meeseeks_core.fields.term import TermKind
-from meeseeks_core.index import fingerprints, rowsets
+from meeseeks_core.index import fingerprints
 from meeseeks_core.query import QueryLike, as_query
+from meeseeks_core.query.derived import Formula, InRank, InSequence
 from meeseeks_core.query.objects import split_groups
 from meeseeks_core.query.tree import Condition, InList, Query, Reference, SharesAddress
-from meeseeks_core.reading import barring, event_sums, insights, retention, rows, spreading
+from meeseeks_core.reading import barring, columns, event_sums, insights, ranks, retention, rows, spreading
 from meeseeks_core.reading.anywhere import unmatched
+from meeseeks_core.reading.columns import FieldLike
+from meeseeks_core.reading.ranks import Cutoff
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.catalog import Version
@@ -96,6 +99,17 @@ class Snapshot:
     def with_names(self, query: QueryLike) -> Query:
         return self._refer_by("name", query)
 
+    def references(self, query: QueryLike) -> list[Reference]:
+        """What it refers to, and the events behind each computed field among those, by their names."""
+        named = self.with_names(query).references()
+        fields = [self.spec.field(each.name) for each in named if each.to == "field"]
+        behind = [self.spec.formula_of(each).events.field for each in fields if each.formula is not None]
+        return list(dict.fromkeys([*named, *(Reference("field", name) for name in behind)]))
+
+    def field(self, field: FieldLike) -> Field:
+        """A field of the dataset, or a formula as the computed field that it would make."""
+        return columns.field_for(self._view, field)
+
     def count(self, query: QueryLike = None) -> int:
         [people] = spreading.count(self._view, self._view.plan([query]))
         return people
@@ -106,8 +120,19 @@ class Snapshot:
         view = self._view
         return spreading.count(view, view.plan(queries), None if within is None else view.plan([within]))
 
+    def cutoff(self, rank: QueryLike) -> Cutoff:
+        if not isinstance(clause := as_query(rank).active(), InRank):
+            raise BadInput("cutoff takes one rank, such as top 10% by spend.")
+        return ranks.outcome(self._view, clause).cutoff
+
+    def funnel(self, sequence: QueryLike, within: QueryLike = None) -> list[int]:
+        """How many people reach each step."""
+        if not isinstance(clause := as_query(sequence), InSequence):
+            raise BadInput("funnel takes one sequence, such as sequence (carts is set) then (orders is set).")
+        return self.count_many(clause.stages(), within)
+
     def sample(
-        self, query: QueryLike, k: int, *, seed: int | None = None, fields: Sequence[str] | None = None
+        self, query: QueryLike, k: int, *, seed: int | None = None, fields: Sequence[FieldLike] | None = None
     ) -> Sample:
         view, chosen = self._view, self._fields(fields or ())
         sample = Sample((), ranking.draw_seed() if seed is None else as_seed(seed))
@@ -126,7 +151,7 @@ class Snapshot:
     def rows(
         self,
         query: QueryLike = None,
-        fields: Sequence[str] = (),
+        fields: Sequence[FieldLike] = (),
         k: int | None = None,
         seed: int | None = None,
         *,
@@ -150,16 +175,25 @@ class Snapshot:
         return (rows.show(view, retention.hidden(view, frame, chosen), chosen) for frame in frames)
 
     def page(
-        self, query: QueryLike = None, fields: Sequence[str] = (), start: int = 0, size: int = 50
+        self,
+        query: QueryLike = None,
+        fields: Sequence[FieldLike] = (),
+        start: int = 0,
+        size: int = 50,
+        *,
+        sort: FieldLike | None = None,
+        descending: bool = False,
     ) -> pl.DataFrame:
+        """Events sort by their last time. People with no value come last."""
         require(Integral, start=start, size=size)
-        view, chosen, shown = self._view, self._fields(fields), []
-        for part, members in view.members(query):
-            first, end = (min(max(place, 0), len(members)) for place in (start, start + size))
-            if first < end:
-                shown.append((part, rowsets.listing(members.rows()[first:end])))
-            start -= len(members)
-        frame = pl.concat([rows.empty(chosen), *rows.stored(view, shown, chosen)])
+        view, chosen = self._view, self._fields(fields)
+        if sort is None:
+            frames = rows.page(view, view.members(query), chosen, start, size)
+        else:
+            frames = rows.sorted_page(
+                view, view.select(query), chosen, start, size, self.field(sort), bool(descending)
+            )
+        frame = pl.concat([rows.empty(chosen), *frames])
         return rows.show(view, retention.hidden(view, frame, chosen), chosen)
 
     def split(self, query: QueryLike, weights: Mapping[str, float], *, seed: int) -> dict[str, list[str]]:
@@ -172,6 +206,13 @@ class Snapshot:
         for part, row, _ in self._view.find(ID, self._view.entries(ID, [id])):
             return rows.profile(self._view, part, row)
         return None
+
+    def value_of(self, field: FieldLike, id: str | int) -> Any:
+        """One person's value, or `None` if it is not set."""
+        view, chosen = self._view, self._fields([field])
+        for part, row, _ in view.find(ID, view.entries(ID, [id])):
+            return rows.to_dicts(view, view.run(part.frame(chosen, row)), chosen)[0][chosen[-1].name]
+        raise UnknownPerson(as_text(id))
 
     def match(self, field: str, values: Iterable[str | int] | pl.Series) -> pl.DataFrame:
         """The people with these IDs, emails or phones: for each, the value's `index` and their `id`."""
@@ -205,14 +246,16 @@ class Snapshot:
         return judge(root, True)
 
     def breakdown(
-        self, query: QueryLike, field: str, *, top: int = 20, containing: str = "", at_least: int = 1
+        self, query: QueryLike, field: FieldLike, *, top: int = 20, containing: str = "", at_least: int = 1
     ) -> list[tuple[Any, int]]:
-        view, chosen = self._view, self.spec.field(field)
+        view, chosen = self._view, self.field(field)
         if not kind_of(chosen).counts_values:
             raise BadInput(f'"{chosen.name}" is not indexed. Make it a category to see its values.')
         require(str, containing=containing)
         require(Integral, at_least=at_least)
         wanted = breakdown.Wanted(_positive(top, "top"), fold(containing), max(at_least, 1))
+        if not kind_of(chosen).stored and view.parts:
+            return view.run(breakdown.of_cells(view.context(chosen), view.members(query), wanted))
         commonest = partial(spreading.commonest, view, view.plan([query]), chosen)
         if not view.run(view.sections(chosen)):
             return []
@@ -239,8 +282,8 @@ class Snapshot:
         require(str, by=by, containing=containing)
         return event_sums.by_part(self._view, query, events, by, _positive(top, "top"), fold(containing))
 
-    def quantiles(self, field: str, shares: Sequence[float]) -> list[Any]:
-        view, chosen = self._view, self.spec.field(field)
+    def quantiles(self, field: FieldLike, shares: Sequence[float]) -> list[Any]:
+        view, chosen = self._view, self.field(field)
         kind = kind_of(chosen)
         if not isinstance(kind, Ordered):
             raise BadInput(f'"{chosen.name}" is of the kind {chosen.kind}, whose values have no order.')
@@ -250,12 +293,15 @@ class Snapshot:
             or not all(isinstance(each, Real) for each in shares)
         ):
             raise BadInput("shares must be a list of numbers from 0 to 1.")
-        points = view.run(quantiles.quantiles(view.parts, chosen, kind.index, shares))
+        if kind.stored:
+            points = view.run(quantiles.quantiles(view.parts, chosen, kind.index, shares))
+        else:
+            points = columns.quantiles(view, chosen, shares)
         if (first := retention.cutoff(view, chosen)) is not None:
             points = [max(point, first) for point in points]
         return [kind.point(point, view.context(chosen)) for point in points]
 
-    def histogram(self, query: QueryLike, field: str, *, bins: int = 10) -> list[insights.Bin]:
+    def histogram(self, query: QueryLike, field: FieldLike, *, bins: int = 10) -> list[insights.Bin]:
         """About `bins` ranges with round edges. Of events, it is the last time that counts."""
         return insights.histogram(self, query, field, _positive(bins, "bins"))
 
@@ -305,8 +351,10 @@ class Snapshot:
         require(str, format=format)
         return barring.barred_addresses(self._view, SharesAddress(as_query(query), format))
 
-    def _fields(self, names: Sequence[str]) -> list[Field]:
-        return list(dict.fromkeys([ID, *map(self.spec.field, as_texts(names))]))
+    def _fields(self, names: Sequence[FieldLike]) -> list[Field]:
+        if isinstance(names, list | tuple):
+            names = [str(each) if isinstance(each, Formula) else each for each in names]
+        return list(dict.fromkeys([ID, *map(self.field, as_texts(names))]))
 
     def _refer_by(self, attribute: str, query: QueryLike) -> Query:
         def refer(reference: Reference) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Protocol
 
 import polars as pl
@@ -22,10 +22,11 @@ from meeseeks_core.fields.base import Context, cell_text, read_texts, text_serie
 from meeseeks_core.index import fingerprints
 from meeseeks_core.index.programs import Members
 from meeseeks_core.index.rowsets import RowSet
-from meeseeks_core.planner.context import Planning
+from meeseeks_core.planner.context import Planning, RowsByPart
 from meeseeks_core.planner.plans import Plan
 from meeseeks_core.query import QueryLike, as_query
-from meeseeks_core.reading import barring
+from meeseeks_core.query.derived import InRank
+from meeseeks_core.reading import barring, ranks
 from meeseeks_core.reading.translation import Translation
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Positions
@@ -65,6 +66,7 @@ class View:
         self.layout = Layout.of(version, handle.catalog.cache)
         self.parts = self.layout.parts
         self.executor = Executor(handle.catalog, handle.name, version, self.layout, handle.cache_results)
+        self.ranks: dict[str, ranks.Outcome] = {}
 
     @cached_property
     def now(self) -> datetime:
@@ -91,8 +93,13 @@ class View:
     def plan(self, queries: Iterable[QueryLike]) -> Plan:
         translation = self.handle.translation
         stored_id = translation.stored_id if translation.id_to_iid else None
-        planning = Planning(self.manifest, self.today, partial(barring.rows_of, self), stored_id, self.now)
+        planning = Planning(self.manifest, self.today, self._rows_across, stored_id, self.now)
         return planner.plan(map(as_query, queries), planning)
+
+    def _rows_across(self, clause: Any) -> RowsByPart:
+        return (
+            ranks.outcome(self, clause).rows if isinstance(clause, InRank) else barring.rows_of(self, clause)
+        )
 
     def select(self, query: QueryLike) -> Members:
         return self.executor.members(self.plan([query]))

@@ -36,7 +36,7 @@ def warm(handle: Handle) -> None:
     with Snapshot(handle, version) as snapshot:
         if folder := handle.catalog.cache_folder:
             _map_parts(View(handle, version), folder)
-        for field in snapshot.spec.fields[:_WARMED_FIELDS]:
+        for field in [each for each in snapshot.spec.fields if kind_of(each).stored][:_WARMED_FIELDS]:
             kind = kind_of(field)
             snapshot.count(Condition(field.id, Test("set")))
             if kind.has_choices and not field.personal:  # those have about as many values as people

@@ -74,7 +74,8 @@ def change_settings(draft: Draft, spec: Spec, progress: Progress | None = None) 
     affected = [
         field
         for field in draft.before.spec.fields
-        if any(getattr(spec, name) != getattr(before, name) for name in kind_of(field).settings)
+        if kind_of(field).stored
+        and any(getattr(spec, name) != getattr(before, name) for name in kind_of(field).settings)
     ]
 
     def convert(cells: pl.DataFrame) -> pl.DataFrame:

@@ -12,10 +12,21 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import KINDS
 from meeseeks_core.fields.base import quoted
 from meeseeks_core.spec import EVENT_PARTS, ID, Field, IdKind, Property, Role, Spec
+from meeseeks_core.writing import formulas
 
 Definitions = Mapping[str, str | Mapping[str, Any]]
 
-_OPTIONS = ("kind", "separator", "personal", "role", "retention_days", "yes_no", "properties", "refunds")
+_OPTIONS = (
+    "kind",
+    "separator",
+    "personal",
+    "role",
+    "retention_days",
+    "yes_no",
+    "properties",
+    "refunds",
+    "as",
+)
 _HINTS = ("decimal", "date_order")  # which imports set
 _FOR_EVENTS: dict[str, Any] = {"retention_days": None, "properties": (), "refunds": True}
 
@@ -33,7 +44,7 @@ def with_fields(spec: Spec, definitions: Definitions) -> Spec:
     if not isinstance(definitions, Mapping):
         raise BadInput('A spec maps each field to its kind, as in {"plan": "category"}.')
     limits.enforce(len(definitions), limits.FIELDS, "fields")
-    for name, definition in definitions.items():
+    for name, definition in sorted(definitions.items(), key=_is_computed):  # after the events that they read
         options: dict[str, Any] = (
             dict(definition) if isinstance(definition, Mapping) else {"kind": definition}
         )
@@ -57,12 +68,16 @@ def with_fields(spec: Spec, definitions: Definitions) -> Spec:
     return spec
 
 
+def _is_computed(entry: tuple[str, object]) -> bool:
+    return isinstance(entry[1], Mapping) and "as" in entry[1]
+
+
 def with_options(spec: Spec, field: Field, options: Mapping[str, Any]) -> Spec:
     if field is ID:
         raise BadInput('"id" is every profile\'s ID, so no field can have that name.')
     if unknown := options.keys() - {"name", *_OPTIONS, *_HINTS}:
         raise BadInput(f"A field has no option {quoted(str(unknown.pop()))}. It has: {', '.join(_OPTIONS)}.")
-    changed = replace(field, **options)
+    changed = replace(field, **{name: value for name, value in options.items() if name != "as"})
     changed = replace(changed, yes_no=bool(changed.yes_no))
     changed = replace(changed, name=clean_name(changed.name, "field"), personal=bool(changed.personal))
     changed = replace(changed, properties=_properties(field, changed.properties))
@@ -71,14 +86,17 @@ def with_options(spec: Spec, field: Field, options: Mapping[str, Any]) -> Spec:
     if spec.find(changed.name) not in (None, field):
         raise BadInput(f'There is already a field "{changed.name}".')
     _check(changed)
+    changed = formulas.defined(spec, field, changed, options.get("as"))
+    news = {each.id: each for each in (changed, *formulas.following(spec, field, changed))}
     if fold(changed.name) != fold(field.name):
         spec = _remembering(spec, field)
-    return replace(spec, fields=tuple(changed if each.id == field.id else each for each in spec.fields))
+    return replace(spec, fields=tuple(news.get(each.id, each) for each in spec.fields))
 
 
 def without_field(spec: Spec, field: Field) -> Spec:
     if field is ID:
         raise BadInput("The ID cannot be dropped.")
+    formulas.refuse_if_read(spec, field, "dropped")
     return replace(_remembering(spec, field), fields=tuple(each for each in spec.fields if each != field))
 
 

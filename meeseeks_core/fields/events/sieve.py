@@ -130,11 +130,14 @@ class Sieve:
 
     def passing(self, lines: Lines) -> Task[Bits]:
         bits = linesets.of_spans([(0, lines.count)], lines.count)
+        yield from self.keep(lines, bits)
+        return bits
+
+    def keep(self, lines: Lines, bits: Bits) -> Task[None]:
         yield from Every(self.tests).keep(lines, bits)
         if (seconds := lines.seconds_in(self.window)) != lines.seconds_in(ALWAYS):
             stamps = yield from lines.stamps()
             linesets.keep_spans(bits, stamps, [(2 * start, 2 * end) for start, end in seconds])
-        return bits
 
 
 def part_named(name: str, field: Field) -> Property:

@@ -1,0 +1,122 @@
+"""Some of a section's lines, as the kernels that go through each person's events take them."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meeseeks_core import kernels
+from meeseeks_core.common.forking import require_polars
+from meeseeks_core.fields import moments
+from meeseeks_core.fields.events.lines import Lines
+from meeseeks_core.fields.events.sieve import Sieve
+from meeseeks_core.index import linesets
+from meeseeks_core.index.linesets import Bits
+from meeseeks_core.kernels import address_of
+from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.tasks import Task, done, together
+
+Rows = NDArray[np.uint32]
+
+_NO_CODES = np.empty(0, np.uint8)
+_NO_DAYS = np.empty((0, 2), np.int64)
+_DAY = 86_400
+
+
+class Keys(NamedTuple):
+    """Numbers from 0 that are equal just where lines' values are, in whatever spelling. -1 is not set."""
+
+    codes: NDArray[Any]  # of each line
+    of_code: NDArray[np.int64]
+    size: int
+
+
+ALL_ALIKE = Keys(_NO_CODES, np.zeros(1, np.int64), 1)
+NONE_SET = Keys(_NO_CODES, np.full(1, -1), 1)
+
+
+class History(NamedTuple):
+    table: array[int]
+    memory: object
+
+    @property
+    def address(self) -> int:
+        return self.table.buffer_info()[0]
+
+    @staticmethod
+    def of(
+        lines: Lines, bits: Bits, keys: Keys = ALL_ALIKE, zone: str | None = None, *, is_timed: bool = True
+    ) -> Task[History]:
+        """With a zone, it knows where bare days end."""
+        stamping = lines.stamps() if is_timed else done(_NO_CODES)
+        tasks: list[Task[Any]] = [lines.offsets(), lines.marks(), stamping]
+        offsets, marks, stamps = yield from together(tasks)
+        days = _NO_DAYS if zone is None else _odd_days(lines, stamps, ZoneInfo(zone))
+        columns = (number for each in (marks, stamps, keys.codes) for number in _column(each))
+        rest = address_of(keys.of_code), lines.origin, address_of(days), len(days)
+        table = array("q", [address_of(bits), address_of(offsets), *columns, *rest])
+        return History(table, (bits, offsets, marks, stamps, keys, days))
+
+
+def passing(sieve: Sieve, lines: Lines, rows: Rows | None) -> Task[Bits]:
+    """Given rows, it tests only their lines."""
+    if rows is None:
+        return (yield from sieve.passing(lines))
+    bits, offsets = linesets.none(lines.count), (yield from lines.offsets())
+    kernels.mark_lines(address_of(offsets), address_of(rows), len(rows), address_of(bits))
+    yield from sieve.keep(lines, bits)
+    return bits
+
+
+def keys_of(lines: Lines, name: str, like: tuple[Lines, str] | None = None) -> Task[Keys]:
+    """Of the value or a property. They ascend as its values do, or as those of the property `like` do."""
+    other, other_name = like or (lines, name)
+    coding, known = lines.coding(name), other.coding(other_name)
+    if coding is None or known is None:
+        return NONE_SET
+    require_polars()
+    own, theirs = yield from together([_values(lines, name), _values(other, other_name)])
+    label = "keys", name, other.section.key, other_name
+    of_code = _kept(lines.section, label, lambda: _places(own, theirs.unique().sort()))
+    return Keys((yield from lines.codes(coding)), of_code, known.size + 1)
+
+
+def _values(lines: Lines, name: str) -> Task[pl.Series]:
+    coding = lines.coding(name)
+    assert coding
+    if coding.is_text:
+        return (yield from coding.folded(lines.section))
+    return pl.Series((yield from coding.numbers(lines.section))[:-1])
+
+
+def _places(values: pl.Series, among: pl.Series) -> NDArray[np.int64]:
+    """With one more, for the code of a line that has no value."""
+    places = values.replace_strict(among, np.arange(len(among)), default=-1, return_dtype=pl.Int64)
+    return np.append(places.to_numpy(), -1).astype(np.int64)
+
+
+def _odd_days(lines: Lines, stamps: NDArray[Any], zone: ZoneInfo) -> NDArray[np.int64]:
+    """The first second of each bare day that is not 24 hours long, and the first after it."""
+
+    def find() -> NDArray[np.int64]:
+        starts = (np.unique(stamps[stamps & 1 == 1]) >> 1).astype(np.int64) + lines.origin
+        days = (moments.day_of(start * moments.SECOND + 1, zone) for start in starts.tolist())
+        ends = np.array([moments.start_of(day, zone, later_by=1) // moments.SECOND for day in days], np.int64)
+        return np.column_stack([starts, ends])[ends - starts != _DAY]
+
+    return _kept(lines.section, ("odd days", zone.key), find) if moments.has_days(lines.section) else _NO_DAYS
+
+
+def _kept(section: Section, name: object, make: Callable[[], NDArray[np.int64]]) -> NDArray[np.int64]:
+    known: NDArray[np.int64] | None = section.cache.get((section.key, name))
+    return section.cache.put((section.key, name), made := make(), made.nbytes) if known is None else known
+
+
+def _column(codes: NDArray[Any]) -> tuple[int, int]:
+    return address_of(codes), codes.itemsize if len(codes) else 0

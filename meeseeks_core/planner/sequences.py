@@ -1,0 +1,46 @@
+"""Binding a sequence's steps."""
+
+from itertools import pairwise
+
+from meeseeks_core.errors import QueryError
+from meeseeks_core.fields import kind_of, moments
+from meeseeks_core.fields.base import Context
+from meeseeks_core.fields.computed.sequences import FOR_EVER, Absence, Stage
+from meeseeks_core.fields.events.sieve import Sieve, part_named
+from meeseeks_core.planner.context import Planning
+from meeseeks_core.planner.plans import Following
+from meeseeks_core.query.derived import InSequence, Step
+from meeseeks_core.spec import Field
+
+
+def bind(sequence: InSequence, planning: Planning) -> Following:
+    fields = [planning.manifest.spec.field(step.events.field) for step in sequence.steps]
+    steps = zip(sequence.steps, pairwise([fields[0], *fields]), strict=True)
+    return Following(tuple([_stage(step, before, planning.context(own)) for step, (before, own) in steps]))
+
+
+def _stage(step: Step, before: Field, context: Context) -> Stage:
+    field, kind = context.field, kind_of(context.field)
+    if not kind.timed:
+        raise QueryError(
+            f'A step of a sequence takes events, and "{field.name}" is of the kind {field.kind}.'
+        )
+    gap = FOR_EVER if step.gap is None else min(moments.seconds_of(step.gap, context), FOR_EVER)
+    # With no gap nothing has to run out, and leaving the time out lets the result be remembered.
+    now = 2 * FOR_EVER if step.gap is None else moments.now(context) // moments.SECOND
+    return Stage(
+        field.id,
+        kind.matcher(step.events, context),
+        Sieve.of(step.events, context),
+        gap,
+        None if step.same is None else _tie(step.same, before, field),
+        Absence(context.spec.time_zone, now) if step.negated else None,
+    )
+
+
+def _tie(name: str, before: Field, own: Field) -> tuple[str, str]:
+    theirs, ours = part_named(name, before), part_named(name, own)
+    if theirs.kind != ours.kind:
+        kinds = f'a {theirs.kind} in "{before.name}" and a {ours.kind} in "{own.name}"'
+        raise QueryError(f'"{ours.name}" is {kinds}, so it cannot be the same in both.')
+    return theirs.name, ours.name

@@ -18,7 +18,12 @@ from audience_site.jobs.models import Job, running_job
 from audience_site.jobs.receipts import applied, audited
 from audience_site.platform import home, limits
 from audience_site.platform.engine import store
+from audience_site.platform.registry import Registry
 from meeseeks_core import sources
+
+# For an upload that is a source's first data.
+SCREENS = Registry[Callable[[Import], sources.Screen | None]]("holdings")
+AFTER_IMPORT = Registry[Callable[[Import], None]]("holdings")
 
 
 def run(
@@ -70,6 +75,7 @@ def run_upload(job: Job, record_id: int, dry_run: bool, remove_at_most: int | No
     if record is None:
         raise mc.BadInput("The dataset has been deleted.")
     bounds: dict[str, Any] = {"max_bytes": limits.UPLOAD_BYTES, "remove_at_most": remove_at_most}
+    bounds["screen"] = next(filter(None, (screen_for(record) for screen_for in SCREENS)), None)
     try:
         report = run(record, record.upload, dry_run=dry_run, progress=progress, **bounds)
     except sources.Question as question:
@@ -107,3 +113,5 @@ def _keep(record: Import, report: dict[str, Any] | None) -> None:
     record.dataset = record.dataset or Dataset.objects.named(record.dataset_name)
     record.report = report
     record.save(update_fields=["dataset", "report"] if record.pk else None)
+    for follow_up in AFTER_IMPORT:
+        follow_up(record)

@@ -86,6 +86,7 @@ INSTALLED_APPS = [
     "audience_site.exports",
     "audience_site.imports",
     "audience_site.insights",
+    "audience_site.connections",
     "audience_site.api",
     "audience_site.demo",
     "audience_site.server",

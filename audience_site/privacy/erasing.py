@@ -12,6 +12,7 @@ from django.utils import timezone
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
+from audience_site.connections.erasure import tell
 from audience_site.datasets.holders import HOLDERS
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job
@@ -29,7 +30,7 @@ NEVER_REACHED = (
     "The systems that send you data: a later import or feed message can add the person again.",
 )
 NOBODY = "Nobody in the dataset had this ID, email address or phone number."
-_STEPS = 4
+_STEPS = 5
 
 
 def checked(text: str) -> str:
@@ -112,8 +113,15 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
     caches_emptied = time.monotonic() + 2 * engine.FORGETTING_SECONDS
     step(2, _STEPS, "Searching uploads, exports, dead letters and logs")
     counts += _ask_holders(dataset, person, writing_to_shards=False)
-    step(3, _STEPS, "Rewriting the feed's files")
-    erasure.unreached = [*stored.unreached, *mc.rewrite_files_at(settings.JOBS_URL), *NEVER_REACHED]
+    step(3, _STEPS, "Telling destinations")
+    elsewhere = tell(dataset)
+    step(4, _STEPS, "Rewriting the feed's files")
+    erasure.unreached = [
+        *elsewhere,
+        *stored.unreached,
+        *mc.rewrite_files_at(settings.JOBS_URL),
+        *NEVER_REACHED,
+    ]
     _remove_snapshots()
     if connection.vendor != "sqlite":
         erasure.unreached.append("The site database's old row versions and logs, until it has recycled them.")

@@ -1,7 +1,10 @@
+from functools import cached_property
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from audience_site.connections.erasure import untold
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job
 
@@ -27,6 +30,11 @@ class Erasure(models.Model):
 
     def __str__(self) -> str:
         return f"Erasure {self.pk}"
+
+    @cached_property
+    def untold(self) -> list[str]:
+        """The destinations that may still have the person, for as long as that is so."""
+        return untold(self.dataset, self.created, self.finished) if self.finished else []
 
     @property
     def is_busy(self) -> bool:

@@ -22,7 +22,17 @@ FOR_VIEWERS = {
     "datasets": "home",
     "insights": "panel compare",
 }
-ADMIN_APPS = ("accounts:", "backups:", "datasets:", "demo:", "feed:", "imports:", "privacy:", "shards:")
+ADMIN_APPS = (
+    "accounts:",
+    "backups:",
+    "datasets:",
+    "demo:",
+    "destinations:",
+    "feed:",
+    "imports:",
+    "privacy:",
+    "shards:",
+)
 ADMIN_PAGES = ("exports:lift", "exports:exclusion")
 
 

@@ -83,7 +83,7 @@ class Destination(ABC):
     def check(self) -> None:  # noqa: B027
         """Whatever its settings cannot check one at a time. It calls nothing."""
 
-    def __getitem__(self, key: str) -> str:
+    def value(self, key: str) -> str:
         setting = next(each for each in self.settings if each.key == key)
         if not (value := self._values.get(key, "")) and setting.required:
             raise DeliveryFailed(f"{setting.label} is missing. An admin must enter it again.")

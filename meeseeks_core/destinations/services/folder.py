@@ -47,7 +47,9 @@ class Folder(Destination):
     def check(self) -> None:
         if not find_spec("obstore"):
             raise BadInput('Folders and buckets need an extra. Install it with: pip install "meeseeks[s3]"')
-        if self["url"].startswith("s3:") and not (self["access_key_id"] and self["secret_access_key"]):
+        if self.value("url").startswith("s3:") and not (
+            self.value("access_key_id") and self.value("secret_access_key")
+        ):
             raise BadInput("A bucket needs an access key ID and a secret access key.")
 
     def add(self, batch: Batch) -> Receipt:
@@ -63,7 +65,7 @@ class Folder(Destination):
         return "An empty file was written there, and deleted again."
 
     def _write(self, batch: Batch, change: str) -> Receipt:
-        form, file = FORMATS[self["format"] or "csv"], BytesIO()
+        form, file = FORMATS[self.value("format") or "csv"], BytesIO()
         form.write(iter([batch.rows]), batch.spec, file)
         folder = re.sub(r"[^\w-]+", "-", self.sync)
         with self._store() as store:
@@ -78,7 +80,8 @@ class Folder(Destination):
 
         try:
             yield from_url(
-                self["url"], **(self._bucket() if self["url"].startswith("s3:") else {"mkdir": True})
+                self.value("url"),
+                **(self._bucket() if self.value("url").startswith("s3:") else {"mkdir": True}),
             )
         except exceptions.GenericError as error:
             raise TryAgain(self._failure(error)) from None
@@ -88,10 +91,10 @@ class Folder(Destination):
     def _bucket(self) -> dict[str, Any]:
         keys = ("access_key_id", "secret_access_key", "region", "endpoint")
         return {
-            "config": {key: self[key] for key in keys if self[key]},
+            "config": {key: self.value(key) for key in keys if self.value(key)},
             "retry_config": {"max_retries": 0},
             "client_options": {
-                "allow_http": self["endpoint"].startswith("http:"),
+                "allow_http": self.value("endpoint").startswith("http:"),
                 "connect_timeout": timedelta(seconds=http.CONNECT_SECONDS),
                 "timeout": timedelta(seconds=4 * http.ANSWER_SECONDS),
             },

@@ -55,7 +55,7 @@ class GoogleAds(HttpDestination):
 
     def add(self, batch: Batch) -> Receipt:
         more = {"termsOfService": {"customerMatchTermsOfServiceStatus": "ACCEPTED"}}
-        if self["consent"]:
+        if self.value("consent"):
             more["consent"] = dict.fromkeys(("adUserData", "adPersonalization"), "CONSENT_GRANTED")
         return self._send("ingest", batch, more)
 
@@ -73,9 +73,7 @@ class GoogleAds(HttpDestination):
     def _send(self, verb: str, batch: Batch, more: dict[str, Any]) -> Receipt:
         members = [{"userData": {"userIdentifiers": _identifiers(each)}} for each in batch.addresses]
         body = {"destinations": [self._list()], "audienceMembers": members, "encoding": "HEX", **more}
-        url = (
-            f"{self['api_url'].rstrip('/') or 'https://datamanager.googleapis.com'}/v1/audienceMembers:{verb}"
-        )
+        url = f"{self.value('api_url').rstrip('/') or 'https://datamanager.googleapis.com'}/v1/audienceMembers:{verb}"
         headers = {"Authorization": f"Bearer {self._access_token()}", "Content-Type": "application/json"}
         answer = self.call("POST", url, headers, orjson.dumps(body), allowing=400)
         if answer.status != 400:
@@ -92,14 +90,14 @@ class GoogleAds(HttpDestination):
         return {int(member[1]): self.quote(reason) for member, reason in found if member}
 
     def _list(self) -> dict[str, Any]:
-        ids = {"operatingAccount": self["account_id"], "loginAccount": self["manager_id"]}
+        ids = {"operatingAccount": self.value("account_id"), "loginAccount": self.value("manager_id")}
         accounts = {role: {"accountType": "GOOGLE_ADS", "accountId": id} for role, id in ids.items() if id}
         return {**accounts, "productDestinationId": self.list_name}
 
     def _access_token(self) -> str:
         if time.monotonic() > self._expires:
-            url = self["token_url"] or "https://oauth2.googleapis.com/token"
-            grant = {key: self[key] for key in ("client_id", "client_secret", "refresh_token")}
+            url = self.value("token_url") or "https://oauth2.googleapis.com/token"
+            grant = {key: self.value(key) for key in ("client_id", "client_secret", "refresh_token")}
             answer = self.send_form("POST", url, {}, grant_type="refresh_token", **grant)
             self._token = self.expect(answer, "access_token")
             self._expires = time.monotonic() + answer.json.get("expires_in", 0) / 2

@@ -127,12 +127,12 @@ class Klaviyo(HttpDestination):
 
     def _call(self, method: str, path: str, data: object = None, allowing: int | None = None) -> Answer:
         headers = {
-            "Authorization": f"Klaviyo-API-Key {self['api_key']}",
+            "Authorization": f"Klaviyo-API-Key {self.value('api_key')}",
             "revision": "2026-07-15",
             "Accept": "application/vnd.api+json",
             "Content-Type": "application/vnd.api+json",
         }
-        url = (self["api_url"].rstrip("/") or "https://a.klaviyo.com") + path
+        url = (self.value("api_url").rstrip("/") or "https://a.klaviyo.com") + path
         return self.call(
             method, url, headers, None if data is None else orjson.dumps({"data": data}), allowing
         )

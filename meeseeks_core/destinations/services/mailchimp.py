@@ -86,9 +86,9 @@ class Mailchimp(HttpDestination):
         return int(self.expect(made, "id"))
 
     def _call(self, method: str, path: str, body: object = None) -> Answer:
-        key = self["api_key"]
-        host = self["api_url"].rstrip("/") or f"https://{key.rpartition('-')[2]}.api.mailchimp.com"
+        key = self.value("api_key")
+        host = self.value("api_url").rstrip("/") or f"https://{key.rpartition('-')[2]}.api.mailchimp.com"
         login = b64encode(f"meeseeks:{key}".encode()).decode()
         headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
-        url = f"{host}/3.0/lists/{self['audience_id']}{path}"
+        url = f"{host}/3.0/lists/{self.value('audience_id')}{path}"
         return self.call(method, url, headers, None if body is None else orjson.dumps(body))

@@ -39,7 +39,7 @@ class MetaAds(HttpDestination):
         return self._send("DELETE", batch)
 
     def test(self) -> str:
-        answer = self.call("GET", self._url(f"act_{self['account_id']}?fields=name"), self._headers())
+        answer = self.call("GET", self._url(f"act_{self.value('account_id')}?fields=name"), self._headers())
         return f'Meta knows the ad account as "{self.quote(self.expect(answer, "name"))}".'
 
     def asks_to_wait(self, answer: Answer) -> float | None:
@@ -62,10 +62,10 @@ class MetaAds(HttpDestination):
         return Receipt(unnamed=answer.json.get("num_invalid_entries", 0))
 
     def _url(self, path: str) -> str:
-        return f"{self['api_url'].rstrip('/') or 'https://graph.facebook.com'}/v27.0/{path}"
+        return f"{self.value('api_url').rstrip('/') or 'https://graph.facebook.com'}/v27.0/{path}"
 
     def _headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self['access_token']}"}
+        return {"Authorization": f"Bearer {self.value('access_token')}"}
 
 
 def _rows(addresses: list[str]) -> list[list[str]]:

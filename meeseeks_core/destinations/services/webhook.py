@@ -59,11 +59,11 @@ class Webhook(HttpDestination):
             "webhook-timestamp": str(now),
             "webhook-signature": f"v1,{b64encode(signature).decode()}",
         }
-        self.call("POST", self["url"], headers, body)
+        self.call("POST", self.value("url"), headers, body)
         return Receipt()
 
     def _key(self) -> bytes:
-        text = self["secret"].removeprefix("whsec_").rstrip("=")
+        text = self.value("secret").removeprefix("whsec_").rstrip("=")
         try:
             return b64decode(text + "=" * (-len(text) % 4), validate=True)
         except binascii.Error:

@@ -6,7 +6,6 @@ whenever a run is killed, the ledger has everyone whom the destination has.
 
 import fcntl
 import secrets
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -18,6 +17,7 @@ from meeseeks_core.errors import BadInput, DataDamaged
 from meeseeks_core.maintenance.whole_file import whole_file
 
 FORMAT = "1"
+_TIME = "%Y%m%dT%H%M%S%f"
 
 HELD = "held"  # their add was acknowledged
 MOVING = "moving"  # removed under an old address, and not yet acknowledged under the new
@@ -105,7 +105,7 @@ class Ledger:
         """That of the unacknowledged batch, if this is the same one again."""
         before, _, id = (self._batch.read_text() if self._batch.exists() else "").partition(" ")
         if before != content:
-            id = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(4)}"
+            id = _new_id()
             with whole_file(self._batch) as file:
                 file.write(f"{content} {id}".encode())
         return id
@@ -115,7 +115,7 @@ class Ledger:
 
     def note_erasure(self, keys: Iterable[str]) -> Path:
         """The IDs and addresses of someone who has been erased. The note goes once they have been removed."""
-        note = self.folder / f"erased-{time.time_ns()}-{secrets.token_hex(4)}.parquet"
+        note = self.folder / f"erased-{_new_id()}.parquet"
         with whole_file(note) as file:
             pl.Series("key", list(keys), pl.String).to_frame().write_parquet(file)
         return note
@@ -123,8 +123,10 @@ class Ledger:
     def erasures(self) -> dict[Path, pl.Series]:
         return {note: pl.read_parquet(note, glob=False)["key"] for note in self.notes()}
 
-    def notes(self) -> list[Path]:
-        return list(self.folder.glob("erased-*.parquet"))
+    def notes(self) -> dict[Path, datetime]:
+        """Each with when it was made."""
+        notes = self.folder.glob("erased-*.parquet")
+        return {each: datetime.strptime(each.name.split("-")[1], _TIME).replace(tzinfo=UTC) for each in notes}
 
     def _write(self, path: Path, people: pl.LazyFrame) -> None:
         with whole_file(path) as file:
@@ -132,3 +134,7 @@ class Ledger:
             table.sink_parquet(
                 file, statistics=False, row_group_size=65_536, metadata={"meeseeks_ledger": FORMAT}
             )
+
+
+def _new_id() -> str:
+    return f"{datetime.now(UTC):{_TIME}}-{secrets.token_hex(4)}"

@@ -29,7 +29,7 @@ class Command(commands.Command):
             erasure = erasing.request(chosen, self.identify(chosen, erasing.checked(person)), None, also)
             erasing.carry_out(erasure, lambda done, total, note: self.say(f"{note}..."))
         unreached = [f"- {each}" for each in erasure.unreached]
-        self.stdout.write("\n".join([*erasure.done, "Out of reach:", *unreached]))
+        self.stdout.write("\n".join([*erasure.done, *erasure.untold, "Out of reach:", *unreached]))
 
     def identify(self, dataset: Dataset, text: str) -> str:
         """With no match it goes on: lists, files and logs may still name someone who was deleted."""

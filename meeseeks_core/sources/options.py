@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from datetime import date
 from types import UnionType
 from typing import Any, Literal, Self, TypedDict, cast
 
 from meeseeks_core import limits
+from meeseeks_core.common.scalars import as_texts
 from meeseeks_core.errors import BadInput, UnknownName
 from meeseeks_core.errors import Question as Question
 from meeseeks_core.fields import KINDS
@@ -21,10 +23,13 @@ _TYPES: dict[str, tuple[type | UnionType, str]] = {
     **dict.fromkeys(["kinds", "events"], (Mapping, "a dict")),
     **dict.fromkeys(["missing", "column_names"], (list | tuple, "a list")),
     **dict.fromkeys(["header_line", "remove_at_most", "max_bytes"], (int | None, "a whole number")),
-    **dict.fromkeys(["match_on", "where", "encoding", "delimiter"], (str | None, "text")),
+    **dict.fromkeys(["match_on", "where", "replace_events", "encoding", "delimiter"], (str | None, "text")),
 }
 _CHOICES = {
     "guests": ("email", "reject", "keep"),
+    "unmatched": ("reject", "create"),
+    "filtered": ("remove", "keep"),
+    "same_day": ("add", "replace"),
     "blanks": ("keep", "clear"),
     "date_order": ("dmy", "mdy"),
     "decimal": (".", ","),
@@ -54,9 +59,11 @@ class ColumnOptions(TypedDict, total=False):
 
 
 class EventOptions(TypedDict, total=False):
+    key: str | None
     value: str | None
     time: str | None
     amount: list[str]  # the columns to multiply
+    properties: list[str]
 
 
 @dataclass(frozen=True)
@@ -66,10 +73,14 @@ class Options:
     id_column: str | None = None
     number_rows: bool = False
     match_on: str | None = None
+    unmatched: Literal["reject", "create"] | None = None
     guests: Literal["email", "reject", "keep"] | None = None
     kinds: Mapping[str, ColumnOptions] = field(default_factory=dict)
     events: Mapping[str, EventOptions] = field(default_factory=dict)
+    replace_events: str | None = None
+    same_day: Literal["add", "replace"] | None = None
     where: str | None = None
+    filtered: Literal["remove", "keep"] | None = None
     blanks: Literal["keep", "clear"] | None = None
     last_row_wins: bool = False
     replace: bool = False
@@ -118,6 +129,10 @@ class Options:
                 raise BadInput(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
         if self.number_rows and (self.id_column or self.match_on):
             raise BadInput("Either number the rows or name the column that identifies people, not both.")
+        if (self.replaced_days or self.unmatched == "create") and not self.events:
+            raise BadInput(
+                "Only an import of events can replace events, or create the people it does not find."
+            )
         if self.delimiter is not None and not _can_delimit(self.delimiter):
             raise BadInput(f"The delimiter must be one character, such as ';', not {self.delimiter!r}.")
 
@@ -129,7 +144,24 @@ class Options:
 
     def without_meanings(self) -> Self:
         """Only what it takes to get rows and columns out of the file."""
-        return replace(self, id_column=None, match_on=None, number_rows=True, kinds={}, events={}, where=None)
+        plain = replace(self, unmatched=None, replace_events=None)
+        return replace(
+            plain, id_column=None, match_on=None, number_rows=True, kinds={}, events={}, where=None
+        )
+
+    @property
+    def replaced_days(self) -> tuple[date, date] | None:
+        """The first and last day whose stored events make way for the file's."""
+        if self.replace_events in (None, "alike", "none"):
+            return None
+        try:
+            first, last = (".." if self.replace_events == "all" else str(self.replace_events)).split("..")
+            return date.fromisoformat(first or str(date.min)), date.fromisoformat(last or str(date.max))
+        except ValueError:
+            raise BadInput(
+                "replace_events must be 'all', 'alike', 'none' or days such as '2026-01-01..2026-01-31', "
+                f"not {self.replace_events!r}."
+            ) from None
 
     @property
     def missing_markers(self) -> list[str]:
@@ -151,6 +183,10 @@ def _column_options(column: str, given: object) -> ColumnOptions:
 
 def _event_options(name: str, given: object) -> EventOptions:
     if not isinstance(given, Mapping) or given.keys() - EventOptions.__annotations__:
-        raise BadInput(f'Describe the events "{name}" by their "value", "time" and "amount" columns.')
-    amount = given.get("amount") or []
-    return cast(EventOptions, {**given, "amount": [amount] if isinstance(amount, str) else list(amount)})
+        raise BadInput(
+            f'Describe the events "{name}" by their columns: {", ".join(EventOptions.__annotations__)}.'
+        )
+    lists = {
+        part: list(as_texts(given.get(part) or [])) for part in {"amount", "properties"} & {"amount", *given}
+    }
+    return cast(EventOptions, {**given, **lists})

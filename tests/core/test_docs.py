@@ -12,6 +12,10 @@ DOCS = Path(__file__).parents[2] / "docs"
 SPEC = dict.fromkeys(["gender", "age", "country", "plan", "zip", "Home town"], "category")
 SPEC |= {"interests": "tags", "spend": "number", "joined": "date", "orders": "events", "keywords": "events"}
 SPEC |= {"email": "email", "phone": "phone", "note": "text"}
+SPEC["orders"] = {
+    "kind": "events",
+    "properties": {"category": "category", "channel": "category", "price": "number"},
+}
 
 
 def lines_of_blocks(page, language):

@@ -97,7 +97,7 @@ def test_later_lines_of_an_order_take_its_cells(db, monkeypatch, block, amount):
     )
     assert (report.skipped, report.rejected, db.count()) == (2, 0, 1)
     assert db.count("orders is set exactly 2 times total = 41") == 1
-    assert {value for value, *_ in db.fetch("uma@example.org")["orders"]} == {"PEN", "INK", "PAD", "orders"}
+    assert {each.value for each in db.event_breakdown(None, "orders")} == {"PEN", "INK", "PAD", None}
     assert 'Rows with the same "Name" are one order' in report.notes[0]
     assert 'Rows with no "Lineitem sku"' in report.warnings[0]
 

@@ -70,7 +70,7 @@ def _number(keys: pl.Series, rows: Positions) -> NDArray[np.uint32]:
         firsts = apart.select(pl.col("order").min().over("row", "key"))
         numbers[apart["order"].to_numpy() - 1] = firsts["order"].to_numpy()
     numbers *= ragged.present(runs["key"])
-    return numbers.take(begins.cumsum(dtype=np.uint32) - 1)
+    return numbers.repeat(np.diff(np.flatnonzero(begins), append=len(begins)))
 
 
 def _times(lines: pl.DataFrame, orders: Positions, refunds: bool) -> NDArray[np.int64]:

@@ -20,7 +20,7 @@ _JSON_ITEM = rf"\s*(?:{_JSON_TEXT}|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|true|false|n
 JSON_VALUES = rf"^\[(?:{_JSON_ITEM}(?:,{_JSON_ITEM})*|\s*)\]$"
 PYTHON_VALUES = r"""^\[(?:'[^'"\\]*'(?:, |\]$))+$"""
 JSON_OBJECT = r"""(?s)^\{\s*(?:["'].*:.*)?\}$"""
-JSON_EVENTS = r'^\[\s*\{(?:.*"value"\s*:.*"time"\s*:|.*"time"\s*:.*"value"\s*:)'
+JSON_EVENTS = r'^\[\s*\{(?:.*"(?:value|key)"\s*:.*"time"\s*:|.*"time"\s*:.*"(?:value|key)"\s*:)'
 
 
 class Sample:

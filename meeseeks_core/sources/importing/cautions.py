@@ -10,7 +10,7 @@ from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import EventColumns, ImportPlan
 from meeseeks_core.sources.readers.table import Batch, as_text
 
-_NEGATIVE = "If they are returns, a row filter keeps them from counting as purchases."
+_NEGATIVE = "They are refunds, which lower totals but are not purchases, unless the field has refunds=False."
 _ROUNDED = "They were read as blank. Format the column as text and export it again."
 
 
@@ -54,6 +54,6 @@ def _odd_events(
     yield amounts < 0, "Rows with a negative amount", _NEGATIVE
     if events.value:
         unnamed = batch.cells[events.value].is_null()
-        yield unnamed, f'Rows with no "{events.value}"', f'Their value is "{events.name}".'
+        yield unnamed, f'Rows with no "{events.value}"', "Their value is not set."
     for heading in events.amount:
         yield batch.cells[heading].is_null(), f'Rows with no "{heading}"', "They add nothing to totals."

@@ -15,7 +15,12 @@ from meeseeks_core.sources.planning.plan import EventColumns, FieldMapping, Impo
 from meeseeks_core.sources.readers.table import Batch, as_text, quoted
 from meeseeks_core.spec import Spec
 
-_EVENTS = pl.List(pl.Struct({"value": pl.String, "time": pl.String, "amount": pl.Float64}))
+_PARTS: dict[str, pl.DataType] = {
+    "value": pl.String(),
+    "time": pl.String(),
+    "amount": pl.Float64(),
+    "key": pl.String(),
+}
 
 
 class RowConverter:
@@ -26,9 +31,8 @@ class RowConverter:
         """The rows that pass the filter, each with its fault if it has one, and their cells by field."""
         numbers = pl.int_range(first_number, first_number + len(batch), eager=True)
         if self._filter:
-            filtering = _CellConverter(batch, self._plan)
-            kept = self._filter.keeps(filtering.read) | filtering.batch.faults.is_not_null()
-            batch, numbers = filtering.batch.filter(kept), numbers.filter(kept)
+            batch, kept = self.filtered(batch)
+            batch, numbers = batch.filter(kept), numbers.filter(kept)
         self._inference.guests.ask(batch)
         heading = self._plan.identity.column
         converter = _CellConverter(without_bad_ids(batch, heading) if heading else batch, self._plan)
@@ -39,6 +43,13 @@ class RowConverter:
             each.name: converter.event(each, self._inference.orders.shared) for each in self._plan.events
         }
         return converter.batch, cells
+
+    def filtered(self, batch: Batch) -> tuple[Batch, pl.Series]:
+        """With the faults that the filter met, and which rows it does not skip."""
+        assert self._filter
+        filtering = _CellConverter(batch, self._plan)
+        kept = self._filter.keeps(filtering.read)
+        return filtering.batch, kept | filtering.batch.faults.is_not_null()
 
 
 class _CellConverter:
@@ -73,17 +84,16 @@ class _CellConverter:
         """`shared` are the columns that every line of an order repeats."""
         time = self.read(columns.time, "date")
         self.batch = self.batch.faulting(time.is_null(), f'"{columns.time}" is empty.')
-        value = (
-            self.read(columns.value, "text").fill_null(columns.name)
-            if columns.value
-            else pl.lit(columns.name)
-        )
+        value = self.read(columns.value, "text") if columns.value else pl.lit(columns.name)
+        parts = [self.read(each.heading, each.kind).alias(each.name) for each in columns.properties]
+        if columns.key:
+            parts.append(order_keys(self.batch.cells[columns.key]).alias("key"))
         amount = pl.lit(1.0 if columns.amount else None, pl.Float64)
         for heading in columns.amount:
             amount *= pl.lit(self.read(heading, "number").cast(pl.Float64))
         if self.batch.later is not None and shared.issuperset(columns.amount):
             amount = pl.when(~self.batch.later).then(amount)
-        return pl.select(pl.struct(value=value, time=time, amount=amount)).to_series()
+        return pl.select(pl.struct(*parts, value=value, time=time, amount=amount)).to_series()
 
     def _numbers(self, heading: str, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_numeric():
@@ -113,6 +123,12 @@ class _CellConverter:
                 converted.is_null() & ~as_text(cells).str.contains(blank), reason
             )
         return converted
+
+
+def order_keys(cells: pl.Series) -> pl.Series:
+    """A spreadsheet may have written 1001 as 1001.0."""
+    keys = as_text(cells).str.strip_chars()
+    return keys.str.replace(r"^(\d+)\.0$", "$1") if keys.str.ends_with(".0").any() else keys
 
 
 def negative_amounts(events: pl.Series) -> int:
@@ -159,9 +175,17 @@ def _events(cells: pl.Series) -> pl.Series:
     """Polars fails a whole column for one bad cell, so halving finds which."""
     lists = cells.set(~cells.str.starts_with("[").fill_null(False), None)
     try:
-        return lists.str.json_decode(_EVENTS)
+        return lists.str.json_decode(_events_type(lists.str.json_decode(infer_schema_length=None).dtype))
     except pl.exceptions.PolarsError:
         half = len(cells) // 2
-    return (
-        pl.concat([_events(cells[:half]), _events(cells[half:])]) if half else pl.Series("", [None], _EVENTS)
-    )
+    if not half:
+        return pl.Series("", [None], pl.List(pl.Struct(_PARTS)))
+    halves = [_events(each).to_frame("events") for each in (cells[:half], cells[half:])]
+    return pl.concat(halves, how="vertical_relaxed").to_series()
+
+
+def _events_type(found: pl.DataType) -> pl.DataType:
+    """Whatever else the events have is a property."""
+    fields = found.inner.fields if isinstance(found, pl.List) and isinstance(found.inner, pl.Struct) else []
+    others = {each.name: pl.Float64() if each.dtype.is_numeric() else pl.String() for each in fields}
+    return pl.List(pl.Struct(others | _PARTS))

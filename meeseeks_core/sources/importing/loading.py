@@ -3,28 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import chain
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from meeseeks_core.common.folding import fold
 from meeseeks_core.errors import BadInput
+from meeseeks_core.fields.email import email_keys
+from meeseeks_core.fields.events.cells import flatten, holds_lines
 from meeseeks_core.fields.identity import IDENTITY
+from meeseeks_core.sources.guessing.sample import EMAIL
 from meeseeks_core.sources.importing.cautions import Cautions
-from meeseeks_core.sources.importing.cells import RowConverter
+from meeseeks_core.sources.importing.cells import RowConverter, order_keys
+from meeseeks_core.sources.importing.lookalikes import Reading
 from meeseeks_core.sources.importing.report import ImportReport, Rejections
+from meeseeks_core.sources.importing.revising import Effects, Revision
 from meeseeks_core.sources.importing.screening import Screen
+from meeseeks_core.sources.importing.skipping import SkippedOrders
 from meeseeks_core.sources.importing.spilling import SpillFiles
 from meeseeks_core.sources.options import Question
 from meeseeks_core.sources.planning import identity
 from meeseeks_core.sources.planning.inference import SchemaInference
-from meeseeks_core.sources.planning.plan import ImportPlan
-from meeseeks_core.sources.readers.table import Batch, quoted
+from meeseeks_core.sources.planning.plan import EventColumns, ImportPlan
+from meeseeks_core.sources.readers.table import Batch, as_text, quoted
+from meeseeks_core.spec import EVENT_PARTS, ID, Field
+from meeseeks_core.writing.batches import Batch as StoredBatch
 
 if TYPE_CHECKING:
     from meeseeks_core.spec import IdKind
     from meeseeks_core.writing.merging import Tally
-    from meeseeks_core.writing.transaction import Transaction
+    from meeseeks_core.writing.transaction import Revise, Transaction
 
 
 class Load:
@@ -43,7 +53,17 @@ class Load:
         self._read = self._skipped = 0
         self._cautions = Cautions(plan, inference)
         self._rejected_ids: list[str] = []
+        self._newcomers: list[pl.DataFrame] = []
+        self._effects = Effects()
         self._prepare_dataset()
+        self._revisions = {each: self._revision(each) for each in plan.events}
+        may_cancel = inference.filter and self._options.filtered != "keep" and self._people_before
+        keyed = [each for each in plan.events if each.key and may_cancel and not each.is_new]
+        self._skipped_orders = {each: SkippedOrders(inference.expected_rows) for each in keyed}
+
+    def close(self) -> None:
+        for each in self._skipped_orders.values():
+            each.close()
 
     def write(self, batches: Iterator[Batch]) -> None:
         if self._plan.events:
@@ -55,9 +75,19 @@ class Load:
     def finish(self, dry_run: bool) -> ImportReport:
         tally = self._tx.tally()
         accepted = self._read - self._skipped - len(self._rejections)
-        if not (accepted or (self._screen and self._screen.excuses(len(self._rejections)))):
-            raise self._nothing_imported()
         self._ask_about(tally, accepted)
+        removed = self._remove_absent_people() if self._options.replace and accepted else 0
+        for events, skipped in self._skipped_orders.items():
+            for people in skipped.by_person():
+                self._revisions[events].remove_orders(people)
+        only_cancels = self._options.filtered and self._skipped and not len(self._rejections)
+        if not (
+            accepted
+            or only_cancels
+            or self._effects.orders_removed
+            or (self._screen and self._screen.excuses(len(self._rejections)))
+        ):
+            raise self._nothing_imported()
         return ImportReport(
             read=self._read,
             created=tally.created,
@@ -65,13 +95,14 @@ class Load:
             merged=accepted - tally.created - tally.updated,
             skipped=self._skipped,
             rejected=len(self._rejections),
-            removed=self._remove_absent_people() if self._options.replace else 0,
+            removed=removed,
             rejections=self._rejections,
             id_column=self._plan.identity.column,
             columns=self._plan.fields,
             notes=self._inference.notes(),
             warnings=tuple(self._warnings(tally)),
             dry_run=dry_run,
+            **asdict(self._effects),
         )
 
     def _prepare_dataset(self) -> None:
@@ -83,24 +114,83 @@ class Load:
             id_kind=options.id_kind or usual, time_zone=options.time_zone, country=options.country
         )
         self._tx.add_fields({each.name: each.definition for each in self._plan.fields if each.definition})
+        for events in self._plan.events:
+            self._tx.add_fields(
+                {events.name: {"properties": {each.name: each.kind for each in events.properties}}}
+            )
+
+    def _revision(self, events: EventColumns) -> Revision:
+        others = repr((events.key, events.value, sorted(each.heading for each in events.properties)))
+        reading = Reading(events.time, self._plan.styles[events.time, "date"], others)
+        return Revision(self._tx, self._tx.spec.field(events.name), reading, self._options, self._effects)
+
+    def _add_properties_of(self, name: str, cells: pl.Series) -> None:
+        """A column of whole events, as an export has, shows its properties itself."""
+        field = self._tx.spec.field(name)
+        found = {
+            each.name: "number" if each.dtype.is_numeric() else "category"
+            for each in flatten(cells)[0]
+            if each.count() and fold(each.name) not in EVENT_PARTS and not field.find_property(each.name)
+        }
+        if found:
+            self._tx.add_fields({name: {"properties": found}})
+
+    def _note_orders(self, batch: Batch) -> None:
+        ids = as_text(batch.cells[self._plan.identity.column or ""])
+        ids = ids.str.strip_suffix(".0") if self._plan.drops_point_zero else ids
+        if field := self._plan.identity.match_on:
+            ids = self._owners(field, ids).select(pl.when(pl.col("len") == 1).then("id")).to_series()
+        people = pl.DataFrame({"id": ids, "key": IDENTITY.keys(ids, self._tx.spec)})
+        for events, skipped in self._skipped_orders.items():
+            skipped.note(people, order_keys(batch.cells[events.key or ""]), self._reader.filtered(batch)[1])
 
     def _filtered(self, batch: Batch) -> tuple[Batch, pl.DataFrame]:
         """The rows that are not skipped, and the same rows as the engine takes them."""
         size, spec = len(batch), self._tx.spec
+        if self._skipped_orders and self._plan.identity.column:
+            self._note_orders(batch)
         batch, cells = self._reader.read(batch, first_number=self._read + 1, spec=spec)
         if self._screen and not (kept := self._screen.keeps(self._tx, self._plan, batch, cells)).all():
             batch, cells = batch.filter(kept), {name: each.filter(kept) for name, each in cells.items()}
         self._cautions.observe(batch, cells)
+        for column in self._plan.columns:
+            if column.traits.timed and holds_lines(cells[column.name].dtype):
+                self._add_properties_of(column.name, cells[column.name])
         self._read, self._skipped = self._read + size, self._skipped + size - len(batch)
         rows = pl.DataFrame({spec.field(name).id: column for name, column in cells.items()})
         match_on = self._plan.identity.match_on
         return self._matched(batch, rows, match_on) if match_on else (batch, rows)
 
-    def _matched(self, batch: Batch, rows: pl.DataFrame, field: str) -> tuple[Batch, pl.DataFrame]:
-        given = rows["id"]
+    def _owners(self, field: str, given: pl.Series) -> pl.DataFrame:
+        """For each email or phone, the `id` of someone who has it, and as `len` how many do."""
         matches = self._tx.before.match(field, given.fill_null("")).cast({"index": pl.UInt32})
         people = matches.group_by("index").agg(pl.first("id"), pl.len())
-        found = rows.with_row_index().select("index").join(people, "index", "left", maintain_order="left")
+        return (
+            given.to_frame()
+            .with_row_index()
+            .select("index")
+            .join(people, "index", "left", maintain_order="left")
+        )
+
+    def _with_newcomers(
+        self, found: pl.DataFrame, field: Field, given: pl.Series, batch: Batch
+    ) -> pl.DataFrame:
+        """An address that nobody has becomes a person's ID."""
+        if field.kind != "email" and self._tx.spec.id_kind != "email":
+            raise BadInput(f'People can be created from an email address, and "{field.name}" is not one.')
+        is_new = (found["len"].is_null() & given.str.contains(EMAIL)).fill_null(False)
+        ids = email_keys(given).zip_with(is_new, found["id"])
+        if field is not ID:
+            self._newcomers.append(
+                pl.DataFrame({"id": ids, field.id: given}).filter(is_new & batch.faults.is_null())
+            )
+        return found.with_columns(id=ids, len=found["len"].set(is_new, 1))
+
+    def _matched(self, batch: Batch, rows: pl.DataFrame, field: str) -> tuple[Batch, pl.DataFrame]:
+        given = rows["id"]
+        found = self._owners(field, given)
+        if self._options.unmatched == "create":
+            found = self._with_newcomers(found, self._tx.spec.field(field), given, batch)
         batch = batch.faulting(found["len"].is_null(), f"Nobody has the {field} " + quoted(given) + ".")
         batch = batch.faulting(found["len"] > 1, f"Several people have the {field} " + quoted(given) + ".")
         return batch, rows.with_columns(found["id"])
@@ -112,9 +202,13 @@ class Load:
             batch = batch.faulting(reasons.is_not_null(), reasons)
         self._reject_faulty(batch, rows["id"])
 
-    def _hand_over(self, rows: pl.DataFrame) -> dict[int, str]:
+    def _hand_over(self, rows: pl.DataFrame, revise: Revise | None = None) -> dict[int, str]:
         keep_blanks = self._options.blanks == "keep"
-        return dict(self._tx.update(rows, keep_blanks=keep_blanks, skip_bad=True)) if len(rows) else {}
+        return (
+            dict(self._tx.update(rows, keep_blanks=keep_blanks, skip_bad=True, revise=revise))
+            if len(rows)
+            else {}
+        )
 
     def _write_events(self, batches: Iterator[Batch]) -> None:
         """Repeats add their amounts only within one cell, so each person must be handed over as one row."""
@@ -123,11 +217,23 @@ class Load:
                 self._reject_faulty(batch, rows["id"])
                 rows = _sound(batch, rows.with_columns(line=batch.lines))
                 spills.add(rows.with_columns(key=IDENTITY.keys(rows["id"], self._tx.spec)))
+            for revision in self._revisions.values():
+                revision.begin()
             for spill in spills:
                 self._write_people(spill.group_by("key").agg(pl.first("id"), pl.exclude("id")).drop("key"))
+        if self._newcomers:  # someone may have the ID already, and another address by now
+            people = pl.concat(self._newcomers).unique("id", keep="first")
+            taken = self._tx.before.match("id", people["id"])["index"].to_list()
+            self._hand_over(people.with_row_index().filter(~pl.col("index").is_in(taken)).drop("index"))
+
+    def _revised(self, batch: StoredBatch, _: object) -> Iterator[StoredBatch]:
+        for revision in self._revisions.values() if self._people_before else ():
+            *before, batch = revision.revise(batch, self._inference.table.columns)
+            yield from before
+        yield batch
 
     def _write_people(self, people: pl.DataFrame) -> None:
-        if refused := self._hand_over(people.drop("line")):
+        if refused := self._hand_over(people.drop("line"), self._revised):
             reasons = pl.Series(list(refused.values()))
             rows = people[list(refused)].select("id", "line", reason=reasons).explode("line")
             ids, blank = rows["id"], rows["id"].clear(len(rows))  # their other cells are gone by now
@@ -184,7 +290,7 @@ class Load:
 
     def _warnings(self, tally: Tally) -> Iterator[str]:
         is_routine = self._screen and not self._screen.is_first  # new rows are often all new people
-        if self._people_before and not (tally.updated or is_routine):
+        if self._people_before and tally.created and not (tally.updated or is_routine):
             yield (
                 f"The file matches nobody among the {self._people_before:,} already in the dataset. "
                 "Check that it uses the same IDs."

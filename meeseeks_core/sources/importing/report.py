@@ -72,6 +72,9 @@ class ImportReport:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     dry_run: bool
+    orders_replaced: int = 0  # stored orders whose key the file brings
+    orders_removed: int = 0  # stored orders that the row filter skips, with `filtered="remove"`
+    events_removed: int = 0  # by `replace_events`, or since the file brings them again in another time zone
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -94,6 +97,10 @@ class ImportReport:
         ]
         lines = ["Dry run: nothing was written."] if self.dry_run else []
         lines += [f"{name:<9}{getattr(self, name):>12,}" for name in names]
+        stored = {
+            name: getattr(self, name) for name in ("orders_replaced", "orders_removed", "events_removed")
+        }
+        lines += [f"Stored {name.replace('_', ' ')}: {count:,}" for name, count in stored.items() if count]
         lines += ["", f"ID: {self.id_column or 'the number of the row'}"]
         width = max((len(column.name) for column in self.columns), default=0)
         lines += [f"  {each.name:<{width}}  {each.kind:<8}  {each.why}" for each in self.columns]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from meeseeks_core.common.arguments import allow
@@ -60,9 +60,9 @@ def import_file(
                 if inference is None or inference.spec.fields != tx.spec.fields:
                     inference = SchemaInference(table, tx.spec)
                 plan = _unambiguous_plan(inference, progress)
-                load = Load(tx, inference, plan, Rejections(rejected_to), screen)
-                load.write(_while_plan_holds(inference, plan, progress))
-                report = load.finish(dry_run)
+                with closing(Load(tx, inference, plan, Rejections(rejected_to), screen)) as load:
+                    load.write(_while_plan_holds(inference, plan, progress))
+                    report = load.finish(dry_run)
                 if screen:
                     screen.approve(tx, report)
                 on_report(report)

@@ -62,14 +62,16 @@ class SchemaInference:
 
     def plan(self) -> ImportPlan:
         columns = _with_each_role_once(self._columns(), self.spec)
-        wanted = self._typed_columns() | {(each.heading, each.kind) for each in columns}
+        events = tuple(map(self._with_properties, self._events))
+        mapped = chain(columns, *(each.properties for each in events))
+        wanted = self._typed_columns() | {(each.heading, each.kind) for each in mapped}
         verdicts = self._styles(wanted)
         questions = [self._ask_about_commas(each) for each in columns if self._may_split(each)]
         questions += [each.question for each in verdicts.values() if each.question]
         styles = {column: each.style for column, each in verdicts.items()}
         notes = tuple(each.note for each in verdicts.values() if each.note)
         return ImportPlan(
-            self.identity, self._all_point_zero, columns, self._events, styles, tuple(questions), notes
+            self.identity, self._all_point_zero, columns, events, styles, tuple(questions), notes
         )
 
     def notes(self) -> tuple[str, ...]:
@@ -129,10 +131,38 @@ class SchemaInference:
         )
 
     def _headings_read(self) -> set[str]:
-        return {*self._field_headings(), *(heading for heading, _ in self._typed_columns())}
+        return {
+            *self._field_headings(),
+            *self._property_headings(),
+            *(heading for heading, _ in self._typed_columns()),
+        }
+
+    def _property_headings(self) -> set[str]:
+        return {each.heading for events in self._events for each in events.properties}
+
+    def _with_properties(self, events: EventColumns) -> EventColumns:
+        field = self.spec.find(events.name)
+        return replace(
+            events, properties=tuple(self._property(each.heading, field) for each in events.properties)
+        )
+
+    def _property(self, heading: str, field: Field | None) -> FieldMapping:
+        given = self._given.get(heading, {})
+        name, (inferred, why) = (
+            given.get("name") or heading,
+            kinds.infer_kind(heading, self._statistics[heading]),
+        )
+        stored = field.find_property(name) if field else None
+        kind = given.get("kind") or (
+            stored.kind if stored else "number" if inferred == "number" else "category"
+        )
+        is_personal = given.get("personal", inferred in ("email", "phone"))
+        return FieldMapping(heading, stored.name if stored else name, kind, personal=is_personal, why=why)
 
     def _new_statistics(self, heading: str) -> ColumnStatistics:
         expected = {kind for each, kind in self._typed_columns() if each == heading}
+        if heading in self._property_headings():
+            return ColumnStatistics(expected | {"number"}, inferring=True)
         stored = self._stored(heading)
         known = stored.kind if stored else self._given.get(heading, {}).get("kind")
         return ColumnStatistics(expected | {known or ""}, inferring=not known and not self._events)

@@ -22,11 +22,15 @@ class Orders:
         before: Batch | None = None
         shared: list[str] = []
         for batch in batches:
-            if key := _key_column(batch):
+            if key := self._chosen_key() or _key_column(batch):
                 lines = _Lines(batch, before, key, self._table)
                 shared = shared or lines.shared_columns()
                 before = batch = self._noted(lines.completed(shared), key, shared) if shared else batch
             yield batch
+
+    def _chosen_key(self) -> str | None:
+        keys = (each.get("key") for each in self._table.options.events.values())
+        return next(map(self._table.column, filter(None, keys)), None)
 
     def _noted(self, batch: Batch, key: str, shared: list[str]) -> Batch:
         self.shared |= set(shared)

@@ -47,6 +47,8 @@ class EventColumns:
     time: str
     amount: tuple[str, ...]
     is_new: bool
+    key: str | None = None
+    properties: tuple[FieldMapping, ...] = ()  # once the file has shown their kinds
 
     @classmethod
     def of(cls, name: str, given: EventOptions, table: Table, spec: Spec) -> "EventColumns":
@@ -57,13 +59,25 @@ class EventColumns:
         stored = spec.find(name)
         if stored and not kind_of(stored).timed:
             raise BadInput(f'The field "{stored.name}" is a {stored.kind}, so it cannot take events.')
-        return cls(stored.name if stored else name, value, table.column(time), factors, not stored)
+        key = table.column(heading) if (heading := given.get("key")) else None
+        headings = dict.fromkeys(map(table.column, given.get("properties", ())))
+        properties = tuple(FieldMapping(each, each, "") for each in headings)
+        return cls(
+            stored.name if stored else name, value, table.column(time), factors, not stored, key, properties
+        )
 
     @property
     def column(self) -> FieldMapping:
-        parts = [each for each in (self.value, self.time, " × ".join(self.amount)) if each]
+        parts = [each for each in (self.key, self.value, self.time, " × ".join(self.amount)) if each]
+        parts += [f"{each.heading} ({each.kind})" for each in self.properties]
+        personal = any(each.personal for each in self.properties)
         return FieldMapping(
-            self.time, self.name, "events", is_new=self.is_new, why=f"from {', '.join(parts)}"
+            self.time,
+            self.name,
+            "events",
+            is_new=self.is_new,
+            personal=personal,
+            why=f"from {', '.join(parts)}",
         )
 
 

@@ -84,6 +84,7 @@ class UnpackedTable(Table):
         options = self.options
         clauses = Query.parse(options.where).walk() if options.where else ()
         named = [*options.kinds, options.id_column, *(each.get("value") for each in options.events.values())]
+        named += [heading for each in options.events.values() for heading in each.get("properties", ())]
         named += [clause.field for clause in clauses if isinstance(clause, Condition)]
         return bool(self._spec.find(heading)) or heading.casefold() in map(str.casefold, filter(None, named))
 

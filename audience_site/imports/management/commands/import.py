@@ -71,6 +71,7 @@ def _add_people(parser: ArgumentParser) -> None:
     add("--id", "--id-column", dest="id_column", metavar="COLUMN", help="the column that identifies a person")
     add("--number-rows", action="store_true", help="use each row's number as its ID")
     add("--match-on", metavar="FIELD", help="find people by this email or phone field")
+    add("--unmatched", choices=["reject", "create"], help="what becomes of events whose email nobody has")
     add(
         "--guests",
         choices=["email", "reject", "keep"],
@@ -86,9 +87,12 @@ def _add_people(parser: ArgumentParser) -> None:
         "--events",
         action="append",
         type=_events,
-        metavar="NAME:value=COLUMN,time=COLUMN[,amount=COLUMN[*COLUMN]]",
-        help="import each row as an event",
+        metavar="NAME:PART=COLUMN,...",
+        help="import each row as an event: orders:key=Order,time=Date,value=SKU,amount=A*B,properties=C+D",
     )
+    add("--filtered", choices=["remove", "keep"], help="what becomes of stored orders that --where skips")
+    add("--same-day", choices=["add", "replace"], help="what events with bare days do to stored amounts")
+    add("--replace-events", metavar="WHICH", help="all, alike, none, or days such as 2026-01-01..2026-01-31")
 
 
 def _add_columns(parser: ArgumentParser) -> None:
@@ -133,10 +137,15 @@ def _pair(text: str) -> tuple[str, str]:
 
 def _events(text: str) -> tuple[str, dict[str, Any]]:
     name, _, parts = text.partition(":")
-    columns: dict[str, Any] = dict(map(_pair, re.split(r", *(?=(?:value|time|amount)=)", parts or text)))
+    columns: dict[str, Any] = dict(
+        map(_pair, re.split(r", *(?=(?:key|value|time|amount|properties)=)", parts or text))
+    )
     if not parts:
         raise ArgumentTypeError("write it like orders:value=SKU,time=Date,amount=Quantity*Price")
-    return name, columns | ({"amount": columns["amount"].split("*")} if "amount" in columns else {})
+    signs = {"amount": "*", "properties": "+"}
+    return name, columns | {
+        part: columns[part].split(sign) for part, sign in signs.items() if part in columns
+    }
 
 
 def _options(given: dict[str, Any]) -> sources.Options:

@@ -53,7 +53,7 @@ def move_into_lists(dataset: Dataset, person: mc.Traces) -> int:
 @holder(RECORDS)
 def redact_names(dataset: Dataset, person: mc.Traces) -> int:
     with transaction.atomic():
-        renamed = redact(dataset.audiences.all(), ["name", "description"], person)
+        renamed = redact(dataset.audiences.all(), ["name", "description", "tags"], person)
         for audience in dataset.audiences.filter(pk__in=renamed):
             _keep_name_unique(audience)
     versions = Version.objects.filter(audience__dataset=dataset)

@@ -6,9 +6,10 @@ from django.urls import reverse
 
 import meeseeks_core as mc
 from audience_site.audiences import holdouts, rules
+from audience_site.audiences.models import Split
 from audience_site.datasets.lifecycle import COUNTS
 from audience_site.datasets.models import Dataset
-from audience_site.datasets.uses import PINNED_USES, USES, Use
+from audience_site.datasets.uses import PINNED_USES, RUNNING_USES, USES, Use
 
 
 @COUNTS.add
@@ -34,6 +35,13 @@ def splits_with_holdouts(dataset: Dataset) -> Iterable[Use]:
                 yield Use(
                     "split", split.name, url, needed, "End the split first, which releases its holdout."
                 )
+
+
+@RUNNING_USES.add
+def experiments(dataset: Dataset) -> Iterable[Use]:
+    for split in Split.objects.filter(audience__dataset=dataset).select_related("audience"):
+        url = reverse("exports:splits", args=[dataset.name, split.audience.pk])
+        yield Use("experiment", split.name, url, split.audience.reference)
 
 
 @USES.add

@@ -32,6 +32,7 @@ class Audience(Defined):
     folded_name = models.TextField(editable=False)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     archived = models.BooleanField(default=False)
+    tags = models.JSONField(default=list)
     version = models.PositiveIntegerField(default=0)
     changed = models.DateTimeField()
     changed_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
@@ -65,6 +66,14 @@ class Version(Defined):
     class Meta:
         ordering = ["-number"]
         constraints = [models.UniqueConstraint(fields=["audience", "number"], name="one_version_a_number")]
+
+
+class Favourite(models.Model):
+    audience = models.ForeignKey(Audience, models.CASCADE, related_name="favourites")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["audience", "user"], name="one_favourite_a_user")]
 
 
 class DailySize(models.Model):

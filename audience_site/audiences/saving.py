@@ -1,5 +1,6 @@
 """Every change to a saved audience, with its checks, its version and its line in the audit log."""
 
+from collections.abc import Iterable
 from itertools import count
 
 from django.db import transaction
@@ -12,7 +13,7 @@ from audience_site.audiences import resolve
 from audience_site.audiences.models import PERMANENT_ID, Audience, DailySize, Version
 from audience_site.audiences.rules import protects
 from audience_site.datasets.models import Dataset
-from audience_site.datasets.uses import all_uses, refuse_if_used
+from audience_site.datasets.uses import RUNNING_USES, Use, all_uses, refuse_if_used
 from audience_site.platform import limits
 from audience_site.platform.errors import Forbidden
 
@@ -57,7 +58,9 @@ def save_copy(original: Audience, query: mc.Query, user: User, name: str, descri
     dataset = original.dataset
     is_taken = dataset.audiences.filter(folded_name=mc.fold(name)).exists()
     name = _unused_name(dataset, name) if is_taken else name
-    copy = save(Audience(dataset=dataset, name=name, description=description), query, user)
+    copy = save(
+        Audience(dataset=dataset, name=name, description=description, tags=original.tags), query, user
+    )
     for split in original.splits.order_by("id"):
         copy.splits.create(user=user, name=split.name, seed=split.seed, shares=split.shares)
     return copy
@@ -80,6 +83,28 @@ def archive(audience: Audience, user: User | None, archived: bool = True) -> Non
 
 
 @transaction.atomic
+def hand_over(audience: Audience, owner: User, user: User) -> None:
+    _lock(audience, user)
+    if not (owner.is_active and owner.is_marketer):
+        raise mc.BadInput(f"{owner} cannot change audiences, so cannot own one.")
+    audience.owner = owner
+    audience.save(update_fields=["owner"])
+    audit.record(user, "changed owner", audience, dataset=audience.dataset.name, owner=str(owner))
+
+
+def retag(audience: Audience, tags: Iterable[str]) -> None:
+    """Tags change nobody's membership, so they make no version, and any marketer may set them."""
+    spelled = (" ".join(tag.replace("\0", "").split()) for tag in tags)
+    unique: dict[str, str] = {}
+    for tag in filter(None, spelled):
+        limits.enforce(len(tag), limits.TAG_CHARACTERS, "characters in a tag")
+        unique.setdefault(mc.fold(tag), tag)
+    limits.enforce(len(unique), limits.TAGS, "tags on an audience")
+    audience.tags = [unique[key] for key in sorted(unique)]
+    audience.save(update_fields=["tags"])
+
+
+@transaction.atomic
 def delete(audience: Audience, user: User | None) -> None:
     _lock(audience, user)
     refuse_if_used(audience.dataset, audience)
@@ -95,9 +120,26 @@ def _lock(audience: Audience, user: User | None) -> Audience | None:
     stored = Audience.objects.filter(pk=audience.pk).first()
     if stored is None:
         raise mc.UnknownAudience(audience.name)
-    if user and not user.is_admin and protects(stored):
-        raise Forbidden(f'"{stored}" decides who is never exported, so only an admin can change it.')
+    if user and (reason := barrier(stored, user)):
+        raise Forbidden(reason)
     return stored
+
+
+def barrier(audience: Audience, user: User) -> str:
+    """Why this marketer may not change it, if they may not."""
+    if user.is_admin:
+        return ""
+    if protects(audience):
+        return f'"{audience}" decides who is never exported, so only an admin can change it.'
+    if audience.owner not in (None, user) and (use := _running_on(audience)):
+        return f'"{audience}" feeds {use}, so only its owner, {audience.owner}, or an admin can change it.'
+    return ""
+
+
+def _running_on(audience: Audience) -> Use | None:
+    catalog = resolve.AudienceCatalog(audience.dataset)
+    uses = (use for source in RUNNING_USES for use in source(audience.dataset))
+    return next((use for use in uses if audience in catalog.reached_from(use.query)), None)
 
 
 def _check_name(audience: Audience) -> None:
@@ -112,8 +154,10 @@ def _check_name(audience: Audience) -> None:
         raise mc.BadInput("A name or a description cannot hold a null character.")
     if PERMANENT_ID.fullmatch(audience.name):
         raise mc.BadInput(f'"{audience.name}" reads as the number of an audience. Add a word to it.')
-    if audience.dataset.audiences.filter(folded_name=audience.folded_name).exclude(pk=audience.pk).exists():
-        raise mc.BadInput(f'There is already an audience called "{audience.name}". Choose another name.')
+    namesakes = audience.dataset.audiences.filter(folded_name=audience.folded_name).exclude(pk=audience.pk)
+    if namesake := namesakes.first():
+        which = "an archived" if namesake.archived else "an"
+        raise mc.BadInput(f'There is already {which} audience called "{audience.name}". Choose another name.')
 
 
 def _content(audience: Audience) -> dict[str, object]:
@@ -124,6 +168,7 @@ def _write(audience: Audience, stored: Audience | None, user: User | None, size:
     audience.version = stored.version + 1 if stored else 1
     audience.changed, audience.changed_by = timezone.now(), user
     audience.owner = stored.owner if stored else audience.owner or user
+    audience.tags = stored.tags if stored else audience.tags
     audience.save()
     audience.versions.create(
         number=audience.version, author=user, created=audience.changed, size=size, **_content(audience)

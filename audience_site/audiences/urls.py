@@ -1,11 +1,12 @@
 from django.urls import include, path
 
-from audience_site.audiences.views import builder, pages
+from audience_site.audiences.views import builder, pages, shelf
 
 app_name = "audiences"
 
 patterns = [
-    path("", pages.index, name="list"),
+    path("", shelf.index, name="list"),
+    path("change/", shelf.change_many, name="change_many"),
     path("new/", builder.new, name="new"),
     path("new/count/", builder.count, name="count"),
     path("new/save/", builder.save, name="save"),
@@ -19,6 +20,8 @@ patterns = [
     path("<int:pk>/versions/", pages.versions, name="versions"),
     path("<int:pk>/versions/<int:number>/restore/", pages.restore, name="restore"),
     path("<int:pk>/duplicate/", pages.duplicate, name="duplicate"),
+    path("<int:pk>/favour/", shelf.favour, name="favour"),
+    path("<int:pk>/organise/", shelf.organise, name="organise"),
     path("<int:pk>/archive/", pages.archive, name="archive"),
     path("<int:pk>/delete/", pages.delete, name="delete"),
 ]

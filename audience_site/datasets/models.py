@@ -2,11 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from django.conf import settings
 from django.db import models
 
 import meeseeks_core as mc
+from audience_site.accounts.models import User
 from audience_site.platform.engine import store
 from meeseeks_core import BadInput, UnknownDataset
 
@@ -62,6 +64,7 @@ class Datasets(models.Manager["Dataset"]):
 class Dataset(models.Model):
     key = models.CharField(max_length=64, unique=True)
     name = models.CharField(max_length=200)
+    currency = models.CharField(max_length=3, blank=True, default="")  # of every event's amount
 
     objects: ClassVar[Datasets] = Datasets()
 
@@ -78,3 +81,24 @@ class Dataset(models.Model):
         if self.key not in names:
             raise UnknownDataset(self.name)
         return engine.open(names[self.key])
+
+    def preference(self, user: User, name: str, default: Any = None) -> Any:
+        stored = self.preferences.filter(user=user, name=name).first()
+        return stored.value if stored else default
+
+    def prefer(self, user: User, name: str, value: Any) -> None:
+        self.preferences.update_or_create(user=user, name=name, defaults={"value": value})
+
+
+class Preference(models.Model):
+    """How one user likes a page of one dataset. It names fields by their permanent IDs."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="preferences")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=40)
+    value = models.JSONField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["dataset", "user", "name"], name="one_preference_a_name")
+        ]

@@ -8,6 +8,7 @@ urlpatterns = [
     path("data/", datasets.index, name="list"),
     path("data/<dataset:dataset>/", spec.overview, name="spec"),
     path("data/<dataset:dataset>/rename/", datasets.rename, name="rename"),
+    path("data/<dataset:dataset>/currency/", datasets.currency, name="currency"),
     path("data/<dataset:dataset>/delete/", datasets.delete, name="delete"),
     path("data/<dataset:dataset>/settings/", spec.edit_settings, name="settings"),
     path("data/<dataset:dataset>/new-field/", spec.add_field, name="add_field"),

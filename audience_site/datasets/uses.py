@@ -40,6 +40,7 @@ Source = Callable[[Dataset], Iterable[Use]]
 
 USES = Registry[Source]("holdings")
 PINNED_USES = Registry[Source]("holdings")  # expanded, and no change of a setting may alter their people
+RUNNING_USES = Registry[Source]("holdings")  # only its owner or an admin changes an audience that these reach
 
 
 def all_uses(dataset: Dataset) -> list[Use]:

@@ -44,6 +44,11 @@ AUDIENCES = (
     ("Gadget lovers", "Interested in gadgets or gaming.", "interests in (Gadgets, Gaming)"),
 )
 
+TAGS = {
+    "Interests": ("Young iPhone shoppers", "Winter sports", "Gadget lovers"),
+    "Lifecycle": ("High spenders", "Lapsed high spenders", "Ready to upgrade"),
+}
+
 
 def furnish(dataset: Dataset) -> None:
     """A list is left as it is if it, or a field that chose its people, has been renamed or deleted."""
@@ -54,6 +59,8 @@ def furnish(dataset: Dataset) -> None:
             with suppress(mc.UnknownField):
                 db.add_to_list(name, db.ids(mc.as_query(condition) & mc.InSplit(seed, 0, share)))
     if is_new:
+        dataset.currency = "USD"
+        dataset.save(update_fields=["currency"])
         consent.add_rule(None, dataset, mc.as_query("`accepts marketing` = no"), "No marketing consent")
         _save_audiences(dataset)
         with db.snapshot() as snapshot:
@@ -66,5 +73,7 @@ def _save_audiences(dataset: Dataset) -> None:
         saving.save(Audience(dataset=dataset, name=name, description=description), mc.as_query(text), None)
         for name, description, text in AUDIENCES
     ]
+    for audience in saved:
+        saving.retag(audience, [tag for tag, names in TAGS.items() if audience.name in names])
     # The page of audiences opens on the latest change.
     dataset.audiences.filter(pk=saved[0].pk).update(changed=timezone.now())

@@ -4,10 +4,21 @@ from datetime import date, datetime
 from typing import Any
 
 SPELLED_OUT = 3
+SYMBOLS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "KRW": "₩", "BRL": "R$"}
+WITHOUT_CENTS = {"JPY", "KRW", "VND", "CLP", "ISK"}
 
 
 def number_text(number: float) -> str:
+    """To 15 digits: the rest is what adding up in binary leaves behind."""
+    number = number if number == int(number) else float(f"{number:.15g}")
     return f"{int(number):,}" if number == int(number) and abs(number) < 2**53 else f"{number:,}"
+
+
+def money_text(amount: float, currency: str, cents: bool = True) -> str:
+    places = 2 if cents and currency not in WITHOUT_CENTS else 0
+    sign = "−" if round(amount, places) < 0 else ""
+    symbol = SYMBOLS.get(currency, currency and f"{currency}\N{NO-BREAK SPACE}")
+    return f"{sign}{symbol}{abs(amount):,.{places}f}"
 
 
 def day_text(day: date) -> str:
@@ -26,10 +37,14 @@ def cell_text(value: Any) -> str:
         case int() | float():
             return number_text(value)
         case [dict(), *_]:
-            return _few(list(dict.fromkeys(event["value"] for event in latest_first(value))))
+            return _few(list(dict.fromkeys(map(_event_text, latest_first(value)))))
         case list():
             return _few(value)
     return str(value)
+
+
+def _event_text(event: dict[str, Any]) -> str:
+    return event["value"] or day_text(event["time"])
 
 
 def latest_first(events: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -144,7 +144,8 @@ def test_an_unsaved_audience_is_exported_with_chosen_columns(page):
 
 def test_an_admin_marks_a_list_and_confirms_taking_someone_off(page, check_accessibility):
     page.goto("/d/people/never-export/")
-    page.get_by_label("List or audience").select_option(label="Opted out")
+    page.get_by_label("List or audience").fill("opted o")
+    page.get_by_role("option", name="Opted out").click()
     page.get_by_role("button", name="Never export them").click()
     check_accessibility(page)
     assert set(downloaded(page, page.get_by_role("button", name="Meta"))) == hashed(OPTED_OUT - NO_EMAIL)

@@ -1,9 +1,7 @@
-from dataclasses import dataclass
 from itertools import zip_longest
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
@@ -19,59 +17,12 @@ from audience_site.audiences.rows import Sheet
 from audience_site.audiences.sentence import Wording
 from audience_site.audiences.tally import DraftCounts
 from audience_site.audiences.trend import Trend
+from audience_site.audiences.views.shelf import possible_owners
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.uses import InUse, users_of
-from audience_site.platform.web import search_text
 
-AUDIENCES_A_PAGE = 50
 VERSIONS_A_PAGE = 20
-TREND_DAYS = 30
 HISTORY_DAYS = 365
-ORDERS = {"changed": "-changed", "name": "folded_name"}
-
-
-@dataclass
-class Summary:
-    audience: Audience
-    about: str
-    size: int | None = None
-    trend: Trend | None = None
-    problem: str = ""
-
-
-@require(VIEWER)
-@require_safe
-def index(request: Request, dataset: Dataset) -> HttpResponse:
-    search, archived = search_text(request), "archived" in request.GET
-    matching = Q(folded_name__contains=mc.fold(search)) | Q(description__icontains=search)
-    found = dataset.audiences.filter(matching | Q(owner__username__iexact=search), archived=archived)
-    ordered = found.select_related("owner", "changed_by").order_by(
-        ORDERS.get(request.GET.get("order", ""), "-changed")
-    )
-    page = Paginator(ordered, AUDIENCES_A_PAGE).get_page(request.GET.get("page"))
-    with dataset.open().snapshot() as snapshot:
-        summaries = _summaries(snapshot, Wording(dataset, snapshot, request.user), list(page))
-        everyone = snapshot.count(None)
-    context = {
-        "page": page,
-        "summaries": summaries,
-        "search": search,
-        "archived": archived,
-        "everyone": everyone,
-    }
-    return render(request, "audiences/index.html", context)
-
-
-def _summaries(snapshot: mc.Snapshot, wording: Wording, audiences: list[Audience]) -> list[Summary]:
-    sizes = history.current_sizes(snapshot, wording.catalog, audiences)
-    earlier = history.sizes_before(snapshot.today, TREND_DAYS, audiences)
-    summaries = [Summary(each, each.description or wording.sentence(each.query)) for each in audiences]
-    for summary in summaries:
-        if isinstance(size := sizes[summary.audience], str):
-            summary.problem = size
-        else:
-            summary.size, summary.trend = size, Trend(earlier[summary.audience.pk] | {snapshot.today: size})
-    return summaries
 
 
 @require(VIEWER)
@@ -92,6 +43,8 @@ def detail(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
         "sentence": wording.sentence(audience.query),
         "trend": Trend(sizes),
         "uses": users_of(dataset, audience),
+        "barrier": request.user.is_marketer and saving.barrier(audience, request.user),
+        "owners": possible_owners(),
     }
     return render(request, "audiences/detail.html", context)
 

@@ -2,17 +2,30 @@
 
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
 import meeseeks_core as mc
+from audience_site.accounts import audit
 from audience_site.accounts.roles import ADMIN, VIEWER, require
 from audience_site.accounts.web import Request
 from audience_site.datasets import lifecycle
 from audience_site.datasets.forms import DatasetForm
 from audience_site.datasets.models import DEMO, Dataset
+
+
+class CurrencyForm(forms.Form):
+    currency = forms.RegexField(
+        r"^[A-Za-z]{3}$",
+        required=False,
+        strip=True,
+        widget=forms.TextInput({"class": "short", "maxlength": 3}),
+        help_text="Its three-letter code, such as USD, EUR or SEK. Leave it empty to show bare numbers.",
+        error_messages={"invalid": "A currency's code has three letters, such as EUR."},
+    )
 
 
 @require(VIEWER)
@@ -58,6 +71,19 @@ def rename(request: Request, dataset: Dataset) -> HttpResponse:
             messages.success(request, f"The dataset is now called “{renamed}”.")
             return redirect("datasets:list")
     return render(request, "datasets/rename.html", {"form": form}, status=422 if form.errors else 200)
+
+
+@require(ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
+def currency(request: Request, dataset: Dataset) -> HttpResponse:
+    form = CurrencyForm(request.POST or None, initial={"currency": dataset.currency})
+    if form.is_valid():
+        dataset.currency = form.cleaned_data["currency"].upper()
+        dataset.save(update_fields=["currency"])
+        audit.record(request.user, "set currency", dataset.name, currency=dataset.currency)
+        messages.success(request, "The currency is saved.")
+        return redirect("datasets:spec", dataset)
+    return render(request, "datasets/currency.html", {"form": form}, status=422 if form.errors else 200)
 
 
 @require(ADMIN)

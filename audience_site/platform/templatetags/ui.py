@@ -8,6 +8,8 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
+from audience_site.platform.cells import money_text
+
 register = template.Library()
 
 
@@ -19,6 +21,16 @@ def number(value: object) -> str:
 @register.filter
 def people(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
+
+
+@register.filter
+def money(amount: float | None, currency: str) -> str:
+    return money_text(amount, currency) if isinstance(amount, int | float) else "–"
+
+
+@register.filter
+def whole_money(amount: float, currency: str) -> str:
+    return money_text(amount, currency, cents=False)
 
 
 @register.filter

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean, median
 
 from benchmarks.results import COUNT, IN_USE, NEW, UPDATED, Heat, Results, of_peers
-from benchmarks.sections import site
+from benchmarks.sections import segments, site
 
 Timings = dict[str, list[float]]
 Measure = Callable[[Results], float]
@@ -79,6 +79,7 @@ AGAINST_PEERS = (
     Goal("Break down four fields", faster("Break down four fields"), 10),
     Goal("Top keywords", faster("Top keywords"), 10),
     Goal("1,000 counts in one scope", faster("1,000 counts"), 10),
+    *(Goal(task, faster(task), 3) for task in segments.KINDS),
     Goal("Import, beside ClickHouse with its bitmaps", figure("ClickHouse import s", per="import s"), 3),
 )
 ALONE = tuple(
@@ -91,6 +92,12 @@ ALONE = tuple(
         (
             "Insights, the slowest, first call included",
             lambda results: max(results.waits[site.INSIGHTS]),
+            150,
+            " ms",
+        ),
+        (
+            "An audience with a sequence, a computed value and a rank: all figures",
+            figure(segments.EDIT),
             150,
             " ms",
         ),

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from benchmarks.run import Run
-from benchmarks.sections import engine, site, writes
+from benchmarks.sections import engine, segments, site, writes
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
     "load": engine.load,
@@ -11,5 +11,6 @@ SECTIONS: dict[str, Callable[[Run], None]] = {
     "month": writes.month,
     "columns": writes.columns,
     "histories": writes.histories,
+    "segments": segments.segments,
     "site": site.site,
 }

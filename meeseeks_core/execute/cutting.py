@@ -55,7 +55,7 @@ class Values(ABC):
         """Those of some of these people, or of all if they are few, in order."""
         step = people.size // _SAMPLE + 1
         if people.size * 8 < self.layout.extent.total:
-            rows = [each.rows()[::step] for each in people.sets]
+            rows: list[Positions] = [each.rows()[::step] for each in people.sets]
         else:  # listing them would take longer than all the rest
             tried = [np.arange(0, size, step) for size in self.layout.extent.sizes]
             rows = [some[each.holds(some)] for some, each in zip(tried, people.sets, strict=True)]

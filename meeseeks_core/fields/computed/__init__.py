@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import polars as pl
 
@@ -38,8 +38,6 @@ class Computed(Kind):
     name = "computed"
     description = "worked out from events, and always current"
     stored = False
-    options: ClassVar[tuple[str, ...]] = ("as",)
-    roles = ()
     settings = ("time_zone",)
 
     def of(self, field: Field) -> Kind:
@@ -62,7 +60,7 @@ class ComputedDate(Computed, Date):
 
 
 class ComputedCategory(Computed, Category):
-    pass
+    options = roles = ()
 
 
 BY_RESULT = {"number": ComputedNumber(), "date": ComputedDate(), "category": ComputedCategory()}
@@ -72,8 +70,7 @@ def matcher(formula: Formula, test: Test, context: Context) -> Matcher:
     """The context is that of the events."""
     measure, name = Measure.of(formula, context), f"{formula.function}({context.field.name})"
     value = Field("", name, measure.result, personal=context.field.personal)
-    kind = {"number": Number, "date": Date, "category": Category}[measure.result]()
-    plain = kind.matcher(Condition(name, test), context._replace(field=value))
+    plain = BY_RESULT[measure.result].matcher(Condition(name, test), context._replace(field=value))
     if isinstance(plain, InIntervals):
         return Measured(measure, plain.intervals)
     return Measured(measure, plain if isinstance(plain, Choice) else measure.any_value)

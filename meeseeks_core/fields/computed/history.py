@@ -108,7 +108,7 @@ def _odd_days(lines: Lines, stamps: NDArray[Any], zone: ZoneInfo) -> NDArray[np.
         starts = (np.unique(stamps[stamps & 1 == 1]) >> 1).astype(np.int64) + lines.origin
         days = (moments.day_of(start * moments.SECOND + 1, zone) for start in starts.tolist())
         ends = np.array([moments.start_of(day, zone, later_by=1) // moments.SECOND for day in days], np.int64)
-        return np.column_stack([starts, ends])[ends - starts != _DAY]
+        return np.column_stack([starts, ends]).compress(ends - starts != _DAY, axis=0)
 
     return _kept(lines.section, ("odd days", zone.key), find) if moments.has_days(lines.section) else _NO_DAYS
 

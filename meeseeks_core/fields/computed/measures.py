@@ -114,7 +114,7 @@ class Measure:
             (yield from self.work_out(section, rows)).values if section else self.without_events(len(rows))
         )
         if self.result == "category":
-            return (yield from self._decoded(section and Lines(section), values))
+            return (yield from self._decoded(Lines(section) if section else None, values))
         cells = pl.Series(values)
         return cells.set(cells == self.any_value.edges[1], None)
 
@@ -132,7 +132,7 @@ class Measured(Matcher):
     @classmethod
     def select_each(cls, matchers: Sequence[Self], column: Column) -> Task[list[Selection]]:
         """Those with one measure, such as a histogram's bins, work it out once."""
-        by_measure: dict[Measure, list[Measured]] = defaultdict(list)
+        by_measure: dict[Measure, list[Self]] = defaultdict(list)
         for each in matchers:
             by_measure[each.measure].append(each)
         found: dict[Measured, Selection] = {}

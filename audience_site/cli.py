@@ -13,9 +13,9 @@ from django.core import management
 from django.core.exceptions import ImproperlyConfigured
 
 # Django has a `check` of its own, which `manage.py check` still reaches.
-MODULES = {"check": "check_data", "feed-url": "feed_url"}
+MODULES = {"check": "check_data", "feed-url": "feed_url", "write-key": "write_key"}
 # These give way to the site and the shards, so that long work does not slow anyone's counts.
-BACKGROUND = {"backup", "clock", "demo", "feed", "import", "worker"}
+BACKGROUND = {"backup", "clock", "demo", "feed", "import", "source", "worker"}
 
 
 def main() -> None:

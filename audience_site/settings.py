@@ -87,6 +87,7 @@ INSTALLED_APPS = [
     "audience_site.imports",
     "audience_site.insights",
     "audience_site.connections",
+    "audience_site.connections.sources",
     "audience_site.api",
     "audience_site.demo",
     "audience_site.server",
@@ -143,6 +144,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "audience_site.datasets.middleware.navigation",
                 "audience_site.jobs.alerts.banner",
+                "audience_site.connections.sources.freshness.footer",
             ],
         },
     }

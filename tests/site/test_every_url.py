@@ -13,7 +13,7 @@ from audience_site.audiences.models import Audience
 from audience_site.demo.loader import load_demo
 from tests.site_fixtures import signed_in
 
-PUBLIC = {"accounts:login", "server:health", "server:metrics"}
+PUBLIC = {"accounts:login", "server:health", "server:metrics", "sources:receive"}
 PUBLIC_IN_API = {"api/openapi.json"}
 FOR_VIEWERS = {
     "accounts": "logout password",
@@ -32,6 +32,7 @@ ADMIN_APPS = (
     "imports:",
     "privacy:",
     "shards:",
+    "sources:",
 )
 ADMIN_PAGES = ("exports:lift", "exports:exclusion")
 

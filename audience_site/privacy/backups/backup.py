@@ -21,6 +21,7 @@ from audience_site.accounts import audit
 from audience_site.accounts.models import FailedSignIn, Submission
 from audience_site.api.models import Token
 from audience_site.connections.restoring import Connections
+from audience_site.connections.sources.restoring import Credentials
 from audience_site.datasets.holders import map_texts
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job, Status
@@ -59,9 +60,9 @@ def restore(path: Path, replace: bool, progress: mc.Progress) -> list[str]:
             each.carry_over()
         afterwards.enter_context(transaction.atomic())
         if SITE in backup:  # a backup made through the library has only datasets
-            access, connections = later.Access(), Connections()
+            access, connections, credentials = later.Access(), Connections(), Credentials()
             _load(backup[SITE])
-            kept += access.keep() + connections.keep()
+            kept += access.keep() + connections.keep() + credentials.keep()
         for each in opt_outs:
             each.mark()
         audit.record(None, "restored backup", path.name)

@@ -1,0 +1,1 @@
+"""The tracking API, which speaks the protocol of Segment."""

@@ -3,6 +3,7 @@
 from meeseeks_core import files as files
 from meeseeks_core.common.folding import fold, fold_all
 from meeseeks_core.common.scalars import as_seed, as_text
+from meeseeks_core.common.whole_file import whole_file
 from meeseeks_core.database import Database
 from meeseeks_core.destinations.exporter import FORMATS, Written, export, find_format
 from meeseeks_core.destinations.formats import Format
@@ -45,7 +46,6 @@ from meeseeks_core.maintenance.membership import UnknownShard
 from meeseeks_core.maintenance.persistence import rewrite_files_at
 from meeseeks_core.maintenance.restore import Loaded, WouldOverwrite
 from meeseeks_core.maintenance.traces import ERASED, Traces
-from meeseeks_core.maintenance.whole_file import whole_file
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.derived import Computed, Formula, Function, InRank, InSequence, Step
 from meeseeks_core.query.objects import audience, computed, everyone, field, in_list, sequence, split_groups

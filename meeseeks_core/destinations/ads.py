@@ -23,7 +23,7 @@ from meeseeks_core.query.tree import And, Or, Query
 from meeseeks_core.spec import Role, Spec
 
 if TYPE_CHECKING:
-    from meeseeks_core import Snapshot
+    from meeseeks_core.reading.snapshot import Snapshot
 
 TITLE = r"^((mr|mrs|ms|miss|mx|dr|prof)(\.\s*|\s+))+(\S)"
 SUFFIX = r"(\S)([,\s]+(jr|sr|2nd|3rd|ii|iii|iv|cpa|dds|esq|md|phd)\.?)+$"

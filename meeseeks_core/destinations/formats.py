@@ -16,7 +16,7 @@ from meeseeks_core.query.tree import Query
 from meeseeks_core.spec import Spec
 
 if TYPE_CHECKING:
-    from meeseeks_core import Snapshot
+    from meeseeks_core.reading.snapshot import Snapshot
 
 Frames = Iterator[pl.DataFrame]
 

@@ -20,9 +20,9 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 import orjson
 import polars as pl
 
+from meeseeks_core.common.whole_file import whole_file
 from meeseeks_core.errors import BadInput
 from meeseeks_core.maintenance.erased import Erased
-from meeseeks_core.maintenance.whole_file import whole_file
 from meeseeks_core.spec import OBJECT, Field, Spec
 from meeseeks_core.storage.manifest import Manifest
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -28,11 +27,8 @@ from meeseeks_core.spec import ID, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.catalog import Catalog
 from meeseeks_core.storage.manifest import Manifest, Piece, StoredList
-from meeseeks_core.writing.draft import Draft
+from meeseeks_core.writing.draft import Draft, Drafting
 from meeseeks_core.writing.lists import ListWriter
-
-if TYPE_CHECKING:
-    from meeseeks_core.database import Database
 
 PATIENCE_SECONDS = 60.0  # for long reads of the old data; after it they fail with SnapshotExpired
 
@@ -71,7 +67,7 @@ def note(view: View, person: str | int, known: Iterable[str]) -> list[str]:
     return found
 
 
-def erase(db: Database, person: str | int, known_traces: Iterable[str]) -> ErasureReport:
+def erase(db: Drafting, person: str | int, known_traces: Iterable[str]) -> ErasureReport:
     # The lists go with the delete: once the rows are gone, a second try could not learn the addresses.
     with db.drafting(must_exist=True) as draft:
         blanking = Blanking(recognise(note(draft.before, person, known_traces), draft.spec))
@@ -84,7 +80,7 @@ def erase(db: Database, person: str | int, known_traces: Iterable[str]) -> Erasu
     return erase_from_lists(db, blanking, sum(len(rows) for _, rows in held))
 
 
-def erase_from_lists(db: Database, blanking: Blanking, rows: int = 0) -> ErasureReport:
+def erase_from_lists(db: Drafting, blanking: Blanking, rows: int = 0) -> ErasureReport:
     """And from all that is no longer part of the dataset: replaced bundles, caches and files."""
     catalog = db.handle.catalog
     for _ in range(2):  # again if a list that was being frozen turns out to have the person
@@ -94,7 +90,7 @@ def erase_from_lists(db: Database, blanking: Blanking, rows: int = 0) -> Erasure
             draft.steps += partial(blanking.apply, draft), _count_erasure
         if not blanking.found_text:
             break
-    catalog.read(db.name)
+    catalog.read(db.handle.name)
     catalog.forget_replaced()
     unreached = rewrite_files(catalog.shards.membership.servers.values())
     return ErasureReport(rows, tuple(blanking.matching.values()), tuple(unreached))

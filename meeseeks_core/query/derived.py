@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from meeseeks_core.query.tree import Condition, Query, Test, Unit
 
@@ -20,16 +20,12 @@ class Formula:
     events: Condition  # with values, a where and a window at most
     property: str | None = None  # of "distinct" and "commonest"; "value" is one too
 
-    @staticmethod
-    def parse(text: str) -> Formula:
-        from meeseeks_core.query.parsing import parse_formula
-
-        return parse_formula(text)
+    # The package fills these in, as it does for `Query`.
+    parse: ClassVar[Callable[[str], Formula]]
+    to_text: ClassVar[Callable[[Formula], str]]
 
     def __str__(self) -> str:
-        from meeseeks_core.query.printing import formula_text
-
-        return formula_text(self)
+        return self.to_text()
 
 
 @dataclass(frozen=True)

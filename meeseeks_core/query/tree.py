@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from meeseeks_core.common.scalars import as_texts
 from meeseeks_core.errors import QueryError
@@ -44,28 +44,14 @@ def not_a_clause(given: object) -> QueryError:
 class Query:
     """A set of people. Combine queries with `&`, `|`, `-` and `~`."""
 
-    # The modules of the other forms import this one, so each is imported where it is used.
-    @staticmethod
-    def parse(text: str) -> Query:
-        from meeseeks_core.query.parsing import parse
-
-        return parse(text)
+    # The other forms are built on this tree, so the package fills these in.
+    parse: ClassVar[Callable[[str], Query]]
+    from_json: ClassVar[Callable[[dict[str, Any] | str | bytes], Query]]
+    to_json: ClassVar[Callable[[Query], dict[str, Any]]]
+    to_text: ClassVar[Callable[[Query], str]]
 
     def __str__(self) -> str:
-        from meeseeks_core.query.printing import to_text
-
-        return to_text(self)
-
-    @staticmethod
-    def from_json(document: dict[str, Any] | str | bytes) -> Query:
-        from meeseeks_core.query.json_form import from_json
-
-        return from_json(document)
-
-    def to_json(self) -> dict[str, Any]:
-        from meeseeks_core.query.json_form import to_json
-
-        return to_json(self)
+        return self.to_text()
 
     def __and__(self, other: Query) -> Query:
         return And((*self._clauses_in(And), other))

@@ -10,6 +10,9 @@ from decimal import Decimal
 from itertools import count, pairwise
 from typing import TYPE_CHECKING, Any
 
+from typing import Protocol
+from collections.abc import Sequence
+from meeseeks_core.spec import Field, Spec
 from meeseeks_core import limits
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.term import TermKind
@@ -18,9 +21,6 @@ from meeseeks_core.query.objects import ComputedSubject, Subject, Testable
 from meeseeks_core.query.tree import Query
 from meeseeks_core.reading.columns import FieldLike
 
-if TYPE_CHECKING:
-    from meeseeks_core.reading.snapshot import Snapshot
-
 OUTLIERS = 0.02  # the share at each end that may be left to an open bin
 SUPPORT = 0.02  # a common value is held by this share of the audience,
 SUPPORTERS = 5  # and by this many people
@@ -28,6 +28,17 @@ STANDARD_ERRORS = 3.3  # chance gets this far ahead once in 2,000 tries
 CANDIDATES = 500  # of each field's values, commonest first
 
 Edge = float | date
+
+
+class Reads(Protocol):
+    """The reads of a snapshot that others are made of."""
+
+    spec: Spec
+
+    def field(self, given: FieldLike, /) -> Field: ...
+    def count_many(self, queries: Iterable[QueryLike], within: QueryLike = ...) -> list[int]: ...
+    def quantiles(self, field: FieldLike, shares: Sequence[float]) -> list[Any]: ...
+    def breakdown(self, query: QueryLike, field: str, *, top: int, at_least: int) -> list[tuple[Any, int]]: ...
 
 
 @dataclass(frozen=True)
@@ -58,17 +69,17 @@ class Lift:
         return Subject(self.field).any_of(self.value)
 
 
-def histogram(view: Snapshot, query: QueryLike, given: FieldLike, bins: int) -> list[Bin]:
+def histogram(snapshot: Reads, query: QueryLike, given: FieldLike, bins: int) -> list[Bin]:
     """The edges come from everyone, so all queries share them. Each person with a value is in one bin."""
     limits.enforce(bins, limits.HISTOGRAM_BINS, "bins in a histogram")
-    field = view.field(given)
+    field = snapshot.field(given)
     named = Subject(field.name, "last" if kind_of(field).timed else None)
     subject: Testable[Any] = (
-        named if view.spec.find(field.id) else ComputedSubject(view.spec.formula_of(field))
+        named if snapshot.spec.find(field.id) else ComputedSubject(snapshot.spec.formula_of(field))
     )
-    spans = _spans(view.quantiles(given, [0, OUTLIERS, 0.25, 0.5, 0.75, 1 - OUTLIERS, 1]), bins)
+    spans = _spans(snapshot.quantiles(given, [0, OUTLIERS, 0.25, 0.5, 0.75, 1 - OUTLIERS, 1]), bins)
     clauses = [_within(subject, low, high) for low, high in spans]
-    counts = view.count_many(clauses, within=query)
+    counts = snapshot.count_many(clauses, within=query)
     return [Bin(*span, clause, people) for span, clause, people in zip(spans, clauses, counts, strict=True)]
 
 
@@ -127,10 +138,10 @@ def _multiples(first: int, last: int, step: int) -> range:
     return range(first // step * step, last + step + 1, step)
 
 
-def contrast(view: Snapshot, query: QueryLike, names: Iterable[str] | None, against: QueryLike) -> list[Lift]:
-    size, others = view.count_many([query, against])
-    held = _common_values(view, query, names, max(SUPPORTERS, math.ceil(SUPPORT * size)))
-    baselines = view.count_many([Subject(name).any_of(value) for name, value, _ in held], within=against)
+def contrast(snapshot: Reads, query: QueryLike, names: Iterable[str] | None, against: QueryLike) -> list[Lift]:
+    size, others = snapshot.count_many([query, against])
+    held = _common_values(snapshot, query, names, max(SUPPORTERS, math.ceil(SUPPORT * size)))
+    baselines = snapshot.count_many([Subject(name).any_of(value) for name, value, _ in held], within=against)
     lifts = [
         Lift(name, value, people, people / size, base / others, _beyond_chance(people, size, base, others))
         for (name, value, people), base in zip(held, baselines, strict=True)
@@ -140,15 +151,15 @@ def contrast(view: Snapshot, query: QueryLike, names: Iterable[str] | None, agai
 
 
 def _common_values(
-    view: Snapshot, query: QueryLike, names: Iterable[str] | None, floor: int
+    snapshot: Reads, query: QueryLike, names: Iterable[str] | None, floor: int
 ) -> list[tuple[str, str, int]]:
     if names is None:
-        names = [field.name for field in view.spec.fields if isinstance(kind_of(field), TermKind)]
-    fields = [view.spec.field(name) for name in names]
+        names = [field.name for field in snapshot.spec.fields if isinstance(kind_of(field), TermKind)]
+    fields = [snapshot.spec.field(name) for name in names]
     return [
         (field.name, value, people)
         for field in fields
-        for value, people in view.breakdown(query, field.name, top=CANDIDATES, at_least=floor)
+        for value, people in snapshot.breakdown(query, field.name, top=CANDIDATES, at_least=floor)
     ]
 
 

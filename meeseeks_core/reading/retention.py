@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -14,11 +13,9 @@ from meeseeks_core.fields import kind_of
 from meeseeks_core.planner import retention
 from meeseeks_core.query import QueryLike
 from meeseeks_core.query.tree import Condition, Test
+from meeseeks_core.reading.insights import Reads
+from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
-
-if TYPE_CHECKING:
-    from meeseeks_core.reading.snapshot import Snapshot
-    from meeseeks_core.reading.view import View
 
 Counted = list[tuple[str, int]]
 Tally = Callable[[Wanted], Counted]
@@ -36,7 +33,7 @@ def hidden(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> pl.DataF
     return frame
 
 
-def commonest(snapshot: Snapshot, query: QueryLike, field: Field, stored: Tally, wanted: Wanted) -> Counted:
+def commonest(snapshot: Reads, query: QueryLike, field: Field, stored: Tally, wanted: Wanted) -> Counted:
     """The `stored` counts are upper bounds, so only the leaders need to be counted again."""
 
     def rank(each: tuple[str, int]) -> tuple[int, str]:

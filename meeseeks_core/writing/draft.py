@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from datetime import date, datetime
 from functools import partial
-from typing import Self
+from typing import Protocol, Self
 
 import polars as pl
 
@@ -184,3 +184,11 @@ class Draft:
             elif keying(stored, self.spec) != keying(stored, manifest.spec):
                 manifest = with_list(manifest, self.lists.rekeyed(stored, self.spec))
         return replace(manifest, spec=self.spec)
+
+
+class Drafting(Protocol):
+    """A dataset, as maintenance writes to it."""
+
+    handle: Handle
+
+    def drafting(self, *, must_exist: bool = ...) -> AbstractContextManager[Draft]: ...

@@ -17,7 +17,7 @@ from meeseeks_core.query.tree import Or, Query
 from meeseeks_core.spec import Spec
 
 if TYPE_CHECKING:
-    from meeseeks_core import Snapshot
+    from meeseeks_core.reading.snapshot import Snapshot
 
 Columns = list[tuple[str, pl.Series]]  # each with its kind: email, phone or postal
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import polars as pl
 
+from meeseeks_core.common.whole_file import whole_file
 from meeseeks_core.errors import BadInput, DataDamaged
-from meeseeks_core.maintenance.whole_file import whole_file
 
 FORMAT = "1"
 _TIME = "%Y%m%dT%H%M%S%f"

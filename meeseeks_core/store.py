@@ -16,6 +16,7 @@ from meeseeks_core.maintenance.checking import CheckReport
 from meeseeks_core.maintenance.health import ShardStatus
 from meeseeks_core.maintenance.restore import Restoration, restoring
 from meeseeks_core.reading import warming
+from meeseeks_core.reading.subqueries import rows_across
 from meeseeks_core.reading.translation import Translation
 from meeseeks_core.reading.view import Handle, Nodes
 from meeseeks_core.spec import IdKind
@@ -96,7 +97,12 @@ class Store:
         translation = Translation(id_to_iid, iid_to_id)
         db = Database(
             Handle(
-                self.catalog, clean_name(dataset, "dataset"), self._cache_results, translation, self._nodes
+                self.catalog,
+                clean_name(dataset, "dataset"),
+                self._cache_results,
+                translation,
+                rows_across,
+                self._nodes,
             ),
             index_fn,
         )

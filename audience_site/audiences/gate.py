@@ -1,6 +1,5 @@
 """Who may go out. Whatever hands people over, or says how many it would, asks `gate_for`."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -88,7 +87,8 @@ class Gate:
 
     def fingerprint(self, snapshot: mc.Snapshot) -> str:
         """For as long as this stays the same, so do the people who are barred."""
-        return hashlib.sha256(repr((self.barred, snapshot.version, snapshot.today)).encode()).hexdigest()
+        self.check(snapshot)
+        return snapshot.fingerprint(self.barred.values())
 
     def _steps(self, people: mc.Query) -> list[mc.Query]:
         return list(accumulate(self.barred.values(), mc.Query.__sub__, initial=people))

@@ -14,7 +14,7 @@ from meeseeks_core.feed.letters import DeadLetter
 from meeseeks_core.feed.messages import Change, Delete, ListChange, Update, read_change
 from meeseeks_core.fields import key_kind_of
 from meeseeks_core.maintenance.erased import Erased
-from meeseeks_core.query import Query
+from meeseeks_core.query.tree import Query
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.spec import Spec
 from meeseeks_core.writing.transaction import Transaction

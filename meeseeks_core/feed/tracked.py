@@ -11,9 +11,8 @@ import polars as pl
 from meeseeks_core.feed.messages import Update
 from meeseeks_core.fields import key_kind_of, kind_of
 from meeseeks_core.maintenance.erased import Erased, key_texts
-from meeseeks_core.query import Query
 from meeseeks_core.query.objects import field as field_named
-from meeseeks_core.query.tree import Or
+from meeseeks_core.query.tree import Or, Query
 from meeseeks_core.reading.addresses import key_fields
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.spec import ID, Field

@@ -9,6 +9,7 @@ from meeseeks_core.maintenance import archive
 from meeseeks_core.maintenance.archive import Saved
 from meeseeks_core.maintenance.erased import Erased
 from meeseeks_core.reading import rows
+from meeseeks_core.reading.subqueries import rows_across
 from meeseeks_core.reading.translation import Translation
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.storage.catalog import Catalog, Version
@@ -76,4 +77,4 @@ def _people(manifest: Manifest) -> int:
 
 
 def source_of(catalog: Catalog, name: str) -> Handle:
-    return Handle(catalog, name, cache_results=False, translation=Translation())
+    return Handle(catalog, name, cache_results=False, translation=Translation(), rows_across=rows_across)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,12 +14,10 @@ from meeseeks_core.fields.key import Spelling
 from meeseeks_core.index import fingerprints, rowsets
 from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import T
-
-if TYPE_CHECKING:
-    from meeseeks_core.reading.view import View
 
 Rows = dict[str, RowSet]  # by the token of their part
 

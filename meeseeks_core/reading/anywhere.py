@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -23,12 +22,10 @@ from meeseeks_core.index import fingerprints, rowsets, texts
 from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.query.tree import InList
 from meeseeks_core.reading.addresses import Addresses, Rows, key_fields, remembered
+from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section
-
-if TYPE_CHECKING:
-    from meeseeks_core.reading.view import View
 
 Pairs = tuple[Positions, Positions]  # entries, and the row that each matches
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from meeseeks_core.fields import dialling, key_kind_of
@@ -14,9 +12,7 @@ from meeseeks_core.index import rowsets
 from meeseeks_core.query.tree import And, InList, Not, Or, Query, SharesAddress
 from meeseeks_core.reading import addresses, anywhere
 from meeseeks_core.reading.addresses import Rows, remembered
-
-if TYPE_CHECKING:
-    from meeseeks_core.reading.view import View
+from meeseeks_core.reading.view import View
 
 
 def rows_of(view: View, clause: InList | SharesAddress) -> Rows:
@@ -25,7 +21,7 @@ def rows_of(view: View, clause: InList | SharesAddress) -> Rows:
         return _listed(view, clause, None)
     if not view.handle.cache_results:
         return _sharing(view, clause)
-    key = ("sharing", view.manifest.id, view.version.head, view.today, repr(clause), view.handle.translation)
+    key = ("sharing", repr(clause), view.meaning(clause.clause), view.handle.translation)
     return remembered(view, key, lambda: _sharing(view, clause), _weigh)
 
 

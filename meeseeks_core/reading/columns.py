@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -20,10 +20,8 @@ from meeseeks_core.index.selections import all_of
 from meeseeks_core.query.derived import Computed, Formula, as_events
 from meeseeks_core.query.parsing import FORMULA_START
 from meeseeks_core.query.tree import Test
+from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, Field
-
-if TYPE_CHECKING:
-    from meeseeks_core.reading.view import View
 
 FieldLike: TypeAlias = str | Formula  # a field's name or permanent ID, a formula, or a formula's text
 

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 from itertools import count, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from typing import Protocol
-from collections.abc import Sequence
-from meeseeks_core.spec import Field, Spec
 from meeseeks_core import limits
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.term import TermKind
@@ -20,6 +17,7 @@ from meeseeks_core.query import QueryLike
 from meeseeks_core.query.objects import ComputedSubject, Subject, Testable
 from meeseeks_core.query.tree import Query
 from meeseeks_core.reading.columns import FieldLike
+from meeseeks_core.spec import Field, Spec
 
 OUTLIERS = 0.02  # the share at each end that may be left to an open bin
 SUPPORT = 0.02  # a common value is held by this share of the audience,
@@ -38,7 +36,9 @@ class Reads(Protocol):
     def field(self, given: FieldLike, /) -> Field: ...
     def count_many(self, queries: Iterable[QueryLike], within: QueryLike = ...) -> list[int]: ...
     def quantiles(self, field: FieldLike, shares: Sequence[float]) -> list[Any]: ...
-    def breakdown(self, query: QueryLike, field: str, *, top: int, at_least: int) -> list[tuple[Any, int]]: ...
+    def breakdown(
+        self, query: QueryLike, field: str, *, top: int, at_least: int
+    ) -> list[tuple[Any, int]]: ...
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,9 @@ def _multiples(first: int, last: int, step: int) -> range:
     return range(first // step * step, last + step + 1, step)
 
 
-def contrast(snapshot: Reads, query: QueryLike, names: Iterable[str] | None, against: QueryLike) -> list[Lift]:
+def contrast(
+    snapshot: Reads, query: QueryLike, names: Iterable[str] | None, against: QueryLike
+) -> list[Lift]:
     size, others = snapshot.count_many([query, against])
     held = _common_values(snapshot, query, names, max(SUPPORTERS, math.ceil(SUPPORT * size)))
     baselines = snapshot.count_many([Subject(name).any_of(value) for name, value, _ in held], within=against)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,15 +19,12 @@ from meeseeks_core.index import programs, rowsets
 from meeseeks_core.index.programs import Members
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.selections import Materialized, all_of
-from meeseeks_core.planner.plans import Given
 from meeseeks_core.query.derived import InRank
 from meeseeks_core.reading import columns
 from meeseeks_core.reading.addresses import remembered
+from meeseeks_core.reading.view import View, ranked_by
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.tasks import together
-
-if TYPE_CHECKING:
-    from meeseeks_core.reading.view import View
 
 
 @dataclass(frozen=True)
@@ -47,18 +44,17 @@ def outcome(view: View, rank: InRank) -> Outcome:
     """The builder names a rank many times, so a view works it out once."""
     if (key := repr(rank)) not in view.ranks:
         view.ranks[key] = _recalled(view, rank) if view.handle.cache_results else _worked_out(view, rank)
-    return view.ranks[key]
+    known: Outcome = view.ranks[key]
+    return known
 
 
 def _recalled(view: View, rank: InRank) -> Outcome:
-    plan = view.plan([rank.among])
-    now = view.now if any(isinstance(node, Given) for node in plan.nodes) else None  # its dates are unread
+    _ranked(view, rank)  # for its error
     key = (
         "rank",
-        view.manifest.id,
-        view.version.head,
-        repr((rank, _ranked(view, rank), plan)),
-        now,
+        repr(rank),
+        view.meaning(rank.among),
+        view.meaning(ranked_by(rank)),
         view.handle.translation,
     )
     return remembered(view, key, lambda: _worked_out(view, rank), _weigh)

@@ -20,6 +20,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from xxhash import xxh3_64_intdigest
 
 from meeseeks_core.errors import MeeseeksError, NodeUnavailable, StorageError
+from meeseeks_core.reading.subqueries import rows_across
 from meeseeks_core.reading.translation import Translation
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.storage.catalog import Catalog, Version
@@ -133,7 +134,8 @@ class Worker:
             version = self._versions[name] = self._catalog.version_of(head, commit, manifest)
         try:
             return operation(
-                View(Handle(self._catalog, name, cache_results, Translation()), version), *arguments
+                View(Handle(self._catalog, name, cache_results, Translation(), rows_across), version),
+                *arguments,
             ), None
         except MeeseeksError as error:
             return None, error

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from hashlib import sha256
 from itertools import chain
 from numbers import Integral, Real
 from typing import Any, Self
@@ -91,6 +92,11 @@ class Snapshot:
 
     def validate(self, query: QueryLike) -> None:
         self._view.plan([query])
+
+    def fingerprint(self, queries: Iterable[QueryLike]) -> str:
+        """While it stays the same, so do the people of these queries."""
+        require(Iterable, queries=queries)
+        return sha256(repr([self.version, *map(self._view.meaning, queries)]).encode()).hexdigest()
 
     def with_ids(self, query: QueryLike) -> Query:
         """The query with permanent IDs for its fields and lists, so that it survives their renaming."""

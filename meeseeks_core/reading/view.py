@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import polars as pl
@@ -23,10 +23,10 @@ from meeseeks_core.index import fingerprints
 from meeseeks_core.index.programs import Members
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.planner.context import Planning, RowsByPart
-from meeseeks_core.planner.plans import Plan
+from meeseeks_core.planner.plans import Given, Plan
 from meeseeks_core.query import QueryLike, as_query
-from meeseeks_core.query.derived import InRank
-from meeseeks_core.reading import barring, ranks
+from meeseeks_core.query.derived import Computed, InRank
+from meeseeks_core.query.tree import Condition, Query, Test
 from meeseeks_core.reading.translation import Translation
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Positions
@@ -54,6 +54,7 @@ class Handle:
     name: str
     cache_results: bool
     translation: Translation
+    rows_across: Callable[[View, Query], RowsByPart]  # `subqueries` has it, and plans with a view in turn
     nodes: Nodes | None = None
 
 
@@ -66,7 +67,7 @@ class View:
         self.layout = Layout.of(version, handle.catalog.cache)
         self.parts = self.layout.parts
         self.executor = Executor(handle.catalog, handle.name, version, self.layout, handle.cache_results)
-        self.ranks: dict[str, ranks.Outcome] = {}
+        self.ranks: dict[str, Any] = {}  # the outcome of each that it has worked out
 
     @cached_property
     def now(self) -> datetime:
@@ -93,13 +94,18 @@ class View:
     def plan(self, queries: Iterable[QueryLike]) -> Plan:
         translation = self.handle.translation
         stored_id = translation.stored_id if translation.id_to_iid else None
-        planning = Planning(self.manifest, self.today, self._rows_across, stored_id, self.now)
+        planning = Planning(
+            self.manifest, self.today, partial(self.handle.rows_across, self), stored_id, self.now
+        )
         return planner.plan(map(as_query, queries), planning)
 
-    def _rows_across(self, clause: Any) -> RowsByPart:
-        return (
-            ranks.outcome(self, clause).rows if isinstance(clause, InRank) else barring.rows_of(self, clause)
-        )
+    def meaning(self, query: QueryLike) -> str:
+        """While this stays the same, so do the query's people."""
+        plan = self.plan([query])
+        given = [node.clause for node in plan.nodes if isinstance(node, Given)]
+        inner = [self.meaning(child) for clause in given for child in clause.children]
+        inner += [repr(self.plan([ranked_by(each)])) for each in given if isinstance(each, InRank)]
+        return repr((self.version.head, plan, inner))
 
     def select(self, query: QueryLike) -> Members:
         return self.executor.members(self.plan([query]))
@@ -136,3 +142,7 @@ class View:
     ) -> list[Found]:
         found = self.run(together(part.find(field, wanted) for part in parts))
         return [(part, rows, places) for part, (rows, places) in zip(parts, found, strict=True) if len(rows)]
+
+
+def ranked_by(rank: InRank) -> Query:
+    return Condition(rank.by, Test("set")) if isinstance(rank.by, str) else Computed(rank.by, Test("set"))

@@ -7,7 +7,7 @@ from xxhash import xxh3_128_digest
 
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import kind_of
-from meeseeks_core.fields.events import summing
+from meeseeks_core.fields.events import storage, summing
 from meeseeks_core.fields.events.matching import Happened
 from meeseeks_core.fields.events.sieve import Sieve, part_named
 from meeseeks_core.index.rowsets import RowSet
@@ -16,7 +16,7 @@ from meeseeks_core.planner.plans import Match
 from meeseeks_core.query import QueryLike
 from meeseeks_core.query.tree import Condition, Test
 from meeseeks_core.reading.view import View
-from meeseeks_core.spec import Property
+from meeseeks_core.spec import Field, Property
 from meeseeks_core.storage.bundles import Section
 
 
@@ -30,6 +30,11 @@ class EventSums:
     @property
     def average(self) -> float | None:
         return round(self.total / self.times, 6) if self.times else None
+
+
+def has_amounts(view: View, field: Field) -> bool:
+    sections = view.run(view.sections(field)) if kind_of(field).timed else []
+    return any(storage.coding_of(section, "amount") for section in sections)
 
 
 def in_all(view: View, query: QueryLike, events: str | Condition) -> EventSums:

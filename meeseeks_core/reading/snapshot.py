@@ -271,6 +271,10 @@ class Snapshot:
             return commonest(wanted)
         return view.run(breakdown.of_cells(view.context(chosen), view.members(query), wanted))
 
+    def has_amounts(self, field: str) -> bool:
+        """Whether any of its events has an amount. It reads no events."""
+        return event_sums.has_amounts(self._view, self.spec.field(field))
+
     def event_totals(self, query: QueryLike, events: str | Condition) -> event_sums.EventSums:
         """`events` is a field, or a condition on it that picks values, lines or a window."""
         return event_sums.in_all(self._view, query, events)

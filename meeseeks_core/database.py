@@ -20,7 +20,7 @@ from meeseeks_core.query import QueryLike
 from meeseeks_core.reading import warming
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
 from meeseeks_core.reading.view import Handle, View
-from meeseeks_core.spec import IdKind, Spec
+from meeseeks_core.spec import Field, IdKind, Spec
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
 from meeseeks_core.storage.manifest import Manifest
@@ -42,6 +42,8 @@ from meeseeks_core.writing.retention import Clock
 from meeseeks_core.writing.transaction import Entries, Transaction
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from meeseeks_core.sources.importing.report import ImportReport
 
 P = ParamSpec("P")
@@ -307,20 +309,27 @@ class Database:
             draft.spec = specifying.with_options(draft.spec, old, changes)
             new = draft.spec.field(old.id)
             if new.kind != old.kind or events.needs_rebuilding(old, new):
-                reshaping.retype(draft, old, new, drop_unconvertible, progress)
+                reshaping.retype(draft, old, new, _text_reader, drop_unconvertible, progress)
             elif new.retention_days != old.retention_days:
                 draft.rewrite(compaction.with_expired_events(draft.before, new), progress=progress)
 
     def preview_retype(
-        self, field: str, kind: str, separator: str | None = None, *, progress: Progress | None = None
+        self,
+        field: str,
+        kind: str,
+        separator: str | None = None,
+        *,
+        progress: Progress | None = None,
+        **changes: Any,
     ) -> reshaping.RetypePreview:
+        """`changes` are any others that `change_field` would be given."""
         allow(Callable, progress=progress)
         with View(self.handle, self._upgraded()).pinned() as view:
             old = view.spec.field(field)
             spec = specifying.with_options(
-                view.spec, old, {"kind": kind, "separator": separator or old.separator}
+                view.spec, old, changes | {"kind": kind, "separator": separator or old.separator}
             )
-            return reshaping.preview_retype(view, old, spec.field(old.id), progress)
+            return reshaping.preview_retype(view, old, spec.field(old.id), _text_reader, progress)
 
     def drop_field(self, field: str) -> None:
         with self.drafting(must_exist=True) as draft:
@@ -417,3 +426,9 @@ class Database:
             self.name, lambda version: change(self._catalog.existing(self.name, version).manifest)
         )
         self._catalog.collector.keep_collecting()
+
+
+def _text_reader(field: Field, stored: Iterable[pl.Series]) -> reshaping.Read:
+    from meeseeks_core.sources.importing.retyping import reader  # here, as its libraries are slow to load
+
+    return reader(field, stored)

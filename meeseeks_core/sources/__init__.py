@@ -8,14 +8,23 @@ from meeseeks_core.sources.importing.preview import Preview, preview
 from meeseeks_core.sources.importing.report import ImportReport, Rejection
 from meeseeks_core.sources.importing.running import import_file
 from meeseeks_core.sources.importing.screening import Screen
-from meeseeks_core.sources.options import EVERY_FILE, IGNORE, STANDARD_MISSING, Options, Question
+from meeseeks_core.sources.options import (
+    EVERY_FILE,
+    FORM_OPTIONS,
+    IGNORE,
+    STANDARD_MISSING,
+    Options,
+    Question,
+)
 from meeseeks_core.sources.planning.plan import FieldMapping
+from meeseeks_core.sources.planning.proposals import propose
 from meeseeks_core.sources.readers.opening import File, Files, open_table
 from meeseeks_core.sources.readers.table import as_text
 
 __all__ = [
     "CODE_PAGES",
     "EVERY_FILE",
+    "FORM_OPTIONS",
     "IGNORE",
     "STANDARD_MISSING",
     "Address",
@@ -37,5 +46,6 @@ __all__ = [
     "open_origin",
     "open_table",
     "preview",
+    "propose",
     "read_entries",
 ]

@@ -17,6 +17,7 @@ _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!",
 STANDARD_MISSING = ("NULL", "null", "N/A", "n/a", "NaN", *_SPREADSHEET_ERRORS)
 IGNORE = "ignore"  # in place of a kind: leave the column out
 EVERY_FILE = "*"  # in place of a sheet: all the files of a zip archive
+FORM_OPTIONS = ("encoding", "delimiter", "sheet", "header", "header_line", "column_names")
 VERSION = 1  # of the options as JSON
 
 _TYPES: dict[str, tuple[type | UnionType, str]] = {
@@ -70,6 +71,7 @@ class EventOptions(TypedDict, total=False):
 class Options:
     """How to read a file. `None` leaves a choice to the file itself. `docs/importing.md` explains each."""
 
+    preset: bool = True
     id_column: str | None = None
     number_rows: bool = False
     match_on: str | None = None

@@ -1,8 +1,8 @@
 """Spec changes that rebuild the parts from their own rows."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 from meeseeks_core.common.scalars import as_text
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import kind_of
-from meeseeks_core.fields.base import Context, Problems, text_series, without
+from meeseeks_core.fields.base import Context, Problems, quoted, text_series, without
 from meeseeks_core.index import ragged
 from meeseeks_core.reading import rows
 from meeseeks_core.reading.view import View
@@ -21,7 +21,11 @@ from meeseeks_core.writing import events
 from meeseeks_core.writing.draft import Draft, Progress
 
 _EXAMPLES = 20
+_GLANCE = 5_000
 _FORMER_ZONES = "former-zones-1"
+
+Read = Callable[[pl.Series], pl.Series]  # spells texts as a kind takes them, or gives null
+Reader = Callable[[Field, Iterable[pl.Series]], Read]  # from the new field, and all the texts
 
 
 @dataclass(frozen=True)
@@ -29,25 +33,54 @@ class RetypePreview:
     converted: int
     unconvertible: int
     examples: list[tuple[str, int]]  # the commonest values that would not convert
+    samples: list[tuple[str, str]] = field(default_factory=list)  # before and after, one of each shape
 
 
-def preview_retype(view: View, old: Field, new: Field, progress: Progress | None = None) -> RetypePreview:
-    read, filled, failures = 0, 0, Counter[str]()
+def preview_retype(
+    view: View, old: Field, new: Field, reader: Reader, progress: Progress | None = None
+) -> RetypePreview:
+    done, filled, failures, samples = 0, 0, Counter[str](), dict[str, tuple[str, str]]()
+    read = _reading(view, old, new, reader)
     for frame in rows.stored(view, view.members(None), [old]):
         if progress:
-            progress(read, view.select(None).size)
-        read += len(frame)
-        texts, _, problems = _convert(frame[old.id], view.context(old), view.context(new))
+            progress(done, view.select(None).size)
+        done += len(frame)
+        texts, converted, problems = _convert(frame[old.id], view.context(old), view.context(new), read)
         filled += texts.count()
-        failures.update(texts.gather(list(problems)) if problems else ())
-    return RetypePreview(filled - failures.total(), failures.total(), failures.most_common(_EXAMPLES))
+        failures.update(problems.values() if new.kind == old.kind else texts.gather(list(problems)))
+        if len(samples) < _EXAMPLES and not kind_of(new).timed:
+            samples = _samples(texts, converted, problems, view.context(new)) | samples
+    examples, shown = failures.most_common(_EXAMPLES), list(samples.values())[:_EXAMPLES]
+    return RetypePreview(filled - failures.total(), failures.total(), examples, shown)
 
 
-def retype(draft: Draft, old: Field, new: Field, drop_unconvertible: bool, progress: Progress | None) -> None:
+def _samples(
+    texts: pl.Series, converted: pl.Series, problems: Problems, new: Context
+) -> dict[str, tuple[str, str]]:
+    rows = (texts.is_first_distinct() & converted.is_not_null()).arg_true()
+    rows = rows.filter(~rows.is_in(list(problems))).head(_GLANCE)
+    shapes = texts[rows].str.replace_all(r"\d", "0").str.replace_all(r"\p{L}+", "a")
+    rows, shapes = (each.filter(shapes.is_first_distinct()).head(_EXAMPLES) for each in (rows, shapes))
+    after = kind_of(new.field).to_python(converted[rows], new)
+    written = (" · ".join(map(as_text, cell if isinstance(cell, list) else [cell])) for cell in after)
+    return dict(zip(shapes, zip(texts[rows], written, strict=True), strict=True))
+
+
+def _reading(view: View, old: Field, new: Field, reader: Reader) -> Read:
+    if kind_of(old).timed or kind_of(new).timed:
+        return lambda texts: texts
+    frames = rows.stored(view, view.members(None), [old])
+    return reader(new, (_as_texts(frame[old.id], view.context(old), "|")[0] for frame in frames))
+
+
+def retype(
+    draft: Draft, old: Field, new: Field, reader: Reader, drop_unconvertible: bool, progress: Progress | None
+) -> None:
+    view, read = draft.before, _reading(draft.before, old, new, reader)
     change = "be changed" if new.kind == old.kind else f"become {new.kind}"
 
     def convert(cells: pl.DataFrame) -> pl.DataFrame:
-        _, converted, problems = _convert(cells[old.id], draft.before.context(old), draft.before.context(new))
+        _, converted, problems = _convert(cells[old.id], view.context(old), view.context(new), read)
         if problems and not drop_unconvertible:
             raise BadInput(
                 f'"{old.name}" cannot {change}: {next(iter(problems.values()))}'
@@ -98,7 +131,9 @@ def _with_former_zone(zone: str, manifest: Manifest) -> Manifest:
     return replace(manifest, marks=manifest.marks | {_FORMER_ZONES: zones})
 
 
-def _convert(cells: pl.Series, old: Context, new: Context) -> tuple[pl.Series, pl.Series, Problems]:
+def _convert(
+    cells: pl.Series, old: Context, new: Context, read: Read
+) -> tuple[pl.Series, pl.Series, Problems]:
     """The cells as text, the same in the new kind, and why some do not convert."""
     texts, problems = _as_texts(cells, old, new.field.separator or old.field.separator or "|")
     if kind_of(old.field).timed and kind_of(new.field).timed:
@@ -108,7 +143,10 @@ def _convert(cells: pl.Series, old: Context, new: Context) -> tuple[pl.Series, p
         values = lines.struct["value"]
         lengths = np.bincount(owners[ragged.present(values)], minlength=len(cells))
         return texts, ragged.nest(values.drop_nulls(), lengths), {}
-    converted, more = kind_of(new.field).read(texts, new)
+    spelled = read(texts)
+    converted, more = kind_of(new.field).read(spelled, new)
+    unread = (spelled.is_null() & texts.is_not_null()).arg_true()
+    more |= {row: f"{quoted(texts[row])} is not a {new.field.kind}." for row in unread}
     return texts, converted, more if new.field.kind == "text" else more | problems
 
 

@@ -71,7 +71,7 @@ def asked(db, text, **options):
     ],
 )
 def test_an_id_that_may_not_be_the_persons_asks(db, text, person):
-    assert asked(db, text) == ("id_column", person)
+    assert asked(db, text, preset=False) == ("id_column", person)
 
 
 @pytest.mark.parametrize(

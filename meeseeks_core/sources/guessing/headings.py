@@ -87,6 +87,24 @@ _OTHERS = {
     "sensitive": rf"\b({_BIRTH}|ssn|social security|passport|iban|tax ?id|national id|cpf|dni|nif"
     r"|bsn|codice fiscale"
     r"|password|user ?name|login|ip|lat|latitude|lng|lon|longitude|twitter|instagram|linked ?in|facebook)\b",
+    "consent": r"\b(consent\w*|accepts?|opt(ed)? ?in|subscribed|subscription|newsletter|permission|marketing"
+    r"|(can|may|ok to) (e ?mail|contact|call|text)|einwilligung|werbung|consenso|toestemming|nieuwsbrief)\b",
+    "refusal": r"\b(unsub\w*|opt(ed)? ?out|do not \w+|dn[cd]|no (marketing|e ?mail|contact)|suppress\w*"
+    r"|abgemeldet|\w*sperre|desabonn\w*|desinscri\w*|afgemeld)\b",
+    "status": r"\b(status|state|statut|estado|stato)\b",
+    "by email": r"\b(e ?mails?|newsletter|nieuwsbrief)\b",
+    "by phone": rf"\b(sms|texts?|calls?|{_PHONE})\b",
+    "by ads": r"\b(ads?|advertising|retargeting)\b",
+    "product": r"^(line ?item |product |item )?(sku|name|title)$|^(product|item|stock)( code| id)?$"
+    r"|^(artikel\w*|produkt|produit|producto|produto|prodotto|event( name)?|page|keyword)$",
+    "quantity": r"^(line ?item )?(quantity|qty|units|menge|anzahl"
+    r"|quantite|cantidad|quantidade|quantita|aantal)$",
+    "unit price": r"^(line ?item |unit |item )?(price|cost)$|^((einzel|stuck)?preis|prix|precio|preco|prezzo"
+    r"|prijs)( unitaire| unitario)?$",
+    "line total": r"^(line (item )?)?(total|amount|revenue|sales( value)?|umsatz|betrag|montant"
+    r"|importe|importo|valor|bedrag)$",
+    "property": r"\b(category|brand|channel|vendor|department|store|source|colou?r|size|device"
+    r"|method|campaign|kategorie|marke|kanal|categorie|marque|canal|categoria|marca|merk)\b",
     "any name": r"(name|naam)\b|\b(nom|nome|nombre)\b",
     "group": r"\b(city|town|state|province|region|county|country|market|area|continent|nationality"
     r"|language|locale"

@@ -35,19 +35,19 @@ class Sample:
 
     @cached_property
     def is_near_unique(self) -> bool:
-        return len(self.cells) >= 20 and len(self._distinct) > 0.9 * len(self.cells)
+        return len(self.cells) >= 20 and len(self.distinct) > 0.9 * len(self.cells)
 
     @cached_property
     def could_be_names(self) -> bool:
         """Varied words with capitals, as names and streets are in any language."""
-        is_varied = len(self._distinct) > min(max(len(self.cells) / 2, 1), 100)
+        is_varied = len(self.distinct) > min(max(len(self.cells) / 2, 1), 100)
         return (
             is_varied and self.share(r"^(?:\d+\w?,? )?[\p{Lu}\p{Lo}][\p{L}\p{M}'’.,\- ]+(?: \d+\w?)?$") > 0.8
         )
 
     @cached_property
     def are_yes_or_no(self) -> bool:
-        return len(self.cells) > 0 and self._distinct.is_in([*YES, *NO]).all()
+        return len(self.cells) > 0 and self.distinct.is_in([*YES, *NO]).all()
 
     @cached_property
     def could_be_dates(self) -> bool:
@@ -62,7 +62,7 @@ class Sample:
     def is_free_text(self) -> bool:
         """Long, wordy and varied. A survey's few long answers are still a category."""
         wordy = (self.cells.str.len_chars() > 50) & (self.cells.str.count_matches(" ", literal=True) >= 6)
-        return wordy.sum() > 0.3 * len(self.cells) and len(self._distinct) > 0.5 * len(self.cells)
+        return wordy.sum() > 0.3 * len(self.cells) and len(self.distinct) > 0.5 * len(self.cells)
 
     @cached_property
     def tag_separator(self) -> str | None:
@@ -74,14 +74,14 @@ class Sample:
         return [each for each in SEPARATORS if self.cells.str.contains(each, literal=True).any()]
 
     @cached_property
-    def _distinct(self) -> pl.Series:
+    def distinct(self) -> pl.Series:
         return self.cells.str.to_lowercase().unique()
 
     def _splits_into_tags(self, separator: str) -> bool:
         if separator == ":::":  # which nothing else means
             return True
-        pieces = self._distinct.str.split(separator).explode().str.strip_chars()
-        values, cells = pieces.n_unique(), len(self._distinct)
+        pieces = self.distinct.str.split(separator).explode().str.strip_chars()
+        values, cells = pieces.n_unique(), len(self.distinct)
         if values <= 0.8 * cells:
             return True
         # A vocabulary can be far larger than the sample. Its values still recur from cell to cell.

@@ -45,6 +45,16 @@ def choose_style(
     return Verdict(guess, note=f'Read {cell} and the like in "{heading}" with {_WORDS[guess]}, {why}.')
 
 
+def certain_style(heading: str, kind: str, statistics: ColumnStatistics, given: str | None) -> str:
+    """For cells that have no file around them to take a hint from."""
+    own = statistics.numbers if kind == "number" else statistics.dates
+    if len(own.demanded) == 1:
+        return next(iter(own.demanded))
+    if not given and (own.ambiguous or own.demanded):
+        raise _question(heading, kind, own)
+    return given or _DEFAULTS[kind]
+
+
 def _usual_mark(heading: str, statistics: ColumnStatistics, delimiter: str | None) -> str | None:
     """Spreadsheets put semicolons between cells where the comma is the decimal mark."""
     mark = "," if "," in (statistics.numbers.ambiguous or "") else "."

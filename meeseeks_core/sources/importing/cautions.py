@@ -11,7 +11,7 @@ from meeseeks_core.sources.planning.plan import EventColumns, ImportPlan
 from meeseeks_core.sources.readers.table import Batch, as_text
 
 _NEGATIVE = "They are refunds, which lower totals but are not purchases, unless the field has refunds=False."
-_ROUNDED = "They were read as blank. Format the column as text and export it again."
+_ROUNDED = "They were not stored. Format the column as text and export it again."
 
 
 class Cautions:

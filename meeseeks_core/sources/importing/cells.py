@@ -1,5 +1,7 @@
 """Turns a batch's cells into those that the engine takes, and rejects the rows that cannot be read."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from meeseeks_core.common.scalars import LARGEST_EXACT
@@ -35,7 +37,7 @@ class RowConverter:
             batch, numbers = batch.filter(kept), numbers.filter(kept)
         self._inference.guests.ask(batch)
         heading = self._plan.identity.column
-        converter = _CellConverter(without_bad_ids(batch, heading) if heading else batch, self._plan)
+        converter = CellConverter(without_bad_ids(batch, heading) if heading else batch, self._plan.styles)
         ids = converter.batch.cells[heading] if heading else numbers.cast(pl.String)
         cells = {"id": ids.str.strip_suffix(".0") if self._plan.drops_point_zero else ids}
         cells |= {each.name: converter.field(each, spec) for each in self._plan.columns}
@@ -47,16 +49,16 @@ class RowConverter:
     def filtered(self, batch: Batch) -> tuple[Batch, pl.Series]:
         """With the faults that the filter met, and which rows it does not skip."""
         assert self._filter
-        filtering = _CellConverter(batch, self._plan)
+        filtering = CellConverter(batch, self._plan.styles)
         kept = self._filter.keeps(filtering.read)
         return filtering.batch, kept | filtering.batch.faults.is_not_null()
 
 
-class _CellConverter:
+class CellConverter:
     """`batch` gains a fault for each cell that was read and did not fit."""
 
-    def __init__(self, batch: Batch, plan: ImportPlan) -> None:
-        self.batch, self._plan = batch, plan
+    def __init__(self, batch: Batch, styles: Mapping[tuple[str, str], str]) -> None:
+        self.batch, self._styles = batch, styles
 
     def read(self, heading: str, kind: str) -> pl.Series:
         cells = self.batch.cells[heading]
@@ -98,7 +100,7 @@ class _CellConverter:
     def _numbers(self, heading: str, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_numeric():
             return _as_floats(cells)
-        plain = numbers.plain(as_text(cells), self._plan.styles[heading, "number"])
+        plain = numbers.plain(as_text(cells), self._styles[heading, "number"])
         return self._checked(heading, plain, "a number")
 
     def _dates(self, heading: str, cells: pl.Series) -> pl.Series:
@@ -109,7 +111,7 @@ class _CellConverter:
         if is_local and zone == zones.UTC:
             return cells.dt.replace_time_zone("UTC")
         cells = as_text(cells)
-        spelled = _iso(cells, self._plan.styles[heading, "date"])
+        spelled = _iso(cells, self._styles[heading, "date"])
         spelled = dates.in_the_past(spelled, cells) if says(heading, "birth") else spelled
         return self._checked(
             heading, zones.place(spelled, zone) if zone else spelled, "a date", dates.NO_DATE

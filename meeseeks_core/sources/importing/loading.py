@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -33,6 +33,7 @@ from meeseeks_core.writing.batches import Batch as StoredBatch
 
 if TYPE_CHECKING:
     from meeseeks_core.spec import IdKind
+    from meeseeks_core.storage.arrays import Positions
     from meeseeks_core.writing.merging import Tally
     from meeseeks_core.writing.transaction import Revise, Transaction
 
@@ -102,6 +103,7 @@ class Load:
             notes=self._inference.notes(),
             warnings=tuple(self._warnings(tally)),
             dry_run=dry_run,
+            consents=self._inference.consents(),
             **asdict(self._effects),
         )
 
@@ -196,11 +198,31 @@ class Load:
         return batch, rows.with_columns(found["id"])
 
     def _write_profiles(self, batch: Batch, rows: pl.DataFrame) -> None:
-        if refused := self._hand_over(_sound(batch, rows)):
+        sound = _sound(batch, rows)
+        if refused := self._hand_over(sound, self._sparing_phones(batch, sound)):
             by_line = dict(zip(batch.sound.lines.gather(list(refused)), refused.values(), strict=True))
             reasons = batch.lines.replace_strict(by_line, default=None, return_dtype=pl.String)
             batch = batch.faulting(reasons.is_not_null(), reasons)
         self._reject_faulty(batch, rows["id"])
+
+    def _sparing_phones(self, batch: Batch, sound: pl.DataFrame) -> Revise | None:
+        """A number that a spreadsheet has rounded is unknown, not blank, so the stored one stays."""
+        phones = {
+            self._tx.spec.field(each.name).id: each.heading
+            for each in self._plan.columns
+            if each.kind == "phone"
+        }
+        lost = {
+            id: sound[id].is_null() & batch.sound.cells[heading].is_not_null()
+            for id, heading in phones.items()
+        }
+        masks = {id: each.to_numpy() for id, each in lost.items() if each.any()}
+
+        def revise(stored: StoredBatch, rows: Positions) -> Iterator[StoredBatch]:
+            given = {id: stored.given[id] & ~mask[rows] for id, mask in masks.items()}
+            yield replace(stored, given=stored.given | given)
+
+        return revise if masks else None
 
     def _hand_over(self, rows: pl.DataFrame, revise: Revise | None = None) -> dict[int, str]:
         keep_blanks = self._options.blanks == "keep"

@@ -10,6 +10,7 @@ from meeseeks_core.sources.importing.cells import RowConverter, negative_amounts
 from meeseeks_core.sources.options import Options
 from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import FieldMapping
+from meeseeks_core.sources.planning.presets import Preset, recognise
 from meeseeks_core.sources.readers.opening import File, open_table
 from meeseeks_core.sources.readers.table import Batch, Table, as_text
 from meeseeks_core.spec import Spec
@@ -30,6 +31,7 @@ class Preview:
     """As much as could be worked out. `problems` holds the questions and errors that stop the import."""
 
     form: str = ""
+    looks_like: Preset | None = None
     headings: list[str] = field(default_factory=list)
     sheets: list[str] = field(default_factory=list)
     id_column: str | None = None
@@ -45,6 +47,7 @@ def preview(file: File, spec: Spec, **given: Any) -> Preview:
     try:
         table = open_table(file, options := Options.of(given))
         seen.form, seen.headings, seen.sheets = table.form, table.columns, list(table.sheets)
+        seen.looks_like = recognise(table)
         try:
             _fill(seen, table, spec)
         except BadInput as problem:

@@ -8,6 +8,7 @@ from typing import IO, Any, NamedTuple, overload
 import polars as pl
 
 from meeseeks_core.destinations.spreadsheet import write_csv
+from meeseeks_core.sources.guessing.consent import Consent
 from meeseeks_core.sources.planning.plan import FieldMapping
 from meeseeks_core.sources.readers.table import Batch, as_text
 
@@ -75,6 +76,7 @@ class ImportReport:
     orders_replaced: int = 0  # stored orders whose key the file brings
     orders_removed: int = 0  # stored orders that the row filter skips, with `filtered="remove"`
     events_removed: int = 0  # by `replace_events`, or since the file brings them again in another time zone
+    consents: tuple[Consent, ...] = ()  # the "never export" rules that its columns suggest
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -83,7 +85,8 @@ class ImportReport:
     def to_json(self) -> dict[str, Any]:
         """Everything but the rejections, of which there can be too many."""
         plain = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "rejections"}
-        return plain | {"version": 1, "columns": [asdict(column) for column in self.columns]}
+        lists = {name: list(map(asdict, getattr(self, name))) for name in ("columns", "consents")}
+        return plain | {"version": 1} | lists
 
     def __str__(self) -> str:
         names = [

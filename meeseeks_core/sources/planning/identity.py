@@ -88,8 +88,8 @@ def hold_addresses(cells: pl.Series) -> bool:
 
 
 def _matching(table: Table, spec: Spec, name: str) -> Identity:
-    keyed_by_it = spec.id_kind == "email" and not spec.find(name) and says(name, "email")
-    field = spec.field("id" if keyed_by_it else name)
+    keyed_by_it = spec.id_kind == "email" and not spec.follow(name) and says(name, "email")
+    field = spec.field("id") if keyed_by_it else spec.follow(name) or spec.field(name)
     if not kind_of(field).finds_people:
         raise BadInput(
             f'People can be found by an email or phone field, but "{field.name}" is a {field.kind}.'
@@ -111,7 +111,9 @@ def _could_be_the_id(heading: str, cells: pl.Series, spec: Spec) -> bool:
     if cells.dtype == pl.List or not cells.count():
         return False
     has_email_field = spec.id_kind == "text" and any(field.kind == "email" for field in spec.fields)
-    is_stored = spec.find(heading) or (has_email_field and hold_addresses(cells))
+    is_stored = (
+        spec.follow(heading) or spec.has_dropped(heading) or (has_email_field and hold_addresses(cells))
+    )
     return heading.casefold() == "id" or not is_stored
 
 

@@ -6,13 +6,13 @@ from itertools import chain
 
 from meeseeks_core.common.prefetch import prefetch
 from meeseeks_core.errors import BadInput
-from meeseeks_core.sources.guessing import kinds
+from meeseeks_core.sources.guessing import consent, kinds
 from meeseeks_core.sources.guessing.header import unnamed
 from meeseeks_core.sources.guessing.remarks import remarks
 from meeseeks_core.sources.guessing.statistics import ColumnStatistics
 from meeseeks_core.sources.guessing.styles import Verdict, choose_style
 from meeseeks_core.sources.options import IGNORE, ColumnOptions, Question
-from meeseeks_core.sources.planning import identity
+from meeseeks_core.sources.planning import identity, presets
 from meeseeks_core.sources.planning.filters import RowFilter
 from meeseeks_core.sources.planning.orders import Orders
 from meeseeks_core.sources.planning.people import Guests, without_footers
@@ -24,6 +24,8 @@ from meeseeks_core.spec import Field, Spec
 
 class SchemaInference:
     def __init__(self, table: Table, spec: Spec) -> None:
+        if table.options.preset and (preset := presets.recognise(table)):
+            presets.apply(preset, table, spec)
         self.table, self.spec, self.options = UnpackedTable(table, spec), spec, table.options
         self.orders = Orders(self.table)
         self._batches = self._rows()
@@ -66,6 +68,7 @@ class SchemaInference:
         mapped = chain(columns, *(each.properties for each in events))
         wanted = self._typed_columns() | {(each.heading, each.kind) for each in mapped}
         verdicts = self._styles(wanted)
+        columns = tuple(self._with_hints(each, wanted) for each in columns)
         questions = [self._ask_about_commas(each) for each in columns if self._may_split(each)]
         questions += [each.question for each in verdicts.values() if each.question]
         styles = {column: each.style for column, each in verdicts.items()}
@@ -78,7 +81,46 @@ class SchemaInference:
         plan = self.plan()
         columns = dict.fromkeys([*plan.styles, *((each.heading, each.kind) for each in plan.columns)])
         read = [note for h, kind in columns for note in remarks(h, kind, self._statistics[h].sample)]
-        return (*self.table.notes, *[identity.POINT_ZERO_NOTE] * self._all_point_zero, *plan.notes, *read)
+        ids = [identity.POINT_ZERO_NOTE] * self._all_point_zero
+        return (*self.table.notes, *ids, *plan.notes, *read, *self._notes_on_fields(plan))
+
+    def consents(self) -> tuple[consent.Consent, ...]:
+        plan = self.plan()
+        columns: list[tuple[FieldMapping, str | None]] = [(each, None) for each in plan.columns]
+        columns += [(each, events.name) for events in plan.events for each in events.properties]
+        found = (
+            consent.propose(each.heading, each.name, each.kind, self._statistics[each.heading].sample, events)
+            for each, events in columns
+        )
+        return tuple(filter(None, found))
+
+    def _notes_on_fields(self, plan: ImportPlan) -> Iterator[str]:
+        for each in plan.columns:
+            if not each.is_new and not self.spec.find(self._name(each.heading)):
+                yield f'"{each.heading}" goes to the field that was renamed "{each.name}".'
+        for heading in filter(self._was_dropped, () if self._events else self._headings):
+            yield f'"{heading}" is left out, as its field was deleted. Give it a kind to bring it back.'
+        if self.spec.fields_added and (new := [each.name for each in plan.fields if each.is_new]):
+            named = (f'"{name}"' + " (deleted before)" * self.spec.has_dropped(name) for name in new)
+            yield f"New to the dataset: {', '.join(named)}."
+
+    def _was_dropped(self, heading: str) -> bool:
+        is_wanted = heading == self.identity.column or self._given.get(heading, {}).get("kind")
+        return not is_wanted and self.spec.has_dropped(self._name(heading))
+
+    def _with_hints(self, column: FieldMapping, typed: set[tuple[str, str]]) -> FieldMapping:
+        """How its cells would have been read as numbers and as dates, in case its kind is changed."""
+        statistics, hints = self._statistics[column.heading], dict[str, str]()
+        if not (column.is_new and column.kind == "category"):
+            return column
+        for option, kind, own in (
+            ("decimal", "number", statistics.numbers),
+            ("date_order", "date", statistics.dates),
+        ):
+            if own.ambiguous:
+                verdict = self._styles(typed | {(column.heading, kind)})[column.heading, kind]
+                hints |= {} if verdict.question else {option: verdict.style}
+        return replace(column, hints=hints)
 
     def _rows(self) -> Iterator[Batch]:
         return self.orders.completed(self.table.typed_batches())
@@ -126,6 +168,7 @@ class SchemaInference:
 
     def _field_headings(self) -> list[str]:
         ignored = {heading for heading, given in self._given.items() if given.get("kind") == IGNORE}
+        ignored |= set(filter(self._was_dropped, self._headings)) if self.spec.fields_dropped else set()
         return (
             [] if self._events else [h for h in self._headings if h not in {*ignored, self.identity.column}]
         )
@@ -172,7 +215,7 @@ class SchemaInference:
         return f"{name} in file" if name.casefold() == "id" else name  # "id" always means the person's ID
 
     def _stored(self, heading: str) -> Field | None:
-        return self.spec.find(self._name(heading))
+        return self.spec.follow(self._name(heading))
 
     def _columns(self) -> list[FieldMapping]:
         nameless = {unnamed(position) for position in range(len(self._headings))} | {"id", "ID", "Id"}

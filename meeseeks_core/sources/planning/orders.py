@@ -22,7 +22,7 @@ class Orders:
         before: Batch | None = None
         shared: list[str] = []
         for batch in batches:
-            if key := self._chosen_key() or _key_column(batch):
+            if key := self._chosen_key() or key_column(batch):
                 lines = _Lines(batch, before, key, self._table)
                 shared = shared or lines.shared_columns()
                 before = batch = self._noted(lines.completed(shared), key, shared) if shared else batch
@@ -40,7 +40,7 @@ class Orders:
         return batch
 
 
-def _key_column(batch: Batch) -> str | None:
+def key_column(batch: Batch) -> str | None:
     """Shopify heads its order numbers "Name"."""
     names = [name for name, cells in batch.cells.items() if cells.dtype != pl.List]
     has_lines = any(says(name, "order line") for name in names)

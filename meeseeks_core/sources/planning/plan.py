@@ -26,6 +26,7 @@ class FieldMapping:
     role: Role | None = field(default=None, compare=False)
     why: str = field(default="", compare=False)
     yes_no: bool = field(default=False, compare=False)
+    hints: Mapping[str, str] = field(default_factory=dict, compare=False)  # `decimal` and `date_order`
 
     @property
     def traits(self) -> Kind:
@@ -35,7 +36,7 @@ class FieldMapping:
     def definition(self) -> dict[str, Any]:
         """What the import sets on the field."""
         new = {"kind": self.kind, "separator": self.separator, "personal": self.personal, "role": self.role}
-        return (new if self.is_new else {}) | ({"yes_no": True} if self.yes_no else {})
+        return ({**new, **self.hints} if self.is_new else {}) | ({"yes_no": True} if self.yes_no else {})
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class EventColumns:
             raise BadInput(f'The events "{name}" need a time. Say which column holds it.')
         factors = tuple(map(table.column, given.get("amount", ())))
         value = table.column(heading) if (heading := given.get("value")) else None
-        stored = spec.find(name)
+        stored = spec.follow(name)
         if stored and not kind_of(stored).timed:
             raise BadInput(f'The field "{stored.name}" is a {stored.kind}, so it cannot take events.')
         key = table.column(heading) if (heading := given.get("key")) else None

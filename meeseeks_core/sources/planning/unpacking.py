@@ -86,14 +86,16 @@ class UnpackedTable(Table):
         named = [*options.kinds, options.id_column, *(each.get("value") for each in options.events.values())]
         named += [heading for each in options.events.values() for heading in each.get("properties", ())]
         named += [clause.field for clause in clauses if isinstance(clause, Condition)]
-        return bool(self._spec.find(heading)) or heading.casefold() in map(str.casefold, filter(None, named))
+        return bool(self._spec.follow(heading)) or heading.casefold() in map(
+            str.casefold, filter(None, named)
+        )
 
     def _known_kind(self, heading: str) -> str | None:
         """The kind that the options or the dataset give a column."""
         given = {name.casefold(): each for name, each in self.options.kinds.items()}.get(
             heading.casefold(), {}
         )
-        stored = self._spec.find(given.get("name") or heading)
+        stored = self._spec.follow(given.get("name") or heading)
         return given.get("kind") or (stored.kind if stored else "tags" if given.get("separator") else None)
 
     def _contact_kind(self, heading: str) -> str | None:

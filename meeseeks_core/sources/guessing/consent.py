@@ -1,0 +1,61 @@
+"""Columns that say whether a person may be contacted, and the "never export" rules that they suggest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from meeseeks_core.fields.category import NO, YES
+from meeseeks_core.query.objects import field
+from meeseeks_core.query.tree import Query
+from meeseeks_core.sources.guessing.headings import says
+from meeseeks_core.sources.guessing.sample import Sample
+
+_AGREED = ["subscribed", "opted in", "opt in", "granted", "accepted", "consented", "angemeldet", "abonné"]
+_REFUSED = [
+    *("unsubscribed", "never subscribed", "not subscribed", "nonsubscribed", "opted out", "opt out"),
+    *("denied", "declined", "withdrawn", "revoked", "suppressed", "cleaned", "abgemeldet", "désabonné"),
+]
+
+
+@dataclass(frozen=True)
+class Consent:
+    name: str  # of the field or property
+    channel: str  # empty for all of them
+    rules: dict[str, str]  # queries for those who must not go out, each with its wording
+
+
+def propose(heading: str, name: str, kind: str, sample: Sample, events: str | None = None) -> Consent | None:
+    """`events` is the field of which it is a property. There, a blank says nothing."""
+    rules = list(_rules(heading, name, kind, sample))
+    if events:
+        rules = [(field(events).where(query), f"{wording}, on any event") for query, wording in rules[:1]]
+    channels = [each for each in ("email", "phone", "ads") if says(heading, f"by {each}")]
+    worded = {str(query): wording for query, wording in rules}
+    return Consent(name, channels[0] if len(channels) == 1 else "", worded) if rules else None
+
+
+def _rules(heading: str, name: str, kind: str, sample: Sample) -> Iterator[tuple[Query, str]]:
+    if kind == "date" and says(heading, "refusal"):
+        yield field(name).is_set(), "Those who have a date in it"
+    if kind != "category" or not says(heading, "consent", "refusal", "status"):
+        return
+    held, is_opt_out = sample.distinct.sort().to_list(), says(heading, "refusal")
+    agreeing, refusing, usual = _AGREED, _REFUSED, ["unsubscribed"]
+    if not says(heading, "consent", "refusal"):  # a status, of which only these words speak of consent
+        held = held if _among(held, _REFUSED[:6]) else []
+    elif _among(held, YES + NO):
+        agreeing, refusing = (NO + _AGREED, YES + _REFUSED) if is_opt_out else (YES + _AGREED, NO + _REFUSED)
+        usual = ["yes", "true", "1"] if is_opt_out else ["no", "false", "0"]
+    agreed, refused = _among(held, agreeing), _among(held, refusing)
+    if agreed or refused:  # later files may have spellings that this one lacks
+        spellings = list(dict.fromkeys([*refused, *usual]))
+        yield field(name).any_of(spellings), f"Those for whom it is {_listed(refused or usual[:1])}"
+    if agreed and not is_opt_out:
+        yield field(name).none_of(agreed), f"Everyone for whom it is not {_listed(agreed)}, blanks included"
+
+
+def _among(held: list[str], words: list[str]) -> list[str]:
+    return [value for value in held if value.replace("_", " ").replace("-", " ") in words]
+
+
+def _listed(values: list[str]) -> str:
+    return " or ".join(f"“{each}”" for each in values)

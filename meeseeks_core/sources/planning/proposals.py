@@ -1,0 +1,114 @@
+"""Options for a person to confirm: bolder guesses than an import would act on by itself."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from meeseeks_core.errors import BadInput
+from meeseeks_core.fields import kind_of
+from meeseeks_core.sources.guessing import dates, numbers
+from meeseeks_core.sources.guessing.headings import says
+from meeseeks_core.sources.options import EventOptions, Options
+from meeseeks_core.sources.planning import presets
+from meeseeks_core.sources.planning.identity import hold_addresses
+from meeseeks_core.sources.planning.orders import key_column
+from meeseeks_core.sources.readers.opening import File, open_table
+from meeseeks_core.sources.readers.table import Batch, as_text
+from meeseeks_core.spec import EVENT_PARTS, Spec
+
+Finds = Callable[[str, pl.Series], bool]  # whether anyone has one of these values in that field
+
+_GLANCE = 2_000
+_PROPERTIES = 6
+
+
+def propose(file: File, spec: Spec, finds: Finds | None = None, /, **given: Any) -> Options:
+    """Fills in a preset, the columns of events that have no time yet, and who the events are about.
+
+    While `preset` is on, it also takes a file that looks like orders for events.
+    """
+    options = Options.of(given)
+    with suppress(BadInput):  # the preview will say what is wrong
+        table = open_table(file, options)
+        if options.preset and (preset := presets.recognise(table)):
+            options = replace(presets.filled_in(preset, table, spec), preset=False)
+        for first in table.typed_batches():
+            return _of_events(options, _Columns(first), spec, finds)
+    return options
+
+
+class _Columns:
+    def __init__(self, first: Batch) -> None:
+        heads = {name: cells.head(_GLANCE) for name, cells in first.cells.items() if cells.dtype != pl.List}
+        self.cells = {name: as_text(cells.drop_nulls()) for name, cells in heads.items() if cells.count()}
+        self.key = key_column(first)
+
+    def headed(self, *meanings: str) -> list[str]:
+        """In the order of the meanings."""
+        return [name for meaning in meanings for name in self.cells if says(name, meaning)]
+
+    def times(self) -> list[str]:
+        held = [name for name, cells in self.cells.items() if _mostly(cells, dates.iso, dates.ORDERS)]
+        found = [name for name in held or self.headed("date") if not says(name, "birth")]
+        return sorted(found, key=lambda name: (not says(name, "transaction"), -len(self.cells[name])))
+
+    def amount(self) -> list[str]:
+        quantity, price, line, order = (
+            [name for name in self.headed(each) if _mostly(self.cells[name], numbers.plain, numbers.MARKS)][
+                :1
+            ]
+            for each in ("quantity", "unit price", "line total", "order total")
+        )
+        return quantity + price if quantity and price else line or order or price
+
+    def events(self) -> EventOptions:
+        products = (name for name in self.headed("product") if not says(name, "name"))
+        value, time = next(products, None), next(iter(self.times()), None)
+        is_payment = len(self.headed("bare id")) == 1 and self.headed("human id")
+        key = self.key or (self.headed("bare id")[0] if is_payment else None)
+        others = (
+            name for name in self.headed("consent", "refusal", "property") if name not in (key, value, time)
+        )
+        properties = [name for name in dict.fromkeys(others) if name.casefold() not in EVENT_PARTS]
+        return EventOptions(
+            key=key, value=value, time=time, amount=self.amount(), properties=properties[:_PROPERTIES]
+        )
+
+
+def _mostly(cells: pl.Series, read: Callable[[pl.Series, str], pl.Series], styles: tuple[str, str]) -> bool:
+    return any(read(cells.head(100), style).count() > 0.8 * min(len(cells), 100) for style in styles)
+
+
+def _of_events(options: Options, columns: _Columns, spec: Spec, finds: Finds | None) -> Options:
+    is_open = options.preset and not (options.events or options.id_column or options.kinds)
+    is_orders = is_open and columns.key and columns.times() and columns.amount()
+    events = dict(options.events or ({"orders": EventOptions()} if is_orders else {}))
+    for name, chosen in events.items():
+        if not chosen.get("time"):
+            events[name] = _as_stored(columns.events(), name, columns, spec)
+    options = replace(options, events=events)
+    knows_who = options.id_column or options.match_on or options.number_rows
+    return options if knows_who or not events else _with_customer(options, columns, spec, finds)
+
+
+def _as_stored(events: EventOptions, name: str, columns: _Columns, spec: Spec) -> EventOptions:
+    """With the properties that the field already has."""
+    field = spec.follow(name)
+    kept = [each for each in columns.cells if field and kind_of(field).timed and field.find_property(each)]
+    return events | {"properties": list(dict.fromkeys([*kept, *events["properties"]]))}
+
+
+def _with_customer(options: Options, columns: _Columns, spec: Spec, finds: Finds | None) -> Options:
+    """An address comes first: another system's customer numbers can match the dataset's by chance."""
+    emails = [name for name, cells in columns.cells.items() if hold_addresses(cells)]
+    fields = (
+        ["id"] if spec.id_kind == "email" else [each.name for each in spec.fields if each.kind == "email"]
+    )
+    for heading in emails:
+        for name in fields:
+            if finds and finds(name, columns.cells[heading]):
+                return presets.by_email(options, heading, spec, name)
+    return replace(options, id_column=next(iter(columns.headed("person id") + emails), None))

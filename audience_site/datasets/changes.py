@@ -18,6 +18,10 @@ from audience_site.jobs.running import start
 from audience_site.platform.templatetags.ui import people
 
 CONVERTED_AT_ONCE = 50_000  # pages leave a preview of more values than this to a job
+_ANSWERS = {
+    "decimal": "Say how its numbers are written, in the draft or with --decimal.",
+    "date_order": "Say how its dates are written, in the draft or with --date-order.",
+}
 
 
 class Refused(mc.BadInput):
@@ -59,7 +63,7 @@ class AddField(Change):
     action = "added field"
 
     def review(self, dataset: Dataset, db: mc.Database) -> Review:
-        _check_fit(db.spec, mc.Field("", self.name, **self.settings))
+        _check_fit(db.spec, _changed(mc.Field("", self.name, ""), self.settings))
         settings = [describe_setting(*each) for each in self.settings.items()]
         return Review([f'Add the field "{self.name}". Nobody has a value in it yet.', *settings])
 
@@ -87,18 +91,22 @@ class EditField(Change):
 
     def is_slow_to_review(self, db: mc.Database) -> bool:
         old, changed = self._differences(db.spec)
-        return "kind" in changed and db.count(mc.field(old.id).is_set()) > CONVERTED_AT_ONCE
+        return (
+            _converts(old, _changed(old, changed)) and db.count(mc.field(old.id).is_set()) > CONVERTED_AT_ONCE
+        )
 
     def preview(self, db: mc.Database, progress: mc.Progress | None = None) -> mc.RetypePreview | None:
         old, changed = self._differences(db.spec)
-        new = replace(old, **changed)
-        if "kind" not in changed:
+        if not _converts(old, _changed(old, changed)):
             return None
-        return db.preview_retype(old.id, new.kind, new.separator, progress=progress)
+        try:
+            return db.preview_retype(old.id, **{"kind": old.kind} | changed, progress=progress)
+        except mc.Question as question:
+            raise mc.BadInput(f"{question.problem} {_ANSWERS[question.option]}") from None
 
     def review(self, dataset: Dataset, db: mc.Database, preview: mc.RetypePreview | None = None) -> Review:
         old, changed = self._differences(db.spec)
-        new, preview = replace(old, **changed), preview or self.preview(db)
+        new, preview = _changed(old, changed), preview or self.preview(db)
         with db.snapshot() as snapshot:
             uses = effects.of_field(
                 dataset, snapshot, old, new, loses=bool(preview and preview.unconvertible)
@@ -113,14 +121,14 @@ class EditField(Change):
             """A rebuild takes long enough for someone to save an audience that it would alter."""
             progress(done, total)
             with db.snapshot() as snapshot:
-                _refuse(effects.of_field(dataset, snapshot, old, replace(old, **changed), bool(self.losses)))
+                _refuse(effects.of_field(dataset, snapshot, old, _changed(old, changed), bool(self.losses)))
 
         db.change_field(old.id, drop_unconvertible=bool(self.losses), progress=watch, **changed)
 
     def _differences(self, spec: mc.Spec) -> tuple[mc.Field, dict[str, Any]]:
         old = stored_field(spec, self.name)
-        changed = _differing(self.settings, old)
-        _check_fit(spec, replace(old, **changed))
+        changed = _differing(self.settings, settings_of(old))
+        _check_fit(spec, _changed(old, changed))
         return old, changed
 
 
@@ -129,12 +137,12 @@ class EditSettings(Change):
 
     def review(self, dataset: Dataset, db: mc.Database) -> Review:
         with db.snapshot() as snapshot:
-            changed = _differing(self.settings, snapshot.spec)
+            changed = _differing(self.settings, vars(snapshot.spec))
             uses = effects.of_settings(dataset, snapshot, set(changed))
         return Review([describe_setting(*each) for each in changed.items()], uses)
 
     def write(self, dataset: Dataset, db: mc.Database, progress: mc.Progress) -> None:
-        changed = {name: value or "" for name, value in _differing(self.settings, db.spec).items()}
+        changed = {name: value or "" for name, value in _differing(self.settings, vars(db.spec)).items()}
         db.change_settings(**changed, progress=progress)
 
 
@@ -150,6 +158,21 @@ def stored_field(spec: mc.Spec, name: str) -> mc.Field:
     return found
 
 
+def settings_of(field: mc.Field) -> dict[str, Any]:
+    return vars(field) | {"properties": {each.name: each.kind for each in field.properties}}
+
+
+def _changed(field: mc.Field, settings: dict[str, Any]) -> mc.Field:
+    merged = settings_of(field) | settings
+    merged["properties"] = tuple(mc.Property(*each) for each in merged["properties"].items())
+    return mc.Field(**merged)
+
+
+def _converts(old: mc.Field, new: mc.Field) -> bool:
+    pairs = ((each, new.find_property(each.name)) for each in old.properties)
+    return new.kind != old.kind or any(after and after.kind != before.kind for before, after in pairs)
+
+
 def _check_fit(spec: mc.Spec, new: mc.Field) -> None:
     if (namesake := spec.find(new.name)) and namesake.id != new.id:
         raise mc.BadInput(f'There is already a field called "{namesake.name}".')
@@ -163,8 +186,8 @@ def _check_fit(spec: mc.Spec, new: mc.Field) -> None:
         raise mc.BadInput(f"The {role} in ad files must be of the kind {' or '.join(kinds)}.")
 
 
-def _differing(settings: dict[str, Any], present: mc.Field | mc.Spec) -> dict[str, Any]:
-    changed = {name: value for name, value in settings.items() if getattr(present, name) != value}
+def _differing(settings: dict[str, Any], present: dict[str, Any]) -> dict[str, Any]:
+    changed = {name: value for name, value in settings.items() if present[name] != value}
     if not changed:
         raise mc.BadInput("That changes nothing.")
     return changed

@@ -52,6 +52,10 @@ def _harm(use: Use, old: mc.Field, new: mc.Field | None, loses: bool) -> str:
     plain = mc.field(old.id).is_set()
     if new.kind != old.kind and (loses or any(clause != plain for clause in clauses)):
         return "has a condition whose meaning would change with the kind"
+    if new.refunds != old.refunds:
+        return "would count refunds in another way"
+    if named := _properties_named(use.query, clauses) & _altered_properties(old, new):
+        return f'tests the property "{min(named)}"'
     days = _shortened_retention(old, new)
     if days and not all(_looks_back_at_most(clause, days) for clause in clauses):
         return f"can look back further than {days:,} days"
@@ -60,6 +64,25 @@ def _harm(use: Use, old: mc.Field, new: mc.Field | None, loses: bool) -> str:
 
 def _conditions(query: mc.Query) -> Iterator[mc.Condition]:
     return (clause for clause in query.walk() if isinstance(clause, mc.Condition))
+
+
+def _altered_properties(old: mc.Field, new: mc.Field) -> set[str]:
+    pairs = ((each, new.find_property(each.name)) for each in old.properties)
+    return {mc.fold(before.name) for before, after in pairs if not after or after.kind != before.kind}
+
+
+def _properties_named(query: mc.Query, clauses: list[mc.Condition]) -> set[str]:
+    names: list[str | None] = [
+        inner.field for each in clauses if each.where for inner in _conditions(each.where)
+    ]
+    for clause in query.walk():
+        if isinstance(clause, mc.InSequence):
+            names += [step.same for step in clause.steps]
+        elif isinstance(clause, mc.Computed):
+            names.append(clause.formula.property)
+        elif isinstance(clause, mc.InRank) and isinstance(clause.by, mc.Formula):
+            names.append(clause.by.property)
+    return {mc.fold(name) for name in names if name}
 
 
 def _shortened_retention(old: mc.Field, new: mc.Field) -> int | None:
@@ -78,13 +101,16 @@ def warnings(snapshot: mc.Snapshot, old: mc.Field, new: mc.Field) -> list[str]:
     found = []
     if new.name != old.name:
         found.append(
-            "Audiences follow the new name. Files and programs that write to this field must use it too."
+            "Audiences follow the new name, as do files with the old heading. Programs must use the new one."
         )
     if old.personal and not new.personal:
         found.append("Viewers will be able to see this field's values and write conditions on it.")
     if mc.kind_of(old).timed and not mc.kind_of(new).timed:
         found.append("The times and amounts of its events will be deleted for good.")
-    elif days := _shortened_retention(old, new):
+    else:
+        gone = (each.name for each in old.properties if not new.find_property(each.name))
+        found += [f'The values of the property "{name}" will be deleted for good.' for name in gone]
+    if days := _shortened_retention(old, new):
         losers = snapshot.count(mc.field(old.id).first().older_than(days))
         found.append(f"Events older than that will be deleted for good. Today {people(losers)} have some.")
     return found

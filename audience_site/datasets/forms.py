@@ -8,10 +8,18 @@ from django import forms
 from django.http import QueryDict
 
 import meeseeks_core as mc
+from audience_site.datasets.changes import settings_of
 from audience_site.datasets.wording import ROLES
 from meeseeks_core import limits
 
 LONGEST_RETENTION = 36_500
+UNSET: dict[str, Any] = {
+    "separator": None,
+    "retention_days": None,
+    "yes_no": False,
+    "properties": {},
+    "refunds": True,
+}
 
 
 class DatasetForm(forms.Form):
@@ -50,12 +58,61 @@ class KindSelect(forms.Select):
         return option
 
 
+class PropertiesField(forms.CharField):
+    widget = forms.Textarea({"rows": 4})
+
+    def prepare_value(self, value: Any) -> Any:
+        is_mapping = isinstance(value, Mapping)
+        return "\n".join(f"{name}: {kind}" for name, kind in value.items()) if is_mapping else value
+
+    def clean(self, value: Any) -> dict[str, str]:
+        lines = [line.rpartition(":") for line in super().clean(value).splitlines() if line.strip()]
+        properties = {name.strip(): kind.strip().lower() for name, _, kind in lines}
+        if "" in properties or not {"category", "number"}.issuperset(properties.values()):
+            raise forms.ValidationError("Each line needs a name, a colon, and “category” or “number”.")
+        return properties
+
+
 class FieldForm(EditForm):
     name = forms.CharField(max_length=limits.NAME_CHARACTERS)
     kind = forms.ChoiceField(
         choices=_kinds,
         widget=KindSelect,
         help_text="Stored values are converted. Any kind but text can be used in conditions.",
+    )
+    decimal = forms.TypedChoiceField(
+        label="Its numbers are written with",
+        required=False,
+        empty_value=None,
+        choices=[("", "Work it out"), (".", "A decimal point: 1,234.50"), (",", "A decimal comma: 1.234,50")],
+    )
+    date_order = forms.TypedChoiceField(
+        label="Its dates are written with",
+        required=False,
+        empty_value=None,
+        choices=[
+            ("", "Work it out"),
+            ("dmy", "The day first: 31/01/2026"),
+            ("mdy", "The month first: 01/31/2026"),
+        ],
+    )
+    yes_no = forms.BooleanField(
+        label="It holds yes and no",
+        required=False,
+        help_text="Then “no” also matches false and 0, and “yes” matches true and 1.",
+    )
+    properties = PropertiesField(
+        required=False,
+        help_text="What each event has beside its value and amount. Write one on a line, "
+        "as in “brand: category” or “price: number”.",
+    )
+    refunds = forms.TypedChoiceField(
+        label="A negative amount is",
+        required=False,
+        empty_value=True,
+        coerce=lambda text: text == "True",
+        choices=[("True", "A refund"), ("False", "An ordinary event")],
+        help_text="A refund lowers totals, and never counts as a purchase.",
     )
     separator = forms.CharField(
         required=False,
@@ -84,21 +141,26 @@ class FieldForm(EditForm):
         required=False, help_text="Viewers cannot see, search or write conditions on a personal field."
     )
 
+    def __init__(self, data: QueryDict | None, field: mc.Field | None, draft: Mapping[str, Any] = {}) -> None:
+        super().__init__(data, settings_of(field) if field else {}, draft)
+        if not field or field.kind not in ("category", "text", "tags"):
+            del self.fields["decimal"], self.fields["date_order"]
+
     def clean(self) -> dict[str, Any]:
         """The page hides the settings of other kinds, but still sends them."""
         kind = mc.KINDS.get(self.cleaned_data.get("kind", ""))
-        unsuited = {"separator", "retention_days"}.difference(kind.options if kind else ())
-        return self.cleaned_data | dict.fromkeys(unsuited)
+        unsuited = {name: off for name, off in UNSET.items() if not kind or name not in kind.options}
+        return self.cleaned_data | unsuited
 
 
 @cache
-def _time_zones() -> list[tuple[str, str]]:
+def time_zones() -> list[tuple[str, str]]:
     return [(zone, zone.replace("_", " ")) for zone in sorted(available_timezones())]
 
 
 class SettingsForm(EditForm):
     time_zone = forms.ChoiceField(
-        choices=_time_zones, help_text="Where a day begins and ends, as in “the last 14 days”."
+        choices=time_zones, help_text="Where a day begins and ends, as in “the last 14 days”."
     )
     country = forms.TypedChoiceField(
         label="Default country",

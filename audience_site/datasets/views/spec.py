@@ -1,7 +1,7 @@
 """A dataset's fields and settings. Each form is a draft: it is reviewed, and only then applied."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -14,7 +14,7 @@ import meeseeks_core as mc
 from audience_site.accounts.roles import ADMIN, require
 from audience_site.accounts.web import Request
 from audience_site.datasets import changes, effects
-from audience_site.datasets.forms import EditForm, FieldForm, SettingsForm
+from audience_site.datasets.forms import UNSET, EditForm, FieldForm, SettingsForm
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import summarise
 from audience_site.datasets.uses import Use, all_uses, users_of
@@ -57,9 +57,10 @@ def _users(dataset: Dataset, snapshot: mc.Snapshot, field: mc.Field, uses: list[
 @form_methods
 def add_field(request: Request, dataset: Dataset) -> HttpResponse:
     def draft(name: str, **settings: Any) -> changes.Change:
-        return changes.AddField(name, {key: value for key, value in settings.items() if value})
+        chosen = {key: value for key, value in settings.items() if bool(value) != bool(UNSET.get(key))}
+        return changes.AddField(name, chosen)
 
-    return _edit(request, dataset, FieldForm(request.POST or None, {}), draft, {"heading": "Add a field"})
+    return _edit(request, dataset, FieldForm(request.POST or None, None), draft, {"heading": "Add a field"})
 
 
 @require(ADMIN)
@@ -77,7 +78,7 @@ def edit_field(request: Request, dataset: Dataset, key: str) -> HttpResponse:
             "size": snapshot.count(None),
             "users": _users(dataset, snapshot, field, all_uses(dataset)),
         }
-    form = FieldForm(request.POST or None, asdict(field))
+    form = FieldForm(request.POST or None, field)
     return _edit(request, dataset, form, lambda **settings: changes.EditField(field.id, settings), context)
 
 
@@ -131,7 +132,7 @@ def _review(
 def _previewed(request: Request, dataset: Dataset, job: Job) -> HttpResponse:
     db, change = dataset.open(), changes.EditField(job.arguments["name"], job.arguments["settings"])
     field = db.spec.field(change.name)
-    context = {"heading": field.name, "form": FieldForm(None, asdict(field), change.settings)}
+    context = {"heading": field.name, "form": FieldForm(None, field, change.settings)}
     if not job.result:
         return render(request, "datasets/previewing.html", context | {"job": job})
     review = change.review(dataset, db, mc.RetypePreview(**job.result))

@@ -12,10 +12,19 @@ from audience_site.platform.commands import Command as Base
 from audience_site.platform.templatetags.ui import people, percent
 from audience_site.platform.terminal import progress_bar
 
-FIELD_SETTINGS = ("kind", "separator", "personal", "role", "retention_days")
+FIELD_SETTINGS = (
+    "kind",
+    "separator",
+    "personal",
+    "role",
+    "retention_days",
+    "yes_no",
+    "properties",
+    "refunds",
+)
 ACTIONS: dict[str, tuple[type[changes.Change], tuple[str, ...]]] = {
     "add": (changes.AddField, FIELD_SETTINGS),
-    "change": (changes.EditField, ("name", *FIELD_SETTINGS)),
+    "change": (changes.EditField, ("name", "decimal", "date_order", *FIELD_SETTINGS)),
     "drop": (changes.DropField, ()),
     "set": (changes.EditSettings, ("time_zone", "country")),
 }
@@ -27,6 +36,11 @@ def days(text: str) -> int | None:
 
 def role(text: str) -> str | None:
     return None if text == "none" else text
+
+
+def properties(text: str) -> dict[str, str]:
+    pairs = (each.rsplit("=", 1) for each in text.split(",") if each)
+    return {name.strip(): kind.strip() for name, kind in pairs}
 
 
 class Command(Base):
@@ -47,6 +61,11 @@ class Command(Base):
         settings.add_argument("--personal", action=BooleanOptionalAction, help="hidden from viewers")
         settings.add_argument("--role", type=role, choices=[*ROLES, None], help="in ad files, or `none`")
         settings.add_argument("--retention-days", type=days, help="how long events are kept, or `none`")
+        settings.add_argument("--yes-no", action=BooleanOptionalAction, help="whether no also matches false")
+        settings.add_argument("--properties", type=properties, metavar="NAME=KIND,...", help="all of them")
+        settings.add_argument("--refunds", action=BooleanOptionalAction, help="what negative amounts are")
+        settings.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="of text made a number")
+        settings.add_argument("--date-order", choices=["dmy", "mdy"], help="of text made a date")
         settings.add_argument("--time-zone")
         settings.add_argument("--country", type=str.upper, help="of phone numbers without a country code")
 
@@ -83,9 +102,13 @@ class Command(Base):
             self.stdout.write(
                 f"{each.name:{width}}  {each.kind:8}  {percent(count, size):>6}  {notes}".rstrip()
             )
+            for one in each.properties:
+                self.stdout.write(f"  {one.name}: {one.kind}")
 
     def report(self, review: changes.Review) -> None:
         lines = review.steps + review.warnings
+        if review.preview:
+            lines += [f'"{before}" becomes {after}' for before, after in review.preview.samples]
         if review.preview and review.losses:
             examples = ", ".join(f'"{value}" ({count:,})' for value, count in review.preview.examples)
             lines.append(f"The values of {people(review.losses)} would not convert: {examples}.")

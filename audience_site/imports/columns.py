@@ -18,6 +18,7 @@ class ColumnRow:
     planned: sources.FieldMapping | None
     stored: mc.Field | None
     is_id: bool
+    was_deleted: bool  # and so is left out
 
     @property
     def surprise(self) -> str:
@@ -37,7 +38,7 @@ def column_rows(preview: sources.Preview, options: Mapping[str, Any], spec: mc.S
     for position, heading in enumerate(preview.headings):
         cells = dict.fromkeys(cell for row in preview.rows if (cell := row.cells[position]))
         chosen = kinds.get(heading.casefold(), {})
-        stored = spec.find(chosen.get("name") or heading)
+        stored = spec.follow(name := chosen.get("name") or heading)
         yield ColumnRow(
             heading,
             list(cells)[:_EXAMPLES],
@@ -45,4 +46,5 @@ def column_rows(preview: sources.Preview, options: Mapping[str, Any], spec: mc.S
             preview.columns.get(heading),
             stored if stored in spec.fields else None,
             heading == preview.id_column,
+            spec.has_dropped(name) and not chosen.get("kind"),
         )

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from django.dispatch import receiver
 
 import meeseeks_core as mc
 from audience_site.datasets.models import Dataset
+from audience_site.imports import consent
 from audience_site.imports.models import Import
 from audience_site.jobs.models import Job, running_job
 from audience_site.jobs.receipts import applied, audited
@@ -67,7 +68,11 @@ def name_after(filename: str) -> str:
     return " ".join(stem.split())[:100] or "people"
 
 
-def run_upload(job: Job, record_id: int, dry_run: bool, remove_at_most: int | None = None) -> dict[str, Any]:
+def run_upload(
+    job: Job, record_id: int, dry_run: bool, remove_at_most: int | None = None, rules: Sequence[Any] = ()
+) -> dict[str, Any]:
+    """`rules` are read from the job, by whatever finishes the import."""
+
     def progress(done: int, total: int) -> None:
         job.progress(done, total, "Checking every row" if dry_run else "Importing")
 
@@ -111,6 +116,7 @@ def _apply(record: Import, read: Callable[..., sources.ImportReport]) -> sources
 
 def _keep(record: Import, report: dict[str, Any] | None) -> None:
     record.dataset = record.dataset or Dataset.objects.named(record.dataset_name)
+    consent.add_rules(record, record.job.arguments.get("rules", ()) if record.job else ())
     record.report = report
     record.save(update_fields=["dataset", "report"] if record.pk else None)
     for follow_up in AFTER_IMPORT:

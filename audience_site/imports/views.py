@@ -1,10 +1,11 @@
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db import transaction
-from django.http import FileResponse, Http404, HttpResponse
+from django.http import FileResponse, Http404, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
@@ -13,11 +14,13 @@ import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.roles import ADMIN, require
 from audience_site.accounts.web import Request
-from audience_site.imports import running, uploads
-from audience_site.imports.columns import column_rows
+from audience_site.audiences.rules import CHANNELS
+from audience_site.datasets.models import Dataset
+from audience_site.imports import choices, consent, filters, running, uploads
 from audience_site.imports.forms import ChoicesForm, UploadForm
 from audience_site.imports.models import Import
 from audience_site.jobs.running import start
+from audience_site.platform.engine import store
 from audience_site.platform.web import search_text
 from meeseeks_core import sources
 
@@ -42,11 +45,11 @@ def new(request: Request) -> HttpResponse:
     elif (form := UploadForm(request.POST, request.FILES)).is_valid():
         data = form.cleaned_data
         try:
-            record = uploads.receive(data["file"], request.user, data["dataset"], data["name"])
+            record, remembered = uploads.receive(data["file"], request.user, data["dataset"], data["name"])
         except mc.BadInput as error:
             form.add_error("file", str(error))
         else:
-            if sources.Options.of(record.options) != sources.Options():
+            if remembered:
                 messages.info(request, "The choices from the last file like this one are filled in.")
             return (HttpResponseClientRedirect if request.htmx else redirect)(record.get_absolute_url())
     return render(request, "imports/new.html", {"form": form})
@@ -60,7 +63,8 @@ def detail(request: Request, pk: int) -> HttpResponse:
     if state == "draft" or (state == "checked" and "change" in request.GET):
         return _choices_page(request, record, uploads.preview(record))
     report = record.report or record.outcome.get("forecast")
-    context = _about(record) | {"state": state, "report": report}
+    context = _about(record) | {"state": state, "report": report, "channels": CHANNELS}
+    context["consents"] = consent.proposed(record, report) if report and state == "checked" else []
     return render(request, "imports/detail.html", context | {"rejections": _first_rejections(record)})
 
 
@@ -68,18 +72,23 @@ def detail(request: Request, pk: int) -> HttpResponse:
 @require_POST
 def choose(request: Request, pk: int) -> HttpResponse:
     """Saves the choices. htmx then redraws the preview; the Continue button goes on to check every row."""
-    options = ChoicesForm.answered(request.POST).options().to_json()
+    form = ChoicesForm.answered(request.POST)
+    options = _revised(get_object_or_404(Import, pk=pk), form).to_json()
     with transaction.atomic():
         record = get_object_or_404(Import.objects.select_for_update(), pk=pk)
         if record.state not in ("draft", "checked"):
             return HttpResponseClientRefresh() if request.htmx else redirect(record)
         if options != sources.Options.of(record.options).to_json():
             record.options, record.job = options, None
-            record.save(update_fields=["options", "job"])
+        if was_new := record.dataset is None:
+            _retarget(record, request.POST)
+        record.save(update_fields=["options", "job", "dataset", "dataset_name"])
+    if was_new and record.dataset:
+        return HttpResponseClientRefresh() if request.htmx else redirect(record)
     preview = uploads.preview(record)
-    if request.htmx:
-        return _choices_page(request, record, preview)
-    if not preview.problems:
+    if request.htmx or form.unfinished:
+        return _choices_page(request, record, preview, form.unfinished)
+    if not preview.problems and not _is_taken(record):
         _start(request, record, f"The check of {record}", dry_run=True)
     return redirect(record)
 
@@ -90,8 +99,14 @@ def choose(request: Request, pk: int) -> HttpResponse:
 def apply(request: Request, pk: int) -> HttpResponse:
     record = get_object_or_404(Import.objects.select_for_update(), pk=pk)
     if record.state == "checked" and request.POST.get("check") == str(record.job_id):
-        removed = record.outcome["forecast"]["removed"]
-        _start(request, record, f"The import of {record}", dry_run=False, remove_at_most=removed)
+        forecast = record.outcome["forecast"]
+        try:
+            rules = consent.answered(record, forecast, request.POST)
+        except mc.BadInput as error:
+            messages.warning(request, str(error))
+        else:
+            agreed = {"remove_at_most": forecast["removed"], "rules": rules}
+            _start(request, record, f"The import of {record}", dry_run=False, **agreed)
     elif record.state in ("draft", "checked"):
         messages.warning(request, "The choices have changed since that check, so nothing was imported.")
     return redirect(record)
@@ -130,19 +145,39 @@ def _start(request: Request, record: Import, title: str, **arguments: Any) -> No
         record.save(update_fields=["user", "job", "options"])
 
 
-def _choices_page(request: Request, record: Import, preview: sources.Preview) -> HttpResponse:
-    spec = uploads.spec_of(record)
-    questions = [each for each in preview.problems if isinstance(each, sources.Question)]
-    if asked := record.outcome.get("question"):
-        questions.append(sources.Question(asked[0], asked[1], dict(asked[2])))
-    context = _about(record) | {
-        "preview": preview,
-        "form": ChoicesForm.showing(record.options, preview, spec),
-        "columns": list(column_rows(preview, record.options, spec)),
-        "kinds": list(mc.KINDS),
-        "questions": list({each.option: each for each in reversed(questions)}.values()),
-        "errors": [each for each in preview.problems if not isinstance(each, sources.Question)],
-    }
+def _revised(record: Import, form: ChoicesForm) -> sources.Options:
+    options, before = form.options(), sources.Options.of(record.options)
+    if filters.split(options.where or "") != filters.split(before.where or "") and before.filtered:
+        options = replace(options, filtered=None)  # a new filter may be a range of dates, not cancellations
+    if options.events and not before.events:
+        options = uploads.proposed(record, options.to_json())
+    return options
+
+
+def _retarget(record: Import, posted: QueryDict) -> None:
+    """Someone else may have made a dataset of that name since the upload."""
+    name = " ".join(str(posted.get("dataset_name", "")).split())[:100] or record.dataset_name
+    if name != record.dataset_name:
+        record.dataset_name, record.job = name, None
+    elif posted.get("into_namesake") and _is_taken(record):
+        uploads.move_to(record, Dataset.objects.named(name))
+
+
+def _is_taken(record: Import) -> bool:
+    return record.dataset is None and record.dataset_name in store().datasets()
+
+
+def _choices_page(
+    request: Request, record: Import, preview: sources.Preview, unfinished: str = ""
+) -> HttpResponse:
+    asked = [
+        sources.Question(each[0], each[1], dict(each[2])) for each in [record.outcome.get("question")] if each
+    ]
+    posted = request.POST if "filter" in request.POST else None
+    context = _about(record) | choices.context(
+        record.options, preview, uploads.spec_of(record), posted, asked
+    )
+    context |= {"is_taken": _is_taken(record), "unfinished": unfinished}
     return render(request, "imports/choose.html#choices" if request.htmx else "imports/choose.html", context)
 
 

@@ -10,3 +10,13 @@ document.addEventListener("click", ({ target }) => {
   htmx.trigger(form, "htmx:abort");
   form.querySelector("progress").value = 0;
 });
+
+// Files can be dropped anywhere on the page.
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dropping", type === "dragover");
+    if (type === "drop") document.querySelector(".upload [type=file]").files = event.dataTransfer.files;
+  });
+}

@@ -9,8 +9,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
 import meeseeks_core as mc
+from audience_site.audiences import rules
 from audience_site.datasets.models import Dataset
-from audience_site.imports import erasure
+from audience_site.imports import erasure, filters
 from audience_site.imports.models import Import
 from audience_site.imports.tasks import expire_files
 from audience_site.platform import home, limits
@@ -84,7 +85,12 @@ def test_answers_are_asked_for_once_and_remembered(wizard):
     wizard.check(date_order="dmy", answer_blanks="keep", replace="on")
     wizard.apply()
     assert "choices from the last file" in wizard.upload("id,joined\nu3,05/06/2026\n", dataset="people")
-    assert Import.objects.first().options == {"date_order": "dmy", "blanks": "keep", "version": 1}
+    assert Import.objects.first().options == {
+        "date_order": "dmy",
+        "blanks": "keep",
+        "preset": False,
+        "version": 1,
+    }
     assert people().count("joined in (2026-02-01, 2026-04-03)") == 2
 
 
@@ -216,7 +222,7 @@ def test_the_command_imports_events_and_takes_column_options(command, file):
 def test_a_row_filter_that_cannot_be_read_is_refused_and_not_dropped(wizard, as_admin):
     wizard.upload(PEOPLE)
     reply = as_admin.post(f"{wizard.url}choose/", {"where": f"city in ({'Oslo, ' * 2000}Bonn)"})
-    assert (reply.status_code, "Import only rows where" in reply.text) == (422, True)
+    assert (reply.status_code, "Row filter" in reply.text) == (422, True)
 
 
 def test_a_bad_place_for_rejected_rows_is_refused_before_anything_is_imported(command, file, tmp_path):
@@ -235,3 +241,80 @@ def test_an_upload_that_a_killed_server_left_half_received_is_deleted():
     os.utime(old, (0, time.time() - 7200))
     expire_files()
     assert (old.exists(), new.exists()) == (False, True)
+
+
+ORDERS = """Order ID,Email,Date,SKU,Total,Order status
+1,kai@example.com,2026-01-05 10:00,mug,5,paid
+2,kai@example.com,2026-02-05 10:00,pot,9,"held, then paid"
+"""
+AS_ORDERS = {"rows_are": "events", "events_key": "Order ID", "events_time": "Date", "id_column": "Email"}
+
+
+def test_several_files_are_one_import(wizard, as_admin):
+    files = [SimpleUploadedFile("people.csv", f"id,city\n{each},Oslo\n".encode()) for each in "ab"]
+    wizard.url = as_admin.post("/imports/new/", {"file": files}).url
+    assert '<option value="*" selected>' in as_admin.get(wizard.url).text
+    wizard.check(sheet="*")
+    assert "2 people created" in wizard.apply()
+
+
+def test_the_row_filter_is_built_from_columns_and_is_never_half_applied(wizard):
+    wizard.upload(ORDERS, "people.csv")
+    row = {"filter": ["3"], "column-3": "Order status", "test-3": "in", **AS_ORDERS}
+    wizard.check(**row)
+    assert Import.objects.get().job is None
+    wizard.check(**row, **{"value-3": '"held, then paid", new'}, where="Total > 8 or Total = 0")
+    where = Import.objects.get().options["where"]
+    rows, rest = filters.split(where)
+    assert (len(rows), mc.Query.parse(filters.joined(rows, rest))) == (1, mc.Query.parse(where))
+    wizard.apply()
+    assert [each["key"] for each in people().fetch("kai@example.com")["orders"]] == ["2"]
+
+
+def test_events_can_be_replaced_for_some_days_but_not_by_habit(wizard):
+    wizard.upload(ORDERS, "people.csv")
+    wizard.check(**AS_ORDERS)
+    wizard.apply()
+    later = ORDERS.replace("\n2,", "\n3,")
+    assert "remove people" not in wizard.upload(later, dataset="people")
+    days = {"replace_events": "days", "first_day": "2026-02-01", "last_day": "2026-02-28"}
+    page = wizard.check(**AS_ORDERS, **days)
+    assert ("will replace 1 stored order" in page, "will remove 1 stored event" in page) == (True, True)
+    wizard.apply()
+    assert [each["key"] for each in people().fetch("kai@example.com")["orders"]] == ["1", "3"]
+    wizard.upload(later, dataset="people")
+    assert "replace_events" not in Import.objects.first().options
+
+
+@pytest.mark.parametrize(("answer", "size"), [({"dataset_name": "others"}, 2), ({"into_namesake": "on"}, 3)])
+def test_a_draft_whose_name_was_taken_can_go_on(wizard, make_dataset, answer, size):
+    wizard.upload(PEOPLE)
+    make_dataset({"city": "category"}, [{"id": "old"}])
+    assert "There is now a dataset" in wizard.check()
+    wizard.check(**answer)
+    wizard.check()
+    wizard.apply()
+    assert Import.objects.get().dataset.open().count() == size
+
+
+def test_a_consent_column_needs_an_answer_until_it_has_a_rule(wizard):
+    text = "id,Accepts SMS\nu1,yes\nu2,no\n"
+    wizard.upload(text)
+    assert "looks like consent" in wizard.check()
+    assert "Nothing was imported" in wizard.apply()
+    record = Import.objects.get()
+    [rule, _] = record.outcome["forecast"]["consents"][0]["rules"]
+    answer = {"about-0": "Accepts SMS", "consent-0": rule, "channel-0": "phone"}
+    wizard.post("apply", check=record.job_id, **answer)
+    dataset = Dataset.objects.named("people")
+    assert list(people().ids(rules.suppressed(dataset, "phone"))) == ["u2"]
+    assert rules.suppressed(dataset, "email") is None
+    wizard.upload(text, dataset="people")
+    assert "looks like consent" not in wizard.check()
+
+
+def test_the_command_proposes_a_consent_rule_and_makes_it_when_told(command, file):
+    path = file("id,Opted out\nu1,yes\nu2,no\n")
+    assert "--consent-rules" in command("import", path)
+    command("import", path, "--dataset", "people", "--consent-rules")
+    assert list(people().ids(rules.suppressed(Dataset.objects.named("people")))) == ["u1"]

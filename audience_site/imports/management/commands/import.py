@@ -9,7 +9,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from audience_site.datasets.models import Dataset
-from audience_site.imports import running
+from audience_site.imports import consent, running
 from audience_site.imports.models import Import
 from audience_site.platform.commands import Command as Base
 from audience_site.platform.engine import store
@@ -29,6 +29,9 @@ class Command(Base):
         parser.add_argument("--dry-run", action="store_true", help="print the report and write nothing")
         parser.add_argument("--rejected", type=Path, metavar="FILE", help="save the rejected rows as CSV")
         parser.add_argument("--json", action="store_true", help="print the report as JSON")
+        parser.add_argument(
+            "--consent-rules", action="store_true", help='make "never export" rules of consent columns'
+        )
         _add_people(parser)
         _add_columns(parser)
         _add_form(parser)
@@ -47,7 +50,17 @@ class Command(Base):
                 report = running.run(record, inputs, dry_run=dry_run, progress=progress, copy=rejected)
             except sources.Question as question:
                 raise CommandError(f"{question.problem} {_with_flags(question.remedy)}") from None
-        self.stdout.write(_as_json(report) if given["json"] else f"Dataset: {record.target}\n{report}")
+        lines = [f"Dataset: {record.target}", str(report)]
+        lines += _settle_consent(record, report, agreed=given["consent_rules"] and not dry_run)
+        self.stdout.write(_as_json(report) if given["json"] else "\n".join(lines))
+
+
+def _settle_consent(record: Import, report: sources.ImportReport, agreed: bool) -> list[str]:
+    rules = consent.usual(record, report.to_json())
+    if agreed:
+        consent.add_rules(record, rules)
+    start = "Never exported from now on" if agreed else "Warning: add --consent-rules to stop exporting"
+    return [f"{start}, for {each['channel'] or 'every channel'}: {each['query']}" for each in rules]
 
 
 def _record(files: list[Path], dataset: str, options: sources.Options) -> Import:
@@ -120,6 +133,11 @@ def _add_columns(parser: ArgumentParser) -> None:
 
 def _add_form(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the form of the file (worked out unless given)").add_argument
+    add(
+        "--preset",
+        action=BooleanOptionalAction,
+        help="whether a known export, such as Shopify's, sets options",
+    )
     add("--encoding")
     add("--delimiter", type=lambda text: "\t" if text in ("tab", r"\t") else text)
     add("--sheet", metavar="NAME", help="or one of a zip archive's files, or * for them all")

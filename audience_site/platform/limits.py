@@ -4,6 +4,7 @@ from meeseeks_core.limits import enforce as enforce
 
 ADDRESS_BYTES = 250_000
 REQUEST_BYTES = 50_000_000
+TRACKING_BYTES = 4_000_000
 FORM_FIELDS = 200_000
 UPLOAD_BYTES = 20_000_000_000
 UPLOAD_DAYS = 2

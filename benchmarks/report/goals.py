@@ -112,6 +112,13 @@ ALONE = tuple(
             "×",
         ),
         (
+            "A PostgreSQL source, beyond the database's own time, beside Parquet",
+            figure("postgresql beyond s", per="parquet import s"),
+            1.5,
+            "×",
+        ),
+        ("The tracking API: 10,000 events, until they are counted", figure("tracking applied s"), 1, " s"),
+        (
             "`meeseeks count`, start to finish",
             lambda results: median(results.waits[site.COMMAND]),
             780,

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from benchmarks.run import Run
-from benchmarks.sections import engine, segments, site, writes
+from benchmarks.sections import engine, segments, site, sources, writes
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
     "load": engine.load,
@@ -12,5 +12,7 @@ SECTIONS: dict[str, Callable[[Run], None]] = {
     "columns": writes.columns,
     "histories": writes.histories,
     "segments": segments.segments,
+    "postgresql": sources.postgresql,
+    "tracking": sources.tracking,
     "site": site.site,
 }

@@ -28,7 +28,7 @@ def test_an_admin_connects_a_database_and_later_rows_follow(page, check_accessib
         expect(page.get_by_role("heading", name="Imported: 2 people created")).to_be_visible()
 
         shop.run("INSERT INTO customers VALUES ('u3', 'Oslo', '2026-01-03')")
-        page.goto("/d/Customers/")
+        page.goto("/d/Customers/audiences/")
         page.locator(".freshness").get_by_role("link", name="Customers").click()
         page.get_by_role("button", name="Run now").click()
         expect(page.get_by_role("row")).to_have_count(3)

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from audience_site.connections.sources import freshness, running, tasks
 from audience_site.connections.sources.models import Source
+from audience_site.connections.sources.tracking import keys
 from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
 from audience_site.jobs import receipts, schedules
@@ -220,3 +221,68 @@ def test_a_source_that_is_discarded_in_the_wizard_is_gone(as_admin, shop, run_jo
     assert record.state == "draft" and not Schedule.objects.exists()
     as_admin.post(f"{record.get_absolute_url()}discard/")
     assert not Source.objects.exists()
+
+
+def test_orders_follow_the_database(add, shop):
+    shop.run("CREATE TABLE sold (line, number, customer, day, price, status)")
+    events = "orders:key=number,time=day,amount=price"
+    run = add(
+        "--events",
+        events,
+        "--id",
+        "customer",
+        "--cursor",
+        "line",
+        "--where",
+        "status = paid",
+        query="SELECT * FROM sold",
+    )
+    for row, total in [
+        ("1, 'A', 'u1', '2026-01-01', 5", 5),
+        ("2, 'A', 'u1', '2026-01-01', 5", 10),
+        ("3, 'B', 'u1', '2026-01-01', 1", 11),
+    ]:
+        shop.run(f"INSERT INTO sold VALUES ({row}, 'paid')")
+        run()
+        assert count(f"total(orders) = {total}") == 1
+    shop.run("UPDATE sold SET status = 'cancelled', line = line + 10 WHERE number = 'A'")
+    run()
+    assert count("total(orders) = 1") == 1
+    Dataset.objects.get().open().erase("u1")
+    shop.run("INSERT INTO sold VALUES (20, 'B', 'u1', '2026-01-01', 2, 'paid')")
+    run()
+    assert count() == 0
+    shop.run(f"INSERT INTO sold VALUES (21, 'C', 'u1', '{datetime.now(UTC)}', 3, 'paid')")
+    run()
+    assert count("total(orders) = 3") == 1
+
+
+def test_a_question_is_answered_on_the_page(command, drop, tmp_path, as_admin, run_jobs):
+    drop("1.csv", "id,joined\na,01/02/2026\n")
+    command("source", "add", "in", f"file://{tmp_path}/*.csv", "--dataset", "shop")
+    with pytest.raises(CommandError, match=r"--date-order.*source change"):
+        command("source", "run", "in")
+    page = Source.objects.get().get_absolute_url()
+    assert 'name="answer" value="dmy"' in as_admin.get(page).text
+    as_admin.post(f"{page}run/", {"answer": "dmy"}), run_jobs()
+    assert count("joined = 2026-02-01") == 1
+
+
+def test_a_restore_keeps_this_homes_passwords_and_revocations(command, tmp_path):
+    command(
+        "source",
+        "add",
+        "db",
+        url := "mysql://shop:hunter2@db.invalid/shop",
+        "--dataset",
+        "shop",
+        "--query",
+        "q",
+    )
+    revoked = command("write-key").strip()
+    command("backup", tmp_path / "backup")
+    keys.revoke(None, keys.find(revoked))
+    later = command("write-key").strip()
+    command("restore", tmp_path / "backup", "--replace")
+    assert Source.objects.get().url == url
+    assert keys.find(later) and not keys.find(revoked)

@@ -15,6 +15,7 @@ from audience_site.audiences.consent import add_rule
 from audience_site.connections.sources.models import WriteKey
 from audience_site.connections.sources.tracking.counts import MOST_UNKNOWN, Counts
 from audience_site.imports.feed.feeds import open_feed
+from audience_site.platform import limits
 from tests.databases import free_port
 
 PEOPLE = [
@@ -145,7 +146,7 @@ def test_bad_requests_are_refused_and_bad_messages_counted(shop, key, client, se
     assert client.options("/v1/track").status_code == 204
     assert post("track", {"userId": 1, "event": "Seen"}) == 200
     assert [post("track", each) for each in ("[]", "{", {"userId": 1})] + [post("batch", {})] == [400] * 4
-    assert post("batch", gzip.compress(b" " * (4_000_000 + 1)), content_encoding="gzip") == 413
+    assert post("batch", gzip.compress(b" " * (limits.TRACKING_BYTES + 1)), content_encoding="gzip") == 413
     assert post("batch", b"plain", content_encoding="gzip") == 400
     order = {"type": "track", "userId": "a", "event": "Order Completed"}
     assert (

@@ -1,5 +1,6 @@
 """Adding, changing and removing sources, for pages, the API and the command."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -36,12 +37,7 @@ def described(name: str, url: str, query: str, cursor: str, cron: str, list_name
 def add(user: User | None, source: Source, dataset: str, options: dict[str, Any]) -> Source:
     """Makes the dataset if it is new."""
     source.options = with_defaults(source, options)
-    if source.options.get("replace") and (source.cursor or source.list_name):
-        raise mc.BadInput(
-            "Only a source of people with no cursor can replace. Others bring only what is new."
-        )
-    if source.options.get("number_rows") and not source.options.get("replace"):
-        raise mc.BadInput("Rows are numbered from 1 in each run, so a source needs a column with IDs.")
+    _check_options(source)
     if dataset not in store().datasets():
         store().open(dataset).declare({}, *map(options.get, ("id_kind", "time_zone", "country")))
     source.dataset = Dataset.objects.named(store().open(dataset).name)
@@ -69,14 +65,22 @@ def start(user: User | None, source: Source) -> None:
     audit.record(user, "added source", source, dataset=str(source.dataset), address=source.address)
 
 
-def change(user: User | None, source: Source, url: str, query: str, cursor: str, cron: str) -> None:
+def change(
+    user: User | None,
+    source: Source,
+    url: str,
+    query: str,
+    cursor: str,
+    cron: str,
+    options: Mapping[str, Any] = {},
+) -> None:
     """With no `url` it keeps its own. A new address, query or cursor makes it read everything again."""
     if (schedule := schedules.find(source.key)) and schedule.is_busy:
         raise mc.BadInput("It is running. Change it when that has ended.")
     before = source.address, source.query, source.cursor
     _point(source, url or source.url, query, cursor, cron)
-    if source.cursor and source.options.get("replace"):
-        raise mc.BadInput("A source that replaces must read every row, so it takes no cursor.")
+    source.options = with_defaults(source, source.options | dict(options))
+    _check_options(source)
     if (source.address, source.query, source.cursor) != before:
         source.reached, source.pending = (
             asdict(replace(Reached(**source.reached), position={}, columns=[])),
@@ -97,6 +101,25 @@ def remove(user: User | None, source: Source) -> None:
     alerts.clear(f"{source.key}:late")
     audit.record(user, "removed source", source, dataset=str(source.dataset))
     source.delete()
+
+
+def answer(user: User, source: Source, choice: str) -> None:
+    """To the question that stopped its last run. It holds for later runs too."""
+    schedule = schedules.find(source.key)
+    asked = (schedule and schedule.job and schedule.job.result) or {}
+    for value, _ in asked.get("choices", ()):
+        if str(value) == choice:
+            change(user, source, "", source.query, source.cursor, source.cron, {asked["option"]: value})
+
+
+def replaces(options: Mapping[str, Any]) -> bool:
+    """Whether an import with these removes what it does not bring."""
+    return bool(options.get("replace")) or options.get("replace_events") not in (None, "none", "alike")
+
+
+def _check_options(source: Source) -> None:
+    if replaces(source.options) and (source.cursor or source.list_name):
+        raise mc.BadInput("Only a source with no cursor can replace, and never a list.")
 
 
 def _point(source: Source, url: str, query: str, cursor: str, cron: str) -> None:

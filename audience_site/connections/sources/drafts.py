@@ -69,7 +69,9 @@ def finish(record: Import) -> None:
     """Once the import has a report. A choice to replace lasts only where each run reads everything."""
     if not (record.report and (source := Source.objects.filter(draft=record).first())):
         return
-    options = record.options | ({"replace": False} if source.cursor else {})
+    options = record.options
+    if source.cursor and changes.replaces(options):
+        options = options | {"replace": False, "replace_events": None}
     source.options = changes.with_defaults(source, lasting_options(options, record.report["id_column"]))
     source.reached = source.pending | {"columns": columns_of(record.upload, options)}
     source.dataset, source.pending = record.dataset, {}

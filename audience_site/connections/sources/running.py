@@ -67,8 +67,9 @@ class _Run:
             try:
                 yield self._take(delivery)
             except sources.Question as question:
-                remedy = f"Add the source again, with an answer. {question.remedy}"
-                raise mc.BadInput(f"{self._title(delivery)}: {question.problem} {remedy}") from None
+                asked = {"option": question.option, "choices": list(question.choices.items())}
+                self.job.row().update(result={"question": question.problem, **asked})
+                raise mc.BadInput(f"{self._title(delivery)}: {question}") from None
             except mc.BadInput as error:
                 raise mc.BadInput(f"{self._title(delivery)}: {error}") from None
 
@@ -97,6 +98,8 @@ class _Run:
     def _import(self, delivery: sources.Delivery, content: sources.File) -> tuple[Reached, str]:
         source, columns = self.source, columns_of(content, self.source.options)
         self._refuse_changed(columns)
+        if source.options.get("number_rows") and not source.options.get("replace"):
+            raise mc.BadInput("Rows are numbered from 1 in each run, so a source needs a column with IDs.")
         reached = replace(self.reached.after(delivery, columns), mark=secrets.token_hex(8))
         is_first = not self.reached.columns
         screen = sources.Screen(

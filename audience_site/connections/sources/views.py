@@ -74,6 +74,8 @@ def detail(request: Request, pk: int) -> HttpResponse:
 @require_POST
 def run(request: Request, pk: int) -> HttpResponse:
     source, force = get_object_or_404(Source.objects.ready(), pk=pk), "force" in request.POST
+    if "answer" in request.POST:
+        changes.answer(request.user, source, request.POST["answer"])
     if schedules.start_now(source.key, request.user, force=force) and force:
         audit.record(request.user, "forced source", source, dataset=str(source.dataset))
     return redirect(source)

@@ -24,7 +24,7 @@ NAME = "the query's rows"
 
 
 class NewRows(Origin):
-    defaults = {"blanks": "clear", "decimal": "."}
+    defaults = {"blanks": "clear", "decimal": ".", "same_day": "replace", "filtered": "remove"}
 
     def __init__(self, address: Address, query: str, cursor: str) -> None:
         super().__init__(address)

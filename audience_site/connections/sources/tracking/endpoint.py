@@ -19,8 +19,7 @@ from audience_site.accounts.roles import public
 from audience_site.connections.sources.tracking import keys
 from audience_site.connections.sources.tracking.counts import Counts
 from audience_site.connections.sources.tracking.messages import Translation
-
-TRACKING_BYTES = 4_000_000
+from audience_site.platform import limits
 
 _TYPES = ("batch", "identify", "track", "page", "screen", "group", "alias")
 CALLS = {name: each for each in _TYPES for name in (each, each[0])}  # browsers' libraries use the initial
@@ -81,12 +80,15 @@ def _store(request: HttpRequest, call: str) -> None:
 
 
 def _body(request: HttpRequest) -> dict[str, Any]:
-    data = request.read(TRACKING_BYTES + 1)
+    data = request.read(limits.TRACKING_BYTES + 1)
     try:
-        if len(data) <= TRACKING_BYTES and request.headers.get("Content-Encoding", "").lower() == "gzip":
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(TRACKING_BYTES + 1)
-        if len(data) > TRACKING_BYTES:
-            raise Refused(413, f"The request is too large. The limit is {TRACKING_BYTES:,} bytes.")
+        if (
+            len(data) <= limits.TRACKING_BYTES
+            and request.headers.get("Content-Encoding", "").lower() == "gzip"
+        ):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.TRACKING_BYTES + 1)
+        if len(data) > limits.TRACKING_BYTES:
+            raise Refused(413, f"The request is too large. The limit is {limits.TRACKING_BYTES:,} bytes.")
         body = orjson.loads(data)
     except (OSError, EOFError, zlib.error, ValueError):
         body = None

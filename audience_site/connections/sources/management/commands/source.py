@@ -22,7 +22,9 @@ class Command(commands.Command):
         actions = parser.add_subparsers(dest="action", required=True)
         add = actions.add_parser("add", help="save a source")
         run = actions.add_parser("run", help="import what is new, and print the report")
-        change = actions.add_parser("change", help="give it another address, query, cursor or schedule")
+        change = actions.add_parser(
+            "change", help="give it another address, query, cursor, schedule or option"
+        )
         remove = actions.add_parser("remove", help="forget it, and keep what it imported")
         actions.add_parser("list", help="print each source, and how fresh its data is")
         for each in (add, run, change, remove):
@@ -39,7 +41,7 @@ class Command(commands.Command):
             each.add_argument(
                 "--every", metavar="CRON", help='such as "0 6 * * *", in the dataset\'s time zone'
             )
-        arguments.add_options(add)
+            arguments.add_options(each)
         run.add_argument("--force", action="store_true", help="accept changed columns, or a large removal")
 
     def handle(self, *, action: str, **given: Any) -> None:
@@ -59,14 +61,19 @@ class Command(commands.Command):
         job = schedules.run_here(source.key, force=force)
         if job.status != Status.DONE:
             problem = arguments.with_flags(job.error).replace("force a run", "run it with --force")
+            problem += " Give that to `meeseeks source change`." if job.result else ""
             raise CommandError(problem or "The run was cancelled.")
         self.stdout.write(f"Dataset: {source.dataset}\n{(job.result or {})['report']}")
 
     def change(self, *, name: str, url: str, **given: Any) -> None:
         source = Source.objects.named(name)
         kept = {"query": source.query, "cursor": source.cursor, "every": source.cron}
-        values = (old if given[option] is None else given[option] for option, old in kept.items())
-        changes.change(None, source, _anchored(url), *values)
+        query, cursor, cron = (
+            old if given[option] is None else given[option] for option, old in kept.items()
+        )
+        changes.change(
+            None, source, _anchored(url), query, cursor, cron, arguments.options_from(given).to_json()
+        )
 
     def remove(self, *, name: str, **given: Any) -> None:
         changes.remove(None, Source.objects.named(name))

@@ -7,6 +7,7 @@ from itertools import islice
 import meeseeks_core as mc
 from audience_site.accounts import privacy
 from audience_site.accounts.models import User
+from audience_site.audiences.leaves import properties_of
 from audience_site.audiences.operators import WORDS, Operator
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import has_choices
@@ -53,6 +54,53 @@ def subjects(dataset: Dataset, snapshot: mc.Snapshot, user: User, search: str, e
     return named + (_values_of_any_field(snapshot, fields, search) if has_values else [])
 
 
+def steps(snapshot: mc.Snapshot, user: User, search: str) -> list[Choice]:
+    """What a step of a sequence can be about."""
+    fields = tuple(each for each in privacy.visible_fields(user, snapshot.spec) if mc.kind_of(each).timed)
+    named = [Choice(each.name, "Events", f"field:{each.id}") for each in fields]
+    has_values = len(mc.fold(search)) > 1 and privacy.sees_breakdown(user, snapshot)
+    return _named(named, search) + (_values_of_any_field(snapshot, fields, search) if has_values else [])
+
+
+def properties(snapshot: mc.Snapshot, user: User, name: str, search: str) -> list[Choice]:
+    """What a row of a "where" can be about."""
+    field = privacy.check_field(user, snapshot.spec, name)
+    named = [
+        Choice(
+            each, "Properties", f"property:{field.id}:{each}", hint="" if _is_shared(field, each) else kind
+        )
+        for each, kind in properties_of(field).items()
+    ]
+    has_values = len(mc.fold(search)) > 1 and privacy.sees_breakdown(user, snapshot)
+    found = [
+        Choice(value, "Values", each.subject, value, each.label, count)
+        for each in (named[:FIELDS_SEARCHED] if has_values else [])
+        for value, count in _commonest(snapshot, field, each.label, search, VALUES_SUGGESTED)
+    ]
+    return _named(named, search) + _best_first(found, search)[:VALUES_SUGGESTED]
+
+
+def _named(choices: list[Choice], search: str) -> list[Choice]:
+    return _best_first([each for each in choices if mc.fold(search) in mc.fold(each.label)], search)
+
+
+def _is_shared(field: mc.Field, property_name: str) -> bool:
+    kind = properties_of(field).get(property_name)
+    return kind is not None and mc.KINDS[kind].has_choices
+
+
+def _commonest(
+    snapshot: mc.Snapshot, field: mc.Field, property_name: str | None, search: str, top: int
+) -> list[tuple[str, int]]:
+    """Each with the number of people who have it."""
+    if property_name is None:
+        return snapshot.breakdown(None, field.id, top=top, containing=search) if has_choices(field) else []
+    if not _is_shared(field, property_name):
+        return []
+    sums = snapshot.event_breakdown(None, field.id, property_name, top=top, containing=search)
+    return [(str(each.value), each.people) for each in sums if each.value is not None]
+
+
 def _fields(fields: tuple[mc.Field, ...], user: User) -> Iterator[Choice]:
     for field in fields:
         hint = "" if mc.kind_of(field).is_category else field.kind
@@ -73,15 +121,21 @@ def _values_of_any_field(snapshot: mc.Snapshot, fields: tuple[mc.Field, ...], se
 
 
 def values(
-    snapshot: mc.Snapshot, user: User, name: str, search: str, from_data: bool, operator: Operator | None
+    snapshot: mc.Snapshot,
+    user: User,
+    name: str,
+    property_name: str | None,
+    search: str,
+    from_data: bool,
+    operator: Operator | None,
 ) -> list[Choice]:
     """The commonest that contain `search`, and `search` itself: a value that nobody has is no error.
 
     Enter takes the first, which is `search` if the operator looks for a part of a value.
     """
     field, found = privacy.check_field(user, snapshot.spec, name), []
-    if from_data and has_choices(field) and privacy.sees_breakdown(user, snapshot):
-        counted = snapshot.breakdown(None, field.id, top=SHOWN, containing=search)
+    if from_data and privacy.sees_breakdown(user, snapshot):
+        counted = _commonest(snapshot, field, property_name, search, SHOWN)
         found = [Choice(value, value=value, count=count) for value, count in counted]
     if search and all(mc.fold(each.label) != mc.fold(search) for each in found):
         typed = Choice(f"Use “{search}”", value=search)

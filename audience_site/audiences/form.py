@@ -1,7 +1,7 @@
 """Reads the builder's form, which holds the whole draft: the server keeps nothing between edits.
 
 `tree` lists the clauses' keys in order, with `)` closing each group. A clause's inputs start with its
-key. `do` lists the edits that no reply has shown yet.
+key. A group with a `role` belongs to the row before it. `do` lists the edits that no reply has shown yet.
 """
 
 import re
@@ -11,10 +11,12 @@ import orjson
 from django.http import QueryDict
 
 import meeseeks_core as mc
-from audience_site.audiences.draft import MODES, AudienceDraft, Clause, Group, Leaf, Rule
-from audience_site.audiences.edits import Editor, Garbled
+from audience_site.audiences import operators
+from audience_site.audiences.clauses import Clause, Group, Leaf, Rule
+from audience_site.audiences.draft import AudienceDraft
+from audience_site.audiences.edits import Editor
+from audience_site.audiences.leaves import Garbled, Sequence, leaf_about
 from audience_site.audiences.models import Audience
-from audience_site.audiences.operators import BY_KEY, QUALIFIER_MENUS, Operator
 from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
 from audience_site.platform import limits
@@ -35,24 +37,26 @@ def based_on(form: QueryDict) -> int:
 
 
 def edited(form: QueryDict, snapshot: mc.Snapshot, catalog: AudienceCatalog) -> Editor:
-    editor = Editor(_draft(form), snapshot, catalog)
+    editor = Editor(_draft(form, snapshot.spec), snapshot, catalog)
+    editor.settle()
     limits.enforce(len(form.getlist("do")), limits.EDITS_AT_ONCE, "edits at once")
     for edit in form.getlist("do"):
         match _texts(edit):
             case ["restore", earlier]:
-                editor.draft = _draft(QueryDict(earlier))
+                editor.draft = _draft(QueryDict(earlier), snapshot.spec)
+                editor.settle()
             case arguments:
                 editor.apply(arguments)
     return editor
 
 
-def _draft(form: QueryDict) -> AudienceDraft:
+def _draft(form: QueryDict, spec: mc.Spec) -> AudienceDraft:
     keys = [key for key in form.getlist("tree") if key != ")"]
     limits.enforce(len(keys) - 2, mc.limits.QUERY_CLAUSES, "clauses")  # the two blocks are not clauses
     if len(set(keys)) < len(keys) or not all(map(KEY.fullmatch, keys)):
         raise Garbled
     tree = iter([*form.getlist("tree"), ")"])
-    match _clauses(form, tree, 0), next(tree, None):
+    match _clauses(form, spec, tree, 0), next(tree, None):
         case [
             Group(key="include", mode="all" | "any", off=False) as include,
             Group(key="exclude", mode="none", off=False) as exclude,
@@ -61,39 +65,45 @@ def _draft(form: QueryDict) -> AudienceDraft:
     raise Garbled
 
 
-def _clauses(form: QueryDict, tree: Iterator[str], depth: int) -> list[Clause]:
+def _clauses(form: QueryDict, spec: mc.Spec, tree: Iterator[str], depth: int) -> list[Clause]:
     limits.enforce(depth - 1, mc.limits.QUERY_DEPTH, "groups inside each other")
     clauses: list[Clause] = []
     for key in tree:
         if key == ")":
             return clauses
-        mode, off = form.get(f"{key}.mode"), f"{key}.off" in form
-        if mode in MODES:
-            clauses.append(Group(mode, _clauses(form, tree, depth + 1), key=key, off=off))
+        mode, role, off = form.get(f"{key}.mode"), form.get(f"{key}.role"), f"{key}.off" in form
+        if mode in Group.MODES and role in ("where", "among") and clauses and isinstance(clauses[-1], Leaf):
+            clauses[-1].groups[role] = Group(mode, _clauses(form, spec, tree, depth + 1), key=key)
+        elif mode in Group.MODES or mode in Sequence.MODES:
+            sort = Group if mode in Group.MODES else Sequence
+            clauses.append(sort(mode, _clauses(form, spec, tree, depth + 1), key=key, off=off))
         else:
-            clauses.append(Leaf(form.get(f"{key}.subject", ""), _rules(form, key), key=key, off=off))
+            clauses.append(_leaf(form, spec, key, off))
     raise Garbled
 
 
-def _rules(form: QueryDict, key: str) -> dict[str, Rule]:
-    test = _rule(form, f"{key}.test", BY_KEY)
-    qualifiers = {
-        slot: _rule(form, f"{key}.{slot}", {each.key: each for each in menu})
-        for slot, menu in QUALIFIER_MENUS.items()
-        if form.get(f"{key}.{slot}") and not test.operator.moment
-    }
-    return {"test": test, **qualifiers}
+def _leaf(form: QueryDict, spec: mc.Spec, key: str, off: bool) -> Leaf:
+    leaf = leaf_about(form.get(f"{key}.subject", ""))
+    leaf.key, leaf.off = key, off
+
+    def choose(slot: str, menu: operators.Menu) -> Rule:
+        """A menu that the page did not have yet starts at its first entry."""
+        name = f"{key}.{slot}"
+        chosen = form.get(name, "")
+        operator = operators.find(menu, chosen) or (chosen and leaf.stray(slot, chosen)) or menu[0]
+        return _rule(form, name, operator)
+
+    leaf.fill(spec, choose)
+    return leaf
 
 
-def _rule(form: QueryDict, name: str, operators: dict[str, Operator]) -> Rule:
-    """Inputs are named by their shape, so a new operator keeps only the values that still suit it."""
-    operator = operators.get(form.get(name, ""))
-    if operator is None:
-        raise Garbled
-    values = form.getlist(f"{name}.{operator.shape}")
-    if operator.shape == "many":
-        return Rule(operator, _texts(values[0]) if values and values[0] else None)
-    return Rule(operator, values)
+def _rule(form: QueryDict, name: str, operator: operators.Operator) -> Rule:
+    """Inputs are named by their shape, so a new operator takes only the values that suit it."""
+    boxes, chosen = (
+        form.getlist(f"{name}.{operator.shape}") if operator.boxes else [],
+        form.get(f"{name}.many"),
+    )
+    return Rule(operator, boxes, _texts(chosen) if chosen else None, form.get(f"{name}.unit", ""))
 
 
 def _texts(document: str) -> list[str]:

@@ -7,7 +7,8 @@ from datetime import date, timedelta
 from difflib import SequenceMatcher
 
 import meeseeks_core as mc
-from audience_site.audiences.draft import Clause, Group, draft_of
+from audience_site.audiences.clauses import Clause, Group
+from audience_site.audiences.draft import draft_of
 from audience_site.audiences.models import Audience, DailySize, Version
 from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.audiences.sentence import Wording

@@ -69,6 +69,8 @@ def _containing(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:
                 return {audience} | around(audience.query.active())
             case mc.InList(name):
                 return set(catalog.dataset.audiences.filter(frozen__list_id=name, frozen__is_record=True))
+            case mc.InRank(among=among):
+                return around(among)
             case mc.And(clauses):
                 return set.union(*map(around, clauses))
             case mc.Or(clauses):

@@ -1,4 +1,4 @@
-"""The tests that the builder offers, and their words."""
+"""The menus of the builder's rows, and their words."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -7,35 +7,39 @@ from typing import Literal
 
 import meeseeks_core as mc
 
-Shape = Literal["", "many", "number", "day", "days"]
+Shape = Literal["", "many", "number", "day", "days", "rank", "place"]
+TIME_UNITS = ("days", "hours", "minutes")
 
 
 @dataclass(frozen=True)
 class Operator:
-    op: mc.Op
+    """An entry of a menu. Its `op` is a test's, another choice's name, or "" for no restriction."""
+
+    op: str
     shape: Shape  # what the user fills in
     label: str
-    unit: str = ""
+    after: str = ""  # the words that follow what is filled in
+    units: tuple[str, ...] = ()
     negated: bool = False
-    moment: Literal["first", "last"] | None = None
 
     @cached_property
     def key(self) -> str:
-        return " ".join(filter(None, [self.moment, "not" if self.negated else "", self.op, self.shape]))
+        return " ".join(filter(None, ["not" if self.negated else "", self.op, self.shape]))
 
     @property
     def boxes(self) -> int:
-        return 0 if self.shape in ("", "many") else 2 if self.op == "between" else 1
-
-    def test(self, values: Iterable[str]) -> mc.Test:
-        return mc.Test(self.op, tuple(values))
+        return 0 if self.shape in ("", "many") else {"between": 2, "near": 3}.get(self.op, 1)
 
 
 Menu = tuple[Operator, ...]
 
 
-def _both(op: mc.Op, shape: Shape, label: str, opposite: str) -> Menu:
-    return Operator(op, shape, label), Operator(op, shape, opposite, negated=True)
+def named(op: str, label: str) -> Operator:
+    return Operator(op, "", label)
+
+
+def _both(op: str, shape: Shape, label: str, opposite: str, units: tuple[str, ...] = ()) -> Menu:
+    return Operator(op, shape, label, units=units), Operator(op, shape, opposite, units=units, negated=True)
 
 
 def _reworded(menu: Menu, prefix: str) -> Menu:
@@ -46,12 +50,18 @@ def _reworded(menu: Menu, prefix: str) -> Menu:
     )
 
 
+def _ends(top: str, bottom: str) -> Menu:
+    ends = {"top": top, "bottom": bottom}
+    return tuple(Operator(end, "rank", label, units=("%", "people")) for end, label in ends.items())
+
+
 SET = _both("set", "", "is set", "is not set")
 WORDS = (
     *_both("contains", "many", "contains", "does not contain"),
     *_both("starts", "many", "starts with", "does not start with"),
 )
-VALUE = (*_both("in", "many", "is", "is not"), *WORDS, *_both("valid", "", "is valid", "is not valid"), *SET)
+CATEGORY = (*_both("in", "many", "is", "is not"), *WORDS, *SET)
+VALUE = (*CATEGORY[:-2], *_both("valid", "", "is valid", "is not valid"), *SET)
 SEVERAL = (
     *_both("in", "many", "has any of", "has none of"),
     *_both("all", "many", "has all of", "does not have all of"),
@@ -67,10 +77,10 @@ NUMBER = (
     *_both("in", "many", "is any of", "is none of"),
     *SET,
 )
-DATE = (
-    *(replace(each, unit="days") for each in _both("within", "days", "is in the last", "is not in the last")),
-    Operator("ago", "days", "is more than", "days ago"),
-    Operator("next", "days", "is in the next", "days"),
+PERIODS = (
+    *_both("within", "days", "is in the last", "is not in the last", TIME_UNITS),
+    Operator("ago", "days", "is more than", "ago", TIME_UNITS),
+    Operator("next", "days", "is in the next", units=TIME_UNITS),
     Operator("<", "day", "is before"),
     Operator(">", "day", "is after"),
     Operator("<=", "day", "is on or before"),
@@ -78,51 +88,77 @@ DATE = (
     Operator("between", "day", "is between"),
     *_both("in", "day", "is on", "is not on"),
     Operator("in", "many", "is on any of"),
+)
+DATE = (
+    *PERIODS,
+    Operator("anniversary_next", "days", "has an anniversary in the next", "days"),
+    Operator("anniversary_within", "days", "had an anniversary in the last", "days"),
     *SET,
 )
-EVENTS = (
-    *_both("set", "", "has any", "has none"),
-    *SEVERAL,
-    *(replace(each, moment="last", label=f"last time {each.label}") for each in DATE),
-    *(replace(each, moment="first", label=f"first time {each.label}") for each in DATE),
-)
+PLACE = _both("near", "place", "is within", "is not within", ("km", "miles"))
 BY_VALUE = {"text": VALUE, "number": NUMBER, "date": DATE}
-OTHER_SUBJECTS = {
-    "list": _both("set", "", "On the list", "Not on the list"),
-    "audience": _both("set", "", "In the audience", "Not in the audience"),
-    "everyone": SET[:1],
-    "split": SET[:1],
+BY_KEY = {each.key: each for each in (*SEVERAL, *VALUE, *NUMBER, *DATE, *PLACE)}
+
+RANKS = {
+    "number": _ends("is in the top", "is in the bottom"),
+    "date": _ends("is among the latest", "is among the earliest"),
 }
-QUALIFIER_MENUS = {
-    "window": _reworded(DATE, ""),
-    "times": (
-        Operator(">=", "number", "at least", "times"),
-        Operator("<=", "number", "at most", "times"),
-        Operator("in", "number", "exactly", "times"),
-    ),
-    "total": _reworded(NUMBER, "totalling"),
-}
-QUALIFIERS = {"window": "at any time", "times": "any number of times", "total": "any total"}
-BY_KEY = {each.key: each for each in (*EVENTS, *VALUE, *NUMBER, *DATE)}
+AMONG = (
+    named("", "among everyone"),
+    named("above", "among those left above"),
+    named("these", "among people who match…"),
+)
+
+HAS = _both("has", "", "Has", "Has no")
+FORMULAS = (
+    named("count", "Number of"),
+    named("total", "Total of"),
+    named("average", "Average of"),
+    named("largest", "Largest of"),
+    named("first", "First of"),
+    named("last", "Last of"),
+    named("distinct", "Number of different"),
+    named("commonest", "Commonest"),
+)
+EVENT_VALUES = (
+    named("set", "of any kind"),
+    Operator("in", "many", "of"),
+    Operator("contains", "many", "containing"),
+    Operator("starts", "many", "starting with"),
+    Operator("all", "many", "of each of"),
+)
+WINDOW = (named("", "at any time"), *_reworded(PERIODS, ""))
+TIMES = (
+    named("", "any number of times"),
+    Operator(">=", "number", "at least", "times"),
+    Operator("<=", "number", "at most", "times"),
+    Operator("in", "number", "exactly", "times"),
+)
+TOTAL = (named("", "any total"), *_reworded(NUMBER, "totalling"))
+
+THEN = _both("then", "", "then", "then no")
+GAP = (named("", "any time later"), Operator("within", "days", "within", "of the step before", TIME_UNITS))
 
 
 @cache
 def menu_for(kind: mc.Kind) -> Menu:
     """Each test that the kind takes, in the first words that suit what it holds."""
-    closest = EVENTS if kind.timed else SEVERAL if kind.several else ()
     menu: Menu = ()
-    for words in (closest, BY_VALUE[kind.holds], *BY_VALUE.values(), SEVERAL):
-        lacking = kind.ops - {each.op for each in menu if not each.moment}
-        menu += tuple(each for each in words if each.moment or each.op in lacking)
+    closest = SEVERAL if kind.several else PLACE
+    for words in (closest, BY_VALUE[kind.holds], *BY_VALUE.values(), SEVERAL, PLACE):
+        lacking = kind.ops - {each.op for each in menu}
+        menu += tuple(each for each in words if each.op in lacking)
     return menu
 
 
-def operator_for(
-    menu: Menu, test: mc.Test, negated: bool = False, moment: str | None = None
-) -> Operator | None:
+def find(menu: Iterable[Operator], key: str | None) -> Operator | None:
+    return next((each for each in menu if each.key == key), None)
+
+
+def operator_for(menu: Menu, test: mc.Test, negated: bool = False) -> Operator | None:
     """A test that is not on the menu still gets an operator, so that it can be shown with its error."""
     for each in menu if negated else (*menu, *BY_KEY.values()):
-        fits = each.shape == "many" or each.boxes == len(test.values)
-        if fits and (each.op, each.negated, each.moment) == (test.op, negated, moment):
+        fits = each.shape in ("many", "place") or each.boxes == len(test.values)
+        if fits and (each.op, each.negated) == (test.op, negated):
             return each
     return None

@@ -74,7 +74,7 @@ class AudienceCatalog:
             if isinstance(clause := waiting.pop(), mc.Off) and active:
                 continue
             yield clause
-            waiting.extend(clause.children)
+            waiting.extend(clause.inside)
             if (audience := self._named_by(clause)) and audience not in seen:
                 seen.add(audience)
                 waiting.append(self.query_of(audience))
@@ -106,7 +106,7 @@ class AudienceCatalog:
         clauses = 1 + sum(part.clauses for part in parts)
         limits.enforce(clauses, mc.limits.QUERY_CLAUSES, ALL_CLAUSES)
         depth = max((part.depth + 1 for part in parts), default=0)
-        return Expansion(with_children(query, [part.query for part in parts]), clauses, depth)
+        return Expansion(query.with_children([part.query for part in parts]), clauses, depth)
 
     def _definition(self, audience: Audience, trail: tuple[Audience, ...], level: int) -> Expansion:
         if audience in trail:
@@ -146,14 +146,6 @@ class AudienceCatalog:
                 mc.InAudience(label(self.find(leaf.name))) if isinstance(leaf, mc.InAudience) else leaf
             )
         )
-
-
-def with_children(query: mc.Query, children: list[mc.Query]) -> mc.Query:
-    if isinstance(query, mc.Group):
-        return replace(query, clauses=tuple(children))
-    if isinstance(query, mc.Wrapper):
-        return replace(query, clause=children[0])
-    return query
 
 
 def find(dataset: Dataset, name: str) -> Audience:

@@ -1,94 +1,105 @@
 """A draft laid out for its template: flat, since a template that includes itself is slow."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
-
-import orjson
-from django.utils.html import format_html_join
+from urllib.parse import urlencode
 
 import meeseeks_core as mc
-from audience_site.audiences.draft import MODES, Clause, Group, Leaf, Rule, field_of, menu_of, sort_of
-from audience_site.audiences.operators import QUALIFIER_MENUS, QUALIFIERS, Menu, Operator
+from audience_site.audiences import leaves, remarks
+from audience_site.audiences.clauses import Clause, Group, Leaf
+from audience_site.audiences.controls import Control, controls_of, options
 from audience_site.audiences.sentence import Wording
 from audience_site.audiences.tally import DraftCounts
 
-CHIPS_SHOWN = 8
-TITLES = {"test": "Test", "window": "When", "times": "How often", "total": "Total amount"}
-BARE_DAY = re.compile(r"(\d{4}-\d\d-\d\d)?")
+STEPS = "events=1"  # what the search offers inside a sequence
+WITHOUT_A_SPAN = ("top", "bottom", "anniversary_next", "anniversary_within")
 
 
 @dataclass
 class Row:
-    """A leaf, or the start or the end of a group."""
+    """A leaf, the start of a group, or the start of a leaf's own group. An "end" row closes each."""
 
-    part: str
+    part: str  # "leaf", "start", "role" or "end"
     key: str
     off: bool = False
     matches: str = ""
     left: str = ""
     state: str = ""  # "unfinished", "broken" or "emptied"
     note: str = ""
+    kind: str = ""  # a group's mode, or a leaf's sort
+    role: str = ""  # "where" or "among"
     words: str = ""
     subject: str = ""
-    kind: str = ""  # a group's mode, or the sort of a leaf's subject
-    has_span: bool = False
     options: str = ""
-    controls: list["Control"] = field(default_factory=list)
+    source: str = ""  # what the search offers for its subject, or for a clause inside it
+    where: str = ""  # what it offers after "+ where"
+    span_of: str = ""
+    cutoff: str = ""
+    hint: str = ""
+    share: float | None = None  # of those who reach a sequence's first step
+    leading: list[Control] = field(default_factory=list)
+    controls: list[Control] = field(default_factory=list)
+    qualifiers: list[Control] = field(default_factory=list)
+    closes: "Row | None" = None
 
     @property
-    def is_field(self) -> bool:
-        return self.kind == "field"
-
-
-@dataclass
-class Control:
-    """An operator's menu, and the inputs that it takes."""
-
-    slot: str
-    options: str
-    shape: str = ""
-    unit: str = ""
-    boxes: list[tuple[str, str]] = field(default_factory=list)  # each input's type and value
-    chosen: str = ""
-    chips: list[str] = field(default_factory=list)
-    more: int = 0
-
-    @property
-    def title(self) -> str:
-        return TITLES[self.slot]
+    def is_sequence(self) -> bool:
+        return self.kind in leaves.Sequence.MODES
 
 
 class Sheet:
     def __init__(self, tally: DraftCounts, wording: Wording, editable: bool = True) -> None:
         self.tally, self.wording, self.editable = tally, wording, editable
         self._emptier = tally.emptier()
+        self._rows = {
+            block: list(self._inside(block, "")) for block in (tally.draft.include, tally.draft.exclude)
+        }
 
     def include(self) -> list[Row]:
-        return list(self._inside(self.tally.draft.include))
+        return self._rows[self.tally.draft.include]
 
     def exclude(self) -> list[Row]:
-        return list(self._inside(self.tally.draft.exclude))
+        return self._rows[self.tally.draft.exclude]
 
     def include_options(self) -> str:
-        return _mode_options(self.tally.draft.include.mode, ("all", "any"))
+        return options(tuple(Group.MODES.items())[:2], self.tally.draft.include.mode)
 
-    def _inside(self, group: Group) -> Iterator[Row]:
+    def has_events(self) -> bool:
+        fields = (each for each in self.wording.spec.fields if mc.kind_of(each).timed)
+        return any(not (each.personal and self.wording.is_for_viewer) for each in fields)
+
+    def _inside(self, group: Group, source: str) -> Iterator[Row]:
         for clause in group.clauses:
             if isinstance(clause, Leaf):
-                yield self._leaf_row(clause)
+                yield from self._leaf_rows(clause, group, source)
             elif isinstance(clause, Group):
-                row = self._row("start", clause)
-                row.options = _mode_options(clause.mode, tuple(MODES))
-                yield row
-                yield from self._inside(clause)
-                yield Row("end", clause.key)
+                yield from self._group_rows(clause, STEPS if isinstance(clause, leaves.Sequence) else source)
+
+    def _group_rows(self, group: Group, source: str, role: str = "") -> Iterator[Row]:
+        row = self._row("role" if role else "start", group)
+        row.kind, row.role, row.source = group.mode, role, source
+        row.options = options(tuple(group.MODES.items())[: 2 if role else None], group.mode)
+        yield row
+        yield from self._inside(group, source)
+        yield Row("end", group.key, closes=row)
+
+    def _leaf_rows(self, leaf: Leaf, parent: Group, source: str) -> Iterator[Row]:
+        row = self._row("leaf", leaf)
+        row.subject, row.kind, row.source = leaf.subject, leaf.sort, source
+        if not self.wording.hides(leaf):
+            row.cutoff = remarks.cutoff(leaf, self.tally, self.wording)
+            row.hint = remarks.retention(leaf, self.wording)
+        if isinstance(parent, leaves.Sequence) and leaf in self.tally.matches:
+            row.share = self.tally.matches[leaf] / (self.tally.matches[parent.clauses[0]] or 1)
+        yield row
+        if self.editable:
+            self._add_controls(row, leaf)
+            for role, group in sorted(leaf.groups.items(), reverse=True):
+                yield from self._group_rows(group, row.where if role == "where" else "", role)
+            yield Row("end", leaf.key, closes=row)
 
     def _row(self, part: str, clause: Clause) -> Row:
-        row = Row(part, clause.key, clause.off, *self._figures(clause))
-        row.state, row.note = self._remark(clause)
-        row.kind = clause.mode if isinstance(clause, Group) else ""
+        row = Row(part, clause.key, clause.off, *self._figures(clause), *self._remark(clause))
         row.words = "" if self.editable else self.wording.line(clause)
         return row
 
@@ -100,60 +111,18 @@ class Sheet:
         if problem := self.tally.problems.get(clause):
             return "broken", problem
         if clause in self.tally.unfinished:
-            return "unfinished", "Unfinished, so not counted"
+            return "unfinished", clause.flaw or "Unfinished, so not counted"
+        if clause.unfinished:
+            return "", "Unfinished, so it will not be saved"
         return ("emptied", "Nobody is left after this") if clause is self._emptier else ("", "")
 
-    def _leaf_row(self, leaf: Leaf) -> Row:
-        row = self._row("leaf", leaf)
-        row.subject, row.kind = leaf.subject, sort_of(leaf.subject)
-        if self.editable:
-            row.words = self.wording.name(leaf.subject)
-            self._add_controls(row, leaf)
-        return row
-
     def _add_controls(self, row: Row, leaf: Leaf) -> None:
-        test, found = leaf.rules["test"], field_of(leaf.subject, self.wording.spec)
-        kind = found and mc.kind_of(found)
-        row.has_span = bool(kind and kind.ordered and test.operator.boxes)
-        row.controls = [_control("test", menu_of(leaf.subject, self.wording.spec), test)]
-        row.controls += [
-            _control(slot, menu, leaf.rules.get(slot))
-            for slot, menu in QUALIFIER_MENUS.items()
-            if slot in leaf.rules or (kind and kind.timed and not test.operator.moment)
-        ]
-
-
-def _control(slot: str, menu: Menu, rule: Rule | None) -> Control:
-    control = Control(slot, _operator_options(slot, menu, rule.operator if rule else None))
-    if rule is None:
-        return control
-    control.shape, control.unit = rule.operator.shape, rule.operator.unit
-    # A date input would drop a time of day, so a value with one gets a text input.
-    is_day = control.shape == "day"
-    control.boxes = [
-        ("date" if is_day and BARE_DAY.fullmatch(value) else "text", value) for value in rule.typed
-    ]
-    if control.shape == "many" and rule.values is not None:
-        control.chosen = orjson.dumps(rule.values).decode()
-        control.chips = rule.values[:CHIPS_SHOWN]
-        control.more = len(rule.values) - len(control.chips)
-    return control
-
-
-@cache
-def _operator_options(slot: str, menu: Menu, chosen: Operator | None) -> str:
-    labels = {"": QUALIFIERS[slot]} if slot in QUALIFIERS else {}
-    labels |= {each.key: each.label for each in menu}
-    if chosen:
-        labels.setdefault(chosen.key, chosen.label)
-    return _options(labels, chosen.key if chosen else "")
-
-
-@cache
-def _mode_options(chosen: str, modes: tuple[str, ...]) -> str:
-    return _options({mode: MODES[mode] for mode in modes}, chosen)
-
-
-def _options(labels: dict[str, str], chosen: str) -> str:
-    options = ((key, " selected" if key == chosen else "", label) for key, label in labels.items())
-    return format_html_join("", '<option value="{}"{}>{}</option>', options)
+        row.words, line = self.wording.name(leaf), row.controls
+        for control in controls_of(leaf, self.wording.spec):
+            line = row.qualifiers if control.slot == leaf.second_line else line
+            (row.leading if control.slot in leaf.leading else line).append(control)
+        if isinstance(leaf, leaves.OnLines):
+            row.where = urlencode({"properties": leaf.name})
+        elif isinstance(leaf, leaves.OnField) and (found := self.wording.spec.find(leaf.name)):
+            is_compared = leaf.rules["test"].operator.boxes and leaf.choice("test") not in WITHOUT_A_SPAN
+            row.span_of = found.id if mc.kind_of(found).ordered and is_compared else ""

@@ -35,18 +35,23 @@ def widened(rule: mc.Query, negated: bool = False) -> mc.Query:
     """With its lists matching any ID, email or phone. Not those under `not`: more people would get out."""
     if isinstance(rule, mc.InList):
         return replace(rule, anywhere=not negated)
+    if isinstance(rule, mc.InRank):  # more people to rank among would push others out
+        return rule
     negated ^= isinstance(rule, mc.Not)
-    return resolve.with_children(rule, [widened(child, negated) for child in rule.children])
+    return rule.with_children([widened(child, negated) for child in rule.children])
 
 
 def never_export_lists(dataset: Dataset) -> set[str]:
     """The IDs of the lists from which taking someone off could let them be exported."""
-    return {each.name for each in _lists(dataset) if each.anywhere}
+    clauses = _clauses(dataset)
+    ranked = (each for rank in clauses if isinstance(rank, mc.InRank) for each in rank.references())
+    widened_lists = {each.name for each in clauses if isinstance(each, mc.InList) and each.anywhere}
+    return widened_lists | {each.name for each in ranked if each.to == "list"}
 
 
 def consent_lists(dataset: Dataset) -> set[str]:
     """The IDs of the lists to which adding someone could let them be exported: `not list "Consented"`."""
-    return {each.name for each in _lists(dataset) if not each.anywhere}
+    return {each.name for each in _clauses(dataset) if isinstance(each, mc.InList) and not each.anywhere}
 
 
 def protects(audience: Audience) -> bool:
@@ -60,6 +65,6 @@ def _rules(dataset: Dataset, channel: str = "") -> mc.Query | None:
     return mc.Or(rules) if rules else None
 
 
-def _lists(dataset: Dataset) -> list[mc.InList]:
+def _clauses(dataset: Dataset) -> list[mc.Query]:
     people = suppressed(dataset)
-    return [] if people is None else [each for each in people.walk() if isinstance(each, mc.InList)]
+    return [] if people is None else list(people.walk())

@@ -2,24 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date
 
 import meeseeks_core as mc
 from audience_site.accounts import privacy
 from audience_site.accounts.models import User
-from audience_site.audiences.draft import (
-    Clause,
-    Group,
-    Leaf,
-    Rule,
-    about,
-    clause_of,
-    draft_of,
-    field_of,
-    sort_of,
-    subject_of,
-)
+from audience_site.audiences import leaves
+from audience_site.audiences.clauses import Clause, Group, Leaf, Rule
+from audience_site.audiences.draft import draft_of
+from audience_site.audiences.english import Noun, is_participle, listed, of_many, phrase
+from audience_site.audiences.reader import clause_of
 from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
 from audience_site.platform.cells import day_text
@@ -27,8 +19,19 @@ from audience_site.platform.templatetags.ui import percent
 
 VALUES_IN_A_SENTENCE = 6
 VALUES_IN_A_LINE = 100
-GROUP_HEADINGS = {"all": "all of", "any": "any of", "none": "none of"}
-PLURAL_VERBS = {"is ": "are ", "has ": "have ", "does ": "do ", "meets ": "meet "}
+GROUP_HEADINGS = {
+    "all": "all of",
+    "any": "any of",
+    "none": "none of",
+    "sequence": "did these in order",
+    "no sequence": "did not do these in order",
+}
+FORMULAS = {
+    "count": "number of {many}",
+    "total": "total from {many}",
+    "distinct": "number of different {property} values in {many}",
+    "commonest": "commonest {property} in {many}",
+}
 
 
 class Wording:
@@ -36,9 +39,9 @@ class Wording:
 
     def __init__(self, dataset: Dataset, snapshot: mc.Snapshot, user: User | None = None) -> None:
         self.catalog = AudienceCatalog(dataset)
-        self.spec = snapshot.spec
+        self.spec, self.today = snapshot.spec, snapshot.today
         self.lists = {key: each.name for each in snapshot.lists for key in (each.id, each.name)}
-        self.user = user
+        self.is_for_viewer = user is not None and not privacy.sees_people(user)
 
     def sentence(self, query: mc.Query) -> str:
         active = query.active()
@@ -53,107 +56,190 @@ class Wording:
         return self._inline(clause_of(query, self.spec))
 
     def line(self, clause: Clause) -> str:
-        """A condition, or the heading of a group."""
+        """A condition, a step, or the heading of a group."""
         if isinstance(clause, Group):
             return GROUP_HEADINGS[clause.mode]
+        if isinstance(clause, leaves.Step):
+            return phrase("" if clause.is_first else "then", self._step(clause, VALUES_IN_A_LINE))
         assert isinstance(clause, Leaf)
-        return " ".join(filter(None, self._words(clause, VALUES_IN_A_LINE)))
+        return phrase(*self._words(clause, VALUES_IN_A_LINE))
 
-    def name(self, subject: str) -> str:
-        sort, _, name = subject.partition(":")
-        match sort:
-            case "field":
-                found = self.spec.find(name)
-                return "(a deleted field)" if found is None else "ID" if found.id == "id" else found.name
-            case "list":
-                return self.lists.get(name, "(a deleted list)")
-            case "audience":
-                with suppress(mc.UnknownAudience):
-                    return self.catalog.find(name).name
-                return "(a deleted audience)"
-        split = about(subject)
-        return f"a random {percent(split.end - split.start)}" if isinstance(split, mc.InSplit) else "Everyone"
+    def name(self, leaf: Leaf) -> str:
+        match leaf:
+            case leaves.OnProperty():
+                return leaf.property_name
+            case leaves.InSplit():
+                return f"a random {percent(leaf.affirmed().end - leaf.affirmed().start)}"
+            case leaves.OnList():
+                return self._name(mc.Reference("list", leaf.name))
+            case leaves.InAudience():
+                return self._name(mc.Reference("audience", leaf.name))
+        return "Everyone" if leaf.field_id is None else self._name(mc.Reference("field", leaf.field_id))
 
     def named(self, query: mc.Query) -> mc.Query:
         """As `AudienceCatalog.with_names`, but a clause on something deleted stays for the user to remove."""
-        return query.rewrite(self._named)
+        return query.renamed(self._name)
 
-    def _named(self, leaf: mc.Query) -> mc.Query:
-        if isinstance(leaf, mc.Condition):
-            return replace(leaf, field=self.name(subject_of(leaf)))
-        if isinstance(leaf, mc.InList | mc.InAudience):
-            return replace(leaf, name=self.name(subject_of(leaf)))
-        return leaf
+    def _name(self, reference: mc.Reference) -> str:
+        if reference.to == "field":
+            found = self.spec.find(reference.name)
+            return "(a deleted field)" if found is None else "ID" if found.id == "id" else found.name
+        if reference.to == "list":
+            return self.lists.get(reference.name, "(a deleted list)")
+        with suppress(mc.UnknownAudience):
+            return self.catalog.find(reference.name).name
+        return "(a deleted audience)"
 
-    def hides(self, subject: str) -> bool:
-        if self.user is None or privacy.sees_people(self.user) or sort_of(subject) != "field":
+    def hides(self, leaf: Leaf) -> bool:
+        if not self.is_for_viewer or leaf.field_id is None:
             return False
-        found = field_of(subject, self.spec)
+        found = self.spec.find(leaf.field_id)
         return found is None or found.personal
 
     def _inline(self, clause: Clause) -> str:
+        if isinstance(clause, leaves.Sequence):
+            return self._sequence(clause, VALUES_IN_A_LINE)
         if isinstance(clause, Group):
             return f"{self.line(clause)} ({'; '.join([self._inline(each) for each in clause.clauses])})"
         return self.line(clause)
 
     def _joined(self, group: Group) -> str:
         phrases = [self._relative(clause) for clause in group.clauses]
-        return _listed(phrases, "and" if group.mode == "all" else "or")
+        return listed(phrases, "and" if group.mode == "all" else "or")
 
     def _relative(self, clause: Clause) -> str:
-        if isinstance(clause, Group):
-            joined = self._joined(clause)
+        if isinstance(clause, leaves.Sequence):
+            words = f"who {of_many(self._sequence(clause, VALUES_IN_A_SENTENCE))}"
+        elif isinstance(clause, Group):
+            words = self._joined(clause)
             if clause.mode == "none":
-                return f"who are not among those ({joined})"
-            return f"({joined})" if len(clause.clauses) > 1 else joined
-        assert isinstance(clause, Leaf)
-        field, words = self._words(clause, VALUES_IN_A_SENTENCE)
-        verb = words[: words.index(" ") + 1]
-        return f"whose {field} {words}" if field else f"who {PLURAL_VERBS[verb]}{words.removeprefix(verb)}"
+                words = f"who are not among those ({words})"
+            elif len(clause.clauses) > 1:
+                words = f"({words})"
+        else:
+            assert isinstance(clause, Leaf)
+            owned, says = self._words(clause, VALUES_IN_A_SENTENCE)
+            words = f"whose {owned} {says}" if owned else f"who {of_many(says)}"
+        return _unless_on(clause, words)
 
     def _words(self, leaf: Leaf, most: int) -> tuple[str, str]:
-        """What the clause is about ("" for the person), and what it says of it."""
-        if self.hides(leaf.subject):
+        """What of the person's the clause is about ("" for the person), and what it says of that."""
+        if self.hides(leaf):
             return "", "meets a condition on a personal field"
-        sort, name, test = sort_of(leaf.subject), self.name(leaf.subject), leaf.rules["test"]
-        if sort in ("list", "audience"):
-            return "", f"is {test.operator.label.lower()} “{name}”"
-        if sort in ("everyone", "split"):
-            return "", "is anyone" if sort == "everyone" else f"is in {name}"
-        if moment := test.operator.moment:
-            return f"{moment} {name} date", _rule(test, most).removeprefix(f"{moment} time ")
-        found = field_of(leaf.subject, self.spec)
-        kind = found and mc.kind_of(found)
-        if kind and kind.several and not test.operator.boxes:
-            qualifiers = [_rule(rule, most) for slot, rule in leaf.rules.items() if slot != "test"]
-            return "", " ".join([_holding(name, test, most), *qualifiers])
-        is_verb = kind and kind.holds == "date" and name.endswith("ed")  # such as "joined"
-        return f"{name} date" if is_verb else name, _rule(test, most)
+        name = self.name(leaf)
+        match leaf:
+            case leaves.OnEvents() if leaf.is_computed:
+                return self._formula(leaf, most), self._tested(leaf, most)
+            case leaves.OnEvents():
+                return "", self._having(leaf, most)
+            case leaves.Everyone():
+                return "", "is anyone"
+            case leaves.InSplit():
+                return "", f"is in {name}"
+            case leaves.Membership():
+                return "", f"is {leaf.rules['test'].operator.label.lower()} “{name}”"
+        kind = mc.kind_of(found) if (found := self.spec.find(leaf.name)) else None
+        if kind and kind.several and not leaf.rules["test"].operator.boxes:
+            return "", _holding(name, leaf.rules["test"], most)
+        is_verb = kind and kind.holds == "date" and is_participle(name)  # such as "joined"
+        return f"{name} date" if is_verb else name, self._tested(leaf, most)
+
+    def _tested(self, leaf: Leaf, most: int) -> str:
+        words = _rule(leaf.rules["test"], most)
+        if leaf.choice("measure") in ("first", "last") and leaf.choice("test") in ("within", "ago"):
+            words = words.replace("is", "was", 1)
+        if "among" in leaf.groups:
+            return f"{words} of those ({self._joined(leaf.groups['among'])})"
+        return f"{words} of those left so far" if leaf.choice("among") else words
+
+    def _having(self, leaf: leaves.OnEvents, most: int) -> str:
+        name, times = self.name(leaf), leaf.rules["times"]
+        which, total = self._which(leaf, most), _rule(leaf.rules["total"], most)
+        if is_participle(name):
+            verb = "has not" if leaf.negated else "has"
+            return phrase(verb, name, self._which(leaf, most, is_object=True), _rule(times, most), total)
+        noun = Noun.for_events(name)
+        if not (times.op or total or leaf.choice("values") == "all"):
+            return phrase("has no" if leaf.negated else "has", noun.many, which)
+        amount = phrase(times.operator.label, noun.counted(*times.typed)) if times.op else noun.many
+        return phrase("does not have" if leaf.negated else "has", amount, which, total)
+
+    def _formula(self, leaf: leaves.OnEvents, most: int) -> str:
+        noun, function = Noun.for_events(self.name(leaf)), leaf.choice("measure")
+        wording = FORMULAS.get(function, "{function} {one}")
+        words = wording.format(
+            function=function, one=noun.one, many=noun.many, property=leaf.choice("property")
+        )
+        return phrase(words, self._which(leaf, most))
+
+    def _sequence(self, sequence: leaves.Sequence, most: int) -> str:
+        first, *later = (self._step(step, most) for step in sequence.steps)
+        if not later:
+            return phrase("has" if sequence.mode == "sequence" else "does not have", first)
+        steps = f"{first} followed by {', then '.join(later)}"
+        return f"has {steps}" if sequence.mode == "sequence" else f"does not have ({steps})"
+
+    def _step(self, step: leaves.Step, most: int) -> str:
+        if self.hides(step):
+            return "a step on a personal field"
+        noun = Noun.for_events(self.name(step))
+        ties = (step.rules[slot] for slot in ("same", "gap") if slot in step.rules)
+        tied = (_rule(rule, most).removesuffix(f" {rule.operator.after}") for rule in ties)
+        return phrase(f"no {noun.one}" if step.negated else noun.any_one, self._which(step, most), *tied)
+
+    def _which(self, leaf: leaves.OnLines, most: int, is_object: bool = False) -> str:
+        """What narrows the events. `is_object` is for after a verb: "bought hat", not "orders of hat"."""
+        rule = leaf.rules["values"]
+        values = "" if rule.op == "set" else _rule(rule, most)
+        if is_object and values:
+            values = values.removeprefix("of ") if rule.op in ("in", "all") else f"something {values}"
+        where = f"(where {self._tests(leaf.groups['where'], most)})" if "where" in leaf.groups else ""
+        return phrase(values, where, _rule(leaf.rules["window"], most))
+
+    def _tests(self, clause: Clause, most: int, is_inner: bool = False) -> str:
+        """Those of a "where"."""
+        if not isinstance(clause, Group):
+            return _unless_on(clause, phrase(*self._words(clause, most)) if isinstance(clause, Leaf) else "")
+        tests = [self._tests(each, most, is_inner=True) for each in clause.clauses]
+        words = listed(tests, "and" if clause.mode == "all" else "or")
+        if clause.mode == "none":
+            return _unless_on(clause, f"it is not so that ({words})")
+        return _unless_on(clause, f"({words})" if is_inner and len(tests) > 1 else words)
 
 
 def describe(dataset: Dataset, snapshot: mc.Snapshot, query: mc.Query, user: User | None = None) -> str:
     return Wording(dataset, snapshot, user).sentence(query)
 
 
+def _unless_on(clause: Clause, words: str) -> str:
+    return f"{words} (switched off)" if clause.off else words
+
+
 def _holding(name: str, test: Rule, most: int) -> str:
     operator = test.operator
-    verb = "does not have" if operator.negated else "has"
     if operator.op == "set":
-        return f"{verb} {name}"
-    values = _values(test.values or [], "and" if operator.op == "all" else "or", most)
-    lead = {"contains": "something containing ", "starts": "something starting with "}.get(operator.op, "")
-    if operator.op == "all" and len(test.values or []) > 1:
-        lead = "all of "
-    return f"{verb} {lead}{values} in {name}"
+        return f"has {'nothing' if operator.negated else 'something'} in {name}"
+    lead = {"contains": "something containing", "starts": "something starting with"}.get(operator.op, "")
+    if operator.op == "all" and len(test.values) > 1:
+        lead = "all of"
+    return phrase("does not have" if operator.negated else "has", lead, _values(test, most), "in", name)
 
 
 def _rule(rule: Rule, most: int) -> str:
     operator = rule.operator
+    if not operator.op:
+        return ""
     if operator.shape == "many":
-        return f"{operator.label} {_values(rule.values or [], 'or', most)}"
+        return f"{operator.label} {_values(rule, most)}"
     values = [_spoken_day(value) if operator.shape == "day" else value for value in rule.typed]
-    unit = operator.unit.replace("s", "", 1) if values == ["1"] else operator.unit
-    return " ".join(filter(None, [operator.label, " and ".join(values), unit]))
+    if operator.shape == "rank":
+        return f"{operator.label} {values[0]}{'%' if rule.unit == '%' else ''}"
+    if operator.shape == "place":
+        return f"{operator.label} {values[0]} {rule.unit} of ({values[1]}, {values[2]})"
+    unit, after = (rule.unit, operator.after) if rule.unit else (operator.after, "")
+    if values == ["1"] and unit:
+        values, unit = [] if operator.label.endswith(("last", "next")) else values, unit.removesuffix("s")
+    return phrase(operator.label, " and ".join(values), unit, after).replace(" 1 time", " once")
 
 
 def _spoken_day(text: str) -> str:
@@ -163,12 +249,9 @@ def _spoken_day(text: str) -> str:
         return text
 
 
-def _values(values: Sequence[str], conjunction: str, most: int) -> str:
+def _values(rule: Rule, most: int) -> str:
+    values: Sequence[str] = rule.values
     shown = [value if len(value.split()) == 1 else f"“{value}”" for value in values[:most]]
     if len(values) > most:
         shown[-1] = f"{len(values) - most + 1:,} others"
-    return _listed(shown, conjunction) if shown else "(an empty choice)"
-
-
-def _listed(words: Sequence[str], conjunction: str) -> str:
-    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
+    return listed(shown, "and" if rule.op == "all" else "or") if shown else "(an empty choice)"

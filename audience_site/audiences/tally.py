@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeGuard
 
 import meeseeks_core as mc
-from audience_site.audiences.draft import AudienceDraft, Clause, Group, Leaf
+from audience_site.audiences.clauses import Clause, Group
+from audience_site.audiences.draft import AudienceDraft
 from audience_site.audiences.gate import Gate, gate_for
+from audience_site.audiences.leaves import Sequence
 from audience_site.audiences.models import Audience
-from audience_site.audiences.operators import QUALIFIERS
 from audience_site.audiences.resolve import ALL_CLAUSES, AudienceCatalog
 from audience_site.platform import limits
 
@@ -22,7 +24,7 @@ class DraftCounts:
     def __init__(
         self, draft: AudienceDraft, snapshot: mc.Snapshot, catalog: AudienceCatalog, audience: Audience | None
     ) -> None:
-        self.draft = draft
+        self.draft, self._snapshot = draft, snapshot
         self.unfinished = set(draft.unfinished())
         self.problems: dict[Clause, str] = {}
         self.gate_problem = ""
@@ -45,10 +47,10 @@ class DraftCounts:
             self._count(snapshot, Gate({}))
 
     def _read_leaves(self, catalog: AudienceCatalog, audience: Audience | None) -> None:
-        clauses = [each for each in self.draft.walk() if each.key not in ("include", "exclude")]
+        clauses = [*_rows_in(self.draft.include), *_rows_in(self.draft.exclude)]
         expanded = characters = 0
         for leaf in clauses:
-            if not isinstance(leaf, Leaf) or (query := leaf.query()) is None:
+            if _combines(leaf) or (query := leaf.query()) is None:
                 continue
             with self._noting_problem(leaf):
                 query = self._queries[leaf] = catalog.expand(query, audience)
@@ -76,11 +78,13 @@ class DraftCounts:
     def _gather(self, clause: Clause, scope: Scope | None) -> mc.Query | None:
         """The clause's query. `scope` makes it the whole audience so far, and is None inside what is off."""
         scope = None if clause.off else scope
-        query = self._gather_group(clause, scope) if isinstance(clause, Group) else self._queries.get(clause)
+        query = self._gather_group(clause, scope) if _combines(clause) else self._queries.get(clause)
         if query is None:
             return None
         if self._has_figures:
             self._matching[clause] = query
+            if isinstance(clause, Sequence):
+                self._matching |= clause.stages()
             if scope:
                 self._leaving[clause] = scope(query)
         return None if clause.off else query
@@ -111,6 +115,11 @@ class DraftCounts:
         self.matches = dict(zip(self._matching, counts, strict=False))
         self.left = {} if self.problems else dict(zip(self._leaving, counts, strict=True))
 
+    def cutoff(self, leaf: Clause) -> mc.Cutoff | None:
+        """Of a rank that has been counted."""
+        rank = self._matching.get(leaf)
+        return self._snapshot.cutoff(rank) if isinstance(rank, mc.InRank) else None
+
     @property
     def problem(self) -> str:
         return next(iter(self.problems.values()), "")
@@ -125,14 +134,28 @@ class DraftCounts:
         return block and self._emptier_in(block)
 
     def _emptier_in(self, clause: Clause) -> Clause:
-        if not isinstance(clause, Group) or clause.mode == "any":
+        if not _combines(clause) or clause.mode == "any":
             return clause
         first = next(each for each in clause.clauses if self.left.get(each) == 0)
         return self._emptier_in(first) if clause.mode == "all" else first
 
 
+def _combines(clause: Clause) -> TypeGuard[Group]:
+    """Whether it joins sets of people. A sequence is counted as one, like a leaf."""
+    return isinstance(clause, Group) and not isinstance(clause, Sequence)
+
+
+def _rows_in(group: Group) -> Iterator[Clause]:
+    for clause in group.clauses:
+        yield clause
+        if _combines(clause):
+            yield from _rows_in(clause)
+
+
 def _characters(clause: mc.Query) -> int:
-    tests = (getattr(clause, slot, None) for slot in ("test", *QUALIFIERS))
+    where = getattr(clause, "where", None)
+    tested = [clause, *(() if where is None else where.walk())]
+    tests = (getattr(each, slot, None) for each in tested for slot in ("test", "window", "times", "total"))
     return sum(len(value) or 1 for test in tests if test for value in test.values)
 
 

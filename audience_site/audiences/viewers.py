@@ -15,7 +15,7 @@ def check_query(user: User, snapshot: mc.Snapshot, catalog: AudienceCatalog, que
     if privacy.sees_people(user):
         return
     privacy.check_query(user, snapshot.spec, query)
-    leaves = {clause for clause in query.walk() if not clause.children}
+    leaves = {clause for clause in query.walk() if not clause.inside}
     if len(leaves) > 1 and any(_singles_out(user, snapshot, catalog, leaf) for leaf in leaves):
         raise Forbidden(
             f"A list or audience here picks out fewer than {limits.FEWEST_IN_A_BREAKDOWN} people. "

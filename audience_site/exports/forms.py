@@ -8,9 +8,11 @@ import meeseeks_core as mc
 from audience_site.audiences.splits import GROUP_CHARACTERS, NAME_CHARACTERS
 from audience_site.platform import limits
 
+GROUPED = re.compile(r"[1-9]\d{0,2}(?:[,.\s]\d{2,3})*[,.\s]\d{3}")
+
 
 class WholeNumber(forms.IntegerField):
-    """Takes 10,000 as well as 10000."""
+    """Takes 10,000, 10.000 and 10 000 as well as 10000."""
 
     def __init__(self, what: str, low: int, high: int, required: bool = False) -> None:
         reason = f"{what} must be a whole number from {low:,} to {high:,}."
@@ -18,7 +20,11 @@ class WholeNumber(forms.IntegerField):
         super().__init__(required=required, min_value=low, max_value=high, error_messages=messages)
 
     def to_python(self, value: Any) -> int | None:
-        return super().to_python(re.sub(r"[, ](?=\d{3}\b)", "", str(value or "").strip()))
+        typed = str(value or "").strip()
+        digits = re.sub(r"\D", "", typed) if GROUPED.fullmatch(typed) else typed
+        if "." in digits:  # Django would read 1.0000 as 1
+            raise forms.ValidationError(self.error_messages["invalid"], code="invalid")
+        return super().to_python(digits)
 
 
 def cleaned(form: forms.BaseForm) -> dict[str, Any]:

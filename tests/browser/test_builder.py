@@ -1,5 +1,5 @@
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 import pytest
@@ -285,3 +285,78 @@ def test_a_draft_outlives_its_audience(page, dataset, marketer, reloads):
         page.get_by_role("button", name="Save mine as a new audience").click()
     expect(page.locator(".reading")).to_contain_text("spend is more than 50")
     assert Audience.objects.get().name == "Spenders"
+
+
+@pytest.fixture
+def shop(make_dataset):
+    def ago(hours, value, aisle="Garden"):
+        return {
+            "value": value,
+            "time": datetime.now(UTC) - timedelta(hours=hours),
+            "amount": 20,
+            "aisle": aisle,
+        }
+
+    events = {"kind": "events", "properties": {"aisle": "category"}}
+    people = [
+        {"id": "left it", "carts": [ago(5, "hose")]},
+        {"id": "bought before", "carts": [ago(5, "hose")], "orders": [ago(9, "rake")]},
+        {"id": "bought after", "carts": [ago(5, "hose")], "orders": [ago(4, "hose")]},
+        {"id": "left a toy", "carts": [ago(5, "kite", "Toys")]},
+        {"id": "long ago", "carts": [ago(90, "hose")]},
+    ]
+    return make_dataset({"carts": events, "orders": events}, people, name="shop")
+
+
+def test_an_abandoned_cart_audience_is_built_without_typing_a_query(page, shop, check_accessibility):
+    page.goto("/d/shop/audiences/new/")
+    page.locator("#include").get_by_role("button", name="Add Sequence").click()
+    page.get_by_role("option", name="carts").click()
+    carts, orders = (page.get_by_role("group", name=name) for name in ("carts", "orders"))
+    carts.get_by_label("When").select_option(label="in the last")
+    carts.get_by_label("How long").fill("48")
+    carts.get_by_label("Unit").select_option("hours")
+    expect_size(page, 4)
+    carts.get_by_role("button", name="Add where").click()
+    page.get_by_role("option", name="aisle").click()
+    expect(page.get_by_role("option", name="Garden")).to_contain_text("4")
+    page.get_by_role("option", name="Garden").click()
+    page.get_by_role("button", name="Done").click()
+    expect_size(page, 3)
+    page.get_by_role("button", name="Add Step").click()
+    page.get_by_role("option", name="orders").click()
+    expect_size(page, 1)
+    orders.get_by_label("Whether it follows").select_option(label="then no")
+    expect(page.locator(".funnel")).to_have_text(["100%", "66.7%"])
+    page.keyboard.press("Control+z")
+    expect_size(page, 1)
+    page.keyboard.press("Control+y")
+    expect_size(page, 2)
+    check_accessibility(page)
+
+    page.get_by_label("Name", exact=True).fill("Abandoned carts")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.locator(".reading footer")).to_have_text(
+        "People who have a cart (where aisle is Garden) in the last 48 hours followed by no order."
+    )
+    assert set(shop.open().ids(Audience.objects.get().query)) == {"left it", "bought before"}
+
+
+def test_a_sample_is_cleared_when_the_draft_changes(page):
+    open_builder(page, "spend > 1")
+    page.get_by_role("button", name="Download").click()
+    expect(page.locator("#sample-outcome")).to_contain_text("picked with the seed")
+    page.locator("#c1-test-value").fill("50")
+    expect(page.locator("#sample-outcome")).to_contain_text("IDs picked at random")
+
+
+def test_long_names_fit_a_phone(page, dataset, admin):
+    long = "W" * 150
+    dataset.open().add_fields({long: {"kind": "events", "properties": {long: "category"}}})
+    text = f"commonest({long} where ({long} = {long}), {long}) = {long} and sequence ({long}) then ({long})"
+    audience = saving.save(Audience(dataset=dataset, name=long), mc.Query.parse(text), admin)
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path in ("../", "", "versions/", "edit/"):
+        page.goto(audience.get_absolute_url() + path, wait_until="networkidle")
+        for part in ("html", ".topbar nav"):
+            assert page.locator(part).evaluate("each => each.scrollWidth <= each.clientWidth"), (path, part)

@@ -13,7 +13,8 @@ from audience_site.accounts.once import repeatable
 from audience_site.accounts.roles import MARKETER, VIEWER, require
 from audience_site.accounts.web import Request
 from audience_site.audiences import choices, form, saving, viewers
-from audience_site.audiences.draft import AudienceDraft, Leaf, about, draft_of
+from audience_site.audiences.clauses import Leaf
+from audience_site.audiences.draft import AudienceDraft, draft_of
 from audience_site.audiences.models import Audience
 from audience_site.audiences.operators import BY_KEY
 from audience_site.audiences.rows import Sheet
@@ -42,6 +43,7 @@ def new(request: Request, dataset: Dataset) -> HttpResponse:
         except mc.BadInput as error:
             context, status = {"problem": str(error), "text": text, "bad_text": True}, status_of(error)
         context = _figures(request, snapshot, wording, draft, None) | context
+    context["name"] = request.GET.get("name", "")[: mc.limits.NAME_CHARACTERS]
     return render(request, "audiences/builder.html", context, status=status)
 
 
@@ -55,6 +57,7 @@ def edit(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     if audience is None:  # still the builder, so that a reload brings back the draft that the browser kept
         return render(request, "audiences/builder.html", context | {"gone": True}, status=404)
     context |= {"uses": users_of(dataset, audience), "protected": protects(audience)}
+    context["barrier"] = saving.barrier(audience, request.user)
     return render(request, "audiences/builder.html", context)
 
 
@@ -73,9 +76,10 @@ def count(request: Request, dataset: Dataset, snapshot: mc.Snapshot, pk: int | N
 def _figures(
     request: Request, snapshot: mc.Snapshot, wording: Wording, draft: AudienceDraft, audience: Audience | None
 ) -> dict[str, Any]:
-    for subject in {clause.subject for clause in draft.walk() if isinstance(clause, Leaf)}:
-        privacy.check_query(request.user, snapshot.spec, about(subject, test=mc.Test("set")))
     viewers.check_query(request.user, snapshot, wording.catalog, query := draft.query())
+    for leaf in draft.walk():  # those that are unfinished are not in the query
+        if wording.is_for_viewer and isinstance(leaf, Leaf) and leaf.field_id is not None:
+            privacy.check_field(request.user, snapshot.spec, leaf.field_id)
     tally = DraftCounts(draft, snapshot, wording.catalog, audience)
     return {
         "audience": audience,
@@ -87,6 +91,7 @@ def _figures(
         "text": str(wording.named(query)) if draft.include.clauses or draft.exclude.clauses else "",
         "switched_off": sum(clause.off for clause in draft.walk()),
         "unfinished": len(tally.unfinished - {draft.include}),
+        "blocked": bool(tally.problem or tally.unfinished or draft.includes_nothing),
     }
 
 
@@ -116,12 +121,18 @@ def save(request: Request, dataset: Dataset, pk: int | None = None) -> HttpRespo
 @require_safe
 @on_snapshot
 def search(request: Request, dataset: Dataset, snapshot: mc.Snapshot) -> HttpResponse:
-    text, field = search_text(request), request.GET.get("field")
-    if field is None:
-        found = choices.subjects(dataset, snapshot, request.user, text, request.GET.get("editing", ""))
+    text, given, user = search_text(request), request.GET, request.user
+    if "field" in given:
+        name, operator = given.get("field", ""), BY_KEY.get(given.get("operator", ""))
+        found = choices.values(
+            snapshot, user, name, given.get("property"), text, "typed" not in given, operator
+        )
+    elif "properties" in given:
+        found = choices.properties(snapshot, user, given.get("properties", ""), text)
+    elif "events" in given:
+        found = choices.steps(snapshot, user, text)
     else:
-        from_data, operator = request.GET.get("slot", "test") == "test", request.GET.get("operator", "")
-        found = choices.values(snapshot, request.user, field, text, from_data, BY_KEY.get(operator))
+        found = choices.subjects(dataset, snapshot, user, text, given.get("editing", ""))
     return render(request, "audiences/choices.html", {"choices": found, "search": text})
 
 

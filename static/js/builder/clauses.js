@@ -6,7 +6,7 @@ import { Popover } from "./popover.js";
 
 const menu = new Popover($("clause-menu"));
 const item = (value) => menu.panel.querySelector(`[value=${value}]`);
-const keyOf = (element) => element.closest(".clause, .block").id;
+const keyOf = (element) => element.closest(".clause, .role, .block").id;
 const isExcluded = (element) => $("exclude").contains(element);
 
 export function report(reason) {
@@ -26,6 +26,9 @@ export async function act(...parts) {
 function openMenu(button) {
   item("switch").textContent = button.closest(".clause").matches(".off") ? "Switch on" : "Switch off";
   item("move").textContent = isExcluded(button) ? "Move to Include" : "Move to Exclude";
+  const isStep = button.closest(".clause").dataset.kind === "step";
+  item("switch").hidden = item("wrap").hidden = isStep;
+  item("move").hidden = isStep || Boolean(button.closest(".where"));
   menu.open(button);
 }
 
@@ -71,7 +74,7 @@ menu.panel.addEventListener("click", ({ target }) => {
   act(verb, keyOf(menu.anchor), ...destination);
 });
 
-menu.panel.addEventListener("keydown", (event) => stepThrough([...menu.panel.querySelectorAll("button")], event));
+menu.panel.addEventListener("keydown", (event) => stepThrough([...menu.panel.querySelectorAll("button:not([hidden])")], event));
 
 document.addEventListener("click", ({ target }) => {
   const text = target.closest("[data-add-clause]")?.dataset.addClause;

@@ -7,17 +7,26 @@ import "./dragging.js";
 import { applyDialog } from "./dialogs.js";
 
 const spans = new Map();
+const sampleHelp = [...($("sample-outcome")?.children ?? [])].map((element) => element.cloneNode(true));
+let sampled;
 
 async function spanOf(field) {
   const reply = await fetch(`${form.dataset.span}?${new URLSearchParams({ field })}`);
   return reply.ok ? (await reply.json()).span : "";
 }
 
+// A sample that was taken of an earlier draft says nothing about this one.
+function clearSample() {
+  if ($("clauses").dataset.text !== sampled) $("sample-outcome")?.replaceChildren(...sampleHelp);
+  sampled = $("clauses").dataset.text;
+}
+
 function refresh() {
+  clearSample();
   const blocked = "blocked" in $("clauses").dataset;
   for (const id of ["save", "export", "exporting"].filter($)) $(id).disabled = blocked;
   for (const element of form.querySelectorAll(".span")) {
-    const field = element.closest(".clause").dataset.subject.replace("field:", "");
+    const { field } = element.dataset;
     if (!spans.has(field)) spans.set(field, spanOf(field).catch(() => ""));
     spans.get(field).then((span) => (element.textContent = span));
   }

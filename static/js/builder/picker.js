@@ -6,8 +6,10 @@ import { Popover } from "./popover.js";
 const popover = new Popover($("picker"));
 const [box, list] = [$("picker-search"), $("picker-choices")];
 const PROMPTS = {
-  subject: ["Search fields, values and lists", "↑ ↓ to move, Enter to choose"],
-  values: ["Search values", "Choose several, or paste a column. Esc when done."],
+  subject: "Search fields, values and lists",
+  properties: "Search properties and their values",
+  events: "Search events and their values",
+  values: "Search values",
 };
 let purpose, searching, cancelling;
 let chosen = new Set();
@@ -22,18 +24,20 @@ export const placeOf = (element) => [element.closest(".clause").id, element.clos
 const cellsOf = (text) => (text.match(/"(?:[^"]|"")*"(?=[\t\r\n]|$)|[^\t\r\n]+/g) ?? []).map(unquoted);
 const unquoted = (cell) => (/^".*"$/s.test(cell) ? cell.slice(1, -1).replaceAll('""', '"') : cell);
 
+// A button says what its search offers.
+const sourceOf = (button) => Object.fromEntries(new URLSearchParams(button.dataset.source));
+
 // `onChoice` takes the subject and any value that the user chose.
 export function pickSubject(button, onChoice) {
-  purpose = { onChoice, parameters: { editing: form.dataset.audience } };
-  open(button, PROMPTS.subject, "");
+  const source = sourceOf(button);
+  purpose = { onChoice, parameters: { ...source, editing: form.dataset.audience } };
+  open(button, [PROMPTS[Object.keys(source)[0] ?? "subject"], "↑ ↓ to move, Enter to choose"], "");
 }
 
 export function pickValues(button, typed = "") {
-  const place = placeOf(button);
-  const field = button.closest(".clause").dataset.subject.replace("field:", "");
-  purpose = { place, parameters: { field, slot: place[1], operator: button.closest(".rule").querySelector("select").value } };
+  purpose = { place: placeOf(button), parameters: sourceOf(button) };
   chosen = new Set(valuesOf(button.closest(".rule")));
-  open(button, PROMPTS.values, typed);
+  open(button, [PROMPTS.values, "Choose several, or paste a column."], typed);
 }
 
 export function paste(event, place) {
@@ -44,6 +48,7 @@ export function paste(event, place) {
 function open(button, [placeholder, help], typed) {
   Object.assign(box, { placeholder, value: typed });
   $("picker-help").textContent = help;
+  $("picker-done").textContent = purpose.place ? "Done" : "Cancel";
   list.ariaMultiSelectable = Boolean(purpose.place);
   list.replaceChildren();
   popover.open(button);
@@ -97,6 +102,7 @@ function choose({ dataset: { subject, value } }) {
 }
 
 box.addEventListener("input", search);
+$("picker-done").addEventListener("click", () => popover.close());
 
 box.addEventListener("keydown", async (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];

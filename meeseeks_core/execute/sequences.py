@@ -17,6 +17,8 @@ def select(leaf: Following, spec: Spec, layout: Layout) -> Task[Selection]:
     columns = yield from together(layout.column(spec.field(each.field_id)) for each in leaf.stages)
     needed = [(each.people, own) for each, own in zip(leaf.stages, columns, strict=True) if not each.absence]
     found = yield from together(people.select_each([people], column) for people, column in needed)
+    if len(leaf.stages) == 1:
+        return found[0][0]
     candidates = programs.materialize(all_of(each for [each] in found), layout.extent).sets
 
     def follow(part: int) -> RowSet:

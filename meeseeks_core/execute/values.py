@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 from meeseeks_core.execute.cutting import Values
 from meeseeks_core.execute.layout import Layout
 from meeseeks_core.fields.computed import BoundField
-from meeseeks_core.fields.computed.measures import Worked, within
+from meeseeks_core.fields.computed.measures import Worked
 from meeseeks_core.fields.ordered import OrderedValue
 from meeseeks_core.index import linesets, ranges, rowsets
 from meeseeks_core.index.column import Column
 from meeseeks_core.index.ranges import Intervals
+from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.selections import EVERYONE, Materialized, Selection
 from meeseeks_core.kernels import in_parallel
 from meeseeks_core.spec import Field
@@ -50,11 +51,13 @@ class Computed(Values):
         self._parts = in_parallel(self._work_out, list(zip(column.slots, layout.extent.sizes, strict=True)))
 
     def take(self, part: int, rows: Positions) -> Task[NDArray[Any]]:
-        return done(self._parts[part].values.take(rows))
+        return done(self._measure.restored(self._parts[part].values.take(rows)))
 
     def select(self, intervals: Intervals) -> Task[Selection]:
-        sets = in_parallel(lambda each: rowsets.from_bits(within(each.values, intervals)), self._parts)
-        return done(Materialized(sets))
+        def select(part: Worked) -> RowSet:
+            return rowsets.from_mask(self._measure.within(part.values, intervals))
+
+        return done(Materialized(in_parallel(select, self._parts)))
 
     def present(self) -> Task[Selection]:
         return done(EVERYONE) if self._measure.is_always_set else self.select(self._measure.any_value)

@@ -2,6 +2,7 @@
 
 from meeseeks_core.kernels.codes import (
     BITSET,
+    BLOCK,
     KEYED,
     LEAD_SHIFT,
     OPERANDS,
@@ -9,6 +10,7 @@ from meeseeks_core.kernels.codes import (
     PURCHASE,
     ROWS_FOR_A_CANDIDATE,
     SLOT_WORDS,
+    History,
     Instruction,
     Sum,
 )
@@ -30,9 +32,8 @@ sum_groups = Kernel("sum_groups")
 
 add_up = Kernel("add_up")
 count_keys = Kernel("count_keys")
-drop_accompanied = Kernel("drop_accompanied")
 find_ends = Kernel("find_ends")
-find_largest = Kernel("find_largest")
+add_up_all = Kernel("add_up_all")
 find_unfollowed = Kernel("find_unfollowed")
 follow = Kernel("follow")
 mark_lines = Kernel("mark_lines")
@@ -46,6 +47,7 @@ list_rows = Kernel("list_rows", is_brief=True)
 
 __all__ = [
     "BITSET",
+    "BLOCK",
     "KEYED",
     "LEAD_SHIFT",
     "OPERANDS",
@@ -53,6 +55,7 @@ __all__ = [
     "PURCHASE",
     "ROWS_FOR_A_CANDIDATE",
     "SLOT_WORDS",
+    "History",
     "Instruction",
     "Sum",
     "address_of",

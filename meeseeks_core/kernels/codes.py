@@ -29,16 +29,20 @@ class Instruction(IntEnum):
     STORE = 4  # the same, and the bits are written to the part's place in the table of outputs
 
 
+BLOCK = 1024  # lines whose running sums stay in the processor's nearest cache
+
+
 class Sum(IntEnum):
     COUNT = 0
     TOTAL = 1
     AVERAGE = 2
+    LARGEST = 3
 
 
 class History(NamedTuple):
     """Some lines of a section. A column is an address, and the width of its codes in bytes."""
 
-    bits: int  # a bit for each line
+    bits: int  # a bit for each line, or 0 for all
     offsets: int  # where each row's lines begin
     marks: int
     mark_width: int
@@ -50,3 +54,6 @@ class History(NamedTuple):
     origin: int  # the second from which stamps count
     odd_days: int  # the first second of each day that is not 24 hours long, and the first after it
     odd_day_count: int
+    least: int  # of the stamps that count
+    span: int  # how many stamps from there on do
+    section: int  # equal for two histories of one field

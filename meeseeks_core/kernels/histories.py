@@ -7,12 +7,22 @@ Every argument is a 64-bit number, or an address. A history is the address of a 
 from typing import Any
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 
-from meeseeks_core.kernels.codes import KEYED, LEAD_SHIFT, PURCHASE, History, Sum
+from meeseeks_core.kernels.codes import BLOCK, KEYED, LEAD_SHIFT, PURCHASE, History, Sum
 from meeseeks_core.kernels.lanes import code_at
-from meeseeks_core.kernels.pointers import compiled, floats, has_bit, set_bit, uint32s, words
+from meeseeks_core.kernels.pointers import (
+    compiled,
+    floats,
+    has_bit,
+    prefetch,
+    set_bit,
+    uint8s,
+    uint32s,
+    words,
+)
 
+_AHEAD = 8
 _DAY = 86_400
 _NEVER = 1 << 60
 
@@ -33,37 +43,29 @@ def add_up(function: int, history: int, figures: int, rows: int, count: int, out
     own, codes, width, amounts = _opened(history), words(figures)[2], words(figures)[3], words(figures)[4]
     for number in range(count):
         start, end = _lines_of(own.offsets, _row(rows, number))
-        times, total, counted = 0, 0.0, -1
+        times, total, counted, largest, of_order = 0, 0.0, -1, -np.inf, 0.0
         for line in range(start, end):
-            passes, mark = has_bit(words(own.bits), line), _mark(own, line)
-            order = line - (mark >> LEAD_SHIFT) if passes & mark & PURCHASE else counted
-            times += order != counted
-            total += floats(amounts)[code_at(codes, width, line)] * passes
-            counted = order
-        value = _rounded(total) if function != Sum.COUNT else times
-        if function == Sum.AVERAGE:
-            value = _rounded(value / times) if times else np.inf
-        floats(out)[number] = value
+            passes, mark = _passes(own, line), _mark(own, line)
+            order, amount = line - (mark >> LEAD_SHIFT), floats(amounts)[code_at(codes, width, line)] * passes
+            times += passes & mark & PURCHASE & (order != counted)
+            counted = order if passes & mark & PURCHASE else counted
+            total, of_order = total + amount, amount if order == line else of_order + amount
+            is_whole = line + 1 == end or _mark(own, line + 1) >> LEAD_SHIFT == 0
+            largest = max(largest, of_order if is_whole & (order == counted) else -np.inf)
+        floats(out)[number] = _sum(function, times, largest if function == Sum.LARGEST else total)
         words(found)[number >> 6] |= int64(times > 0) << (number & 63)
     return 0
 
 
-def find_largest(history: int, figures: int, rows: int, count: int, out: int, found: int) -> int:
-    """Writes the largest total of each one's times, or infinity, and sets the bits of those with a time."""
-    own, codes, width, amounts = _opened(history), words(figures)[2], words(figures)[3], words(figures)[4]
-    for number in range(count):
-        start, end = _lines_of(own.offsets, _row(rows, number))
-        largest, total, is_time = -np.inf, 0.0, 0
-        for line in range(end - 1, start - 1, -1):  # backwards, since the mark shows an order's first line
-            passes, mark = has_bit(words(own.bits), line), _mark(own, line)
-            total += floats(amounts)[code_at(codes, width, line)] * passes
-            is_time |= passes & mark & PURCHASE
-            goes_on = int64(mark >> LEAD_SHIFT > 0)
-            largest = max(largest, total if is_time > goes_on else -np.inf)
-            total, is_time = total * goes_on, is_time & goes_on
-        floats(out)[number] = _rounded(largest) if largest > -np.inf else np.inf
-        words(found)[number >> 6] |= int64(largest > -np.inf) << (number & 63)
-    return 0
+def add_up_all(
+    function: int, history: int, figures: int, scratch: int, count: int, out: int, found: int
+) -> int:
+    """As `add_up` for every row, but not for the largest. `scratch` is clear, with 3 * (BLOCK + 1) words."""
+    own = _opened(history)
+    if own.bits or own.mark_width != 1 or own.stamp_width != 4:
+        return _add_up_all(function, own, figures, scratch, count, out, found)
+    usual = History(0, own.offsets, own.marks, 1, own.stamps, 4, 0, 0, 0, 0, 0, 0, own.least, own.span, 0)
+    return _add_up_all(function, usual, figures, scratch, count, out, found)
 
 
 def find_ends(is_last: int, history: int, second: int, rows: int, count: int, out: int, found: int) -> int:
@@ -113,18 +115,23 @@ def count_keys(
     return 0
 
 
-def follow(earlier: int, later: int, gap: int, latest: int, rows: int, count: int, out: int) -> int:
-    """Keeps the later lines that come up to `gap` seconds after an earlier one of their key. Sets their rows.
+def follow(
+    earlier: int, later: int, gap: int, latest: int, rows: int, count: int, out: int, kept: int
+) -> int:
+    """Sets the rows with a line up to `gap` seconds after an earlier one of its key.
 
+    Given `kept`, it sets those lines there.
     `latest` is clear, with two words for each key: its latest person, from 1, and their latest second.
     """
     before, after = _opened(earlier), _opened(later)
     for number in range(count):
         row = _row(rows, number)
+        _fetch_ahead(before, rows, count, number)
+        _fetch_ahead(after, rows, count, number)
         passed, last = _lines_of(before.offsets, row)
         start, end = _lines_of(after.offsets, row)
         for line in range(start, end):
-            if not has_bit(words(after.bits), line):
+            if not _counts(after, line):
                 continue
             second, key = _second(after, line), _key(after, line)
             while passed < last and _second(before, passed) < second:
@@ -133,66 +140,138 @@ def follow(earlier: int, later: int, gap: int, latest: int, rows: int, count: in
                     entry[0], entry[1] = number + 1, _second(before, passed)
                 passed += 1
             entry = words(latest + 16 * max(key, 0))
-            if key >= 0 and entry[0] == number + 1 and second - entry[1] <= gap and _counts(after, line):
+            if key >= 0 and entry[0] == number + 1 and second - entry[1] <= gap:
                 set_bit(words(out), row)
-            else:
-                _clear_bit(after.bits, line)
-    return 0
-
-
-def drop_accompanied(earlier: int, later: int, is_same_field: int, reach: int, rows: int, count: int) -> int:
-    """Drops the earlier lines that one of their key may be at or after, although it begins no later.
-
-    `reach` is clear, with four words for each key: its latest person, from 1, the last second that their
-    lines may be at, the event or order that it belongs to, and the last second of any other.
-    """
-    before, after = _opened(earlier), _opened(later)
-    for number in range(count):
-        row = _row(rows, number)
-        start, end = _lines_of(before.offsets, row)
-        passed, last = _lines_of(after.offsets, row)
-        for line in range(start, end):
-            if not _counts(before, line):
-                continue
-            second, key = _second(before, line), _key(before, line)
-            while passed < last and _second(after, passed) <= second:
-                if _counts(after, passed) and _key(after, passed) >= 0:
-                    entry = words(reach + 32 * _key(after, passed))
-                    _extend(entry, number + 1, _last_second(after, passed), _owner(after, passed))
-                passed += 1
-            entry = words(reach + 32 * max(key, 0))
-            is_own = is_same_field and entry[2] == _owner(before, line)
-            if key >= 0 and entry[0] == number + 1 and (entry[3] if is_own else entry[1]) >= second:
-                _clear_bit(before.bits, line)
+                if not kept:
+                    break
+                set_bit(words(kept), line)
     return 0
 
 
 def find_unfollowed(
-    earlier: int, later: int, gap: int, now: int, earliest: int, rows: int, count: int, out: int
+    earlier: int, later: int, gap: int, now: int, entries: int, marks: int, rows: int, count: int, out: int
 ) -> int:
     """Sets the rows with an earlier line whose gap ran out before `now` with no later one of its key in it.
 
-    `earliest` is clear, with two words for each key: its latest person, from 1, and their earliest second.
+    `entries` is clear, with six words for each key. `marks` has a byte for each earlier line of one person.
     """
     before, after = _opened(earlier), _opened(later)
     for number in range(count):
         row = _row(rows, number)
-        start, end = _lines_of(before.offsets, row)
-        first, passed = _lines_of(after.offsets, row)
-        for line in range(end - 1, start - 1, -1):
-            if not _counts(before, line):
-                continue
-            second, key = _second(before, line), _key(before, line)
-            while passed > first and _second(after, passed - 1) > second:
-                passed -= 1
-                if _counts(after, passed) and _key(after, passed) >= 0:
-                    entry = words(earliest + 16 * _key(after, passed))
-                    entry[0], entry[1] = number + 1, _second(after, passed)
-            entry, deadline = words(earliest + 16 * max(key, 0)), _last_second(before, line) + gap
-            if deadline < now and not (key >= 0 and entry[0] == number + 1 and entry[1] <= deadline):
-                set_bit(words(out), row)
-                break
+        _fetch_ahead(before, rows, count, number)
+        _fetch_ahead(after, rows, count, number)
+        start, _ = _lines_of(before.offsets, row)
+        if _mark_unfollowed(before, after, row, gap, now, entries, marks - start) and _is_any_alone(
+            before, after, row, entries + 16, marks - start
+        ):
+            set_bit(words(out), row)
     return 0
+
+
+@compiled
+def _mark_unfollowed(
+    before: History, after: History, row: int, gap: int, now: int, entries: int, kept: int
+) -> Any:
+    """Marks the earlier lines with no later one that begins after them in time, and says how many there are.
+
+    A key's entry is its latest row, from 1, and that row's earliest second so far, going backwards.
+    """
+    start, end = _lines_of(before.offsets, row)
+    (first, passed), count = _lines_of(after.offsets, row), 0
+    for line in range(end - 1, start - 1, -1):
+        uint8s(kept)[line] = 0
+        if not _counts(before, line):
+            continue
+        second, key = _second(before, line), _key(before, line)
+        while passed > first and _second(after, passed - 1) > second:
+            passed -= 1
+            if _counts(after, passed) and _key(after, passed) >= 0:
+                entry = words(entries + 48 * _key(after, passed))
+                entry[0], entry[1] = row + 1, _second(after, passed)
+        entry, deadline = words(entries + 48 * max(key, 0)), _last_second(before, line) + gap
+        if deadline < now and not (key >= 0 and entry[0] == row + 1 and entry[1] <= deadline):
+            uint8s(kept)[line] = 1
+            count += 1
+    return count
+
+
+@compiled
+def _is_any_alone(before: History, after: History, row: int, entries: int, kept: int) -> bool:
+    """Whether a marked line has no other of its key that begins no later and may yet be at its time.
+
+    A key's entry is its latest row, from 1, the last second that its lines may be at, the event or order
+    which that belongs to, and the last second of any other.
+    """
+    start, end = _lines_of(before.offsets, row)
+    passed, last = _lines_of(after.offsets, row)
+    for line in range(start, end):
+        if not uint8s(kept)[line]:
+            continue
+        second, key = _second(before, line), _key(before, line)
+        while passed < last and _second(after, passed) <= second:
+            if _counts(after, passed) and _key(after, passed) >= 0:
+                entry = words(entries + 48 * _key(after, passed))
+                _extend(entry, row + 1, _last_second(after, passed), _owner(after, passed))
+            passed += 1
+        entry = words(entries + 48 * max(key, 0))
+        is_own = before.section == after.section and entry[2] == _owner(before, line)
+        if not (key >= 0 and entry[0] == row + 1 and (entry[3] if is_own else entry[1]) >= second):
+            return True
+    return False
+
+
+@compiled
+def _add_up_all(
+    function: int, own: History, figures: int, scratch: int, count: int, out: int, found: int
+) -> int:
+    """A loop for each person would mispredict its end, so running sums go through a block at once."""
+    codes, width, amounts, offsets = (
+        words(figures)[2],
+        words(figures)[3],
+        words(figures)[4],
+        uint32s(own.offsets),
+    )
+    totals, counts, opens = (
+        floats(scratch),
+        words(scratch + 8 * (BLOCK + 1)),
+        uint8s(scratch + 16 * (BLOCK + 1)),
+    )
+    opened, row, total, times, earlier_times, counted, buyers = 0, 0, 0.0, 0, 0, -1, 0
+    for first in range(0, int64(offsets[count]), BLOCK):
+        length = min(BLOCK, offsets[count] - first)
+        while offsets[opened] < first + length:
+            opens[offsets[opened] - first] = 1
+            opened += 1
+        for place in range(length):
+            line = first + place
+            passes, mark = _passes(own, line), _mark(own, line)
+            amount = floats(amounts)[code_at(codes, width, line)]
+            total = (0.0 if opens[place] else total) + (amount if passes else 0.0)
+            order = line - (mark >> LEAD_SHIFT) if passes & mark & PURCHASE else counted
+            times += order != counted
+            totals[place + 1], counts[place + 1], opens[place], counted = total, times, 0, order
+        while row < count and offsets[row + 1] <= first + length:
+            end = offsets[row + 1] - first
+            own_times, own_total = (
+                counts[end] - earlier_times,
+                totals[end] * (offsets[row] < offsets[row + 1]),
+            )
+            floats(out)[row], earlier_times = _sum(function, own_times, own_total), counts[end]
+            buyers = (buyers if row & 63 else 0) | int64(own_times > 0) << (row & 63)
+            words(found)[row >> 6] = buyers
+            row += 1
+    return 0
+
+
+@compiled
+def _sum(function: int, times: int, amount: float) -> Any:
+    """Amounts are in whole millionths, which spares most of the dividing."""
+    if function == Sum.COUNT:
+        return float(times)
+    millionths = np.rint(amount * 1e6)
+    if function == Sum.AVERAGE:
+        millionths = np.rint(millionths / times)
+    return millionths + 0.0 if (times > 0) | (function == Sum.TOTAL) else np.inf
 
 
 @compiled
@@ -211,6 +290,9 @@ def _opened(address: int) -> Any:
         each[9],
         each[10],
         each[11],
+        each[12],
+        each[13],
+        each[14],
     )
 
 
@@ -231,7 +313,24 @@ def _mark(history: History, line: int) -> Any:
 
 @compiled
 def _counts(history: History, line: int) -> Any:
-    return has_bit(words(history.bits), line) and _mark(history, line) & PURCHASE
+    return _passes(history, line) and _mark(history, line) & PURCHASE
+
+
+@compiled
+def _passes(history: History, line: int) -> Any:
+    is_inside = int64(uint64(_stamp(history, line) - history.least) < uint64(history.span))
+    return is_inside & has_bit(words(history.bits), line) if history.bits else is_inside
+
+
+@compiled
+def _fetch_ahead(history: History, rows: int, count: int, number: int) -> None:
+    """Rows lie far apart, so each would otherwise wait for memory twice."""
+    prefetch(history.offsets + 4 * _row(rows, min(number + 2 * _AHEAD, count - 1)))
+    start, end = _lines_of(history.offsets, _row(rows, min(number + _AHEAD, count - 1)))
+    prefetch(history.stamps + start * history.stamp_width)
+    prefetch(history.stamps + end * history.stamp_width)
+    prefetch(history.marks + end * history.mark_width)
+    prefetch(history.codes + end * history.code_width)
 
 
 @compiled
@@ -279,14 +378,3 @@ def _extend(entry: Any, person: int, second: int, owner: int) -> None:
     elif owner != entry[2]:
         entry[2], entry[3] = owner if second > entry[1] else entry[2], max(entry[3], min(second, entry[1]))
         entry[1] = max(second, entry[1])
-
-
-@compiled
-def _clear_bit(bits: int, line: int) -> None:
-    words(bits)[line >> 6] &= ~(1 << (line & 63))
-
-
-@compiled
-def _rounded(amount: float) -> Any:
-    """To six decimals, and never the negative zero. A huge amount has none, and could overflow."""
-    return (np.rint(amount * 1e6) / 1e6 if abs(amount) < 2.0**53 else amount) + 0.0

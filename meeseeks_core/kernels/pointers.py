@@ -1,4 +1,4 @@
-"""What Numba lacks: memory by its address, and three of the processor's instructions."""
+"""What Numba lacks: memory by its address, and four of the processor's instructions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -41,6 +41,17 @@ take_next = _primitive(
         "add", builder.inttoptr(address, kind.as_pointer()), kind(1), "monotonic"
     ),
 )
+
+
+def _emit_prefetch(builder: Any, address: Any, kind: Any) -> Any:
+    pointer, number = builder.inttoptr(address, ir.IntType(8).as_pointer()), ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], signature)
+    builder.call(function, [pointer, number(0), number(3), number(1)])  # to read, into every cache, as data
+    return kind(0)
+
+
+prefetch = _primitive(types.int64, _emit_prefetch)  # any address is safe
 
 
 @compiled

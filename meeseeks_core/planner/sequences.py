@@ -1,12 +1,14 @@
 """Binding a sequence's steps."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 from meeseeks_core.errors import QueryError
 from meeseeks_core.fields import kind_of, moments
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.computed.sequences import FOR_EVER, Absence, Stage
-from meeseeks_core.fields.events.sieve import Sieve, part_named
+from meeseeks_core.fields.events.sieve import ALWAYS, Sieve, part_named
+from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.planner.context import Planning
 from meeseeks_core.planner.plans import Following
 from meeseeks_core.query.derived import InSequence, Step
@@ -15,8 +17,23 @@ from meeseeks_core.spec import Field
 
 def bind(sequence: InSequence, planning: Planning) -> Following:
     fields = [planning.manifest.spec.field(step.events.field) for step in sequence.steps]
-    steps = zip(sequence.steps, pairwise([fields[0], *fields]), strict=True)
-    return Following(tuple([_stage(step, before, planning.context(own)) for step, (before, own) in steps]))
+    stages = [_stage(sequence.steps[0], fields[0], planning.context(fields[0]))]
+    for step, (before, own) in zip(sequence.steps[1:], pairwise(fields), strict=True):
+        context = planning.context(own)
+        stages.append(_stage(_not_before(stages[-1], step, context), before, context))
+    return Following(tuple(stages))
+
+
+def _not_before(earlier: Stage, step: Step, context: Context) -> Step:
+    """A step cannot come before the window of the one before it begins, so fewer people are candidates."""
+    first = earlier.sieve.window.edges[0] if earlier.sieve.window.edges else moments.END
+    if step.negated or first == -moments.END:
+        return step
+    edges = (moments.intervals(step.events.window, context) if step.events.window else ALWAYS).edges
+    spans = ((max(start, first), end) for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return replace(
+        step, events=replace(step.events, window=moments.Period("between", intervals=Intervals.of(spans)))
+    )
 
 
 def _stage(step: Step, before: Field, context: Context) -> Stage:

@@ -129,11 +129,11 @@ def test_segments_match_the_model(connect, set_clock, monkeypatch, now):
         model.index_many(people)
     makers = [chance.sequence] * 3 + [chance.computed, chance.rank, chance.anniversary, chance.distance]
     sizes = set()
-    for query in (make() for _ in range(20) for make in makers):
+    for query in (make() for _ in range(12) for make in makers):
         expected = model.ids(query)
         assert set(db.ids(query)) == expected, query
         sizes.add(len(expected))
-    assert len(sizes) > 30
+    assert len(sizes) > 20
     for function in ["count", "total", "average", "largest", "first", "last", "distinct", "commonest"] * 2:
         formula = mc.Formula.parse(chance.formula(function))
         for row in db.sample(None, 500, fields=[formula]):

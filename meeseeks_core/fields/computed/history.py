@@ -15,12 +15,12 @@ from meeseeks_core import kernels
 from meeseeks_core.common.forking import require_polars
 from meeseeks_core.fields import moments
 from meeseeks_core.fields.events.lines import Lines
-from meeseeks_core.fields.events.sieve import Sieve
+from meeseeks_core.fields.events.sieve import ALWAYS, Sieve
 from meeseeks_core.index import linesets
-from meeseeks_core.index.linesets import Bits
+from meeseeks_core.index.linesets import Bits, Span
 from meeseeks_core.kernels import address_of
 from meeseeks_core.storage.bundles import Section
-from meeseeks_core.storage.tasks import Task, done, together
+from meeseeks_core.storage.tasks import Task, together
 
 Rows = NDArray[np.uint32]
 
@@ -41,6 +41,50 @@ ALL_ALIKE = Keys(_NO_CODES, np.zeros(1, np.int64), 1)
 NONE_SET = Keys(_NO_CODES, np.full(1, -1), 1)
 
 
+class Chosen(NamedTuple):
+    """Some of a section's lines."""
+
+    lines: Lines
+    bits: Bits | None = None  # `None` is all
+    seconds: Span = (0, 2**61)  # from the origin. Kernels test one span for less than bits would cost
+
+    @staticmethod
+    def of(sieve: Sieve, lines: Lines, rows: Rows | None) -> Task[Chosen]:
+        """Given rows, it is right only for their lines."""
+        spans = lines.seconds_in(sieve.window) or [(0, 0)]
+        if len(spans) == 1 and not sieve.tests:
+            return Chosen(lines, None, spans[0])
+        if rows is None:
+            bits = linesets.of_spans([(0, lines.count)], lines.count)
+        else:
+            bits, offsets = linesets.none(lines.count), (yield from lines.offsets())
+            kernels.mark_lines(address_of(offsets), address_of(rows), len(rows), address_of(bits))
+        yield from (sieve if len(spans) > 1 else Sieve(sieve.tests, ALWAYS)).keep(lines, bits)
+        return Chosen(lines, bits, (spans[0][0], spans[-1][1]))
+
+    def history(self, keys: Keys = ALL_ALIKE, zone: str | None = None) -> Task[History]:
+        """With a zone, it knows where bare days end."""
+        lines, bits, (start, end) = self
+        offsets, marks = (yield from lines.offsets()), (yield from lines.marks())
+        stamps = yield from lines.stamps()
+        days = _NO_DAYS if zone is None else _odd_days(lines, stamps, ZoneInfo(zone))
+        table = kernels.History(
+            0 if bits is None else address_of(bits),
+            address_of(offsets),
+            *_column(marks),
+            *_column(stamps),
+            *_column(keys.codes),
+            address_of(keys.of_code),
+            lines.origin,
+            address_of(days) if len(days) else 0,
+            len(days),
+            least=2 * start,
+            span=2 * (end - start),
+            section=id(lines.section),
+        )
+        return History(array("q", table), (bits, offsets, marks, stamps, keys, days))
+
+
 class History(NamedTuple):
     table: array[int]
     memory: object
@@ -49,29 +93,11 @@ class History(NamedTuple):
     def address(self) -> int:
         return self.table.buffer_info()[0]
 
-    @staticmethod
-    def of(
-        lines: Lines, bits: Bits, keys: Keys = ALL_ALIKE, zone: str | None = None, *, is_timed: bool = True
-    ) -> Task[History]:
-        """With a zone, it knows where bare days end."""
-        stamping = lines.stamps() if is_timed else done(_NO_CODES)
-        tasks: list[Task[Any]] = [lines.offsets(), lines.marks(), stamping]
-        offsets, marks, stamps = yield from together(tasks)
-        days = _NO_DAYS if zone is None else _odd_days(lines, stamps, ZoneInfo(zone))
-        columns = (number for each in (marks, stamps, keys.codes) for number in _column(each))
-        rest = address_of(keys.of_code), lines.origin, address_of(days), len(days)
-        table = array("q", [address_of(bits), address_of(offsets), *columns, *rest])
-        return History(table, (bits, offsets, marks, stamps, keys, days))
 
-
-def passing(sieve: Sieve, lines: Lines, rows: Rows | None) -> Task[Bits]:
-    """Given rows, it tests only their lines."""
-    if rows is None:
-        return (yield from sieve.passing(lines))
-    bits, offsets = linesets.none(lines.count), (yield from lines.offsets())
-    kernels.mark_lines(address_of(offsets), address_of(rows), len(rows), address_of(bits))
-    yield from sieve.keep(lines, bits)
-    return bits
+def most_lines(lines: Lines) -> Task[int]:
+    """That any one person has."""
+    offsets = yield from lines.offsets()
+    return int(_kept(lines.section, "most lines", lambda: np.diff(offsets).max(keepdims=True))[0])
 
 
 def keys_of(lines: Lines, name: str, like: tuple[Lines, str] | None = None) -> Task[Keys]:
@@ -119,4 +145,4 @@ def _kept(section: Section, name: object, make: Callable[[], NDArray[np.int64]])
 
 
 def _column(codes: NDArray[Any]) -> tuple[int, int]:
-    return address_of(codes), codes.itemsize if len(codes) else 0
+    return (address_of(codes), codes.itemsize) if len(codes) else (0, 0)

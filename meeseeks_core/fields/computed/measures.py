@@ -18,21 +18,23 @@ from meeseeks_core.errors import QueryError
 from meeseeks_core.fields import moments
 from meeseeks_core.fields.base import Context, Matcher
 from meeseeks_core.fields.computed import history
-from meeseeks_core.fields.computed.history import History, Rows
+from meeseeks_core.fields.computed.history import ALL_ALIKE, Chosen, Rows
 from meeseeks_core.fields.events.lines import Lines
 from meeseeks_core.fields.events.sieve import Sieve, part_named
 from meeseeks_core.fields.term import Choice
 from meeseeks_core.index import linesets, rowsets
 from meeseeks_core.index.column import Column
-from meeseeks_core.index.linesets import Bits, Span
+from meeseeks_core.index.linesets import Bits
 from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.selections import Selection
-from meeseeks_core.kernels import Sum, address_of, in_parallel
+from meeseeks_core.kernels import BLOCK, Sum, address_of, in_parallel
 from meeseeks_core.query.derived import Formula, Function
 from meeseeks_core.spec import Field, Result
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, done
+
+_AMOUNTS, _MILLION = ("total", "average", "largest"), 1e6
 
 
 def result_of(formula: Formula, events: Field) -> Result:
@@ -49,7 +51,7 @@ def result_of(formula: Formula, events: Field) -> Result:
 class Worked(NamedTuple):
     """A measure of some people."""
 
-    values: NDArray[Any]  # numbers, moments or codes of text. One that is not set is beyond all others
+    values: NDArray[Any]  # numbers, millionths, moments or codes of text. "Not set" is beyond them all
     buyers: Bits  # those with at least one of its events
 
 
@@ -83,30 +85,44 @@ class Measure:
 
     def work_out(self, section: Section, rows: Rows | None = None) -> Task[Worked]:
         """For these rows, which ascend, or else for all."""
-        lines, function = Lines(section), self.function
+        chosen = yield from Chosen.of(self.sieve, Lines(section), rows)
         count = section.rows if rows is None else len(rows)
         out = self.without_events(count) if self.result == "date" else np.empty(count)
-        buyers, bits = linesets.none(count), (yield from history.passing(self.sieve, lines, rows))
-        people = 0 if rows is None else address_of(rows), count, address_of(out), address_of(buyers)
-        if function in ("first", "last"):
-            own = yield from History.of(lines, bits)
-            kernels.find_ends(int(function == "last"), own.address, moments.SECOND, *people)
-        elif self.property is not None:
-            keys = yield from history.keys_of(lines, self.property)
-            own, tallies = (yield from History.of(lines, bits, keys)), np.zeros((keys.size, 2), np.int64)
-            kernels.count_keys(int(function == "commonest"), own.address, address_of(tallies), *people)
-        else:
-            own = yield from History.of(lines, bits, is_timed=False)
-            figures = yield from lines.figures(with_amounts=function != "count")
-            kernel = (
-                kernels.find_largest
-                if function == "largest"
-                else partial(kernels.add_up, Sum[function.upper()])
-            )
-            kernel(own.address, figures.address, *people)
-        if function == "commonest" and self.result == "number":
-            out = (yield from self._decoded(lines, out)).fill_null(math.inf).to_numpy() + 0.0
+        buyers, whose = linesets.none(count), 0 if rows is None else address_of(rows)
+        yield from self._run(chosen, whose, count, address_of(out), address_of(buyers))
+        if self.function == "commonest" and self.result == "number":
+            out = (yield from self._decoded(chosen.lines, out)).fill_null(math.inf).to_numpy()
         return Worked(out, buyers)
+
+    def _run(self, chosen: Chosen, rows: int, *outputs: int) -> Task[None]:
+        function, lines = self.function, chosen.lines
+        keys = ALL_ALIKE if self.property is None else (yield from history.keys_of(lines, self.property))
+        own = yield from chosen.history(keys)
+        if self.result == "date":
+            kernels.find_ends(int(function == "last"), own.address, moments.SECOND, rows, *outputs)
+        elif self.property is not None:
+            tallies = np.zeros((keys.size, 2), np.int64)
+            kernels.count_keys(int(function == "commonest"), own.address, address_of(tallies), rows, *outputs)
+        else:
+            figures = yield from lines.figures(with_amounts=function != "count")
+            sums, scratch = (Sum[function.upper()], own.address, figures.address), np.zeros((3, BLOCK + 1))
+            if rows or function == "largest":
+                kernels.add_up(*sums, rows, *outputs)
+            else:
+                kernels.add_up_all(*sums, address_of(scratch), *outputs)
+
+    def restored(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From the millionths in which amounts are worked out."""
+        return values / _MILLION if self.function in _AMOUNTS else values
+
+    def within(self, values: NDArray[Any], intervals: Intervals) -> NDArray[np.bool_]:
+        """Which of its values, as they were worked out, are in the intervals."""
+        edges = tuple(map(_in_millionths, intervals.edges)) if self.function in _AMOUNTS else intervals.edges
+        if len(edges) == 2 and edges[0] == self.any_value.edges[0]:
+            return values < edges[1]
+        if len(edges) == 2 and edges[1] == math.inf and self.is_always_set:
+            return values >= edges[0]
+        return Intervals(edges).hold(values)
 
     def cells(self, section: Section | None, rows: Rows) -> Task[pl.Series]:
         """In the stored form of its result's kind."""
@@ -115,7 +131,7 @@ class Measure:
         )
         if self.result == "category":
             return (yield from self._decoded(Lines(section) if section else None, values))
-        cells = pl.Series(values)
+        cells = pl.Series(self.restored(values))
         return cells.set(cells == self.any_value.edges[1], None)
 
     def _decoded(self, lines: Lines | None, codes: NDArray[np.float64]) -> Task[pl.Series]:
@@ -153,29 +169,18 @@ class Measured(Matcher):
                 return rowsets.NOBODY
             chosen = np.append(self.test.picks((yield from coding.folded(section))).to_numpy(), False)
             return rowsets.from_mask(chosen.take(values.clip(max=coding.size).astype(np.uint32)))
-        bits = within(values, self.test)
-        return rowsets.from_bits(bits ^ _all_of(values) if self.matches_without_events() else bits)
+        passes = self.measure.within(values, self.test)
+        return rowsets.from_mask(~passes if self.matches_without_events() else passes)
 
 
-def within(values: NDArray[Any], intervals: Intervals) -> Bits:
-    """Which of some numbers or moments are in the intervals."""
-    bits, edges = _all_of(values), intervals.edges
-    spans: list[Any] = list(zip(edges[::2], edges[1::2], strict=True))
-    if values.dtype.kind == "f":
-        spans = sorted(span for each in spans for span in _as_whole_numbers(*each))
-    linesets.keep_spans(bits, values.view(np.int64), spans)
-    return bits
-
-
-def _as_whole_numbers(start: float, end: float) -> list[Span]:
-    """The floats of an interval, read as whole numbers. The negative ones run backwards."""
-    ends = np.array([max(start, 0) + 0.0, end, min(end, -0.0), start]).view(np.int64).tolist()
-    positive, negative = (ends[0], ends[1]), (ends[2] + 1 if end else 1 - 2**63, ends[3] + 1)
-    return [positive] * (end > 0) + [negative] * (start < 0)
-
-
-def _all_of(values: NDArray[Any]) -> Bits:
-    return linesets.of_spans([(0, len(values))], len(values))
+def _in_millionths(edge: float) -> float:
+    """The least number that is not below the edge once it is divided."""
+    scaled = edge * _MILLION
+    if math.isfinite(scaled) and abs(scaled) >= 0.5:  # a smaller one has no whole number near it
+        scaled = math.nextafter(math.nextafter(scaled, -math.inf), -math.inf)
+        while scaled / _MILLION < edge:
+            scaled = math.nextafter(scaled, math.inf)
+    return scaled
 
 
 def _judge(matchers: Sequence[Measured], section: Section) -> list[RowSet]:

@@ -10,7 +10,7 @@ import numpy as np
 from meeseeks_core import kernels
 from meeseeks_core.fields.base import Matcher
 from meeseeks_core.fields.computed import history
-from meeseeks_core.fields.computed.history import ALL_ALIKE, History, Keys, Rows
+from meeseeks_core.fields.computed.history import ALL_ALIKE, Chosen, History, Keys, Rows
 from meeseeks_core.fields.events.lines import Lines
 from meeseeks_core.fields.events.sieve import Sieve
 from meeseeks_core.index import linesets, rowsets
@@ -41,59 +41,49 @@ class Absence:
     now: int  # the second by which the gap must have run out
 
 
-@dataclass(frozen=True)
-class _Reached:
-    lines: Lines
-    bits: Bits
-
-
-def follow(stages: Sequence[Stage], sections: Sequence[Section | None], candidates: RowSet) -> Task[RowSet]:
-    """The candidates have an event for each stage but an absence, so only that one may have no section."""
-    people, rows = candidates, candidates.rows()
-    reached = yield from _reach(stages[0], sections[0], rows)
+def follow(stages: Sequence[Stage], sections: Sequence[Section | None], people: RowSet) -> Task[RowSet]:
+    """The people have an event for each stage but an absence, so only that one may have no section."""
+    assert sections[0]
+    rows = people.rows()
+    reached = yield from Chosen.of(stages[0].sieve, Lines(sections[0]), rows)
     for stage, section in zip(stages[1:], sections[1:], strict=True):
-        if not people:
-            break
-        rows, out = people.rows(), linesets.none(reached.lines.section.rows)
+        out = linesets.none(sections[0].rows)
+        nothing = Chosen(reached.lines, seconds=(0, 0))
+        later = (yield from Chosen.of(stage.sieve, Lines(section), rows)) if section else nothing
         if stage.absence:
-            later = (yield from _reach(stage, section, rows)) if section else _nothing_like(reached)
             yield from _find_unfollowed(stage, stage.absence, reached, later, rows, out)
+        elif stage is stages[-1]:
+            yield from _find_followed(stage, reached, later, rows, out, None)
         else:
-            later = yield from _reach(stage, section, rows)
-            yield from _find_followed(stage, reached, later, rows, out)
-        people, reached = rowsets.from_bits(out), later
-    return people
+            kept = linesets.none(later.lines.count)
+            yield from _find_followed(stage, reached, later, rows, out, kept)
+            reached, rows = Chosen(later.lines, kept), rowsets.from_bits(out).rows()
+    return rowsets.from_bits(out)
 
 
-def _reach(stage: Stage, section: Section | None, rows: Rows) -> Task[_Reached]:
-    assert section
-    lines = Lines(section)
-    return _Reached(lines, (yield from history.passing(stage.sieve, lines, rows)))
-
-
-def _nothing_like(reached: _Reached) -> _Reached:
-    return _Reached(reached.lines, linesets.none(reached.lines.count))
-
-
-def _find_followed(stage: Stage, earlier: _Reached, later: _Reached, rows: Rows, out: Bits) -> Task[None]:
+def _find_followed(
+    stage: Stage, earlier: Chosen, later: Chosen, rows: Rows, out: Bits, kept: Bits | None
+) -> Task[None]:
     before, after, keys = yield from _histories(stage, earlier, later)
     latest, people = np.zeros((keys, 2), np.int64), (address_of(rows), len(rows), address_of(out))
-    kernels.follow(before.address, after.address, stage.gap, address_of(latest), *people)
+    lines = 0 if kept is None else address_of(kept)
+    kernels.follow(before.address, after.address, stage.gap, address_of(latest), *people, lines)
 
 
 def _find_unfollowed(
-    stage: Stage, absence: Absence, earlier: _Reached, later: _Reached, rows: Rows, out: Bits
+    stage: Stage, absence: Absence, earlier: Chosen, later: Chosen, rows: Rows, out: Bits
 ) -> Task[None]:
     before, after, keys = yield from _histories(stage, earlier, later, absence.zone)
-    both, people = (before.address, after.address), (address_of(rows), len(rows))
-    reach, earliest = np.zeros((keys, 4), np.int64), np.zeros((keys, 2), np.int64)
-    is_same_field = earlier.lines.section.key == later.lines.section.key
-    kernels.drop_accompanied(*both, int(is_same_field), address_of(reach), *people)
-    kernels.find_unfollowed(*both, stage.gap, absence.now, address_of(earliest), *people, address_of(out))
+    entries, marks = (
+        np.zeros((keys, 6), np.int64),
+        np.empty((yield from history.most_lines(earlier.lines)), bool),
+    )
+    scratch, people = map(address_of, (entries, marks)), (address_of(rows), len(rows), address_of(out))
+    kernels.find_unfollowed(before.address, after.address, stage.gap, absence.now, *scratch, *people)
 
 
 def _histories(
-    stage: Stage, earlier: _Reached, later: _Reached, zone: str | None = None
+    stage: Stage, earlier: Chosen, later: Chosen, zone: str | None = None
 ) -> Task[tuple[History, History, int]]:
     """And how many keys tie them."""
     keys: Sequence[Keys] = ALL_ALIKE, ALL_ALIKE
@@ -102,6 +92,5 @@ def _histories(
         keys = yield from together(
             [history.keys_of(*like), history.keys_of(later.lines, stage.same[1], like)]
         )
-    sides = zip((earlier, later), keys, strict=True)
-    before, after = yield from together(History.of(side.lines, side.bits, own, zone) for side, own in sides)
+    before, after = yield from together([earlier.history(keys[0], zone), later.history(keys[1], zone)])
     return before, after, keys[0].size

@@ -17,7 +17,7 @@ from standardwebhooks import Webhook
 SECRET = "whsec_" + base64.b64encode(b"a stand-in's own 32 byte secret!").decode()
 KEY = "k3y0fThe5tandIn-us1"
 HASH = re.compile(r"[0-9a-f]{64}")
-HANG_SECONDS = 0.4
+HANG_SECONDS = 2
 
 
 class StandIn:
@@ -58,6 +58,8 @@ class StandIn:
                 return 418, {}
         if trouble == "hang":  # applied, but the caller has given up
             time.sleep(HANG_SECONDS)
+        if trouble == "drop":  # applied, but never answered
+            raise ConnectionAbortedError
         return (503, {}) if trouble == "half" else answer
 
     def throttled(self):

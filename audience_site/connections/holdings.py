@@ -6,9 +6,10 @@ import meeseeks_core as mc
 from audience_site.connections import running
 from audience_site.datasets.lifecycle import COUNTS, ON_DELETE
 from audience_site.datasets.models import Dataset
-from audience_site.datasets.uses import USES, Use
+from audience_site.datasets.uses import RUNNING_USES, USES, Use
 
 
+@RUNNING_USES.add
 @USES.add
 def syncs(dataset: Dataset) -> Iterable[Use]:
     for sync in dataset.syncs.exclude(audience=None):

@@ -1,5 +1,6 @@
 """Runs syncs and records the runs. Schedules, pages, the API, commands and erasures all come through here."""
 
+import logging
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from audience_site.jobs.models import Cancelled, Job
 from meeseeks_core.destinations import syncing
 
 Outcome = SyncRun.Outcome
+log = logging.getLogger(__name__)
 
 RUNS_KEPT = 200
 WORKER_SECONDS = 10  # a longer run mostly waits for its destination, so it lets the worker go on
@@ -54,7 +56,7 @@ def run_job(job: Job, key: str, force: bool = False, again: bool = False) -> Non
 def pass_on_barred(sync: Sync) -> bool:
     """Removes opt-outs and the erased, and nobody else. False if a run is under way, which does so itself."""
     if sync.has_lost_ledger:
-        alerts.report(_removals_key(sync), _removals_title(sync), LOST, sync.get_absolute_url())
+        _raise_alert(sync, LOST)
     elif sync.ledger.exists and not _must_wait(sync):
         try:
             with sync.ledger.locked():
@@ -62,7 +64,10 @@ def pass_on_barred(sync: Sync) -> bool:
         except syncing.AlreadyRunning:
             return False
         except mc.MeeseeksError as error:
-            alerts.report(_removals_key(sync), _removals_title(sync), str(error), sync.get_absolute_url())
+            _raise_alert(sync, str(error))
+        except Exception:  # whatever the cause, an admin must learn that opt-outs are not going
+            log.exception("Sync %s could not pass on opt-outs", sync.pk)
+            _raise_alert(sync, "Something went wrong. The details are in the server's log.")
         else:
             alerts.clear(_removals_key(sync))
     return True
@@ -162,5 +167,6 @@ def _removals_key(sync: Sync) -> str:
     return f"{sync.schedule_key}:removals"
 
 
-def _removals_title(sync: Sync) -> str:
-    return f'The sync "{sync}" cannot pass on opt-outs and erasures'
+def _raise_alert(sync: Sync, problem: str) -> None:
+    title = f'The sync "{sync}" cannot pass on opt-outs and erasures'
+    alerts.report(_removals_key(sync), title, problem, sync.get_absolute_url())

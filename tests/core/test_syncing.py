@@ -148,7 +148,7 @@ def test_a_sync_killed_at_each_step_of_a_troubled_service_ends_right(stand_in, d
     monkeypatch.setattr(ledgers, "whole_file", write_until_killed)
     with stand_in() as service:
         sync, ever_allowed = Sync(db, service, tmp_path), set()
-        service.trouble = lambda request: rng.choice([None] * 4 + ["throttle", "half"])
+        service.trouble = lambda request: rng.choice([None] * 6 + ["throttle", "half", "drop"])
         for step in range(1, 15):
             for last_step in (step, 10**6) if step % 2 else (step,):
                 change_people()
@@ -185,7 +185,7 @@ def test_someone_who_opts_out_during_a_hang_is_not_in_the_retry_and_is_removed(h
             return "hang"
         return None
 
-    monkeypatch.setattr(http, "ANSWER_SECONDS", stand_ins.HANG_SECONDS * 0.75)
+    monkeypatch.setattr(http, "ANSWER_SECONDS", stand_ins.HANG_SECONDS / 2)
     hook.service.trouble, hook.size = hang_once, 10
     hook.run()
     assert [len(each["added"]) for each in hook.service.messages.values()] == [10, 9, 0]
@@ -206,6 +206,21 @@ def test_a_long_run_removes_an_opt_out_before_it_adds_the_rest(hook, monkeypatch
         (4, 0),
         (2, 0),
     ]
+
+
+def test_among_many_removals_an_opt_out_goes_first_and_a_later_one_next(hook, monkeypatch):
+    def opt_out(request):
+        if len(hook.service.members) == 8:
+            hook.db.update({"id": "u8", "stop": "yes"})
+
+    hook.run()
+    monkeypatch.setattr(running, "ROUND_SECONDS", 0)
+    monkeypatch.setattr(running, "_MANY_BATCHES", 2)
+    hook.db.index_many([*(person(n, plan="free") for n in range(7)), person(7, stop="yes")])
+    hook.service.trouble, hook.size = opt_out, 1
+    assert hook.run(force=True).removed == 9
+    removed = [each["id"] for message in hook.service.messages.values() for each in message["removed"]]
+    assert (removed[0], removed[3], hook.service.members) == ("u7", "u8", {"u9"})
 
 
 def test_a_changed_field_is_sent_again_without_a_removal_and_a_mere_respelling_is_not(db, tmp_path):

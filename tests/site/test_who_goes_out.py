@@ -4,6 +4,7 @@ import io
 import json
 import random
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
@@ -13,10 +14,24 @@ from django.test import Client
 import meeseeks_core as mc
 from audience_site.audiences import saving, splits, suppression
 from audience_site.audiences.lists import changes
+from audience_site.connections import running
+from audience_site.connections.models import Sync
 from audience_site.exports.models import Export
 from tests.builder_form import Builder
 from tests.site.exporting import column, save
-from tests.site.leaving import CITIES, CONTACTS, PEOPLE, SPEC, Model, Order, some_email, some_person, text_of
+from tests.site.leaving import (
+    CITIES,
+    CONTACTS,
+    PEOPLE,
+    SPEC,
+    Model,
+    Order,
+    digest,
+    some_email,
+    some_person,
+    text_of,
+)
+from tests.stand_ins import Google, Klaviyo, Meta, Receiver
 
 SEEDS = range(4)
 ROUNDS = 3
@@ -225,3 +240,44 @@ def test_every_route_lets_out_just_those_who_may_go(
     assert all(seen[each] for each in ("suppressed", "shared_address", "held_back", "out")), seen
     for format in mc.FORMATS:
         check_stored_file(shop, routes, format)
+
+
+def known_to(service, model, ids):
+    people = [model.people[id] for id in ids]
+    if service.kind == "klaviyo":
+        return {email.lower() for each in people if (email := each["email"] or each["work"])}
+    if service.kind == "webhook":
+        return set(ids)
+    return {digest(each[name], service.kind) for each in people for name in CONTACTS if each[name]}
+
+
+def test_every_sync_holds_just_those_who_may_go(make_dataset, marketer, command):
+    shop = Shop(random.Random(1), make_dataset, marketer)
+    model, seen, syncs = shop.model, Counter(), {}
+    with ExitStack() as stack:
+        for stand_in, name in zip((Receiver, Google, Meta, Klaviyo), "ABCD", strict=True):
+            service = stack.enter_context(stand_in())
+            command(
+                "destination",
+                "add",
+                name,
+                service.kind,
+                *(f"--set={k}={v}" for k, v in service.settings.items()),
+            )
+            options = [f"--target={service.target}"] if service.target else [f"--field={x}" for x in CONTACTS]
+            command("sync", "add", name, f"--audience={name}", f"--to={name}", *options)
+            format = service.kind if service.kind in mc.FORMATS else "csv"
+            syncs[name] = service, Order(("audience", name), format, CONTACTS)
+        for _ in range(ROUNDS):
+            for name, (service, order) in syncs.items():
+                command("sync", "run", name, "--force")
+                (people, figures), run = model.outcome(order), Sync.objects.get(name=name).last_run
+                assert service.members == known_to(service, model, people), name
+                assert all(run.left_out[why] == figures[why] for why in model.barred(order)), name
+                seen.update(figures, out=len(people), removed=run.removed)
+            shop.add_to_list("Stop")
+            for name, (service, order) in syncs.items():
+                running.pass_on_barred(Sync.objects.get(name=name))
+                assert service.members == known_to(service, model, model.outcome(order)[0]), name
+            shop.move_on()
+    assert all(seen[each] for each in ("suppressed", "shared_address", "held_back", "out", "removed")), seen

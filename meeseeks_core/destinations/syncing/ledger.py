@@ -26,11 +26,11 @@ GONE = "gone"  # only in the journal
 
 SCHEMA = pl.Schema(
     {
-        "id": pl.String,
-        "state": pl.String,
+        "id": pl.String(),
+        "state": pl.String(),
         "addresses": pl.List(pl.String),
-        "content": pl.UInt64,  # a hash of what was sent
-        "digest": pl.UInt64,  # a quick one of the stored row; null while a batch about them is unacknowledged
+        "content": pl.UInt64(),  # a hash of what was sent
+        "digest": pl.UInt64(),  # a quick one of the stored row; null while they are in doubt
     }
 )
 
@@ -134,6 +134,12 @@ class Ledger:
             table.sink_parquet(
                 file, statistics=False, row_group_size=65_536, metadata={"meeseeks_ledger": FORMAT}
             )
+
+
+def address_hash() -> pl.Expr:
+    """Null for someone with none."""
+    addresses = pl.col("addresses")
+    return pl.when(addresses.list.len() > 0).then(addresses.list.join(" ").hash())
 
 
 def _new_id() -> str:

@@ -3,24 +3,37 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import polars as pl
 
 from meeseeks_core.destinations.services.base import Destination
-from meeseeks_core.destinations.syncing.changes import Changes, Look, Wanted, find_changes, with_ids
+from meeseeks_core.destinations.syncing.changes import Changes, Look, are_urgent, find_changes, readdressed
 from meeseeks_core.destinations.syncing.ledger import HELD, Ledger
-from meeseeks_core.destinations.syncing.sending import Adding, Sender, address_hash, as_before, batches
+from meeseeks_core.destinations.syncing.sending import Adding, Sender, as_before
 from meeseeks_core.errors import BadInput
-from meeseeks_core.fields.identity import IDENTITY
+from meeseeks_core.spec import Spec
 
 ROUND_SECONDS = 60
-_LOOKED_UP_AT_ONCE = 50_000
+_MANY_BATCHES = 20
 
 
 class TooManyRemovals(BadInput):
     """More often a broken import or a slip in the audience than a wish."""
+
+
+@dataclass(frozen=True)
+class _Work:
+    going: pl.Series  # the places in the ledger of those to remove
+    moving: pl.Series  # and of those among them who come back under other addresses
+    fresh: pl.Series  # the IDs of those to add
+    spec: Spec
+    erasures: list[Path]  # the notes that these removals answer
+    is_whole: bool  # false if some removals have been put off
+    refusal: TooManyRemovals | None
 
 
 class Run:
@@ -39,50 +52,52 @@ class Run:
         self._ledger, self._look, self._addressing = ledger, look, destination.addressing
         self._progress, self._done, self._total = progress, 0, 0
         self._settled = pl.Series("id", dtype=pl.String)  # the rejected and the delayed, tried once a run
+        self._has_put_off = False  # never two rounds running, or a stream of opt-outs would stop all else
         self.report = self._sender.report
 
     def send_all(self, *, force: bool = False) -> None:
         """Unless forced, it removes only the barred and erased if over half the people would leave."""
-        with self._using_ledger():
-            while not self._add(self._remove(everyone=True, force=force)):
-                self._ledger.compact()
+        self._rounds(partial(self._round, force=force))
 
     def remove_barred(self) -> None:
         """And the erased. It adds nobody, and removes nobody who has merely left the audience."""
-        with self._using_ledger():
-            self._remove(everyone=False)
+        self._rounds(lambda: self._remove(self._find(only_urgent=True)))
 
-    @contextmanager
-    def _using_ledger(self) -> Iterator[None]:
+    def _rounds(self, is_last_round: Callable[[], bool]) -> None:
         self._ledger.open()
         try:
-            yield
+            while not is_last_round():
+                self._ledger.compact()
         finally:
             self._ledger.compact()
 
-    def _remove(self, *, everyone: bool, force: bool = False) -> pl.Series:
-        """Returns the IDs of those to add."""
+    def _round(self, force: bool) -> bool:
+        work = self._find(force=force)
+        self._has_put_off = not work.is_whole
+        if not self._remove(work):
+            return False
+        if work.refusal:
+            raise work.refusal
+        return work.is_whole and self._add(work.fresh)
+
+    def _find(self, *, only_urgent: bool = False, force: bool = False) -> _Work:
+        """If there is much to remove, those who cannot wait have a round to themselves."""
         erasures, refusal = self._ledger.erasures(), None  # read first, so that the snapshot lacks them
         with self._look() as wanted:
             changes = find_changes(wanted, self._addressing, self._ledger)
-            stale, erased = changes.stale, pl.concat([pl.Series("key", dtype=pl.String), *erasures.values()])
-            if not everyone or (not force and self._refusal(stale)):
-                is_urgent = self._are_urgent(stale, wanted, erased)
-                refusal = self._refusal(stale.filter(~is_urgent)) if everyone else None
-                stale = stale.filter(is_urgent) if refusal or not everyone else stale
-            moving, spec = self._moving(stale.filter(~pl.col("leaving")), wanted), wanted.view.spec
-        going = pl.concat([stale.filter("leaving")["place"], moving])
-        fresh = self._unsettled(changes, moving)
-        self._total = self._done + len(going) + len(fresh)
-        if len(going):
-            for size in self._sender.remove(going, moving, spec):
-                self._advance(size)
-            self._ledger.compact()
-        for note in erasures:
-            note.unlink()
-        if refusal:
-            raise refusal
-        return fresh
+            stale, is_risky = changes.stale, not (only_urgent or force) and self._refusal(changes.stale)
+            if only_urgent or is_risky or stale.height > _MANY_BATCHES * self._sender.destination.batch_size:
+                is_urgent = are_urgent(stale, wanted, self._addressing, self._ledger, erasures.values())
+                refusal = self._refusal(stale.filter(~is_urgent)) if is_risky else None
+                if only_urgent or refusal or (is_urgent.any() and not self._has_put_off):
+                    stale = stale.filter(is_urgent)
+            moving = readdressed(stale.filter(~pl.col("leaving")), wanted, self._addressing, self._ledger)
+            going, fresh = (
+                pl.concat([stale.filter("leaving")["place"], moving]),
+                self._unsettled(changes, moving),
+            )
+            is_whole = stale.height == changes.stale.height
+            return _Work(going, moving, fresh, wanted.view.spec, list(erasures), is_whole, refusal)
 
     def _refusal(self, stale: pl.DataFrame) -> TooManyRemovals | None:
         if not (leaving := stale.filter("leaving", state=HELD).height):
@@ -91,42 +106,25 @@ class Run:
         message = f"It would remove {leaving:,} of the {held:,} people there, which is over half."
         return TooManyRemovals(message) if 2 * leaving > held else None
 
-    def _are_urgent(self, stale: pl.DataFrame, wanted: Wanted, erased: pl.Series) -> pl.Series:
-        """By ID, or by the address that was sent, which may not be the person's any more."""
-        if stale.is_empty():
-            return pl.Series(dtype=pl.Boolean)
-        view, plain = wanted.view, erased
-        is_urgent = IDENTITY.keys(stale["id"], view.spec).is_in(erased.implode())
-        if wanted.barred is not None:
-            barred = pl.concat(rows["id"] for rows in view.rows(wanted.barred))
-            is_urgent |= stale["id"].is_in(barred.implode())
-        if is_urgent.all():
-            return is_urgent
-        if wanted.opted_out is not None:
-            plain = pl.concat([plain, view.barred_addresses(wanted.opted_out, self._addressing.format)])
-        theirs = self._ledger.at(stale["place"]).select("place", "addresses").explode("addresses")
-        found = theirs.filter(pl.col("addresses").is_in(self._addressing.recognise(plain).implode()))
-        return is_urgent | stale["place"].is_in(found.collect(engine="streaming")["place"].implode())
-
-    def _moving(self, changed: pl.DataFrame, wanted: Wanted) -> pl.Series:
-        """The places of those whose addresses are no longer the ones that were sent."""
-        found = [changed["place"].clear()]
-        if changed.height:
-            before = self._ledger.at(changed["place"]).select("place", "id", old=address_hash()).drop_nulls()
-            for people in batches(before, _LOOKED_UP_AT_ONCE):
-                _, now = wanted.entries(self._addressing, with_ids(people["id"]))
-                found.append(
-                    people.join(now, on="id").filter(address_hash().ne_missing(pl.col("old")))["place"]
-                )
-        return pl.concat(found)
-
     def _unsettled(self, changes: Changes, moving: pl.Series) -> pl.Series:
         moved = changes.stale.filter(pl.col("place").is_in(moving.implode()))["id"]
         self._settled = self._settled.filter(~self._settled.is_in(moved.implode()))
         return changes.fresh.filter(~changes.fresh.is_in(self._settled.implode()))
 
+    def _remove(self, work: _Work) -> bool:
+        """Returns whether it was all done within the round, as `_add` does."""
+        self._total, left = self._done + len(work.going) + len(work.fresh), len(work.going)
+        ends = time.monotonic() + ROUND_SECONDS
+        for size in self._sender.remove(work.going, work.moving, work.spec) if left else ():
+            self._advance(size)
+            if (left := left - size) and time.monotonic() > ends:
+                return False
+        self._ledger.compact()
+        for note in work.erasures:
+            note.unlink()
+        return True
+
     def _add(self, fresh: pl.Series) -> bool:
-        """Returns whether the run is over."""
         if fresh.is_empty():
             return True
         known = as_before(self._ledger.scan().filter(pl.col("id").is_in(fresh.implode())))

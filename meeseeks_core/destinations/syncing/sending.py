@@ -12,7 +12,7 @@ import xxhash
 from meeseeks_core.destinations.services.base import Batch, Destination, Receipt
 from meeseeks_core.destinations.services.http import retrying
 from meeseeks_core.destinations.syncing.changes import Look, Wanted, with_ids
-from meeseeks_core.destinations.syncing.ledger import GONE, HELD, MOVING, UNSURE, Ledger
+from meeseeks_core.destinations.syncing.ledger import GONE, HELD, MOVING, UNSURE, Ledger, address_hash
 from meeseeks_core.spec import Spec
 
 UNNAMED = "The service found the entry invalid, and did not say whose it was."
@@ -47,7 +47,7 @@ class Sender:
         """The ledger's rows at these places, of which some will be added again. Yields each batch's size."""
         going, kept = self.ledger.at(places), self._kept_addresses(places)
         self.ledger.record(going.with_columns(digest=None))
-        for people in batches(going, self.destination.batch_size):
+        for people in going.collect_batches(chunk_size=self.destination.batch_size):
             unshared = pl.col("addresses").list.filter(~pl.element().hash().is_in(kept.implode()))
             self._remove(people.with_columns(unshared), spec)
             stays = pl.col("place").is_in(moving.implode()) & (pl.col("state") != UNSURE)
@@ -177,13 +177,3 @@ def as_before(entries: pl.LazyFrame) -> pl.LazyFrame:
         old_addresses=address_hash(),
         is_sure=pl.col("digest").is_not_null(),
     )
-
-
-def address_hash() -> pl.Expr:
-    """Null for someone with none."""
-    addresses = pl.col("addresses")
-    return pl.when(addresses.list.len() > 0).then(addresses.list.join(" ").hash())
-
-
-def batches(people: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
-    return iter(people.collect_batches(chunk_size=size))

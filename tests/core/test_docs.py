@@ -11,7 +11,14 @@ import meeseeks_core as mc
 DOCS = Path(__file__).parents[2] / "docs"
 SPEC = dict.fromkeys(["gender", "age", "country", "plan", "zip", "Home town"], "category")
 SPEC |= {"interests": "tags", "spend": "number", "joined": "date", "orders": "events", "keywords": "events"}
-SPEC |= {"email": "email", "phone": "phone", "note": "text"}
+SPEC |= {
+    "email": "email",
+    "phone": "phone",
+    "note": "text",
+    "home": "location",
+    "views": "events",
+    "carts": "events",
+}
 SPEC["orders"] = {
     "kind": "events",
     "properties": {"category": "category", "channel": "category", "price": "number"},

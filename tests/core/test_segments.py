@@ -274,3 +274,37 @@ def test_computed_fields_and_places_survive_a_backup(shop, urls, tmp_path):
         restored = store.open("people")
         assert restored.value_of("spend 12m", "a") == 150
         assert restored.fetch("c")["home"] == (52.52, 13.405)
+
+
+def test_an_import_proposes_a_place_for_a_latitude_and_a_longitude(connect, tmp_path):
+    db, path = connect(), tmp_path / "people.csv"
+    path.write_text("id;Location;Lat;Lng\na;Berlin;52,52;13,405\nb;Sydney;-33,87;151,21\nc;Nowhere;999;\n")
+    assert db.import_file(path).created == 3
+    kinds = {each.name: each.kind for each in db.spec.fields}
+    assert kinds == {"Location": "category", "Lat": "number", "Lng": "number", "coordinates": "location"}
+    assert list(db.ids("coordinates within 30 km of (-33.9, 151.2)")) == ["b"]
+
+
+def test_an_export_with_places_and_computed_fields_can_be_imported_again(shop, tmp_path):
+    shop.update({"id": "a", "home": (-33.87, 151.21)})
+    with shop.snapshot() as view, (path := tmp_path / "export.csv").open("wb") as file:
+        mc.export(view, None, file, fields=["home", "spend 12m"])
+    assert pl.read_csv(path).sort("id")["spend 12m"].to_list() == [150, 30, 0, 30]
+    shop.update({"id": "a", "home": None})
+    report = shop.import_file(path)
+    assert (report.updated, shop.fetch("a")["home"]) == (4, (-33.87, 151.21))
+    assert any("computed from events" in note for note in report.notes)
+
+
+def test_a_long_history_adds_up_across_blocks(connect):
+    db, start = connect(SPEC), datetime(2026, 1, 1, tzinfo=UTC)
+    lengths = {"a": 1024, "b": 0, "c": 3000, "d": 1, "e": 0}
+    db.index_many(
+        {
+            "id": id,
+            "orders": [{"key": n // 3, "time": start + timedelta(n), "amount": 0.1} for n in range(length)],
+        }
+        for id, length in lengths.items()
+    )
+    queries = ["total(orders) = 102.4", "total(orders) = 300", "count(orders) = 1000", "total(orders) = 0"]
+    assert [sorted(db.ids(query)) for query in queries] == [["a"], ["c"], ["c"], ["b", "e"]]

@@ -105,6 +105,7 @@ _OTHERS = {
     r"|importe|importo|valor|bedrag)$",
     "property": r"\b(category|brand|channel|vendor|department|store|source|colou?r|size|device"
     r"|method|campaign|kategorie|marke|kanal|categorie|marque|canal|categoria|marca|merk)\b",
+    "place": r"\b(location|coordinates|coords|position|geo|gps|lat ?(lng|lon|long))\b",
     "any name": r"(name|naam)\b|\b(nom|nome|nombre)\b",
     "group": r"\b(city|town|state|province|region|county|country|market|area|continent|nationality"
     r"|language|locale"

@@ -4,6 +4,7 @@ from typing import get_args
 
 from meeseeks_core.fields import KINDS
 from meeseeks_core.sources.guessing.headings import says
+from meeseeks_core.sources.guessing.places import PLACE, PRECISE_PLACE
 from meeseeks_core.sources.guessing.sample import (
     ADDRESS,
     EMAIL,
@@ -26,6 +27,7 @@ def infer_kind(heading: str, statistics: ColumnStatistics) -> tuple[str, str]:
     """The kind, and why."""
     return (
         _as_list(statistics)
+        or _as_place(heading, statistics)
         or _as_contact(heading, statistics)
         or _as_number_or_date(heading, statistics)
         or _as_tags(heading, statistics)
@@ -77,6 +79,12 @@ def _as_list(statistics: ColumnStatistics) -> tuple[str, str] | None:
     if statistics.list_kind == "tags" or statistics.sample.share(_LISTS) >= 0.3:
         return "tags", "lists of values"
     return ("text", "JSON objects") if statistics.sample.share(JSON_OBJECT) > 0.5 else None
+
+
+def _as_place(heading: str, statistics: ColumnStatistics) -> tuple[str, str] | None:
+    sample = statistics.sample
+    is_place = sample.share(PLACE) == 1 and (says(heading, "place") or sample.share(PRECISE_PLACE) > 0.5)
+    return ("location", "latitudes and longitudes") if is_place else None
 
 
 def _as_contact(heading: str, statistics: ColumnStatistics) -> tuple[str, str] | None:

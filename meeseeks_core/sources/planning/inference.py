@@ -168,10 +168,17 @@ class SchemaInference:
 
     def _field_headings(self) -> list[str]:
         ignored = {heading for heading, given in self._given.items() if given.get("kind") == IGNORE}
+        ignored |= set(filter(self._is_computed, self._headings)) if self.spec.computed_fields else set()
         ignored |= set(filter(self._was_dropped, self._headings)) if self.spec.fields_dropped else set()
         return (
             [] if self._events else [h for h in self._headings if h not in {*ignored, self.identity.column}]
         )
+
+    def _is_computed(self, heading: str) -> bool:
+        """An export may carry one back."""
+        if is_computed := self._stored(heading) in self.spec.computed_fields:
+            self.table.note(f'"{heading}" is left out, because that field is computed from events.')
+        return is_computed
 
     def _headings_read(self) -> set[str]:
         return {

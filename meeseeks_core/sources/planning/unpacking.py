@@ -1,4 +1,4 @@
-"""A table in which the cells that hold several columns' worth are spread over columns of their own."""
+"""A table in which the cells that hold several columns' worth are spread out, and places are put together."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,13 +6,15 @@ from dataclasses import replace
 import polars as pl
 
 from meeseeks_core.query.tree import Condition, Query
-from meeseeks_core.sources.guessing import packed
+from meeseeks_core.sources.guessing import packed, places
 from meeseeks_core.sources.guessing.header import column_names
 from meeseeks_core.sources.guessing.headings import says
+from meeseeks_core.sources.options import IGNORE
 from meeseeks_core.sources.readers.table import Batch, Table, quoted
 from meeseeks_core.spec import Spec
 
 _CONTACTS = ("email", "phone")
+_FOR_PLACES = (None, "location", IGNORE)
 
 
 class UnpackedTable(Table):
@@ -25,6 +27,7 @@ class UnpackedTable(Table):
         self.columns = list(table.columns)
         self._contacts = {heading: kind for heading in table.columns if (kind := self._contact_kind(heading))}
         self._objects: list[str] | None = None
+        self._places: list[str] = []
         self._parts: dict[str, dict[str, str]] = {}  # for a heading, each key's column
 
     @property
@@ -45,6 +48,7 @@ class UnpackedTable(Table):
             for heading, kind in self._contacts.items():
                 batch = self._with_contacts(batch, heading, kind)
             self.columns = [name for heading in self._table.columns for name in self._names(heading)]
+            batch = self._with_places(batch)
             blank = batch.faults.clear(len(batch))
             yield replace(batch, cells={name: batch.cells.get(name, blank) for name in self.columns})
 
@@ -65,6 +69,23 @@ class UnpackedTable(Table):
             self.note(f'Some cells of "{heading}" hold several values. All but the first go to new columns.')
         more = {self._part(heading, str(number)): cells for number, cells in enumerate(others, 2)}
         return batch.with_cells({heading: first} | more)
+
+    def _with_places(self, batch: Batch) -> Batch:
+        """The two columns stay too. A name that another column or kind of field has is not taken from it."""
+        taken, found = {name.casefold() for name in self.columns}, {}
+        wanted = (name for name in self.columns if name in batch.cells)
+        for name, (latitude, longitude) in ({} if self.options.events else places.pairs(wanted)).items():
+            names = (name, name.replace("location", "coordinates"))
+            free = (each for each in names if each not in taken and self._known_kind(each) in _FOR_PLACES)
+            if IGNORE in (self._known_kind(latitude), self._known_kind(longitude)):
+                continue
+            cells = places.joined(batch.cells[latitude], batch.cells[longitude])
+            if (name := next(free, "")) and cells.count():
+                self.note(f'"{latitude}" and "{longitude}" together make the column "{name}".')
+                found[name] = cells
+        self._places = list(dict.fromkeys([*self._places, *found]))
+        self.columns += self._places
+        return batch.with_cells(found)
 
     def _part(self, heading: str, key: str) -> str:
         """The key alone names the column, unless it is taken or might be mistaken for the person's ID."""

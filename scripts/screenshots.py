@@ -94,7 +94,8 @@ def person(page: Page) -> None:
 def compare(page: Page) -> None:
     page.goto("/d/demo/compare/")
     for letter, name in zip("ABC", ["High spenders", "Gadget lovers", "Winter sports"], strict=True):
-        page.get_by_label(f"Audience {letter}").select_option(label=name)
+        page.get_by_label(f"Audience {letter}").fill(name)
+        page.keyboard.press("Enter")
     page.get_by_role("button", name="Compare").click()
     shoot(page, "compare", 920)
 

@@ -25,6 +25,13 @@ def saved_audiences(dataset: Dataset) -> Iterable[Use]:
 
 
 @USES.add
+def computed_fields(dataset: Dataset) -> Iterable[Use]:
+    for each in dataset.open().spec.computed_fields:
+        url = reverse("audiences:edit_computed", args=[dataset.name, each.id])
+        yield Use("computed field", each.name, url, mc.Formula.parse(each.formula or "").events)
+
+
+@USES.add
 def splits_with_holdouts(dataset: Dataset) -> Iterable[Use]:
     """Deleting the audience, or a list that records who was in it, would release people."""
     for audience in holdouts.with_holdouts(dataset):

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from audience_site.audiences.views import builder, pages, shelf
+from audience_site.audiences.views import builder, computed, gallery, pages, shelf
 
 app_name = "audiences"
 
@@ -10,6 +10,12 @@ patterns = [
     path("new/", builder.new, name="new"),
     path("new/count/", builder.count, name="count"),
     path("new/save/", builder.save, name="save"),
+    path("gallery/", gallery.gallery, name="gallery"),
+    path("computed/", computed.index, name="computed"),
+    path("computed/new/", computed.edit, name="new_computed"),
+    path("computed/preview/", computed.preview, name="preview_computed"),
+    path("computed/<str:key>/", computed.edit, name="edit_computed"),
+    path("computed/<str:key>/delete/", computed.delete, name="delete_computed"),
     path("search/", builder.search, name="search"),
     path("span/", builder.span, name="span"),
     path("<int:pk>/", pages.detail, name="detail"),

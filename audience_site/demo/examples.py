@@ -1,4 +1,4 @@
-"""The lists and audiences that the demo comes with."""
+"""The lists, audiences and computed field that the demo comes with."""
 
 from contextlib import suppress
 
@@ -43,6 +43,8 @@ AUDIENCES = (
     ),
     ("Gadget lovers", "Interested in gadgets or gaming.", "interests in (Gadgets, Gaming)"),
 )
+
+COMPUTED = {"average order": "average(orders)"}
 
 TAGS = {
     "Interests": ("Young iPhone shoppers", "Winter sports", "Gadget lovers"),

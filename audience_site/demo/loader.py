@@ -71,13 +71,15 @@ def load_demo_job(job: Job) -> None:
 
 def _write_people(tx: mc.Transaction, earlier: Origin | None, profiles: int, progress: mc.Progress) -> None:
     born = now()
-    if tx.is_new:
+    if is_new := tx.is_new:
         tx.configure(country="US")
     kept = earlier.fields_in(tx.spec) if earlier else {}
     names = {name: kept[name].name if name in kept else name for name in people.SPEC}
     tx.add_fields(
         {names[name]: kind for name, kind in people.SPEC.items() if _lacks(tx.spec, names[name], kind)}
     )
+    if is_new:
+        tx.add_fields({name: {"kind": "computed", "as": text} for name, text in examples.COMPUTED.items()})
     for batch in people.batches(profiles, born):
         progress(batch.number * people.BATCH, profiles)
         tx.replace(batch.profiles().rename(names))

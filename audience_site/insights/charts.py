@@ -4,18 +4,21 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 
 import meeseeks_core as mc
-from audience_site.datasets.summary import has_choices
+from audience_site.datasets.meanings import is_money
+from audience_site.insights.cards import Card
 from audience_site.platform import limits
-from audience_site.platform.cells import day_text, number_text
+from audience_site.platform.cells import day_text, money_text, number_text
 from audience_site.platform.templatetags.ui import people, percent
 
 VALUES = 6
-BINS = 13
+BINS = 8
+RARE = 0.0001  # a field whose commonest value is held by no greater share is a code, such as a voucher's
 DISTINCTIVE = 6
 LEAST_LIFT = 1.2
 
@@ -28,6 +31,7 @@ class Bar:
     share: float
     baseline: float
     tick: str = ""  # in a histogram, what to write under the bar's left edge
+    is_rest: bool = False
 
     @property
     def summary(self) -> str:
@@ -38,8 +42,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Chart:
-    title: str
-    shape: str  # "values" or "histogram"
+    card: Card
     bars: Sequence[Bar]
 
     @property
@@ -48,23 +51,20 @@ class Chart:
         return max(max(bar.share, bar.baseline) for bar in self.bars)
 
 
-def is_charted(field: mc.Field) -> bool:
-    return has_choices(field) or mc.kind_of(field).ordered
-
-
 class AudienceProfile:
     """An audience beside everyone, or beside another audience. The queries are expanded."""
 
     def __init__(
-        self, snapshot: mc.Snapshot, fields: list[mc.Field], query: mc.Query, against: mc.Query | None = None
+        self, snapshot: mc.Snapshot, cards: list[Card], query: mc.Query, against: mc.Query | None = None
     ) -> None:
         self.snapshot, self.query, self.against = snapshot, query, against
-        self.fields = fields[: limits.CHARTED_FIELDS]
+        self.cards = of_first_fields([each for each in cards if not each.is_hidden], limits.CHARTED_FIELDS)
         self.size, self.others = snapshot.count_many([query, against])
         self.defining = _fields_in(snapshot.spec, query) | _fields_in(snapshot.spec, against)
+        self.codes: list[Card] = []  # those that `charts` left out, since their values are nearly unique
         # Counting the common values is most of the work, so the charts and `distinctive` share it.
         self.common = snapshot.contrast(
-            query, [each.name for each in self.fields if has_choices(each)], against=against
+            query, [each.field.name for each in self.cards if each.shape == "values"], against=against
         )
 
     def distinctive(self) -> list[mc.Lift]:
@@ -73,33 +73,56 @@ class AudienceProfile:
         ahead = (each for each in self.common if each.beyond_chance and each.lift >= LEAST_LIFT)
         return _varied([each for each in ahead if each.field not in defining])
 
-    def charts(self, fields: int) -> list[Chart]:
-        """The defining fields come last: they hold the fewest surprises."""
-        chosen = sorted(self.fields[:fields], key=self.defining.__contains__) if self.size else []
-        drawn = (chart for field in chosen for chart in self._charts_of(field))
+    def charts(self, fields: int, currency: str = "") -> list[Chart]:
+        """The defining fields come last, unless pinned: they hold the fewest surprises."""
+        cards = of_first_fields(self.cards, fields) if self.size else []
+        cards.sort(key=lambda card: card.place != "pinned" and card.field in self.defining)
+        drawn = (
+            Chart(
+                card, self._values(card) if card.shape == "values" else self._histogram(card.field, currency)
+            )
+            for card in cards
+        )
         return [chart for chart in drawn if any(bar.count for bar in chart.bars)]
 
-    def _charts_of(self, field: mc.Field) -> Iterable[Chart]:
-        if has_choices(field):
-            yield Chart(field.name, "values", self._values(field))
-        if mc.kind_of(field).ordered:
-            title = f"{field.name}: last time" if mc.kind_of(field).timed else field.name
-            yield Chart(title, "histogram", self._histogram(field))
-
-    def _values(self, field: mc.Field) -> list[Bar]:
+    def _values(self, card: Card) -> list[Bar]:
+        field, subject = card.field, mc.field(card.field.name)
         common = [(each.value, each.count) for each in self.common if each.field == field.name]
         found = sorted(common, key=lambda pair: -pair[1])[:VALUES]
         # A personal field is often nearly unique, and its rare values then say nothing.
+        is_partial = len(found) < VALUES and field.personal
         if len(found) < VALUES and not field.personal:
             found = self.snapshot.breakdown(self.query, field.name, top=VALUES)
-        subject = mc.field(field.name)
-        return self._bars([(value, subject.any_of(value), n, "") for value, n in _in_reading_order(found)])
+        bars = self._bars([(value, subject.any_of(value), n, "") for value, n in _in_reading_order(found)])
+        if bars and not card.place and field not in self.defining and self._are_codes(bars):
+            self.codes.append(card)
+            return []
+        return bars + self._others(field, bars) if bars and (is_partial or len(bars) == VALUES) else bars
 
-    def _histogram(self, field: mc.Field) -> list[Bar]:
+    def _are_codes(self, commonest: list[Bar]) -> bool:
+        holders = max(round(bar.baseline * self.others) for bar in commonest)
+        return len(commonest) == VALUES and holders <= max(self.others * RARE, min(3, self.others / 50))
+
+    def _others(self, field: mc.Field, shown: list[Bar]) -> list[Bar]:
+        """Those who have a value, but none of the ones shown."""
+        subject = mc.field(field.name)
+        clause = subject.is_set() & subject.none_of([bar.label for bar in shown])
+        [count] = self.snapshot.count_many([clause], within=self.query)
+        return (
+            [replace(bar, is_rest=True) for bar in self._bars([("Others", clause, count, "")])]
+            if count
+            else []
+        )
+
+    def _histogram(self, field: mc.Field, currency: str) -> list[Bar]:
         bins = self.snapshot.histogram(self.query, field.name, bins=BINS)
-        ticks = _ticks([each.low for each in bins])
+        spell = partial(_money_edge, currency=currency) if is_money(field) else number_text
+        ticks = _ticks([each.low for each in bins], spell)
         return self._bars(
-            [(_span(each), each.clause, each.count, tick) for each, tick in zip(bins, ticks, strict=True)]
+            [
+                (_span(each, spell), each.clause, each.count, tick)
+                for each, tick in zip(bins, ticks, strict=True)
+            ]
         )
 
     def _bars(self, found: list[tuple[str, mc.Query, int, str]]) -> list[Bar]:
@@ -108,6 +131,15 @@ class AudienceProfile:
             Bar(label, clause, count, count / self.size, total / self.others, tick)
             for (label, clause, count, tick), total in zip(found, totals, strict=True)
         ]
+
+
+def of_first_fields(cards: list[Card], fields: int) -> list[Card]:
+    first = list(dict.fromkeys(card.field.id for card in cards))[:fields]
+    return [card for card in cards if card.field.id in first]
+
+
+def _money_edge(amount: float, currency: str) -> str:
+    return money_text(amount, currency, cents=amount != int(amount))
 
 
 def _fields_in(spec: mc.Spec, query: mc.Query | None) -> set[mc.Field]:
@@ -130,7 +162,7 @@ def _in_reading_order(values: list[tuple[str, int]]) -> list[tuple[str, int]]:
     return sorted(values, key=lambda pair: numbers[pair[0]]) if len(numbers) == len(values) else values
 
 
-def _span(span: mc.Bin) -> str:
+def _span(span: mc.Bin, spell: Callable[[float], str]) -> str:
     low, high = span.low, span.high
     if isinstance(low, date):
         if not isinstance(high, date):
@@ -140,11 +172,11 @@ def _span(span: mc.Bin) -> str:
     if isinstance(high, date):
         return f"before {day_text(high)}"
     if high is None:
-        return f"{number_text(low or 0)} or more"
-    return f"under {number_text(high)}" if low is None else f"{number_text(low)} to under {number_text(high)}"
+        return f"{spell(low or 0)} or more"
+    return f"under {spell(high)}" if low is None else f"{spell(low)} to under {spell(high)}"
 
 
-def _ticks(edges: list[float | date | None]) -> list[str]:
+def _ticks(edges: list[float | date | None], spell: Callable[[float], str]) -> list[str]:
     """About four labels, as short as the edges allow."""
     known = [edge for edge in edges if edge is not None]
     days = [edge for edge in known if isinstance(edge, date)]
@@ -154,7 +186,7 @@ def _ticks(edges: list[float | date | None]) -> list[str]:
 
     def short(edge: float | date) -> str:
         if not isinstance(edge, date):
-            return number_text(edge)
+            return spell(edge)
         return str(edge.year) if yearly else f"{edge:%b %Y}" if monthly else f"{edge.day} {edge:%b}"
 
     return [short(edge) if edge is not None and edge in shown else "" for edge in edges]

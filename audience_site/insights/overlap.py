@@ -1,10 +1,9 @@
-"""How two or three audiences overlap: the regions of a Venn diagram."""
+"""How two or three audiences or lists overlap: the regions of a Venn diagram."""
 
 from dataclasses import dataclass
 from itertools import combinations
 
 import meeseeks_core as mc
-from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import AudienceCatalog
 
 LETTERS = "ABC"
@@ -31,8 +30,18 @@ LABELS: dict[int, dict[tuple[int, ...], tuple[int, int]]] = {
 
 
 @dataclass(frozen=True)
+class Side:
+    """An audience or a list."""
+
+    key: str
+    name: str
+    url: str
+    reference: mc.Query
+
+
+@dataclass(frozen=True)
 class Circle:
-    audience: Audience
+    side: Side
     letter: str
     size: int
     x: int
@@ -74,20 +83,20 @@ class Overlap:
 
     @property
     def union_clause(self) -> mc.Query:
-        return any_of([circle.audience for circle in self.circles])
+        return any_of([circle.side for circle in self.circles])
 
 
-def any_of(audiences: list[Audience]) -> mc.Query:
-    return mc.Or(tuple(each.reference for each in audiences))
+def any_of(sides: list[Side]) -> mc.Query:
+    return mc.Or(tuple(each.reference for each in sides))
 
 
-def overlap(snapshot: mc.Snapshot, catalog: AudienceCatalog, audiences: list[Audience]) -> Overlap:
-    places = range(len(audiences))
+def overlap(snapshot: mc.Snapshot, catalog: AudienceCatalog, sides: list[Side]) -> Overlap:
+    places = range(len(sides))
     groups = [group for size in places for group in combinations(places, size + 1)]
-    clauses = [_exactly(audiences, group) for group in groups]
+    clauses = [_exactly(sides, group) for group in groups]
     counts = dict(zip(groups, snapshot.count_many([catalog.expand(each) for each in clauses]), strict=True))
     sizes = [sum(count for group, count in counts.items() if place in group) for place in places]
-    circles = [Circle(audiences[n], LETTERS[n], sizes[n], *CIRCLES[len(places)][n]) for n in places]
+    circles = [Circle(sides[n], LETTERS[n], sizes[n], *CIRCLES[len(places)][n]) for n in places]
     most = max(counts.values()) or 1
     regions = [
         Region(
@@ -102,6 +111,6 @@ def overlap(snapshot: mc.Snapshot, catalog: AudienceCatalog, audiences: list[Aud
     return Overlap(circles, regions)
 
 
-def _exactly(audiences: list[Audience], group: tuple[int, ...]) -> mc.Query:
-    others = [~each.reference for place, each in enumerate(audiences) if place not in group]
-    return mc.And((*(audiences[place].reference for place in group), *others))
+def _exactly(sides: list[Side], group: tuple[int, ...]) -> mc.Query:
+    others = [~each.reference for place, each in enumerate(sides) if place not in group]
+    return mc.And((*(sides[place].reference for place in group), *others))

@@ -1,4 +1,4 @@
-"""One person: finding them, what is known of them, and why they are in an audience or out of it."""
+"""One person: finding them, and what is known of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from audience_site.accounts.models import User
 from audience_site.audiences.gate import gate_for
 from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import AudienceCatalog
-from audience_site.audiences.sentence import Wording
+from audience_site.datasets.meanings import value_text
 from audience_site.datasets.summary import contact_fields
-from audience_site.platform.cells import cell_text, latest_first
+from audience_site.insights.timeline import Timeline
+from audience_site.platform.cells import cell_text
 
-EVENTS_SHOWN = 50
 NAME_ROLES = ("first_name", "last_name")
 
 
@@ -56,12 +56,12 @@ class Member:
 
 
 def member(
-    user: User, spec: mc.Spec, columns: list[mc.Field], row: Sequence[Any], mark: Mark | None
+    user: User, spec: mc.Spec, columns: list[mc.Field], row: Sequence[Any], mark: Mark | None, currency: str
 ) -> Member:
     """A page of members can be copied, so marketers see no way to reach someone who must not be reached."""
     hides = mark is not None and mark.hides_contacts and not user.is_admin
     cells = [
-        (field, None if hides and _is_contact(field) else cell_text(cell))
+        (field, None if hides and _is_contact(field) else value_text(field, cell, currency))
         for field, cell in zip(columns, row[1:], strict=True)
     ]
     return Member(None if hides and spec.id_kind == "email" else row[0], cells, mark)
@@ -95,107 +95,36 @@ def memberships(snapshot: mc.Snapshot, catalog: AudienceCatalog, person_id: str)
     )
 
 
-@dataclass(frozen=True)
-class Reason:
-    words: str
-    holds: bool | None  # None: switched off
-    known: str = ""  # what the person has in the field that the clause tests
-    inside: tuple["Reason", ...] = ()
-    inverts: bool = False  # whether meeting the clauses inside counts against the person
-
-
-@dataclass(frozen=True)
-class Timeline:
-    name: str
-    total: int
-    latest: list[dict[str, Any]]
-
-    @property
-    def has_amounts(self) -> bool:
-        return any(event["amount"] is not None for event in self.latest)
-
-
 class Person:
-    def __init__(self, snapshot: mc.Snapshot, wording: Wording, person_id: str) -> None:
-        self.snapshot, self.wording, self.id = snapshot, wording, person_id
-        names = [field.name for field in snapshot.spec.fields]
-        self.profile = snapshot.page(mc.field("id").any_of(person_id), names, size=1).row(0, named=True)
+    def __init__(self, snapshot: mc.Snapshot, person_id: str, currency: str) -> None:
+        self.snapshot, self.id, self.currency = snapshot, person_id, currency
+        self.alone = mc.field("id").any_of(person_id)
+        self.event_fields = [each for each in snapshot.spec.fields if mc.kind_of(each).timed]
+        self.fields = [each for each in snapshot.spec.fields if not mc.kind_of(each).timed]
+        self.profile = snapshot.page(self.alone, [each.id for each in self.fields], size=1).row(0, named=True)
 
     @property
     def name(self) -> str:
-        by_role = {field.role: self.profile[field.name] for field in self.snapshot.spec.fields}
+        by_role = {field.role: self.profile[field.name] for field in self.fields}
         return " ".join(filter(None, map(cell_text, (by_role.get("first_name"), by_role.get("last_name")))))
 
     def facts(self) -> list[tuple[str, str]]:
-        cells = self._cells(timed=False).items()
+        cells = ((field, self.profile[field.name]) for field in self.fields)
         return [
-            (name, ", ".join(cell) if isinstance(cell, list) else cell_text(cell)) for name, cell in cells
+            (
+                field.name,
+                ", ".join(cell) if isinstance(cell, list) else value_text(field, cell, self.currency),
+            )
+            for field, cell in cells
         ]
 
-    def timelines(self) -> list[Timeline]:
-        return [
-            Timeline(name, len(events or []), latest_first(events or [])[:EVENTS_SHOWN])
-            for name, events in self._cells(timed=True).items()
-        ]
+    def activity(self) -> list[tuple[mc.Field, mc.EventSums]]:
+        return [(each, self.snapshot.event_totals(self.alone, each.id)) for each in self.event_fields]
 
-    def _cells(self, timed: bool) -> dict[str, Any]:
-        fields = (each for each in self.snapshot.spec.fields if mc.kind_of(each).timed == timed)
-        return {each.name: self.profile[each.name] for each in fields}
+    def timeline(self, fields: Sequence[mc.Field]) -> Timeline:
+        row = self.snapshot.page(self.alone, [each.id for each in fields], size=1)
+        return Timeline({each: events for each in fields if (events := row[each.name][0]) is not None})
 
     def lists(self) -> list[mc.ListInfo]:
         held = self.snapshot.holds([mc.in_list(each.id) for each in self.snapshot.lists], self.id)
         return list(compress(self.snapshot.lists, held))
-
-    def why(self, audience: Audience) -> Reason:
-        verdict = self.snapshot.explain(self.wording.catalog.expand(audience.query), self.id)
-        return self._reason(audience.query, verdict)
-
-    def _reason(self, clause: mc.Query, verdict: mc.Verdict) -> Reason:
-        """Follows the query as it was written: in `verdict`, its audiences have lost their names."""
-        if isinstance(clause, mc.Off):
-            return Reason(self.wording.clause(clause.clause), None)
-        core, inner = (
-            (clause.clause, verdict.children[0]) if isinstance(clause, mc.Not) else (clause, verdict)
-        )
-        negated = core is not clause
-        if isinstance(core, mc.Group | mc.Wrapper):
-            inside = tuple(map(self._reason, core.children, inner.children))
-            return Reason(
-                _heading(core, negated),
-                verdict.holds,
-                inside=inside,
-                inverts=negated != isinstance(core, mc.Not),
-            )
-        words = self.wording.clause(clause)
-        if isinstance(core, mc.InAudience):
-            definition = self._reason(self.wording.catalog.find(core.name).query, inner)
-            return Reason(words, verdict.holds, inside=(definition,), inverts=negated)
-        return Reason(words, verdict.holds, self._known(core))
-
-    def _known(self, clause: mc.Query) -> str:
-        if not isinstance(clause, mc.Condition):
-            return ""
-        field = self.snapshot.spec.field(clause.field)
-        cell = self.profile[field.name]
-        if mc.kind_of(field).timed and cell:
-            return _relevant_events(clause, cell)
-        return cell_text(cell) or "not set"
-
-
-def _heading(group: mc.Query, negated: bool) -> str:
-    if isinstance(group, mc.And):
-        return "not all of" if negated else "all of"
-    if isinstance(group, mc.Or):
-        return "none of" if negated else "any of"
-    return "all of" if isinstance(group, mc.Not) else "none of"
-
-
-def _relevant_events(clause: mc.Condition, events: list[dict[str, Any]]) -> str:
-    if not clause.moment and clause.test.op in ("in", "all"):
-        chosen = set(map(mc.fold, clause.test.values))
-        events = [event for event in events if mc.fold(event["value"]) in chosen]
-    if not events:
-        return "never"
-    ordered = latest_first(events)
-    which, event = ("first", ordered[-1]) if clause.moment == "first" else ("last", ordered[0])
-    return f"{len(events):,} in all, {which} on {cell_text(event['time'])}"

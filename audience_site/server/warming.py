@@ -7,7 +7,7 @@ import time
 from django import db
 
 import meeseeks_core as mc
-from audience_site.insights import charts
+from audience_site.insights import cards, charts
 from audience_site.platform import limits
 from audience_site.platform.engine import store
 
@@ -23,10 +23,9 @@ def keep_warm() -> None:
 def warm() -> None:
     for name in store().warm():
         with store().open(name).snapshot() as snapshot:
-            fields = list(filter(charts.is_charted, snapshot.spec.fields))[: limits.CHARTED_FIELDS]
-            for field in fields:
-                if mc.kind_of(field).ordered:  # every audience's chart has the same bins
-                    snapshot.histogram(None, field.name, bins=charts.BINS)
+            for card in charts.of_first_fields(cards.cards_of(snapshot.spec.fields), limits.CHARTED_FIELDS):
+                if card.shape == "histogram" and not card.is_hidden:  # every audience's has the same bins
+                    snapshot.histogram(None, card.field.name, bins=charts.BINS)
 
 
 def _keep_warm() -> None:

@@ -15,3 +15,4 @@ for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) 
 
 insights.addEventListener("htmx:afterSwap", () => (insightsTrouble.hidden = true));
 insightsTrouble.querySelector("button").addEventListener("click", () => htmx.trigger("#insights-request", "retry"));
+insights.addEventListener("arranged", () => htmx.trigger("#insights-request", "retry"));

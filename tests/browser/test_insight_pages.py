@@ -65,7 +65,7 @@ def test_from_an_audience_to_why_one_member_is_in_it(open_page, marketer, demo, 
     page = open_page(marketer)
     page.goto(demo.audiences.get(name="Lapsed high spenders").get_absolute_url())
     page.get_by_role("link", name="Insights").click()
-    expect(page.get_by_role("heading", name="Spend")).to_be_visible()
+    expect(page.get_by_role("heading", name="Spend", exact=True)).to_be_visible()
     check_accessibility(page)
 
     page.get_by_role("link", name="Members").click()
@@ -78,7 +78,8 @@ def test_from_an_audience_to_why_one_member_is_in_it(open_page, marketer, demo, 
     page.locator(".members a").first.click()
     expect(page.locator("#verdict")).to_have_text("In Lapsed high spenders")
     check_accessibility(page)
-    page.get_by_label("Audience to explain").select_option(label="Young iPhone shoppers")
+    page.get_by_label("Audience to explain").fill("iphone")
+    page.get_by_role("option", name="Young iPhone shoppers").click()
     page.get_by_role("button", name="Explain").click()
     expect(page.locator("#verdict")).to_have_text("Not in Young iPhone shoppers")
 
@@ -87,7 +88,8 @@ def test_a_viewer_compares_and_opens_a_region_of_the_picture(open_page, viewer, 
     page = open_page(viewer)
     page.goto("/d/demo/compare/")
     for letter, name in zip("ABC", ["High spenders", "Gadget lovers", "Winter sports"], strict=True):
-        page.get_by_label(f"Audience {letter}").select_option(label=name)
+        page.get_by_label(f"Audience {letter}").fill(name[:6].lower())
+        page.keyboard.press("Enter")
     page.get_by_role("button", name="Compare").click()
     figure = page.locator(".venn text:not(.name)").nth(3)  # A and B
     shown, box = figure.text_content(), figure.bounding_box()

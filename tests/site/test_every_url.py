@@ -18,9 +18,9 @@ PUBLIC_IN_API = {"api/openapi.json"}
 FOR_VIEWERS = {
     "accounts": "logout password",
     "api_tokens": "index revoke",
-    "audiences": "list new count search span detail insights versions",
+    "audiences": "list new count search span detail insights versions favour gallery",
     "datasets": "home",
-    "insights": "panel compare",
+    "insights": "panel compare arrange activity rfm",
 }
 ADMIN_APPS = (
     "accounts:",

@@ -54,7 +54,7 @@ def count_behind(dataset, link):
 
 
 def test_each_field_is_set_against_everyone(people, as_marketer):
-    charts = {chart.title: chart.bars for chart in panel(as_marketer, "plan = gold").context["charts"]}
+    charts = {chart.card.title: chart.bars for chart in panel(as_marketer, "plan = gold").context["charts"]}
     assert [(bar.label, bar.share, bar.baseline) for bar in charts["plan"]] == [("gold", 1, 0.25)]
     assert [bar.label for bar in charts["age"]] == ["9-17", "18-24", "65+"]
     for title in ("spend", "joined", "orders: last time"):
@@ -75,7 +75,7 @@ def test_every_bar_adds_a_clause_that_finds_just_its_people(people, as_marketer)
     assert people.open().count_many(clauses, within="plan = gold") == [bar.count for bar in bars]
     assert MARKUP not in response.text
 
-    links = re.findall(r'href="([^"]*)"', panel(as_marketer, "plan = gold").text)
+    links = re.findall(r'href="(/[^"]*)"', panel(as_marketer, "plan = gold").text)
     assert [count_behind(people, link) for link in links] == [bar.count for bar in bars]
 
 
@@ -201,7 +201,7 @@ def test_every_page_takes_awkward_data(make_dataset, as_admin, cells):
     assert [as_admin.get(url).status_code for url in urls] == [200] * len(urls)
     response = panel(as_admin, "everyone")
     counts = [bar.count for chart in response.context["charts"] for bar in chart.bars]
-    assert [count_behind(dataset, link) for link in re.findall(r'href="([^"]*)"', response.text)] == counts
+    assert [count_behind(dataset, link) for link in re.findall(r'href="(/[^"]*)"', response.text)] == counts
 
 
 @pytest.mark.parametrize("size", [1, 19, 20])

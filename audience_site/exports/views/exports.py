@@ -24,6 +24,7 @@ from audience_site.exports.forms import SampleForm, cleaned
 from audience_site.exports.models import Export
 
 PAGE = 50
+COLUMNS = "export columns"
 
 
 @require(MARKETER)
@@ -135,6 +136,8 @@ def create(request: Request, dataset: Dataset) -> HttpResponse:
         export = running.start(_order(request, dataset, request.POST))
     except mc.MeeseeksError as error:
         return render(request, "exports/new.html#figures", {"problem": error})
+    if not export.file_format.for_ads:
+        dataset.prefer(request.user, COLUMNS, request.POST.getlist("fields"))
     return HttpResponseClientRedirect(f"{export.get_absolute_url()}?download")
 
 
@@ -148,18 +151,31 @@ def _form(
     dataset: Dataset,
     query: mc.Query,
     audience: Audience | None,
-    ticked: Sequence[str] = (),
+    ticked: Sequence[str] | None = None,
     **choices: Any,
 ) -> HttpResponse:
-    export = planning.order(request.user, dataset, query, via=Export.Via.SITE, audience=audience, **choices)
     with dataset.open().snapshot() as snapshot:
+        spec = snapshot.spec
+        ticked = (
+            _usual_columns(request, dataset, spec)
+            if ticked is None
+            else [each for each in ticked if spec.find(each)]
+        )
+        choices |= {
+            "audience": audience,
+            "fields": [] if mc.find_format(choices.get("format", "csv")).for_ads else ticked,
+        }
+        export = planning.order(request.user, dataset, query, via=Export.Via.SITE, **choices)
         portions = planning.plan(export, snapshot)
         audience = export.audience
         shown = audience.query if audience and export.query == audience.reference else export.query
         context = {
             "portions": portions,
             "sentence": sentence.describe(dataset, snapshot, shown),
-            "fields": snapshot.spec.fields,
+            "fields": sorted(
+                (each for each in spec.fields if not mc.kind_of(each).timed), key=_mail_tools_order
+            ),
+            "event_fields": [each for each in spec.fields if mc.kind_of(each).timed],
             "ticked": ticked,
             "has_holdouts": "held_back" in planning.gate_of(export, snapshot, export.catalog()).barred,
         }
@@ -170,6 +186,23 @@ def _form(
         | {"export": export, "definition": json.dumps(export.definition), "formats": mc.FORMATS.values()}
         | {"channels": rules.CHANNELS if dataset.never_export.exclude(channel="").exists() else {}},
     )
+
+
+def _usual_columns(request: Request, dataset: Dataset, spec: mc.Spec) -> list[str]:
+    """The user's last, or else the email. Events are bulky and telling, so they are asked for each time."""
+    emails = [each.id for each in spec.fields if _mail_tools_order(each) == 0]
+    kept = dataset.preference(request.user, COLUMNS, emails[:1])
+    return [each.name for each in spec.fields if each.id in kept and not mc.kind_of(each).timed]
+
+
+def _mail_tools_order(field: mc.Field) -> int:
+    firsts = [
+        mc.kind_of(field).telltale == "@",
+        field.role == "first_name",
+        field.role == "last_name",
+        mc.kind_of(field).finds_people,
+    ]
+    return [*firsts, True].index(True)
 
 
 def _figures(request: Request, dataset: Dataset, data: QueryDict) -> dict[str, Any]:

@@ -10,12 +10,17 @@ from django.utils.html import format_html
 from xxhash import xxh3_64_hexdigest
 
 import meeseeks_core as mc
-from audience_site.insights.people import Reason
+from audience_site.insights.reasons import Reason
 from audience_site.platform.cells import cell_text
 from audience_site.platform.templatetags.ui import people
 
 register = template.Library()
 register.filter("cell", cell_text)
+
+
+@register.filter
+def taller(share: float, other: float) -> float:
+    return max(share, other)
 
 
 @register.simple_tag
@@ -59,6 +64,25 @@ def holds(field: mc.Field) -> str:
 def length_in(share: float, scale: float) -> str:
     """A bar's length. Anybody at all gets a sliver."""
     return f"{max(100 * share / scale, 1.5) if share else 0:.1f}%"
+
+
+@register.filter
+def over(part: float, whole: float) -> float:
+    return part / whole if whole else 0
+
+
+@register.filter
+def shade(count: int, most: int) -> int:
+    return math.ceil(4 * count / most) if most else 0
+
+
+@register.filter
+def brief(count: int) -> str:
+    """At most four characters, to fit above a column."""
+    for size, suffix in ((10**9, "B"), (10**6, "M"), (1000, "k")):
+        if count >= max(size * 0.9995, 1000):
+            return f"{round(count / size, 1 if count < 9.95 * size else 0):g}{suffix}"
+    return str(count)
 
 
 @register.filter

@@ -51,6 +51,7 @@ from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.derived import Computed, Formula, Function, InRank, InSequence, Step
 from meeseeks_core.query.objects import audience, computed, everyone, field, in_list, sequence, split_groups
 from meeseeks_core.query.parsing import QuerySyntaxError
+from meeseeks_core.query.recorded import SENDS, InLog, Moved, entered, left, log_of, sends
 from meeseeks_core.query.tree import (
     And,
     Condition,
@@ -69,10 +70,14 @@ from meeseeks_core.query.tree import (
     Test,
     Wrapper,
 )
+from meeseeks_core.reading import statistics as statistics
+from meeseeks_core.reading.comparing import GroupResult
 from meeseeks_core.reading.event_sums import EventSums
+from meeseeks_core.reading.following_up import AfterEntry
 from meeseeks_core.reading.insights import Bin, Lift
 from meeseeks_core.reading.ranks import Cutoff
-from meeseeks_core.reading.snapshot import ListInfo, Sample, Snapshot, Verdict
+from meeseeks_core.reading.snapshot import ListInfo, Record, Sample, Snapshot, Verdict
+from meeseeks_core.reading.statistics import Interval
 from meeseeks_core.spec import Field, Property, Spec
 from meeseeks_core.storage.options import write_options
 from meeseeks_core.storage.server import public_address
@@ -87,6 +92,8 @@ __all__ = [
     "ERASED",
     "FORMATS",
     "KINDS",
+    "SENDS",
+    "AfterEntry",
     "And",
     "BadInput",
     "Bin",
@@ -110,11 +117,14 @@ __all__ = [
     "Formula",
     "Function",
     "Group",
+    "GroupResult",
     "InAudience",
     "InList",
+    "InLog",
     "InRank",
     "InSequence",
     "InSplit",
+    "Interval",
     "Kind",
     "Lift",
     "LimitExceeded",
@@ -122,6 +132,7 @@ __all__ = [
     "ListReport",
     "Loaded",
     "MeeseeksError",
+    "Moved",
     "NodeUnavailable",
     "Not",
     "Off",
@@ -136,6 +147,7 @@ __all__ = [
     "QuerySyntaxError",
     "Question",
     "Queues",
+    "Record",
     "Reference",
     "RetypePreview",
     "Sample",
@@ -173,6 +185,7 @@ __all__ = [
     "connect",
     "draw_seed",
     "email_keys",
+    "entered",
     "everyone",
     "export",
     "field",
@@ -183,11 +196,14 @@ __all__ = [
     "international",
     "is_email",
     "kind_of",
+    "left",
     "load_kernels",
+    "log_of",
     "probe_queue_server",
     "probe_shard",
     "public_address",
     "rewrite_files_at",
+    "sends",
     "sequence",
     "split_groups",
     "whole_file",

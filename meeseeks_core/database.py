@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from datetime import date
+from datetime import date, datetime
 from functools import wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
@@ -29,12 +29,13 @@ from meeseeks_core.writing import (
     events,
     freezing,
     lists,
+    logs,
     rematching,
     reshaping,
     specifying,
     upgrading,
 )
-from meeseeks_core.writing.batches import Profiles
+from meeseeks_core.writing.batches import Profiles, one_column
 from meeseeks_core.writing.draft import Draft, Progress
 from meeseeks_core.writing.lists import ListReport
 from meeseeks_core.writing.objects import IndexFn
@@ -144,6 +145,8 @@ class Database:
     count_many = on_snapshot(Snapshot.count_many)
     cutoff = on_snapshot(Snapshot.cutoff)
     funnel = on_snapshot(Snapshot.funnel)
+    compare_groups = on_snapshot(Snapshot.compare_groups)
+    records = on_snapshot(Snapshot.records)
     value_of = on_snapshot(Snapshot.value_of)
     references = on_snapshot(Snapshot.references)
     sample = on_snapshot(Snapshot.sample)
@@ -266,6 +269,30 @@ class Database:
 
     def drop_list(self, name: str) -> None:
         self._change(lambda manifest: lists.dropped(manifest, name))
+
+    # Logs
+
+    def record(self, log: str, query: QueryLike, *, at: datetime | None = None) -> int:
+        """Adds a record of the people who match now, if any do. Returns how many."""
+        require_polars()
+        return _retrying(lambda: logs.record(self.handle, log, query, at))
+
+    def record_ids(self, log: str, ids: Entries, *, key: str = "", at: datetime | None = None) -> int:
+        """Calls with one key add to one record, so they are safe to repeat. Returns how many were new."""
+        column = one_column(ids)
+        return _retrying(lambda: logs.record_ids(self.handle, log, key, column, at))
+
+    def track(self, name: str, query: QueryLike, *, at: datetime | None = None) -> tuple[int, int]:
+        """Records who has entered and who has left since the last call, and returns how many."""
+        require_polars()
+        return _retrying(lambda: logs.track(self.handle, name, query, at))
+
+    def merge_records(self, log: str, before: date) -> None:
+        """Leaves each earlier day as few records as keep everyone's number of times on it."""
+        _retrying(lambda: logs.merge_days(self.handle, log, before))
+
+    def drop_records(self, log: str, before: date = date.max) -> None:
+        _retrying(lambda: logs.drop(self.handle, log, before))
 
     # The spec
 

@@ -20,6 +20,7 @@ ZIPPED_FILES = 1_000
 FEED_MESSAGE_BYTES = 5_000_000
 SAMPLE_SIZE = 1_000_000_000
 HISTOGRAM_BINS = 1_000
+FOLLOW_UP_DAYS = 1_000
 
 
 def enforce(amount: int, limit: int, what: str) -> None:

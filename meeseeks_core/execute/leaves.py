@@ -12,8 +12,9 @@ from meeseeks_core.execute.layout import Layout
 from meeseeks_core.index import programs, rowsets
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.selections import EVERYONE, Materialized, Selection, any_of
-from meeseeks_core.planner.plans import Following, Given, Listed, Match, Plan, Union
+from meeseeks_core.planner.plans import Following, Given, Listed, Logged, Match, Plan, Union
 from meeseeks_core.query.tree import InSplit, Query
+from meeseeks_core.spec import ID
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.part_cache import Indexes, Loader
 from meeseeks_core.storage.tasks import Task, together
@@ -25,7 +26,9 @@ def takes_work(node: Query | Union) -> bool:
     """Whether it is a leaf whose rows are worth remembering. Equal ones have the same rows for ever."""
     if isinstance(node, Match):
         return not node.matcher.is_stored()
-    return isinstance(node, InSplit | Following) or (isinstance(node, Listed) and len(node.pieces) > 1)
+    return isinstance(node, InSplit | Following | Logged) or (
+        isinstance(node, Listed) and len(node.pieces) > 1
+    )
 
 
 def select(plan: Plan, version: Version, layout: Layout, *, cache_results: bool) -> Task[list[Selection]]:
@@ -65,6 +68,11 @@ def _find_batch(leaves: Sequence[Any], version: Version, layout: Layout) -> Task
         if isinstance(leaf, Match):
             return (yield from leaf.matcher.select_each([each.matcher for each in leaves], column))
         return [(yield from lists.members([version.bundles[each.token] for each in leaf.pieces], column))]
+    if isinstance(leaf, Logged):
+        records = [[version.bundles[piece.token] for piece in each] for each in leaf.records]
+        return [
+            (yield from lists.on_several(records, leaf.times, (yield from layout.column(ID)), layout.extent))
+        ]
     if isinstance(leaf, InSplit):
         return [Materialized((yield from together(ranking.in_split(part, leaf) for part in layout.parts)))]
     if isinstance(leaf, Following):

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.index import fingerprints, roaring, rowsets, texts
+from meeseeks_core.index import fingerprints, programs, roaring, rowsets, texts
 from meeseeks_core.index.column import Column
 from meeseeks_core.index.fingerprints import Fingerprints
+from meeseeks_core.index.programs import Extent
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.selections import NOBODY_AT_ALL, Materialized, Selection, all_of, any_of
 from meeseeks_core.storage.arrays import Array, Positions
@@ -41,6 +42,18 @@ def members(pieces: list[Bundle], keyed: Column) -> Task[Selection]:
         later.append(all_of([added, ~removed_since]))
         removed_since = any_of([removed_since, removed]) if removed.size else removed_since
     return any_of(later)
+
+
+def on_several(lists: list[list[Bundle]], times: int, keyed: Column, extent: Extent) -> Task[Selection]:
+    """The rows that are on at least so many of these lists."""
+    found = yield from together(members(each, keyed) for each in lists)
+    if times == 1:
+        return any_of(found)
+    tallies = [np.zeros(size, np.min_scalar_type(len(lists))) for size in extent.sizes]
+    for each in found:
+        for tally, rows in zip(tallies, programs.materialize(each, extent).sets, strict=True):
+            tally[rows.rows()] += 1
+    return Materialized([rowsets.from_mask(tally >= times) for tally in tallies])
 
 
 def holds(pieces: list[Bundle], wanted: Fingerprints) -> Task[NDArray[np.bool_]]:

@@ -146,8 +146,13 @@ class Blanking:
 
     def _blank(self, writer: ListWriter, stored: StoredList) -> StoredList:
         if any(self._spells(writer, piece) for piece in stored.pieces):
-            stored = writer.replaced(stored, without_text(writer.entries(stored.pieces), self._person))
-        if writer.holds(stored, fingerprints.hash_keys(text_series(self._person.keys))).any():
+            entries = without_text(writer.entries(stored.pieces), self._person)
+            # A list may be all that keeps them from being contacted. A log need not remember them.
+            stored = writer.replaced(stored, entries.drop_nulls("text") if stored.second else entries)
+        if (
+            not stored.second
+            and writer.holds(stored, fingerprints.hash_keys(text_series(self._person.keys))).any()
+        ):
             self.matching[stored.id] = stored.name
         return stored
 

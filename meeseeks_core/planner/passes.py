@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from meeseeks_core.errors import QueryError, UnknownAudience
 from meeseeks_core.fields import computed, kind_of
-from meeseeks_core.planner import sequences
+from meeseeks_core.planner import logs, sequences
 from meeseeks_core.planner.context import Planning
 from meeseeks_core.planner.plans import Given, Listed, Match
 from meeseeks_core.query.derived import Computed, InRank, InSequence
+from meeseeks_core.query.recorded import InLog, Moved
 from meeseeks_core.query.tree import Condition, Group, InAudience, InList, Not, Query, SharesAddress, Test
 from meeseeks_core.spec import ID
 from meeseeks_core.storage.manifest import Manifest
@@ -91,8 +92,10 @@ def _bound(leaf: Query, planning: Planning) -> Query:
     if isinstance(leaf, InList):
         stored = planning.manifest.list(leaf.name)
         return Listed(stored.match_on, stored.pieces)
-    if isinstance(leaf, InAudience):
-        raise UnknownAudience(leaf.name)
+    if isinstance(leaf, InAudience | Moved):
+        raise UnknownAudience(leaf.references()[0].name)
+    if isinstance(leaf, InLog):
+        return logs.bind(leaf, planning)
     if isinstance(leaf, Computed):
         events = planning.manifest.spec.field(leaf.formula.events.field)
         return Match(events.id, computed.matcher(leaf.formula, leaf.test, planning.context(events)))

@@ -30,6 +30,14 @@ class Listed(Query):
 
 
 @dataclass(frozen=True)
+class Logged(Query):
+    """The people who are in at least so many of these records."""
+
+    records: tuple[tuple[Piece, ...], ...]
+    times: int
+
+
+@dataclass(frozen=True)
 class Following(Query):
     """A sequence with its steps bound."""
 

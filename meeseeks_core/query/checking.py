@@ -9,6 +9,7 @@ from meeseeks_core import limits
 from meeseeks_core.common.scalars import as_seed
 from meeseeks_core.errors import LimitExceeded, QueryError
 from meeseeks_core.query.derived import OF_A_PROPERTY, Computed, Formula, Function, InRank, InSequence, Step
+from meeseeks_core.query.recorded import Direction, InLog, Moved
 from meeseeks_core.query.tree import (
     Condition,
     Everyone,
@@ -105,6 +106,12 @@ def _check_clause(clause: object) -> int:
             return _check_rank(clause)
         case InSequence():
             return _check_steps(clause.steps)
+        case Moved():
+            if clause.direction not in get_args(Direction) or not isinstance(clause.audience, InAudience):
+                raise QueryError('A change of membership is "entered" or "left", and names an audience.')
+            return _check_qualifiers(clause.window)
+        case InLog():
+            return _characters((clause.log,)) + _check_qualifiers(clause.window, clause.times)
     raise not_a_clause(clause)
 
 
@@ -160,13 +167,17 @@ def _check_where(where: Query) -> None:
 def _check_events(condition: Condition) -> int:
     if condition.moment is None and not condition.is_qualified:
         return 0
-    qualifiers = (condition.window, DATE_OPS), (condition.times, TIMES_OPS), (condition.total, NUMBER_OPS)
     if condition.moment not in (None, "first", "last"):
         raise QueryError('The moment of an event is "first" or "last".')
     if condition.moment and condition.is_qualified:
         raise QueryError(f"The {condition.moment} time is a date: it takes no window, times, total or where.")
+    return _check_qualifiers(condition.window, condition.times, condition.total)
+
+
+def _check_qualifiers(window: Test | None, times: Test | None = None, total: Test | None = None) -> int:
+    qualifiers = (window, DATE_OPS), (times, TIMES_OPS), (total, NUMBER_OPS)
     characters = sum(_check_test(test, ops) for test, ops in qualifiers if test)
-    if condition.times and len(condition.times.values) != 1:
+    if times and len(times.values) != 1:
         raise QueryError("A number of times is one number.")
     return characters
 

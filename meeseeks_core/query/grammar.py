@@ -15,6 +15,10 @@ VALUE = rf'(?:{WORD}|"(?:[^"]++|"")*+")'
 VALUES = rf"{VALUE}(?:\s*+,\s*+{VALUE})*+"
 NAME = rf"(?:{WORD}|`(?:[^`]++|``)*+`)"
 RESERVED = "not|list|audience|everyone"
+# After one of these, `left` was a field.
+TEST_STARTS = (
+    "is|in|has|not|does|contains|starts|between|on|before|after|since|until|within|more|anniversary|where"
+)
 
 RULES = r"""
 ?start: any_of
@@ -31,6 +35,8 @@ RULES = r"""
     | subject negated qualifier*                       -> negated_condition
     | RANK _BY subject (_AMONG _OPEN any_of _CLOSE)?   -> in_rank
     | _SEQUENCE events _CLOSE step*                    -> in_sequence
+    | MOVED value qualifier*                           -> moved
+    | _SENDS qualifier*                                -> sends
 
 subject: NAME | formula
 formula: FUNCTION events (_COMMA NAME)? _CLOSE
@@ -93,6 +99,8 @@ SIGNS = {
     "LENGTH": rf"(?:km|miles?)(?!{LETTER})",
     "NO": rf"not(?!{LETTER})",
     "_SEQUENCE": r"sequence\s*+\(",
+    "MOVED": rf"(?:entered|left)(?!{LETTER})\s*+(?={VALUE})(?!(?:{TEST_STARTS})(?!{LETTER}))",
+    "_SENDS": r"sends\s*+\(\s*+\)",
     "_COMMA": ",",
     "UNIT": rf"(?:day|hour|minute)s?(?!{LETTER})",
     "COMPARISON": r"<(?!>)=?|>=?",

@@ -8,6 +8,7 @@ from meeseeks_core.common.scalars import as_seed, as_text, as_texts
 from meeseeks_core.errors import QueryError
 from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length, too_deep
 from meeseeks_core.query.derived import Computed, Formula, InRank, InSequence, Step
+from meeseeks_core.query.recorded import SENDS, InLog, Moved
 from meeseeks_core.query.tree import (
     And,
     Condition,
@@ -72,7 +73,7 @@ def _written(query: Query) -> dict[str, Any]:
             return {"split": {"seed": query.seed, "start": query.start, "end": query.end}}
         case Condition():
             moment = {"moment": query.moment} if query.moment else {}
-            qualifiers = {key: _written_test(test) for key in QUALIFIERS if (test := getattr(query, key))}
+            qualifiers = _written_qualifiers(query)
             where = {} if query.where is None else {"where": _written(query.where)}
             return {"field": query.field, **moment, **_written_test(query.test), **where, **qualifiers}
         case Computed():
@@ -82,7 +83,17 @@ def _written(query: Query) -> dict[str, Any]:
             return {"rank": rank | _given(percent=percent, among=None if among is None else _written(among))}
         case InSequence():
             return {"sequence": list(map(_written_step, query.steps))}
+        case Moved():
+            return {query.direction: {"audience": query.audience.name, **_written_qualifiers(query)}}
+        case InLog(log) if log == SENDS:
+            return {"sends": _written_qualifiers(query)}
+        case InLog(log):
+            raise QueryError(f'The log "{log}" has no JSON form.')
     return {"everyone": True}
+
+
+def _written_qualifiers(query: Query) -> dict[str, Any]:
+    return {key: _written_test(test) for key in QUALIFIERS if (test := getattr(query, key, None))}
 
 
 def _written_formula(formula: Formula) -> dict[str, Any]:
@@ -129,12 +140,18 @@ class _Reader:
                 return InSequence(tuple([self._step(each, depth) for each in steps]))
             case [("rank", rank)]:
                 return self._rank(rank, depth)
+            case [("entered" | "left" as direction, move)]:
+                entries = _entries(move, "change of membership", ("audience",), ("window",))
+                return Moved(direction, InAudience(entries.pop("audience")), **_tests(entries))
+            case [("sends", dict(sends))] if sends.keys() <= {"window", "times"}:
+                return InLog(SENDS, **_tests(sends))
             case [("everyone", True)]:
                 return Everyone()
             case [("split", {"seed": seed, "start": start, "end": end, **others})]:
                 if not others and {type(start), type(end)} <= {int, float}:
                     return InSplit(as_seed(seed), start, end)
-        keys = ", ".join(["field", *KEYS.values(), "computed", "rank", "sequence", "split", "everyone"])
+        rest = "computed, rank, sequence, entered, left, sends, split, everyone"
+        keys = ", ".join(["field", *KEYS.values(), rest])
         raise QueryError(f"{short_repr(node)} is not a clause. A clause is an object with one of: {keys}.")
 
     def _formula(self, node: object, depth: int) -> Formula:
@@ -166,6 +183,10 @@ def _entries(node: object, noun: str, needed: tuple[str, ...], optional: tuple[s
 def _condition(field: Any, where: Query | None, moment: Any = None, **rest: Any) -> Condition:
     qualifiers = {key: _test(test) for key in QUALIFIERS if (test := rest.pop(key, None)) is not None}
     return Condition(field, _test(rest), moment, where=where, **qualifiers)
+
+
+def _tests(entries: dict[str, Any]) -> dict[str, Any]:
+    return {key: _test(each) for key, each in entries.items() if each is not None}
 
 
 def _test(node: Any) -> Test:

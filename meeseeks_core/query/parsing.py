@@ -14,6 +14,7 @@ from meeseeks_core.errors import QueryError
 from meeseeks_core.query import grammar
 from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length
 from meeseeks_core.query.derived import Computed, Formula, InRank, InSequence, Step, tested
+from meeseeks_core.query.recorded import SENDS, InLog, Moved
 from meeseeks_core.query.tree import (
     And,
     Condition,
@@ -30,7 +31,18 @@ from meeseeks_core.query.tree import (
 )
 
 LONGEST_REMEMBERED = 4_000
-CLAUSE_STARTS = {"NAME", "_NOT", "_OPEN", "_EVERYONE", "_LIST", "_AUDIENCE", "_SPLIT", "_THEN"}
+CLAUSE_STARTS = {
+    "NAME",
+    "_NOT",
+    "_OPEN",
+    "_EVERYONE",
+    "_LIST",
+    "_AUDIENCE",
+    "_SPLIT",
+    "_THEN",
+    "MOVED",
+    "_SENDS",
+}
 OPS: dict[str, Op] = {
     **{"<": "<", "<=": "<=", ">": ">", ">=": ">="},
     **{"BEFORE": "<", "UNTIL": "<=", "AFTER": ">", "SINCE": ">="},
@@ -157,6 +169,12 @@ Subject = str | Formula
 Qualifier = tuple[str, Test | Query]
 
 
+def _only(qualifiers: tuple[Qualifier, ...], allowed: set[str], problem: str) -> dict[str, Any]:
+    if len(given := dict(qualifiers)) < len(qualifiers) or not given.keys() <= allowed:
+        raise QueryError(problem)
+    return given
+
+
 @v_args(inline=True)
 class _TreeBuilder(Transformer[Token, Query]):
     """One method for each rule of the grammar."""
@@ -221,6 +239,15 @@ class _TreeBuilder(Transformer[Token, Query]):
 
     def in_sequence(self, first: Condition, *steps: Step) -> Query:
         return InSequence((Step(first), *steps))
+
+    def moved(self, word: Token, name: Values, *qualifiers: Qualifier) -> Query:
+        direction: Any = word.strip().lower()
+        only = _only(qualifiers, {"window"}, f'"{direction}" takes one window, and nothing else.')
+        return Moved(direction, InAudience(*name), **only)
+
+    def sends(self, *qualifiers: Qualifier) -> Query:
+        problem = "sends() takes one window and one number of times, and nothing else."
+        return InLog(SENDS, **_only(qualifiers, {"window", "times"}, problem))
 
     def step(self, *parts: Any) -> Step:
         negated = isinstance(parts[0], Token)

@@ -5,6 +5,7 @@ import re
 from meeseeks_core.query import grammar
 from meeseeks_core.query.checking import checked
 from meeseeks_core.query.derived import Computed, Formula, InRank, InSequence, Step
+from meeseeks_core.query.recorded import SENDS, InLog, Moved
 from meeseeks_core.query.tree import (
     And,
     Condition,
@@ -95,6 +96,10 @@ def _clause(query: Query, bracketed: type[Group] | tuple[()] = ()) -> str:
             return rank if among is None else f"{rank} among ({_clause(among)})"
         case InSequence(steps):
             return "sequence " + " then ".join(map(_step, steps))
+        case Moved(direction, audience, window=window):
+            return _qualified([direction, _quoted(audience.name, '"')], (window, WINDOWS))
+        case InLog(log, times, window=window):  # only that of sends parses
+            return _qualified(["sends()" if log == SENDS else f"<{log}>"], (window, WINDOWS), (times, TIMES))
         case SharesAddress(inner, format):  # this and the next are for people to read, and do not parse
             return f"<sharing a {format} address with {_clause(inner, Group)}>"
         case InList(name, anywhere=True):
@@ -131,7 +136,11 @@ def _condition(condition: Condition, wordings: dict[str, str], is_set_implied: b
         [] if (where or is_set_implied) and condition.test.op == "set" else [_test(condition.test, wordings)]
     )
     qualifiers = (condition.window, WINDOWS), (condition.times, TIMES), (condition.total, TOTALS)
-    return " ".join([subject, *test, *where, *(_test(each, words) for each, words in qualifiers if each)])
+    return _qualified([subject, *test, *where], *qualifiers)
+
+
+def _qualified(start: list[str], *qualifiers: tuple[Test | None, dict[str, str]]) -> str:
+    return " ".join([*start, *(_test(each, words) for each, words in qualifiers if each)])
 
 
 def _test(test: Test, wordings: dict[str, str]) -> str:

@@ -57,7 +57,7 @@ def _groups(view: View, query: QueryLike, events: str | Condition, by: str | Non
     field = view.spec.field(condition.field)
     if not kind_of(field).timed:
         raise BadInput(f'"{field.name}" is of the kind {field.kind}, so it has no events to add up.')
-    sieve, part = _sieve(view, condition), None if by is None else part_named(by, field)
+    sieve, part = sieve_of(view, condition), None if by is None else part_named(by, field)
     members = zip(view.run(view.layout.column(field)).slots, view.select(query).sets, strict=True)
     work = [(section, rows) for section, rows in members if section and rows]
     if not (frames := in_parallel(lambda each: _of_section(view, *each, sieve, part), work)):
@@ -68,7 +68,7 @@ def _groups(view: View, query: QueryLike, events: str | Condition, by: str | Non
     )
 
 
-def _sieve(view: View, condition: Condition) -> Sieve:
+def sieve_of(view: View, condition: Condition) -> Sieve:
     """Through the planner, which narrows it to what retention keeps."""
     if condition.moment or condition.times or condition.total or condition.test.op == "all":
         raise BadInput("Events are added up by their values, where and window. Leave out the rest.")

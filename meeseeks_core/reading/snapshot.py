@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import partial
 from hashlib import sha256
 from itertools import chain
@@ -27,9 +27,21 @@ from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.derived import Formula, InRank, InSequence
 from meeseeks_core.query.objects import split_groups
 from meeseeks_core.query.tree import Condition, InList, Query, Reference, SharesAddress
-from meeseeks_core.reading import barring, columns, event_sums, insights, ranks, retention, rows, spreading
+from meeseeks_core.reading import (
+    barring,
+    columns,
+    comparing,
+    event_sums,
+    insights,
+    ranks,
+    retention,
+    rows,
+    spreading,
+)
 from meeseeks_core.reading.anywhere import unmatched
 from meeseeks_core.reading.columns import FieldLike
+from meeseeks_core.reading.comparing import GroupResult
+from meeseeks_core.reading.following_up import AfterEntry
 from meeseeks_core.reading.ranks import Cutoff
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, Field
@@ -52,6 +64,14 @@ class ListInfo:
     match_on: str | None  # a field's name; `None` is the ID
     size: int
     previous_size: int | None = None  # of the version that can be put back
+
+
+@dataclass(frozen=True)
+class Record:
+    """Of a log."""
+
+    time: datetime
+    size: int
 
 
 @dataclass(frozen=True)
@@ -89,6 +109,9 @@ class Snapshot:
             ListInfo(each.id, each.name, names.get(each.match_on), each.size, old.size if old else None)
             for each, old in previous
         )
+
+    def records(self, log: str) -> list[Record]:
+        return [Record(each.time(self.spec.zone), each.size) for each in self._view.manifest.records(log)]
 
     def validate(self, query: QueryLike) -> None:
         self._view.plan([query])
@@ -136,6 +159,17 @@ class Snapshot:
         if not isinstance(clause := as_query(sequence), InSequence):
             raise BadInput("funnel takes one sequence, such as sequence (carts is set) then (orders is set).")
         return self.count_many(clause.stages(), within)
+
+    def compare_groups(
+        self,
+        groups: Mapping[str, QueryLike],
+        *,
+        control: str,
+        converted: QueryLike | AfterEntry,
+        value: FieldLike | None = None,
+    ) -> dict[str, GroupResult]:
+        """The intervals take it that the groups share nobody, and that this is the one look at them."""
+        return comparing.compare(self._view, groups, control, converted, value)
 
     def sample(
         self, query: QueryLike, k: int, *, seed: int | None = None, fields: Sequence[FieldLike] | None = None

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from meeseeks_core.common.folding import fold
 from meeseeks_core.errors import UnknownList
@@ -72,6 +75,12 @@ class StoredList:
     match_on: str  # a field's permanent ID
     size: int = 0
     pieces: tuple[Piece, ...] = ()  # of added and removed entries, oldest first
+    # A log's record is a list too, for the same reasons as a previous version. Its name is the log's.
+    second: int = 0  # since 1970. Only a record has one
+    key: str = ""  # by which more people can join the record
+
+    def time(self, zone: ZoneInfo) -> datetime:
+        return datetime.fromtimestamp(self.second, zone)
 
     @property
     def is_previous(self) -> bool:
@@ -90,7 +99,11 @@ class Manifest:
 
     @property
     def named_lists(self) -> tuple[StoredList, ...]:
-        return tuple(each for each in self.lists if not each.is_previous)
+        return tuple(each for each in self.lists if not (each.second or each.is_previous))
+
+    def records(self, log: str) -> Sequence[StoredList]:
+        """Oldest first."""
+        return sorted((each for each in self.lists if each.second and each.name == log), key=_second)
 
     def previous(self, stored: StoredList) -> StoredList | None:
         return next((each for each in self.lists if each.id == stored.id + PREVIOUS), None)
@@ -128,6 +141,10 @@ class Manifest:
         record["lists"] = tuple(map(_stored_list, record["lists"]))
         record.setdefault("key_rules", 1)
         return Manifest(**record)
+
+
+def _second(record: StoredList) -> int:
+    return record.second
 
 
 def _field(record: dict[str, Any]) -> Field:

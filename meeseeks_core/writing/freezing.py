@@ -26,26 +26,36 @@ def freeze(handle: Handle, name: str, query: QueryLike, progress: Progress | Non
     catalog, name = handle.catalog, clean_name(name, "list")
     with View(handle, catalog.existing(handle.name)).pinned() as view, catalog.uploads() as uploads:
         lists.require_unused(view.manifest, name)
-        writer, size, pieces = ListWriter(view, uploads), view.select(query).size, list[Piece]()
-        for batch in _batches(view.members(query)):
-            ids = pl.concat(view.run(together(part.take(ID, rows.rows()) for part, rows in batch)))
-            entries = lists.distinct(lists.hashed_entries(ids, ID, view.spec, present=True))
-            pieces.append(writer.upload_piece(entries, ID.id, _matches(view, dict(batch))))
-            if progress:
-                progress(sum(piece.rows for piece in pieces), size)
-        frozen = replace(lists.new_list(name, ID), size=size, pieces=tuple(pieces))
+        size, pieces = view.select(query).size, pieces_of(view, ListWriter(view, uploads), query, progress)
+        frozen = replace(lists.new_list(name, ID), size=size, pieces=pieces)
 
         def apply(version: Version) -> Manifest:
-            now, then = version.manifest, view.manifest
-            is_rekeyed = lists.keying(frozen, now.spec) != lists.keying(frozen, then.spec)
-            if is_rekeyed or (now.id, now.erasures) != (then.id, then.erasures):
-                raise SnapshotExpired("The people changed while the list was being made. Start it again.")
+            require_same_people(now := version.manifest, view.manifest)
             lists.require_unused(now, name)
             return lists.with_list(now, frozen)
 
         catalog.commit(handle.name, apply)
     catalog.collector.keep_collecting()
     return ListReport(read=size, matched=size, unknown=0, duplicates=0, changed=size, size=size)
+
+
+def pieces_of(
+    view: View, writer: ListWriter, query: QueryLike, progress: Progress | None = None
+) -> tuple[Piece, ...]:
+    pieces = list[Piece]()
+    for batch in _batches(view.members(query)):
+        ids = pl.concat(view.run(together(part.take(ID, rows.rows()) for part, rows in batch)))
+        entries = lists.distinct(lists.hashed_entries(ids, ID, view.spec, present=True))
+        pieces.append(writer.upload_piece(entries, ID.id, _matches(view, dict(batch))))
+        if progress:
+            progress(sum(piece.rows for piece in pieces), view.select(query).size)
+    return tuple(pieces)
+
+
+def require_same_people(now: Manifest, then: Manifest) -> None:
+    """IDs that were read then may since have been erased, or be keyed otherwise."""
+    if (now.id, now.erasures, now.spec.id_kind) != (then.id, then.erasures, then.spec.id_kind):
+        raise SnapshotExpired("The people changed while the list was being made. Start it again.")
 
 
 def _batches(members: Members) -> Iterator[Members]:

@@ -1,0 +1,136 @@
+"""What people did in the days after their own first record in a log."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meeseeks_core import limits
+from meeseeks_core.errors import BadInput
+from meeseeks_core.execute import lists
+from meeseeks_core.fields import kind_of, moments
+from meeseeks_core.fields.events.lines import Lines
+from meeseeks_core.fields.events.sieve import Sieve
+from meeseeks_core.index import linesets, programs, rowsets
+from meeseeks_core.index.programs import Members
+from meeseeks_core.index.ranges import Intervals
+from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.kernels import in_parallel
+from meeseeks_core.kernels.codes import PURCHASE
+from meeseeks_core.query.derived import as_events
+from meeseeks_core.query.tree import Condition
+from meeseeks_core.reading import event_sums
+from meeseeks_core.reading.statistics import Moments
+from meeseeks_core.reading.view import View
+from meeseeks_core.spec import ID
+from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.tasks import Task, together
+
+_DAY = 86_400
+_NEVER = 1 << 50
+
+Cohort = tuple[int, Sequence[RowSet]]  # a record's second, and its rows in each part
+
+
+@dataclass(frozen=True)
+class AfterEntry:
+    """A goal: one of these events within `days` times 24 hours of the person's first record in the log."""
+
+    log: str
+    events: Condition | str  # a field, or a condition on it that picks values or lines
+    days: int
+
+
+class Outcome(NamedTuple):
+    converted: int
+    amounts: Moments  # of each person's events in those days, refunds included
+    by_day: tuple[int, ...]
+
+
+class _Active(NamedTuple):
+    """The people of a part who have such events."""
+
+    rows: NDArray[Any]
+    days: NDArray[Any]  # of the first purchase, counted from 0. With only refunds, past the last
+    totals: NDArray[Any]
+
+
+def outcomes(view: View, goal: AfterEntry, groups: list[Members]) -> list[Outcome]:
+    events = as_events(goal.events)
+    field = view.spec.field(events.field)
+    if not kind_of(field).timed:
+        raise BadInput(f'"{field.name}" is of the kind {field.kind}, so it has no events to follow.')
+    if type(goal.days) is not int or not 0 < goal.days <= limits.FOLLOW_UP_DAYS:
+        raise BadInput(f"The days after entry must be a whole number from 1 to {limits.FOLLOW_UP_DAYS:,}.")
+    sieve, cohorts = event_sums.sieve_of(view, events), view.run(_cohorts(view, goal.log))
+    sections = view.run(view.layout.column(field)).slots
+    work = [(part, section) for part, section in enumerate(sections) if section and cohorts]
+
+    def of_part(item: tuple[int, Section]) -> list[tuple[NDArray[Any], Moments]]:
+        part, section = item
+        active = section.bundle.run_alone(_active(section, part, cohorts, sieve, goal.days))
+        chosen = [group.sets[part].holds(active.rows) for group in groups]
+        return [
+            (np.bincount(active.days[own], minlength=goal.days)[: goal.days], Moments.of(active.totals[own]))
+            for own in chosen
+        ]
+
+    parts = in_parallel(of_part, work)
+    return [_outcome([each[at] for each in parts], group.size, goal.days) for at, group in enumerate(groups)]
+
+
+def _outcome(parts: list[tuple[NDArray[Any], Moments]], people: int, days: int) -> Outcome:
+    by_day = sum((each for each, _ in parts), np.zeros(days, np.int64)).cumsum().tolist()
+    amounts = sum((each for _, each in parts), Moments())
+    return Outcome(by_day[-1], amounts + Moments(people - amounts.count), tuple(by_day))
+
+
+def _cohorts(view: View, log: str) -> Task[list[Cohort]]:
+    records, ids = view.manifest.records(log), (yield from view.layout.column(ID))
+    found = yield from together(
+        lists.members([view.version.bundles[piece.token] for piece in each.pieces], ids) for each in records
+    )
+    return [
+        (record.second, programs.materialize(rows, view.layout.extent).compact())
+        for record, rows in zip(records, found, strict=True)
+    ]
+
+
+def _active(section: Section, part: int, cohorts: list[Cohort], sieve: Sieve, days: int) -> Task[_Active]:
+    lines, reach = Lines(section), days * _DAY
+    chosen = yield from _near(lines, sieve, cohorts[0][0] - _DAY, cohorts[-1][0] + reach + 1)
+    stamps = (yield from lines.stamps()).take(chosen).astype(np.int64)
+    rows = (yield from lines.offsets()).searchsorted(chosen, "right") - 1
+    since = (stamps >> 1) + lines.origin - _entries(section.rows, part, cohorts).take(rows)
+    counts = (since + (stamps & 1) * (_DAY - 1) >= 0) & (since <= reach)  # a bare day lasts until its end
+    chosen, rows, since = chosen[counts], rows[counts], since[counts]
+    is_purchase = (yield from lines.marks()).take(chosen) & PURCHASE > 0
+    day = np.where(is_purchase, (since // _DAY).clip(0, days - 1), days)
+    starts, amounts = np.flatnonzero(np.diff(rows, prepend=-1)), (yield from _amounts(lines, chosen))
+    return _Active(rows[starts], np.minimum.reduceat(day, starts), np.add.reduceat(amounts, starts))
+
+
+def _near(lines: Lines, sieve: Sieve, first: int, end: int) -> Task[NDArray[np.uint32]]:
+    """The numbers of the lines that pass, from one second up to another."""
+    bits = yield from sieve.passing(lines)
+    seconds = lines.seconds_in(Intervals((first * moments.SECOND, end * moments.SECOND)))
+    linesets.keep_spans(bits, (yield from lines.stamps()), [(2 * start, 2 * stop) for start, stop in seconds])
+    return rowsets.from_bits(bits).rows()
+
+
+def _entries(size: int, part: int, cohorts: list[Cohort]) -> NDArray[np.int64]:
+    seconds = np.full(size, _NEVER)
+    for second, sets in reversed(cohorts):
+        seconds[sets[part].rows()] = second
+    return seconds
+
+
+def _amounts(lines: Lines, chosen: NDArray[Any]) -> Task[NDArray[np.float64]]:
+    if (coding := lines.coding("amount")) is None:
+        return np.zeros(len(chosen))
+    codes, amounts = (yield from lines.codes(coding)), (yield from coding.numbers(lines.section))
+    return amounts.take(codes.take(chosen)) if len(codes) else np.full(len(chosen), amounts[0])

@@ -8,6 +8,7 @@ from django.http import QueryDict
 import meeseeks_core as mc
 from audience_site.audiences import consent, rules
 from audience_site.imports.models import Import
+from meeseeks_core import sources
 
 NO_RULE = "none"
 
@@ -32,6 +33,15 @@ def answered(record: Import, report: Mapping[str, Any], posted: QueryDict) -> li
 
 def usual(record: Import, report: Mapping[str, Any]) -> list[dict[str, str]]:
     return [_rule(each, next(iter(each["rules"])), each["channel"]) for each in proposed(record, report)]
+
+
+def settle(record: Import, report: sources.ImportReport, agreed: bool) -> list[str]:
+    """For commands. Returns what to print."""
+    rules = usual(record, report.to_json())
+    if agreed:
+        add_rules(record, rules)
+    start = "Never exported from now on" if agreed else "Warning: add --consent-rules to stop exporting"
+    return [f"{start}, for {each['channel'] or 'every channel'}: {each['query']}" for each in rules]
 
 
 def _rule(column: Mapping[str, Any], query: str, channel: str) -> dict[str, str]:

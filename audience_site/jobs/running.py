@@ -20,9 +20,10 @@ from audience_site.platform.engine import jobs_redis
 from meeseeks_core import BadInput, MeeseeksError, write_options
 
 WAITING = "Waiting for an earlier write to this dataset"
+SLOW_SECONDS = 10
 
 log = logging.getLogger(__name__)
-waiting = threading.Event()  # set once this process's job has had to wait for a dataset
+waiting = threading.Event()  # set once this process's job has had to wait, as for a dataset
 
 
 def queue() -> rq.Queue:
@@ -86,6 +87,17 @@ def working_on(job: Job) -> Iterator[None]:
             yield
     finally:
         running_job.reset(token)
+
+
+@contextmanager
+def freeing_the_worker() -> Iterator[None]:
+    """For work that may wait long for another server, which must not hold up opt-outs and exports."""
+    timer = threading.Timer(SLOW_SECONDS, waiting.set)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -18,6 +18,7 @@ from audience_site.platform.engine import store
 from meeseeks_core import BadInput
 
 WAIT_SECONDS = 0.2
+RUNS_KEPT = timedelta(days=30)
 
 
 def keep(
@@ -119,6 +120,14 @@ def settle() -> None:
     """Acts on the runs that have ended, even those whose process died."""
     for each in Schedule.objects.select_related("job").filter(is_settled=False):
         _settle(each)
+
+
+def forget_old_runs() -> None:
+    """Or one that runs each minute would leave half a million jobs a year. The latest stays."""
+    old = Job.objects.filter(
+        function__in=Schedule.objects.values("function"), finished__lt=timezone.now() - RUNS_KEPT
+    )
+    old.exclude(pk__in=Schedule.objects.exclude(job=None).values("job")).delete()
 
 
 def _settle(schedule: Schedule) -> None:

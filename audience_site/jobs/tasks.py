@@ -31,3 +31,8 @@ def start_scheduled_work() -> None:
 @every(timedelta(seconds=30))
 def send_alerts() -> None:
     alerts.send_new()
+
+
+@every(timedelta(hours=1))
+def forget_old_runs() -> None:
+    schedules.forget_old_runs()

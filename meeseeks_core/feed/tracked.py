@@ -42,7 +42,7 @@ class Limits:
         Only stored profiles can be judged, so what follows a change that bears on it waits for a later batch.
         """
         named = {name: self.people.spec.find(name) for name in {n for each in updates for n in each.profile}}
-        fields = {name: field for name, field in named.items() if field in self.guarded}
+        fields = {name: field for name, field in named.items() if field and field in self.guarded}
         updates = [each for each in updates if fields.keys() & each.profile.keys()]
         covered = {name: self._covered(field, name, updates) for name, field in fields.items()}
         related = {name: self._related(field) for name, field in fields.items()}

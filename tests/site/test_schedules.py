@@ -71,6 +71,9 @@ def test_missed_runs_happen_once_and_never_overlap(keep, run_jobs):
         run_jobs()
         schedules.tick()
     assert [job.status for job in Job.objects.all()] == [Status.DONE] * 2
+    Job.objects.update(finished=timezone.now() - timedelta(days=31))
+    schedules.forget_old_runs()
+    assert Job.objects.get() == Schedule.objects.get().job
 
 
 def test_a_failure_is_shown_to_admins_and_holds_back_what_follows(keep, as_admin, as_marketer, settings):

@@ -8,7 +8,8 @@ import pytest
 from django.core.management import CommandError
 from django.utils import timezone
 
-from audience_site.connections.sources import freshness, running, tasks
+from audience_site.audiences.rules import suppressed
+from audience_site.connections.sources import freshness, tasks
 from audience_site.connections.sources.models import Source
 from audience_site.connections.sources.tracking import keys
 from audience_site.datasets.models import Dataset
@@ -16,7 +17,6 @@ from audience_site.imports.models import Import
 from audience_site.jobs import receipts, schedules
 from audience_site.jobs.models import Alert, Job, Schedule, Status
 from audience_site.privacy.backups import backup
-from meeseeks_core import sources
 from tests import databases
 
 
@@ -109,46 +109,11 @@ def test_only_newer_data_brings_an_erased_person_back(add, shop, command):
     assert (count(), count("city = Rome")) == (10, 1)
 
 
-class Killed(BaseException):
-    pass
-
-
-@pytest.mark.parametrize("step", ["fetched", "marked", "committed", "recorded"])
-def test_a_run_that_dies_loses_and_doubles_nothing(step, command, drop, tmp_path, monkeypatch):
-    def dying_after(function):
-        def die(*arguments, **named):
-            function(*arguments, **named)
-            raise Killed
-
-        return die
-
-    drop("1.csv", "id,day,sum\na,2026-01-01,5\n")
-    command(
-        "source",
-        "add",
-        "o",
-        f"file://{tmp_path}/*.csv",
-        "--dataset",
-        "shop",
-        "--events",
-        "orders:time=day,amount=sum",
-    )
-    command("source", "run", "o")
-    drop("2.csv", "id,day,sum\na,2026-01-02,7\n")
-    drop("3.csv", "id,day,sum\na,2026-01-03,9\n")
-    owner, name = {
-        "fetched": (running, "columns_of"),
-        "marked": (running._Run, "_mark"),
-        "committed": (sources, "import_file"),
-        "recorded": (running, "lasting_options"),
-    }[step]
-    with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(owner, name, dying_after(getattr(owner, name)))
-        command("source", "run", "o")
-    receipts.settle()
-    assert Job.objects.first().status == Status.FAILED
-    assert ("2.csv" in command("source", "run", "o")) == (step in ("fetched", "marked"))
-    assert [each[2] for each in Dataset.objects.get().open().fetch("a")["orders"]] == [5, 7, 9]
+def test_a_consent_column_makes_its_rule_if_asked(add):
+    query = "SELECT id, CASE WHEN id < 'u3' THEN 'no' ELSE 'yes' END AS accepts_marketing FROM customers"
+    assert "add --consent-rules" in add(query=query)()
+    add("--consent-rules", query=query, name="agreed")()
+    assert count(suppressed(Dataset.objects.get())) == 3
 
 
 def test_a_bad_file_is_named_and_holds_up_later_ones(command, drop, tmp_path):

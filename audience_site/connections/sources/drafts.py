@@ -10,6 +10,7 @@ from audience_site.connections.sources import changes
 from audience_site.connections.sources.models import Source
 from audience_site.connections.sources.running import Reached, columns_of, lasting_options, open_origin
 from audience_site.datasets.models import Dataset
+from audience_site.imports import uploads
 from audience_site.imports.models import Import
 from audience_site.imports.running import refuse_taken_name
 from audience_site.jobs.models import Job
@@ -56,6 +57,8 @@ def fetch_first(job: Job, source_id: int) -> None:
     Source.objects.filter(pk=source_id).update(pending=asdict(Reached().after(first, [])))
     with mc.whole_file(source.draft.upload) as file:
         file.write(first.content)
+    source.draft.options = uploads.proposed(source.draft, source.draft.options).to_json()
+    source.draft.save(update_fields=["options"])
 
 
 def screen_for(record: Import) -> sources.Screen | None:

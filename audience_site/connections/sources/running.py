@@ -11,10 +11,13 @@ from django.utils import timezone
 
 import meeseeks_core as mc
 from audience_site.audiences.lists import changes as lists
+from audience_site.audiences.lists.entries import is_never_export
 from audience_site.connections.sources.models import Source
+from audience_site.imports import consent
 from audience_site.imports import running as importing
 from audience_site.imports.models import Import
 from audience_site.jobs.models import Job, running_job
+from audience_site.jobs.running import freeing_the_worker
 from meeseeks_core import sources
 
 NOTHING_NEW = "Nothing new."
@@ -45,7 +48,7 @@ def run_source(job: Job, source_id: int, force: bool = False) -> dict[str, Any]:
     if source is None:
         raise mc.BadInput("The source has been deleted.")
     job.progress(0, None, "Looking for new data")
-    with _outside_the_job():
+    with _outside_the_job(), freeing_the_worker():
         reports = list(filter(None, _Run(source, job, force).reports()))
     Source.objects.filter(pk=source.pk).update(checked=began)
     for old in {*source.imports.all()[KEPT_IMPORTS:], *source.imports.filter(report__isnull=True)}:
@@ -117,8 +120,10 @@ class _Run:
             record.discard()
             raise
         source.options = lasting_options(source.options, report.id_column)
-        self.row.update(options=source.options)
-        return reached, f"{title}\n{report}"
+        about_consent = consent.settle(record, report, agreed=source.makes_rules)
+        source.makes_rules = False
+        self.row.update(options=source.options, makes_rules=False)
+        return reached, "\n".join([title, str(report), *about_consent])
 
     def _mark(self, reached: Reached, tx: mc.Transaction, report: sources.ImportReport) -> None:
         if tx.before.marks.get(self.source.key, "") != self.reached.mark:
@@ -138,8 +143,8 @@ class _Run:
             entries = sources.read_entries(
                 content,
                 columns=[options["id_column"]] if options.get("id_column") else [],
-                match_on=match_on or (stored and (stored.match_on or "id")),
-                anywhere=lists.is_never_export(self.dataset, stored),
+                match_on=match_on or ((stored.match_on or "id") if stored else None),
+                anywhere=is_never_export(self.dataset, stored),
                 people=people,
             )
         if entries.columns:

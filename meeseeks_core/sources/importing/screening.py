@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
 
@@ -16,7 +16,8 @@ from meeseeks_core.reading.addresses import key_fields
 from meeseeks_core.sources.readers.table import Batch, as_text
 
 if TYPE_CHECKING:
-    from meeseeks_core.database import Database
+    from meeseeks_core.reading.snapshot import Snapshot
+    from meeseeks_core.reading.view import Handle
     from meeseeks_core.sources.importing.report import ImportReport
     from meeseeks_core.sources.planning.plan import ImportPlan
     from meeseeks_core.spec import Spec
@@ -25,9 +26,15 @@ if TYPE_CHECKING:
 FEW_ROWS = 20  # new rows that are all bad are a sign of trouble only if there are more than this
 
 
+class Readable(Protocol):
+    handle: Handle
+
+    def snapshot(self) -> Snapshot: ...
+
+
 @dataclass
 class Screen:
-    db: Database
+    db: Readable
     time_column: str | None = None
     may_remove_many: bool = False
     is_first: bool = True

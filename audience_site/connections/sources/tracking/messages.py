@@ -39,6 +39,8 @@ class Translation:
             return "unsupported"
         if (person := _text(message.get("userId"))) is None:
             return "anonymous"
+        if isinstance(message["userId"], float):  # as a whole number too long to be read exactly is
+            raise ValueError
         time = self._time(message)
         if kind == "track":
             fields = {EVENTS: [self._event(message, time or self._now)]}

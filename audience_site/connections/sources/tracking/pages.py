@@ -51,6 +51,7 @@ def add_unknown(request: Request, dataset: Dataset) -> HttpResponse:
             *(each for each in Counts(dataset).unknown() if (each.of, each.name) == (of, name))
         )
         return redirect("sources:tracking", dataset)
+    fields: dict[str, dict[str, object]]
     if of == "property":
         fields = {keys.EVENTS: {"kind": "events", "properties": {name: kind}}}
     else:

@@ -73,7 +73,7 @@ def _altered_properties(old: mc.Field, new: mc.Field) -> set[str]:
 
 def _properties_named(query: mc.Query, clauses: list[mc.Condition]) -> set[str]:
     names: list[str | None] = [
-        inner.field for each in clauses if each.where for inner in _conditions(each.where)
+        inner.field for each in clauses if each.where is not None for inner in _conditions(each.where)
     ]
     for clause in query.walk():
         if isinstance(clause, mc.InSequence):

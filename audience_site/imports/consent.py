@@ -57,13 +57,13 @@ def add_rules(record: Import, chosen: Iterable[Mapping[str, str]]) -> None:
 
 def _tested(record: Import) -> set[str]:
     """The names of the fields and properties that the dataset's rules test."""
-    if not record.dataset or not (definition := rules.definition(record.dataset)):
+    if not record.dataset or (definition := rules.definition(record.dataset)) is None:
         return set()
     conditions = [each for each in definition.walk() if isinstance(each, mc.Condition)]
     conditions += [
         inner
         for each in conditions
-        for inner in (each.where.walk() if each.where else ())
+        for inner in (each.where.walk() if each.where is not None else ())
         if isinstance(inner, mc.Condition)
     ]
     spec = record.dataset.open().spec

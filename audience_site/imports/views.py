@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -147,11 +148,18 @@ def _start(request: Request, record: Import, title: str, **arguments: Any) -> No
 
 def _revised(record: Import, form: ChoicesForm) -> sources.Options:
     options, before = form.options(), sources.Options.of(record.options)
+    if _answers_form(form.data):  # only now can its headings be read
+        reading = {name: getattr(options, name) for name in sources.FORM_OPTIONS}
+        return uploads.proposed(record, record.options | reading)
     if filters.split(options.where or "") != filters.split(before.where or "") and before.filtered:
         options = replace(options, filtered=None)  # a new filter may be a range of dates, not cancellations
     if options.events and not before.events:
         options = uploads.proposed(record, options.to_json())
     return options
+
+
+def _answers_form(posted: Mapping[str, Any]) -> bool:
+    return any(f"answer_{name}" in posted for name in sources.FORM_OPTIONS)
 
 
 def _retarget(record: Import, posted: QueryDict) -> None:
@@ -173,7 +181,7 @@ def _choices_page(
     asked = [
         sources.Question(each[0], each[1], dict(each[2])) for each in [record.outcome.get("question")] if each
     ]
-    posted = request.POST if "filter" in request.POST else None
+    posted = request.POST if "filter" in request.POST and not _answers_form(request.POST) else None
     context = _about(record) | choices.context(
         record.options, preview, uploads.spec_of(record), posted, asked
     )

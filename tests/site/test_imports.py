@@ -310,7 +310,8 @@ def test_a_consent_column_needs_an_answer_until_it_has_a_rule(wizard):
     assert list(people().ids(rules.suppressed(dataset, "phone"))) == ["u2"]
     assert rules.suppressed(dataset, "email") is None
     wizard.upload(text, dataset="people")
-    assert "looks like consent" not in wizard.check()
+    page = wizard.check()
+    assert ("update 2 people" in page, "looks like consent" in page) == (True, False)
 
 
 def test_the_command_proposes_a_consent_rule_and_makes_it_when_told(command, file):

@@ -34,7 +34,7 @@ def propose(file: File, spec: Spec, finds: Finds | None = None, /, **given: Any)
     with suppress(BadInput):  # the preview will say what is wrong
         table = open_table(file, options)
         if options.preset and (preset := presets.recognise(table)):
-            options = replace(presets.filled_in(preset, table, spec), preset=False)
+            options = replace(presets.filled_in(preset, table, spec), preset=False, sheet=options.sheet)
         for first in table.typed_batches():
             return _of_events(options, _Columns(first), spec, finds)
     return options

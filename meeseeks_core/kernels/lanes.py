@@ -9,20 +9,28 @@ from numba.extending import intrinsic
 
 from meeseeks_core.kernels.pointers import compiled, uint8s, uint16s, uint32s, words
 
+_LANES = 16  # on ARM, LLVM turns any more verdicts into bits one at a time
+
 
 def _within(bits: int) -> Callable[[int, int, int], Any]:
     """Left to itself, LLVM would widen each code to 64 bits before comparing it."""
-    lanes = ir.VectorType(ir.IntType(bits), 64)
+    lanes = ir.VectorType(ir.IntType(bits), _LANES)
 
     def spread(builder: Any, number: Any) -> Any:
         first = builder.insert_element(lanes(None), builder.trunc(number, lanes.element), ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _LANES)(None))
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         address, least, span = arguments
-        codes = builder.load(builder.inttoptr(address, lanes.as_pointer()), align=1)
-        above = builder.sub(codes, spread(builder, least))
-        return builder.bitcast(builder.icmp_unsigned("<=", above, spread(builder, span)), ir.IntType(64))
+        start, word = builder.inttoptr(address, lanes.as_pointer()), address.type(0)
+        for step in range(64 // _LANES):
+            codes = builder.load(builder.gep(start, [address.type(step)]), align=1)
+            above = builder.sub(codes, spread(builder, least))
+            found = builder.bitcast(
+                builder.icmp_unsigned("<=", above, spread(builder, span)), ir.IntType(_LANES)
+            )
+            word = builder.or_(word, builder.shl(builder.zext(found, word.type), word.type(step * _LANES)))
+        return word
 
     signature = types.int64(types.int64, types.int64, types.int64)
     function: Callable[[int, int, int], Any] = intrinsic(

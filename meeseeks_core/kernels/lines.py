@@ -7,7 +7,7 @@ line's code, or 0 if every code is 0. `people` has twice each line's row, plus 1
 from typing import Any
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 
 from meeseeks_core.kernels.codes import LEAD_SHIFT, PURCHASE
 from meeseeks_core.kernels.lanes import code_at, lanes_within
@@ -28,18 +28,19 @@ from meeseeks_core.kernels.pointers import (
 
 def keep_ranges(bits: int, count: int, codes: int, width: int, ranges: int, length: int) -> int:
     """Keeps the lines whose code is in one of `length` ranges, each a least and a greatest code."""
-    for place in range(words_for(count)):
-        word, kept = words(bits)[place], 0
-        if not word:
-            continue
-        for number in range(length):
-            least, greatest = words(ranges)[2 * number], words(ranges)[2 * number + 1]
-            if place < count >> 6:
-                kept |= lanes_within(codes + 64 * place * width, width, least, greatest - least)
-            else:
-                for bit in range(count & 63):
-                    kept |= int64(least <= code_at(codes, width, 64 * place + bit) <= greatest) << bit
-        words(bits)[place] = word & kept
+    if length == 1 and width == 1:  # each usual case gets a loop of its own, with these as constants
+        _keep_ranges(bits, count, codes, 1, ranges, 1)
+    elif length == 1 and width == 2:
+        _keep_ranges(bits, count, codes, 2, ranges, 1)
+    else:
+        _keep_ranges(bits, count, codes, width, ranges, length)
+    if count & 63:
+        kept = 0
+        for line in range(count & -64, count):
+            for number in range(length):
+                least, greatest = words(ranges)[2 * number], words(ranges)[2 * number + 1]
+                kept |= int64(least <= code_at(codes, width, line) <= greatest) << (line & 63)
+        words(bits)[count >> 6] &= kept
     return 0
 
 
@@ -118,12 +119,21 @@ def rank_people(bits: int, count: int, people: int, out: int, size: int, ranks: 
 
 
 def judge_by_time(
-    bits: int, count: int, people: int, figures: int, rule: int, out: int, size: int, ranks: int, sums: int
+    bits: int,
+    count: int,
+    people: int,
+    figures: int,
+    rule: int,
+    out: int,
+    size: int,
+    ranks: int,
+    times: int,
+    totals: int,
 ) -> int:
     """Of the rows that `rank_people` set in `out`, keeps those whom the rule makes an exception.
 
     `figures` is the marks and their width, the amounts' codes and their width, and each code's amount.
-    `sums` is clear, and has room for a number of times and a total for each of the rows.
+    `times` and, if there are amounts, `totals` are clear, and have room for each of the rows.
     """
     marks, mark_width, codes, width, amounts = _figures(figures)
     counted = -(1 << 62)  # an order's lines lie together, so only the latest needs remembering
@@ -133,16 +143,18 @@ def judge_by_time(
             line = 64 * place + lowest_one(word)
             row, mark = int64(uint32s(people)[line]) >> 1, code_at(marks, mark_width, line)
             slot = uint32s(ranks)[row >> 6] + count_ones(words(out)[row >> 6] & ((1 << (row & 63)) - 1))
-            order = line - (mark >> LEAD_SHIFT) if mark & PURCHASE else counted
-            words(sums)[2 * slot] += order != counted
-            floats(sums)[2 * slot + 1] += floats(amounts)[code_at(codes, width, line)]
+            order = _counted(counted, line, mark)
+            uint32s(times)[slot] += order != counted
+            if width:
+                floats(totals)[slot] += floats(amounts)[code_at(codes, width, line)]
             counted = order
             word &= word - 1
     slot = 0
     for place in range(words_for(size)):
         word, kept = words(out)[place], 0
         while word:
-            kept |= _is_exception(rule, words(sums)[2 * slot], floats(sums)[2 * slot + 1]) << lowest_one(word)
+            total = floats(totals)[slot] if width else 0.0
+            kept |= _is_exception(rule, uint32s(times)[slot], total) << lowest_one(word)
             slot += 1
             word &= word - 1
         words(out)[place] = kept
@@ -153,13 +165,13 @@ def judge_by_person(bits: int, offsets: int, figures: int, rule: int, out: int, 
     """Sets the bit of each row whom the rule makes an exception."""
     marks, mark_width, codes, width, amounts = _figures(figures)
     for row in range(size):
-        times, total, counted = 0, 0.0, -1
-        for line in range(int64(uint32s(offsets)[row]), int64(uint32s(offsets)[row + 1])):
-            passes, mark = has_bit(words(bits), line), code_at(marks, mark_width, line)
-            order = line - (mark >> LEAD_SHIFT) if passes & mark & PURCHASE else counted
-            times += order != counted
-            total += floats(amounts)[code_at(codes, width, line)] * passes
-            counted = order
+        start, end = int64(uint32s(offsets)[row]), int64(uint32s(offsets)[row + 1])
+        if mark_width == 1 and width == 0:  # with these as constants, as in `keep_ranges`
+            times, total = _sum_lines(bits, start, end, marks, 1, codes, 0, amounts)
+        elif mark_width == 1 and width == 2:
+            times, total = _sum_lines(bits, start, end, marks, 1, codes, 2, amounts)
+        else:
+            times, total = _sum_lines(bits, start, end, marks, mark_width, codes, width, amounts)
         words(out)[row >> 6] |= _is_exception(rule, times, total) << (row & 63)
     return 0
 
@@ -193,6 +205,46 @@ def sum_groups(
                     words(sums)[1] += words(sums)[4] != order + 1
                     words(sums)[3], words(sums)[4] = row + 1, order + 1
     return 0
+
+
+@compiled
+def _keep_ranges(bits: int, count: int, codes: int, width: int, ranges: int, length: int) -> None:
+    """In the words that are whole."""
+    for place in range(count >> 6):
+        word, kept = words(bits)[place], 0
+        if word:
+            for number in range(length):
+                least, greatest = words(ranges)[2 * number], words(ranges)[2 * number + 1]
+                kept |= lanes_within(codes + 64 * place * width, width, least, greatest - least)
+            words(bits)[place] = word & kept
+
+
+@compiled
+def _sum_lines(
+    bits: int, start: int, end: int, marks: int, mark_width: int, codes: int, width: int, amounts: int
+) -> Any:
+    times, total, counted = 0, 0.0, -1
+    while start < end:
+        length = min(end - start, 64 - (start & 63))
+        word = int64(
+            uint64s(bits)[start >> 6] >> uint64(start & 63) << uint64(64 - length) >> uint64(64 - length)
+        )
+        while word:
+            line = start + lowest_one(word)
+            order = _counted(counted, line, code_at(marks, mark_width, line))
+            times += order != counted
+            if width:
+                total += floats(amounts)[code_at(codes, width, line)]
+            counted = order
+            word &= word - 1
+        start += length
+    return times, total
+
+
+@compiled
+def _counted(latest: int, line: int, mark: int) -> int:
+    """The line's order if it is a purchase, or else the latest. A branch would often be mispredicted."""
+    return latest ^ (latest ^ (line - (mark >> LEAD_SHIFT))) & -(mark & PURCHASE)
 
 
 @compiled

@@ -147,6 +147,23 @@ class Model:
         value, amount = parts.pop("value", None), parts.pop("amount", None)
         return Line(key, value, when, frozenset(parts.items()), amount)
 
+    def remove_events(self, name, first, last):
+        for person in self.people.values():
+            lines = person.pop(name, ())
+            if kept := [line for line, _, when, _ in dated(lines) if not first <= self.day(when) <= last]:
+                person[name] = kept
+
+    def event_breakdown(self, query, events, by):
+        """The people, times and total of each value."""
+        orders, totals = defaultdict(set), Counter()
+        for id in self.ids(query):
+            for line, order, _, is_purchase in self.passing(events, self.people[id].get(events.field, ())):
+                value = dict(line.properties, value=line.value).get(by)
+                orders[value] |= {(id, order)} if is_purchase else set()
+                totals[value] += line.amount or 0
+        sums = {value: (len(dict(own)), len(own), round(totals[value], 6)) for value, own in orders.items()}
+        return {value: own for value, own in sums.items() if any(own)}
+
     def unindex_many(self, ids):
         for each in ids:
             self.people.pop(str(each).strip(), None)

@@ -6,6 +6,8 @@ from collections import Counter
 import pytest
 
 import meeseeks_core as mc
+from meeseeks_core.fields.events import storage
+from meeseeks_core.index import timeline
 from meeseeks_core.writing import building, editing, lists
 from tests.core.model import Model, fold
 from tests.core.randomness import EVENTS, SPEC, ZONES, Draw
@@ -14,10 +16,10 @@ ROUNDS = int(os.environ.get("MODEL_ROUNDS", 4))  # raise it to search for longer
 
 
 class Twins:
-    def __init__(self, connect, seed, population):
+    def __init__(self, connect, seed, population, spec=SPEC):
         zone = ZONES[seed % len(ZONES)]
-        self.db = connect(SPEC, shards=1 + seed % 4, time_zone=zone)
-        self.model = Model(SPEC, zone)
+        self.db = connect(spec, shards=1 + seed % 4, time_zone=zone)
+        self.model = Model(spec, zone)
         self.draw = Draw(seed, population)
         self.steps = []
 
@@ -95,6 +97,28 @@ class Twins:
         for rows in list(self.db.rows(self.draw.query(self.model), fields=list(self.model.kinds))):
             self.draw.choice([self.db.index_many, self.db.update_many])(rows)
 
+    def remove_events(self):
+        self.both("remove_events", "orders", *sorted([self.draw.day(), self.draw.day()]))
+
+    def compare_sums(self):
+        query, by = self.draw.query(self.model), self.draw.choice(["value", "aisle", "price"])
+        values = self.draw.choice([mc.Test("set"), self.draw.test("category")])
+        window, where = (
+            self.draw.choice([None, self.draw.date_test()]),
+            self.draw.choice([None, self.draw.where()]),
+        )
+        events = mc.Condition("orders", values, window=window, where=where)
+        found = {
+            fold(each.value) if isinstance(each.value, str) else each.value: (
+                each.people,
+                each.times,
+                each.total,
+            )
+            for each in self.db.event_breakdown(query, events, by, top=1000)
+        }
+        expected = self.model.event_breakdown(query, events, by)
+        assert {value: sums for value, sums in found.items() if any(sums)} == expected, f"{events} by {by}"
+
     def compare_query(self):
         query = self.draw.query(self.model)
         expected, story = self.model.ids(query), f"{query} after {self.steps}"
@@ -171,3 +195,17 @@ def test_every_read_agrees_after_every_change(connect, monkeypatch, seed):
     for step in twins.draw.sample(STEPS, len(STEPS)):
         step(twins)
         twins.compare_every_read()
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS // 2))
+def test_orders_agree_through_replacement_and_compaction(connect, monkeypatch, seed):
+    monkeypatch.setattr(storage, "_SCANNED_SIZE", (2, 255)[seed % 2])
+    monkeypatch.setattr(timeline, "_FENCE", 4)
+    monkeypatch.setattr(editing, "LEAST_ROWS", (editing.LEAST_ROWS, 2)[seed % 2])
+    twins = Twins(connect, seed, population=30, spec={"orders": EVENTS})
+    for step in (Twins.update, Twins.compact, Twins.remove_events, Twins.write_rows_back, Twins.unindex):
+        twins.both("update_many", twins.profiles(60, 1))
+        step(twins)
+        for _ in range(3):
+            twins.compare_every_read()
+            twins.compare_sums()

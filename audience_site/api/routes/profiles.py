@@ -18,8 +18,8 @@ router = Router(tags=["Profiles"])
 class ProfilesIn(Input):
     profiles: list[dict[str, Any]] = Field(
         max_length=limits.PROFILES_IN_A_REQUEST,
-        description="Each has an id and fields. An event is [value, time], [value, time, amount], or an object "
-        "with a time and any of key, value, amount and the field's properties.",
+        description="Each has an id and fields. An event is [value, time], [value, time, amount], or an "
+        "object with a time and any of key, value, amount and the field's properties.",
         examples=[[{"id": "u1", "plan": "gold"}]],
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from meeseeks_core.fields import moments
-from meeseeks_core.fields.base import Context, Matcher, Problems, Writes
+from meeseeks_core.fields.base import Context, Matcher, Problems, Writes, without
 from meeseeks_core.fields.events import cells as forms
 from meeseeks_core.fields.events import matching, orders, replacing, storage
 from meeseeks_core.fields.events.cells import complete, flatten, nest
@@ -66,6 +66,8 @@ class Events(TermKind, Ordered):
 
     def prepare(self, cells: pl.Series, context: Context) -> pl.Series:
         """An order expires as a whole."""
+        if not context.field.retention_days:
+            return without(cells, cells.list.len() == 0)
         lines, rows = flatten(cells)
         if (lines["time"] < oldest_kept(context)).any():
             kept = orders.times_of(lines, rows, self._field.refunds) >= oldest_kept(context)

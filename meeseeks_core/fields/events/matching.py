@@ -132,8 +132,8 @@ class Happened(Matcher):
         ranks = np.zeros(len(out) + 1, np.uint32)
         ranked = address_of(out), size, address_of(ranks)
         kernels.rank_people(*passing, *ranked)
-        sums = np.zeros((ranks[-1], 2))
-        kernels.judge_by_time(*passing, figures.address, self._rule, *ranked, address_of(sums))
+        sums = np.zeros(ranks[-1], np.uint32), np.zeros(ranks[-1] if self.total else 0)
+        kernels.judge_by_time(*passing, figures.address, self._rule, *ranked, *map(address_of, sums))
 
     def _judge_by_person(self, lines: Lines, out: Bits) -> Task[None]:
         bits, offsets = (yield from self.sieve.passing(lines)), (yield from lines.offsets())

@@ -46,6 +46,17 @@ def tell(dataset: Dataset) -> list[str]:
     ]
 
 
+def told(dataset: Dataset) -> list[str]:
+    """A sentence, if there are syncs that are known to be rid of everyone who has been erased."""
+    syncs = (each for each in dataset.syncs.all() if each.ledger.exists and not each.ledger.notes())
+    names = ", ".join(f'"{each}"' for each in syncs)
+    return (
+        [f"These syncs have removed the person from their destinations, or never sent them: {names}."]
+        if names
+        else []
+    )
+
+
 def untold(dataset: Dataset, since: datetime, until: datetime) -> list[str]:
     """Of the erasures between those times."""
     return [NOT_TOLD.format(sync=each) for each in dataset.syncs.all() if _has_note(each, since, until)]

@@ -12,7 +12,7 @@ from django.utils import timezone
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
-from audience_site.connections.erasure import tell
+from audience_site.connections.erasure import tell, told
 from audience_site.datasets.holders import HOLDERS
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job
@@ -128,6 +128,7 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
     time.sleep(max(caches_emptied - time.monotonic(), 0))
     erasure.done = _sentences(erasure.was_found or bool(stored.rows), stored, counts)
     erasure.was_found = erasure.done != [NOBODY]
+    erasure.done += told(dataset)
 
 
 def _ask_holders(dataset: Dataset, person: mc.Traces, *, writing_to_shards: bool) -> Counter[str]:

@@ -118,6 +118,8 @@ ALONE = tuple(
             "×",
         ),
         ("The tracking API: 10,000 events, until they are counted", figure("tracking applied s"), 1, " s"),
+        ("A sync of 3 in 10 profiles: finding the 1% that changed", figure("sync diff s"), 2, " s"),
+        ("The same, its process's own memory", figure("sync diff MB"), 500, " MB"),
         (
             "`meeseeks count`, start to finish",
             lambda results: median(results.waits[site.COMMAND]),

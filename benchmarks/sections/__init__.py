@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from benchmarks.run import Run
-from benchmarks.sections import engine, segments, site, sources, writes
+from benchmarks.sections import engine, segments, site, sources, syncs, writes
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
     "load": engine.load,
@@ -14,5 +14,6 @@ SECTIONS: dict[str, Callable[[Run], None]] = {
     "segments": segments.segments,
     "postgresql": sources.postgresql,
     "tracking": sources.tracking,
+    "syncs": syncs.syncs,
     "site": site.site,
 }

@@ -260,6 +260,17 @@ def test_over_half_leaving_removes_only_opt_outs_and_the_erased(hook):
     assert hook.service.members == {"u9", "u10"}
 
 
+def test_an_opt_out_reaches_a_deleted_person_whose_id_was_their_address(connect, tmp_path):
+    db = connect({"contact": "email", "plan": "category", "stop": "category"}, id_kind="email")
+    db.index_many([{"id": f"{name}@example.com", "plan": "gold"} for name in "ab"])
+    with Receiver() as receiver:
+        (hook := Sync(db, receiver, tmp_path, ["plan"])).run()
+        db.unindex("a@example.com")
+        db.index({"id": "c@example.com", "contact": "A@example.com", "stop": "yes"})
+        hook.run(only_barred=True)
+        assert receiver.members == {"b@example.com"}
+
+
 def test_a_delay_holds_back_only_new_people(hook):
     hook.run()
     hook.delayed = mc.everyone()

@@ -133,7 +133,7 @@ def test_stale_data_or_over_half_leaving_pauses_it_until_forced(hook, shop, oslo
 
 
 def test_an_erasure_tells_destinations_or_says_which_it_has_not(hook, command, as_admin, settings):
-    assert "not been told" not in command("erase", "u20", "--dataset=people")
+    assert 'never sent them: "crm"' in command("erase", "u20", "--dataset=people")
     assert hook.members == ALLOWED - {"u20"}
     go_down(hook)
     assert '"Hook" has not been told' in command("erase", "u21", "--dataset=people")

@@ -68,8 +68,14 @@ class ById(Addressing):
         return JsonLines().fields(spec, chosen)
 
     def _columns(self, rows: pl.DataFrame, spec: Spec) -> Columns:
-        fields = [each for each in map(spec.field, rows.columns) if each.kind in ("email", "phone")]
-        return [(each.kind, sha256(key_kind_of(each).keys(rows[each.name], spec))) for each in fields]
+        kinds = {
+            each: spec.id_kind if each.kind == "id" else each.kind for each in map(spec.field, rows.columns)
+        }
+        return [
+            (kind, sha256(key_kind_of(each).keys(rows[each.name], spec)))
+            for each, kind in kinds.items()
+            if kind in ("email", "phone")
+        ]
 
 
 class ByEmail(Addressing):

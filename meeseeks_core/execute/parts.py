@@ -30,7 +30,7 @@ class PartReader:
 
     def section(self, field: Field) -> Task[Section | None]:
         """`None` when nobody here has the field set."""
-        if field.serial > self.part.fields_added and field.id not in self._patches:
+        if field.formula or (field.serial > self.part.fields_added and field.id not in self._patches):
             return None
         section = yield from self._patches.get(field.id, self._base).section(field.id)
         return section if section.metadata else None

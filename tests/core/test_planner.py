@@ -16,6 +16,7 @@ FIELDS = (
     mc.Field("#1", "plan", "category"),
     mc.Field("#2", "age", "number"),
     mc.Field("#3", "orders", "events", retention_days=30),
+    mc.Field("#4", "spend", "computed", formula="total(#3)", result="number"),
 )
 PART = Part("token", "shard", 1, 1, 1, 3, 0, oldest={"#3": 0})
 

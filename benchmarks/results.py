@@ -16,6 +16,7 @@ from benchmarks.servers import REDIS
 
 PACKAGES = ("chdb-core", "duckdb", "redis", "polars", "numpy", "django")
 COUNT = "Count"
+EVENTS = "Conditions on events"
 IN_USE, NEW, UPDATED = OURS = ("Meeseeks", "Meeseeks, new process", "Meeseeks, after updates")
 
 

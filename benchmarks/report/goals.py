@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean, median
 
-from benchmarks.results import COUNT, IN_USE, NEW, UPDATED, Heat, Results, of_peers
+from benchmarks.results import COUNT, EVENTS, IN_USE, NEW, UPDATED, Heat, Results, of_peers
 from benchmarks.sections import segments, site
 
 Timings = dict[str, list[float]]
@@ -35,10 +35,10 @@ def faster(task: str, engine: str = IN_USE, run: Callable[[Heat], Timings] = war
     )
 
 
-def worst_kind(engine: str) -> Measure:
+def worst_kind(engine: str, task: str = COUNT) -> Measure:
     return lambda results: min(
         geometric_mean(leads(heat.warm, engine))
-        for heat in results.heats[COUNT].values()
+        for heat in results.heats[task].values()
         if engine in heat.warm
     )
 
@@ -80,6 +80,9 @@ AGAINST_PEERS = (
     Goal("Top keywords", faster("Top keywords"), 10),
     Goal("1,000 counts in one scope", faster("1,000 counts"), 10),
     *(Goal(task, faster(task), 3) for task in segments.KINDS),
+    Goal(EVENTS, faster(EVENTS), 3),
+    Goal(f"{EVENTS}, the worst kind", worst_kind(IN_USE, EVENTS), 1),
+    Goal("Loading events, beside ClickHouse", figure("ClickHouse events s", per="events load s"), 1),
     Goal("Import, beside ClickHouse with its bitmaps", figure("ClickHouse import s", per="import s"), 3),
 )
 ALONE = tuple(
@@ -103,6 +106,8 @@ ALONE = tuple(
         ),
         ("A web process's own memory", figure("web MB"), 400, " MB"),
         ("Redis memory for a profile", figure("Redis bytes"), 229, " bytes"),
+        ("Redis memory for an order line, its share of the ID included", figure("event bytes"), 40, " bytes"),
+        ("Loading events: peak memory", figure("events load MB"), 4000, " MB"),
         ("A month of daily events: bytes written, beside the files' size", figure("month bytes"), 10, "×"),
         ("Counts after that month, beside a fresh load", figure("month counts"), 1.5, "×"),
         (

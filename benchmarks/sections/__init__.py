@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from benchmarks.run import Run
-from benchmarks.sections import engine, segments, site, sources, syncs, writes
+from benchmarks.sections import engine, events, segments, site, sources, syncs, writes
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
     "load": engine.load,
@@ -11,6 +11,7 @@ SECTIONS: dict[str, Callable[[Run], None]] = {
     "month": writes.month,
     "columns": writes.columns,
     "histories": writes.histories,
+    "events": events.events,
     "segments": segments.segments,
     "postgresql": sources.postgresql,
     "tracking": sources.tracking,

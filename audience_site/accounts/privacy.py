@@ -32,5 +32,7 @@ def check_query(user: User, spec: mc.Spec, query: mc.Query) -> None:
     for clause in query.walk():
         if isinstance(clause, mc.InSplit):  # a narrow enough one picks out one known ID
             raise Forbidden("A split is a test of IDs, which viewers cannot use.")
+        if isinstance(clause, mc.InRank) and not clause.percent:  # so does the 501st less the top 500
+            raise Forbidden("A rank of so many people breaks ties by ID, so viewers rank by percentage.")
         if isinstance(clause, mc.Condition):
             check_field(user, spec, clause.field)

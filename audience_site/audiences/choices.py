@@ -42,7 +42,10 @@ def subjects(dataset: Dataset, snapshot: mc.Snapshot, user: User, search: str, e
             for each in audiences[: SHOWN + 1]
             if str(each.pk) != editing
         ),
-        [Choice("Everyone", "Other", "everyone:")],
+        [
+            Choice("Sends", "Other", f"log:{mc.SENDS}", hint="by syncs and exports"),
+            Choice("Everyone", "Other", "everyone:"),
+        ],
     )
     named = [
         choice
@@ -90,13 +93,21 @@ def _is_shared(field: mc.Field, property_name: str) -> bool:
 
 
 def _commonest(
-    snapshot: mc.Snapshot, field: mc.Field, property_name: str | None, search: str, top: int
+    snapshot: mc.Snapshot,
+    field: mc.Field,
+    property_name: str | None,
+    search: str,
+    top: int,
+    one_each: bool = False,
 ) -> list[tuple[str, int]]:
-    """Each with the number of people who have it."""
+    """Each with the number of people who have it. With `one_each`, a person has only their own commonest."""
     if property_name is None:
         return snapshot.breakdown(None, field.id, top=top, containing=search) if has_choices(field) else []
     if not _is_shared(field, property_name):
         return []
+    if one_each:
+        formula = mc.Formula("commonest", mc.field(field.id).is_set(), property_name)
+        return snapshot.breakdown(None, formula, top=top, containing=search)
     sums = snapshot.event_breakdown(None, field.id, property_name, top=top, containing=search)
     return [(str(each.value), each.people) for each in sums if each.value is not None]
 
@@ -126,17 +137,20 @@ def values(
     name: str,
     property_name: str | None,
     search: str,
-    from_data: bool,
+    counting: str,
     operator: Operator | None,
 ) -> list[Choice]:
     """The commonest that contain `search`, and `search` itself: a value that nobody has is no error.
 
     Enter takes the first, which is `search` if the operator looks for a part of a value.
+    `counting` is "nothing" for values that can only be typed, or "commonest" for each person's commonest.
     """
-    field, found = privacy.check_field(user, snapshot.spec, name), []
-    if from_data and privacy.sees_breakdown(user, snapshot):
-        counted = _commonest(snapshot, field, property_name, search, SHOWN)
-        found = [Choice(value, value=value, count=count) for value, count in counted]
+    found = []
+    if counting != "nothing":
+        field = privacy.check_field(user, snapshot.spec, name)
+        if privacy.sees_breakdown(user, snapshot):
+            counted = _commonest(snapshot, field, property_name, search, SHOWN, counting == "commonest")
+            found = [Choice(value, value=value, count=count) for value, count in counted]
     if search and all(mc.fold(each.label) != mc.fold(search) for each in found):
         typed = Choice(f"Use “{search}”", value=search)
         return [typed, *found] if operator in WORDS else [*found, typed]

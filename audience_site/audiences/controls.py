@@ -23,6 +23,7 @@ TITLES = {
     "times": "How often",
     "total": "Total amount",
     "among": "Among whom",
+    "direction": "Entered or left",
     "then": "Whether it follows",
     "gap": "How soon",
     "same": "In common with the step before",
@@ -93,8 +94,10 @@ def _source(leaf: Leaf, slot: str) -> dict[str, str]:
     if isinstance(leaf, leaves.OnProperty):
         return {"property": leaf.property_name}
     if slot == "test" and leaf.choice("measure") == "commonest":
-        return {"property": leaf.choice("property")}
-    return {} if slot == ("values" if isinstance(leaf, leaves.OnLines) else "test") else {"typed": "1"}
+        return {"property": leaf.choice("property"), "counting": "commonest"}
+    return (
+        {} if slot == ("values" if isinstance(leaf, leaves.OnLines) else "test") else {"counting": "nothing"}
+    )
 
 
 def _boxes(rule: Rule) -> list[Box]:

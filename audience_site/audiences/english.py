@@ -43,7 +43,12 @@ def of_many(predicate: str) -> str:
 
 
 def listed(words: Sequence[str], conjunction: str) -> str:
-    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
+    """With semicolons if an item is a sequence, whose own commas would run into the list's."""
+    if len(words) < 2:
+        return "".join(words)
+    if any(", then " in each for each in words):
+        return f"{'; '.join(words[:-1])}; {conjunction} {words[-1]}"
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
 
 def phrase(*words: str) -> str:

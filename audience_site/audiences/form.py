@@ -94,6 +94,8 @@ def _leaf(form: QueryDict, spec: mc.Spec, key: str, off: bool) -> Leaf:
         return _rule(form, name, operator)
 
     leaf.fill(spec, choose)
+    if form.get(f"{key}.window") and "window" not in leaf.rules:  # to drop it would widen the audience
+        raise Garbled
     return leaf
 
 

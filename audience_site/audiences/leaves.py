@@ -100,6 +100,11 @@ class OnLines(Leaf):
         if "where" in self.groups and not self.groups["where"].clauses:
             del self.groups["where"]
 
+    def windows(self, spec: mc.Spec) -> Menu:
+        days = field.retention_days if (field := spec.find(self.name)) else None
+        always = f"in the {days:,} day{'s' * (days > 1)} kept" if days else "on any date"
+        return named("", always), *operators.WINDOW[1:]
+
     def events(self) -> mc.Condition:
         window, times, total = map(self.test, ("window", "times", "total"))
         values = self.rules["values"].test()
@@ -118,14 +123,14 @@ class OnEvents(OnLines, Rankable):
 
     @property
     def second_line(self) -> str:
-        return "values" if self.is_computed else "window"
+        return "among" if self.is_rank else "values" if self.is_computed else "window"
 
     def menus(self, spec: mc.Spec) -> Menus:
         yield "measure", (*operators.HAS, *operators.FORMULAS)
         if self.is_computed:
             yield from self._formula_menus(properties_of(spec.find(self.name)))
         yield "values", operators.EVENT_VALUES[: -1 if self.is_computed else None]
-        yield "window", operators.WINDOW
+        yield "window", self.windows(spec)
         if not self.is_computed:
             yield from {"times": operators.TIMES, "total": operators.TOTAL}.items()
 
@@ -204,7 +209,7 @@ class Step(OnLines):
             "values": operators.EVENT_VALUES[:-1],
             "gap": operators.GAP,
             "same": (named("", "alike or not"), *(named(name, f"with the same {name}") for name in shared)),
-            "window": operators.WINDOW,
+            "window": self.windows(spec),
         }
         return ((slot, menu) for slot, menu in menus.items() if not (self.is_first and slot in self.TIES))
 
@@ -297,8 +302,31 @@ class Everyone(Membership):
         return mc.Everyone()
 
 
+class Moved(Leaf):
+    sort = "move"
+    leading = ("direction",)
+
+    def menus(self, spec: mc.Spec) -> Menus:
+        yield from {"direction": operators.MOVES, "window": operators.WINDOW}.items()
+
+    def affirmed(self) -> mc.Query:
+        return mc.Moved(self.choice("direction"), mc.InAudience(self.name), window=self.test("window"))
+
+
+class InLog(Leaf):
+    sort = "log"
+    leading = ("measure",)
+
+    def menus(self, spec: mc.Spec) -> Menus:
+        yield from {"measure": operators.HAS, "window": operators.WINDOW, "times": operators.TIMES}.items()
+
+    def affirmed(self) -> mc.Query:
+        return mc.InLog(self.name, self.test("times"), window=self.test("window"))
+
+
 SORTS: dict[str, type[Leaf]] = {
-    each.sort: each for each in (OnField, OnEvents, OnProperty, Step, OnList, InAudience, InSplit, Everyone)
+    each.sort: each
+    for each in (OnField, OnEvents, OnProperty, Step, OnList, InAudience, InSplit, Everyone, Moved, InLog)
 }
 
 

@@ -106,7 +106,7 @@ RANKS = {
 AMONG = (
     named("", "among everyone"),
     named("above", "among those left above"),
-    named("these", "among people who match…"),
+    named("these", "among only some…"),
 )
 
 HAS = _both("has", "", "Has", "Has no")
@@ -136,8 +136,9 @@ TIMES = (
 )
 TOTAL = (named("", "any total"), *_reworded(NUMBER, "totalling"))
 
+MOVES = (*_both("entered", "", "Entered", "Did not enter"), *_both("left", "", "Left", "Did not leave"))
 THEN = _both("then", "", "then", "then no")
-GAP = (named("", "any time later"), Operator("within", "days", "within", "of the step before", TIME_UNITS))
+GAP = (named("", "any time later"), Operator("within", "days", "within", units=TIME_UNITS))
 
 
 @cache

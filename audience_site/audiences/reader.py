@@ -11,7 +11,9 @@ from audience_site.audiences.leaves import (
     ANYTHING,
     Everyone,
     InAudience,
+    InLog,
     InSplit,
+    Moved,
     OnEvents,
     OnField,
     OnList,
@@ -70,6 +72,13 @@ class Reader:
                 rows = [self._step(step, number == 0) for number, step in enumerate(steps)]
                 sequence = Sequence("no sequence" if negated else "sequence", list(filter(None, rows)))
                 return sequence if all(rows) else None
+            case mc.Moved(direction, audience, window=window):
+                key = f"not {direction}" if negated else direction
+                return self._filled(Moved(audience.name), direction=key, window=window)
+            case mc.InLog(log, times, window=window):
+                return self._filled(
+                    InLog(log), measure=Rule(operators.HAS[negated]), window=window, times=times
+                )
             case mc.InList(name):
                 return self._filled(OnList(name), negated, test=ANYTHING)
             case mc.InAudience(name):

@@ -40,9 +40,10 @@ def retention(leaf: Leaf, wording: Wording) -> str:
     field = wording.spec.find(leaf.name) if "window" in leaf.rules and leaf.is_filled else None
     if field is None or not (days := field.retention_days):
         return ""
-    is_of_the_last = leaf.choice("measure") == "last" and not leaf.choice("window")
-    window = leaf.test("test" if is_of_the_last else "window")
-    if window is not None and not _reaches_past(window, days, wording.today):
+    window = leaf.test("window")
+    if window is None and leaf.choice("measure") in ("first", "last") and not leaf.choice("among"):
+        window = leaf.test("test")
+    if window is None or not _reaches_past(window, days, wording.today):
         return ""
     kept = "day" if days == 1 else f"{days:,} days"
     return f"“{field.name}” keeps only the last {kept}, so nothing earlier can match."
@@ -57,4 +58,4 @@ def _reaches_past(window: mc.Test, days: int, today: date) -> bool:
             return (today - first - timedelta(window.op == ">")).days >= days
     except ValueError:  # the row shows why it cannot be read
         return False
-    return window.op != "next"
+    return window.op not in ("next", "set")

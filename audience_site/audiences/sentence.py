@@ -72,7 +72,9 @@ class Wording:
                 return f"a random {percent(leaf.affirmed().end - leaf.affirmed().start)}"
             case leaves.OnList():
                 return self._name(mc.Reference("list", leaf.name))
-            case leaves.InAudience():
+            case leaves.InLog():
+                return leaf.name
+            case leaves.InAudience() | leaves.Moved():
                 return self._name(mc.Reference("audience", leaf.name))
         return "Everyone" if leaf.field_id is None else self._name(mc.Reference("field", leaf.field_id))
 
@@ -113,7 +115,7 @@ class Wording:
         elif isinstance(clause, Group):
             words = self._joined(clause)
             if clause.mode == "none":
-                words = f"who are not among those ({words})"
+                words = f"(who are not among those {words})"
             elif len(clause.clauses) > 1:
                 words = f"({words})"
         else:
@@ -130,8 +132,11 @@ class Wording:
         match leaf:
             case leaves.OnEvents() if leaf.is_computed:
                 return self._formula(leaf, most), self._tested(leaf, most)
-            case leaves.OnEvents():
+            case leaves.OnEvents() | leaves.InLog():
                 return "", self._having(leaf, most)
+            case leaves.Moved():
+                verb = leaf.rules["direction"].operator.label.lower()
+                return "", phrase(verb, f"“{name}”", _rule(leaf.rules["window"], most))
             case leaves.Everyone():
                 return "", "is anyone"
             case leaves.InSplit():
@@ -149,12 +154,12 @@ class Wording:
         if leaf.choice("measure") in ("first", "last") and leaf.choice("test") in ("within", "ago"):
             words = words.replace("is", "was", 1)
         if "among" in leaf.groups:
-            return f"{words} of those ({self._joined(leaf.groups['among'])})"
+            return f"{words} (of those {self._joined(leaf.groups['among'])})"
         return f"{words} of those left so far" if leaf.choice("among") else words
 
-    def _having(self, leaf: leaves.OnEvents, most: int) -> str:
+    def _having(self, leaf: Leaf, most: int) -> str:
         name, times = self.name(leaf), leaf.rules["times"]
-        which, total = self._which(leaf, most), _rule(leaf.rules["total"], most)
+        which, total = self._which(leaf, most), _rule(leaf.rules.get("total"), most)
         if is_participle(name):
             verb = "has not" if leaf.negated else "has"
             return phrase(verb, name, self._which(leaf, most, is_object=True), _rule(times, most), total)
@@ -184,15 +189,15 @@ class Wording:
             return "a step on a personal field"
         noun = Noun.for_events(self.name(step))
         ties = (step.rules[slot] for slot in ("same", "gap") if slot in step.rules)
-        tied = (_rule(rule, most).removesuffix(f" {rule.operator.after}") for rule in ties)
+        tied = (_rule(rule, most) for rule in ties)
         return phrase(f"no {noun.one}" if step.negated else noun.any_one, self._which(step, most), *tied)
 
-    def _which(self, leaf: leaves.OnLines, most: int, is_object: bool = False) -> str:
+    def _which(self, leaf: Leaf, most: int, is_object: bool = False) -> str:
         """What narrows the events. `is_object` is for after a verb: "bought hat", not "orders of hat"."""
-        rule = leaf.rules["values"]
-        values = "" if rule.op == "set" else _rule(rule, most)
+        op = leaf.choice("values")
+        values = "" if op == "set" else _rule(leaf.rules.get("values"), most)
         if is_object and values:
-            values = values.removeprefix("of ") if rule.op in ("in", "all") else f"something {values}"
+            values = values.removeprefix("of ") if op in ("in", "all") else f"something {values}"
         where = f"(where {self._tests(leaf.groups['where'], most)})" if "where" in leaf.groups else ""
         return phrase(values, where, _rule(leaf.rules["window"], most))
 
@@ -225,10 +230,10 @@ def _holding(name: str, test: Rule, most: int) -> str:
     return phrase("does not have" if operator.negated else "has", lead, _values(test, most), "in", name)
 
 
-def _rule(rule: Rule, most: int) -> str:
-    operator = rule.operator
-    if not operator.op:
+def _rule(rule: Rule | None, most: int) -> str:
+    if rule is None or not rule.op:
         return ""
+    operator = rule.operator
     if operator.shape == "many":
         return f"{operator.label} {_values(rule, most)}"
     values = [_spoken_day(value) if operator.shape == "day" else value for value in rule.typed]

@@ -1,5 +1,6 @@
 """Which queries a viewer may count."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import meeseeks_core as mc
@@ -15,12 +16,22 @@ def check_query(user: User, snapshot: mc.Snapshot, catalog: AudienceCatalog, que
     if privacy.sees_people(user):
         return
     privacy.check_query(user, snapshot.spec, query)
-    leaves = {clause for clause in query.walk() if not clause.inside}
+    leaves = set(_tests_in(query))
     if len(leaves) > 1 and any(_singles_out(user, snapshot, catalog, leaf) for leaf in leaves):
         raise Forbidden(
             f"A list or audience here picks out fewer than {limits.FEWEST_IN_A_BREAKDOWN} people. "
             "Viewers can count it, but not together with other conditions."
         )
+
+
+def _tests_in(query: mc.Query) -> Iterator[mc.Query]:
+    """What it asks of a person. A rank asks for their value, besides what it is among."""
+    if not query.children:
+        yield query
+    elif isinstance(query, mc.InRank):
+        yield query.inside[0]
+    for child in query.children:
+        yield from _tests_in(child)
 
 
 def _singles_out(user: User, snapshot: mc.Snapshot, catalog: AudienceCatalog, leaf: mc.Query) -> bool:
@@ -32,7 +43,7 @@ def _singles_out(user: User, snapshot: mc.Snapshot, catalog: AudienceCatalog, le
 
 def _names_people(spec: mc.Spec, query: mc.Query) -> bool:
     return any(
-        isinstance(clause, mc.InList)
+        isinstance(clause, mc.InList | mc.InLog)
         or (isinstance(clause, mc.Condition) and spec.field(clause.field).personal)
         for clause in query.walk()
     )

@@ -50,15 +50,14 @@ def all_uses(dataset: Dataset) -> list[Use]:
 def users_of(dataset: Dataset, thing: Usable, among: Iterable[Use] | None = None) -> list[Use]:
     """What names `thing` directly. Pass `all_uses` as `among` when asking about many things."""
     uses = all_uses(dataset) if among is None else among
-    return [use for use in uses if any(_names(clause, thing) for clause in use.query.walk())]
+    wanted = _references_to(thing)
+    return [use for use in uses if not wanted.isdisjoint(use.query.references())]
 
 
-def _names(clause: mc.Query, thing: Usable) -> bool:
-    if isinstance(thing, mc.Field):
-        return isinstance(clause, mc.Condition) and clause.field == thing.id
-    if isinstance(thing, mc.ListInfo):
-        return isinstance(clause, mc.InList) and clause.name == thing.id
-    return clause == thing.reference
+def _references_to(thing: Usable) -> set[mc.Reference]:
+    if isinstance(thing, mc.Field | mc.ListInfo):
+        return {mc.Reference("field" if isinstance(thing, mc.Field) else "list", thing.id)}
+    return set(thing.reference.references())
 
 
 def refuse_if_used(dataset: Dataset, thing: Usable) -> None:

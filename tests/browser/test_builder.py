@@ -356,7 +356,7 @@ def test_long_names_fit_a_phone(page, dataset, admin):
     text = f"commonest({long} where ({long} = {long}), {long}) = {long} and sequence ({long}) then ({long})"
     audience = saving.save(Audience(dataset=dataset, name=long), mc.Query.parse(text), admin)
     page.set_viewport_size({"width": 360, "height": 700})
-    for path in ("../", "", "versions/", "edit/"):
+    for path in ("../", "", "insights/", "versions/", "edit/"):
         page.goto(audience.get_absolute_url() + path, wait_until="networkidle")
         for part in ("html", ".topbar nav"):
             assert page.locator(part).evaluate("each => each.scrollWidth <= each.clientWidth"), (path, part)

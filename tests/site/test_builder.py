@@ -13,6 +13,7 @@ from audience_site.audiences import operators, resolve, rules, saving, splits, s
 from audience_site.audiences.clauses import Rule
 from audience_site.audiences.draft import draft_of
 from audience_site.audiences.models import Audience
+from audience_site.audiences.sentence import describe
 from audience_site.datasets.uses import users_of
 from audience_site.exports.forms import SampleForm
 from meeseeks_core import planner
@@ -99,6 +100,7 @@ city = Oslo and plan != x and top 1 by spend among (city = Oslo and plan != x)
 bottom 2.5% by total(orders = hat) among (audience "Romans" or top 1 by spend among (list "Staff"))
 sequence (cart is set within 7 days) then not (orders is set)
 not sequence (cart = hat) then (orders where (price > 1)) in 5 hours with same value then not (cart is set)
+sends() within 7 days at most 2 times and not sends() since 2026-01-01
 joined anniversary in the next 366 days and not joined anniversary within 0 days
 home within 30 km of (59.91, 10.75) or not home within 1.5 miles of (-33, 151)
 """.strip().splitlines()
@@ -237,6 +239,7 @@ def test_a_pasted_column_stays_whole(build):
             "cart is set within 7 days and bought is not set",
             "People who have “cart” events in the last 7 days and who have not bought.",
         ),
+        ("sends() within 7 days at most 2 times", "People who have at most 2 sends in the last 7 days."),
         ("bought = hat at least 1 times", "People who have bought hat at least once."),
         (
             "not orders where (Aisle = Garden and price > 5) within 2 hours",
@@ -294,7 +297,18 @@ def test_a_viewer_counts_but_never_on_personal_fields(as_viewer, dataset):
         for page in ("search", "span"):
             assert as_viewer.get(f"/d/people/audiences/{page}/", {"field": name}).status_code == 403
     offered = {label for label, _ in search(as_viewer) + search(as_viewer, search="ann")}
-    assert offered == {"city", "plan", "likes", "joined", "orders", "cart", "Staff", "Romans", "Everyone"}
+    assert offered == {
+        "city",
+        "plan",
+        "likes",
+        "joined",
+        "orders",
+        "cart",
+        "Staff",
+        "Romans",
+        "Sends",
+        "Everyone",
+    }
 
 
 def test_any_tree_means_the_same_as_a_draft(dataset):
@@ -408,6 +422,15 @@ def test_a_warm_edit_is_one_plan_and_one_round_trip(as_marketer, admin, dataset,
     assert builder["tally"].exportable is not None
     assert (calls.count(planner), calls.count(Node)) == (1, len(site_servers))  # each shard is asked once
 
+    new = (
+        "sequence (cart is set) then (orders where (price > 1)) and average(orders) > 1 and top 50% by spend"
+    )
+    builder = Builder(as_marketer, dataset, f"{new} and plan = gold")
+    calls.clear()
+    assert builder.do(["remove", "c8"]).rows[-1].cutoff
+    assert calls.count(Node) == len(site_servers)
+    assert calls.count(planner) <= 3  # a rank also plans whom it ranks, and by what, to find its cached cut
+
 
 def outline(builder):
     """All that the form holds, with its keys numbered in the page's order."""
@@ -474,6 +497,10 @@ def test_where_rows_are_added_searched_and_kept_inside_their_row(build, dataset,
     aisle = subject(dataset, "orders").replace("field", "property") + ":Aisle"
     assert search(as_marketer, properties="orders", search="gar") == [("Garden", 1)]
     assert search(as_marketer, field="orders", property="Aisle") == [("Garden", 1)]
+    assert search(as_marketer, field="orders", property="value", counting="commonest") == [
+        ("cap", 1),
+        ("hat", 1),
+    ]
     builder = build("orders is set and city = Rome").do(["where", "c1", aisle])
     assert (builder.size, builder["blocked"]) == (2, True)
     builder.do(["pick", "c4", "test", "Garden"], ["down", "c4"], ["move", "c4", "include", ""])
@@ -508,7 +535,8 @@ def test_a_rank_shows_its_cut_off_and_follows_the_clauses_above_it(build):
         ("cart is set within 30 days", False),
         ("cart is set within 31 days", True),
         ("cart is set within 721 hours", True),
-        ("cart is not set", True),
+        ("cart is not set", False),
+        ("last(cart) more than 60 days ago", True),
         (f"cart is set since {NOW.date() - timedelta(29)}", False),
         (f"count(cart since {NOW.date() - timedelta(30)}) > 1", True),
         ("last(cart) within 7 days", False),
@@ -522,9 +550,9 @@ def test_a_window_past_the_retention_says_so(build, text, is_said):
 PERSONAL = [
     "orders where (Aisle = Garden)",
     "commonest(orders, Aisle) = Garden",
-    "top 1 by spend",
-    "top 1 by total(orders)",
-    "top 1 by joined among (spend > 1)",
+    "top 1% by spend",
+    "top 1% by total(orders)",
+    "top 1% by joined among (spend > 1)",
     "sequence (cart is set) then not (orders = hat)",
     "lifetime > 1",
     "home within 1 km of (59.9, 10.7)",
@@ -549,8 +577,9 @@ def test_a_viewer_reaches_no_personal_field_through_any_new_clause(as_viewer, bu
     for parameters in ({"properties": "orders"}, {"field": "orders", "property": "Aisle"}):
         assert as_viewer.get("/d/people/audiences/search/", parameters).status_code == 403
     assert search(as_viewer, events="1") == [("cart", None)]
-    assert Builder(as_viewer, dataset, "top 1 by joined").rows[0].cutoff == ""
-    assert Builder(as_viewer, dataset, 'top 1 by joined among (list "Staff")').response.status_code == 403
+    assert Builder(as_viewer, dataset, "top 1% by joined").rows[0].cutoff == ""
+    for text in ("top 1 by joined", 'top 1% by joined among (list "Staff")'):
+        assert Builder(as_viewer, dataset, text).response.status_code == 403
 
 
 def test_uses_renames_holdouts_and_rules_see_inside_new_clauses(build, dataset, admin):
@@ -579,3 +608,20 @@ def test_uses_renames_holdouts_and_rules_see_inside_new_clauses(build, dataset, 
 def test_the_size_of_a_sample_is_never_read_as_a_fraction(typed, k):
     form = SampleForm({"k": typed})
     assert (form.cleaned_data["k"] if form.is_valid() else None) == k
+
+
+def test_an_erasure_reaches_whom_a_rank_is_among(build, dataset, command):
+    audience = reopened(build("top 1 by spend among (email = ann@x.org or plan = free)"), dataset)["audience"]
+    command("erase", "a", "--dataset", "people")
+    audience.refresh_from_db()
+    assert "ann@" not in json.dumps(audience.definition)
+    assert list(dataset.open().ids(audience.query)) == ["b"]
+
+
+def test_entering_and_leaving_have_rows_and_words(dataset):
+    query = mc.Query.parse('entered "Romans" within 7 days and not left "Romans"')
+    with dataset.open().snapshot() as snapshot:
+        assert draft_of(query, snapshot.spec).finished_query() == query
+        assert describe(dataset, snapshot, query) == (
+            "People who entered “Romans” in the last 7 days and who did not leave “Romans”."
+        )

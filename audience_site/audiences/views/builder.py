@@ -125,7 +125,7 @@ def search(request: Request, dataset: Dataset, snapshot: mc.Snapshot) -> HttpRes
     if "field" in given:
         name, operator = given.get("field", ""), BY_KEY.get(given.get("operator", ""))
         found = choices.values(
-            snapshot, user, name, given.get("property"), text, "typed" not in given, operator
+            snapshot, user, name, given.get("property"), text, given.get("counting", ""), operator
         )
     elif "properties" in given:
         found = choices.properties(snapshot, user, given.get("properties", ""), text)

@@ -1,5 +1,6 @@
 """Changes to all of an events field: removing a range of days, and giving it other properties."""
 
+from collections.abc import Iterator
 from datetime import date
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 
 from meeseeks_core.common.scalars import as_text
 from meeseeks_core.errors import BadInput
+from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of, moments
 from meeseeks_core.fields.base import Problems, text_series
 from meeseeks_core.fields.events import orders
@@ -24,13 +26,24 @@ def remove(draft: Draft, field: Field, first: date, last: date) -> int:
         raise BadInput(f"The first day, {first}, is after the last, {last}.")
     start, end = moments.start_of(first, draft.spec.zone), moments.start_of(last, draft.spec.zone, later_by=1)
     view, removed = draft.before, 0
-    for part in [part for part in draft.parts() if view.run(part.section(field))]:
-        lines, rows = flatten(view.run(part.take(field, np.arange(part.part.rows))))
+    for part, cells in _columns(draft, field):
+        lines, rows = flatten(cells)
         times = orders.times_of(lines, rows, field.refunds)
         if (goes := (start <= times) & (times < end)).any():
             removed += int((~view.run(part.dead()).holds(rows[goes])).sum())
             draft.patch(part.part.base, {field: nest(lines.filter(~goes), rows[~goes], part.part.rows)})
     return removed
+
+
+def rebuild(draft: Draft, field: Field) -> None:
+    for part, cells in _columns(draft, field):
+        draft.patch(part.part.base, {field: cells})
+
+
+def _columns(draft: Draft, field: Field) -> Iterator[tuple[PartReader, pl.Series]]:
+    for part in draft.parts():
+        if draft.before.run(part.section(field)):
+            yield part, draft.before.run(part.take(field, np.arange(part.part.rows)))
 
 
 def needs_rebuilding(old: Field, new: Field) -> bool:

@@ -56,10 +56,10 @@ class Transaction:
         if any(old.properties != new.properties for old, new in reshaped):
             self._flush()  # the rows that wait have the old shape
         self._editor.store()
-        for old, _ in filter(lambda pair: events.needs_rebuilding(*pair), reshaped):
-            if self._draft.parts():
-                raise BadInput(f'"{old.name}" has refunds={old.refunds}. Use change_field to change that.')
         self._draft.spec = spec
+        for old, new in reshaped:
+            if events.needs_rebuilding(old, new):
+                events.rebuild(self._draft, new)
 
     def configure(
         self, id_kind: IdKind | None = None, time_zone: str | None = None, country: str | None = None

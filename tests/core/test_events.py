@@ -106,10 +106,10 @@ def test_properties_and_refunds_can_change(shop):
     shop.change_field("orders", properties={"size": "number", "price": "category"}, drop_unconvertible=True)
     assert who(shop, "orders where (size > 8 or price starts with 6) total < 61") == "abe"
     assert shop.fetch("b")["orders"][0] == line("2", "hat", 60, price="60")
-    with pytest.raises(mc.BadInput, match="change_field"):
-        shop.add_fields({"orders": {"refunds": False}})
-    shop.change_field("orders", refunds=False)
+    shop.add_fields({"orders": {"refunds": False}})
     assert who(shop, "orders is set") == "abcde"
+    shop.change_field("orders", refunds=True)
+    assert who(shop, "orders is set") == "abe"
     shop.change_field("orders", kind="tags")
     assert shop.fetch("e")["orders"] == ["hat"]
 

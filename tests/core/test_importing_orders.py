@@ -136,6 +136,15 @@ def test_a_new_mapping_asks_before_doubling(db, load, change):
     assert total(db) == 101
 
 
+def test_an_hourly_event_is_not_taken_for_one_from_another_time_zone(db, load):
+    load([row("a", 0, f"2026-01-05 {hour:02}:00", 1) for hour in range(20)], KEYLESS)
+    db.change_settings(time_zone="America/New_York")
+    with pytest.raises(Question, match="another time zone"):
+        load([row("a", 0, "2026-01-05 15:00", 1)], KEYLESS)
+    load([row("a", 0, "2026-01-05 15:00", 1)], KEYLESS, replace_events="none")
+    assert total(db) == 21
+
+
 def test_events_are_replaced_wholly_or_for_some_days(db, load):
     load([row("a", 1, "2026-01-05", 1), row("b", 2, "2026-01-31 23:00", 2), row("b", 3, "2026-02-01", 4)])
     report = load([row("a", 4, "2026-01-07", 8)], replace_events="2026-01-01..2026-01-31")

@@ -174,6 +174,14 @@ def test_profiles_are_written_whole_or_not_at_all(call):
     assert call("POST", "delete-profiles", {"ids": ["u1", "u2", "nobody"]}).json() == {"deleted": 2}
 
 
+def test_an_order_is_written_and_read_as_an_object(call, shop):
+    shop.open().add_fields({"baskets": {"kind": "events", "properties": {"aisle": "category"}}})
+    line = {"key": "7", "time": "2026-01-31", "amount": 2.5, "aisle": "Garden"}
+    call("PATCH", "profiles", {"profiles": [{"id": "new", "baskets": [line, ["hat", "2026-02-01"]]}]})
+    assert call("GET", "profiles/new").json()["baskets"] == [line, ["hat", "2026-02-01"]]
+    assert call("POST", "count", {"query": "baskets where (aisle = garden)"}).json()["count"] == 1
+
+
 def test_which_audiences_a_person_is_in(call, shop):
     assert call("GET", "profiles/nobody/audiences").status_code == 404
     oslo, _ = save(shop, "Oslo", "city = Oslo"), save(shop, "Others", 'not audience "Oslo"')

@@ -206,6 +206,20 @@ def test_the_command_names_the_flag_that_answers_a_question(command, file, text,
     assert not Dataset.objects.live()
 
 
+def test_the_command_imports_orders_and_cancels_one(command, file):
+    events = "orders:key=Order ID,time=Date,value=SKU,amount=Quantity*Price,properties=Category+Price"
+    flags = ["--dataset", "people", "--id", "who", "--events", events, "--where", "Status = paid"]
+    text = "who,Order ID,Date,SKU,Quantity,Price,Category,Status\na,1,2026-01-02,tea,2,3,Food,{}\n"
+    command("import", file(text.format("paid")), *flags)
+    assert people().count("orders where (category = food and price = 3) total = 6") == 1
+    with pytest.raises(CommandError, match="--filtered 'remove' or --filtered 'keep'"):
+        command("import", file(text.format("void")), *flags)
+    assert "Stored orders removed: 1" in command(
+        "import", file(text.format("void")), *flags, "--filtered", "remove"
+    )
+    assert people().fetch("a") == {"id": "a"}
+
+
 def test_the_command_imports_events_and_takes_column_options(command, file):
     orders = file("who,SKU,On,Qty,Unit price\na,tea,01/02/2026,2,3\na,tea,02/02/2026,-1,3\n")
     events = "orders:value=SKU,time=On,amount=Qty*Unit price"

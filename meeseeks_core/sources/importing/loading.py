@@ -122,8 +122,8 @@ class Load:
             )
 
     def _revision(self, events: EventColumns) -> Revision:
-        others = repr((events.key, events.value, sorted(each.heading for each in events.properties)))
-        reading = Reading(events.time, self._plan.styles[events.time, "date"], others)
+        others = repr((events.value, sorted(each.heading for each in events.properties)))
+        reading = Reading(events.time, self._plan.styles[events.time, "date"], events.key, others)
         return Revision(self._tx, self._tx.spec.field(events.name), reading, self._options, self._effects)
 
     def _add_properties_of(self, name: str, cells: pl.Series) -> None:

@@ -29,7 +29,8 @@ class Reading(NamedTuple):
 
     time: str  # a heading
     date_order: str
-    others: str  # the headings of the key, the value and the properties
+    key: str | None
+    others: str  # the headings of the value and the properties
 
 
 def shifted(old: Side, new: Side, former_zones: Sequence[str], zone: str) -> NDArray[np.bool_]:
@@ -46,23 +47,27 @@ def remapped(
 ) -> NDArray[np.bool_]:
     """The stored lines that a new one matches in what a change of mapping leaves as it was."""
     kept: list[tuple[str, ...]] = []
-    if any(each.others != reading.others for each in earlier):
+    if any(each[2:] != reading[2:] for each in earlier):
         kept.append(("time",))
-    elif not earlier and _has_properties(new) and not _has_properties(old):
+    if not earlier and _has_properties(new) and not _has_properties(old):
         kept.append(("time", "value"))
+    if not earlier and new.lines["amount"].count() and not (new.lines["time"] % 2).any():
+        kept.append(("time", "amount"))
     if any(each.time in headings and each[:2] != reading[:2] for each in earlier):
         kept.append(("value", "amount"))
     found = np.zeros(len(old.rows), bool)
     for parts in kept:
         found |= are_among(old.compared().select("row", *parts), new.compared().select("row", *parts))
+    if reading.key and all(each.key in (None, reading.key) for each in earlier):
+        found &= old.lines["key"].is_null().to_numpy()  # the keys already tell these orders apart
     return found
 
 
-def are_most(found: NDArray[np.bool_], old: Side, new: Side) -> bool:
-    """Of the file's lines, or of those stored for its dates. A few will look alike by chance."""
+def are_most_stored(found: NDArray[np.bool_], old: Side, new: Side) -> bool:
+    """Of the lines stored for the file's people and dates. A few will look alike by chance."""
     first, last = new.lines.select(first=pl.min("time"), last=pl.max("time")).row(0)
     nearby = old.lines["time"].is_between(first - _TWO_DAYS, last + _TWO_DAYS).to_numpy() | found
-    return 2 * int(found.sum()) > min(len(new.rows), int(nearby.sum()))
+    return 2 * int(found.sum()) > int(nearby.sum())
 
 
 def are_among(rows: pl.DataFrame, others: pl.DataFrame) -> NDArray[np.bool_]:

@@ -116,20 +116,23 @@ class Revision:
         if answer not in (None, "alike"):
             return np.zeros(len(stands), bool)
         shifted = lookalikes.shifted(old, new, self._former_zones, self._tx.spec.time_zone) & stands
-        shifted &= lookalikes.are_most(shifted, old, new)
-        remapped = lookalikes.remapped(old, new, self._earlier, self._reading, headings) & stands
-        if answer is None and lookalikes.are_most(remapped, old, new):
+        alike = shifted | lookalikes.remapped(old, new, self._earlier, self._reading, headings) & stands
+        if answer:
+            return alike
+        shifted &= lookalikes.are_most_stored(shifted, old, new)
+        unsure = alike & ~shifted
+        if lookalikes.are_most_stored(unsure, old, new) or 2 * unsure.sum() > len(new.rows):
             raise Question(
                 "replace_events",
-                f'The file seems to hold {_some(int(remapped.sum()), "event")} that "{self._field.name}" '
-                "already has, read from other columns. Adding it would count them twice.",
+                f'The file seems to hold {_some(int(unsure.sum()), "event")} that "{self._field.name}" '
+                "already has, read from other columns or in another time zone. They would count twice.",
                 {
                     "alike": "Replace those events with the file's",
                     "all": "Replace all of the field's events with the file's",
                     "none": "Keep both: they are different events",
                 },
             )
-        return shifted | remapped if answer else shifted
+        return shifted
 
     def _without(self, ids: pl.Series, old: Side, goes: NDArray[np.bool_]) -> Iterator[Batch]:
         """Clears the field for those who lose a line, and gives them their other lines back."""

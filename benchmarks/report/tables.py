@@ -18,6 +18,8 @@ FIGURES = {
     "events load s": "Loading orders, ten lines a person, seconds",
     "ClickHouse events s": "The same in ClickHouse, in its three sort orders",
     "ClickHouse events, one table s": "The same in ClickHouse, in one",
+    "sync first s": "A sync's first run, with no service to wait for, seconds",
+    "sync run s": "Its whole run after 1% changed, seconds",
     "day s": "Importing a day's events, seconds",
     "column ms": "Updating one of 300 columns, ms",
     "many load s": "People with 1,000 events each: loading, seconds",

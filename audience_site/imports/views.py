@@ -88,7 +88,7 @@ def choose(request: Request, pk: int) -> HttpResponse:
         return HttpResponseClientRefresh() if request.htmx else redirect(record)
     preview = uploads.preview(record)
     if request.htmx or form.unfinished:
-        return _choices_page(request, record, preview, form.unfinished)
+        return _choices_page(request, record, preview, "" if request.htmx else form.unfinished)
     if not preview.problems and not _is_taken(record):
         _start(request, record, f"The check of {record}", dry_run=True)
     return redirect(record)

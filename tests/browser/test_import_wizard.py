@@ -1,6 +1,8 @@
 from playwright.sync_api import expect
 
+from audience_site.audiences import rules
 from audience_site.datasets.models import Dataset
+from tests.core.test_presets import SHOPIFY
 
 CUSTOMERS = """Customers, March
 
@@ -50,14 +52,20 @@ def test_an_admin_imports_customers_and_then_their_orders(page, check_accessibil
     assert "Cy Young" in download.value.path().read_text()
 
     upload(page, "orders.csv", ORDERS, "customers")
-    choose(page, "That column holds their", "Email")
     choose(page, "Each row is", "events")
-    for label, column in {"When": "Date", "What happened": "SKU", "Amount": "Quantity"}.items():
-        choose(page, label, column)
-    choose(page, "Multiplied by", "Price")
+    proposed = {
+        "That column holds their": "Email",
+        "When": "Date",
+        "What happened": "SKU",
+        "Multiplied by": "Price",
+    }
+    for label, column in proposed.items():
+        expect(page.get_by_label(label, exact=True)).to_have_value(column)
     expect(page.get_by_text("is negative in 1 of the first rows")).to_be_visible()
-    page.get_by_label("Import only rows where").fill("Quantity > 0")
-    page.get_by_label("Import only rows where").blur()
+    choose(page, "Add a filter", "Quantity")
+    choose(page, "Test of Quantity", ">")
+    page.get_by_label("Value for Quantity").fill("0")
+    page.get_by_label("Value for Quantity").blur()
     expect(page.get_by_text("Filtered out")).to_be_visible()
     check_accessibility(page)
     page.get_by_role("button", name="Continue").click()
@@ -69,3 +77,32 @@ def test_an_admin_imports_customers_and_then_their_orders(page, check_accessibil
     db = Dataset.objects.named("customers").open()
     assert list(db.ids("Interests = golf and Spend = 1234.5 and orders is set total = 17")) == ["C1"]
     assert db.count("orders is set") == 1
+
+
+DROP = """(texts) => {
+  const dataTransfer = new DataTransfer();
+  for (const text of texts) dataTransfer.items.add(new File([text], "shop.csv"));
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
+
+
+def test_shopify_orders_are_dropped_on_the_page_and_only_confirmed(page, check_accessibility):
+    header, *rows = SHOPIFY.splitlines(keepends=True)
+    page.goto("/imports/new/")
+    page.evaluate(DROP, ["".join([header, *rows[:2]]), "".join([header, *rows[2:]])])
+    page.get_by_role("button", name="Upload").click()
+    expect(page.get_by_text("This looks like a Shopify order export")).to_be_visible()
+    page.get_by_role("button", name="Continue").click()
+    page.get_by_role("radio", name="Those for whom it is “no”").check()
+    check_accessibility(page)
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_role("heading", name="Imported: 2 people created")).to_be_visible()
+    dataset = Dataset.objects.named("shop")
+    assert dataset.open().event_totals(None, "orders").total == 24
+    assert list(dataset.open().ids(rules.suppressed(dataset))) == ["kai@example.com"]
+
+
+def test_a_question_can_be_answered_before_there_is_a_preview(page):
+    upload(page, "numbers.csv", "1,2\n3,4\n")
+    page.get_by_role("radio").first.click()
+    expect(page.get_by_role("heading", name="The first rows")).to_be_visible()

@@ -6,6 +6,7 @@ a heading's words, in lower case and without accents.
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _HUMAN = (
     "customer|cust|user|person|people|member|contact|client|profile|subscriber|lead|visitor|guest|patient"
@@ -120,6 +121,7 @@ _OTHERS = {
 _PATTERNS = _USUAL | _OTHERS
 
 
+@lru_cache(maxsize=1 << 16)  # every batch asks again
 def says(heading: str, *meanings: str) -> bool:
     """Whether the heading has any of the meanings, or any of the usual ones when none is given."""
     words = _words(heading)

@@ -28,8 +28,12 @@ def without_footers(batch: Batch, column: str | None) -> Batch:
     labels = batch.cells[column] if column else next(iter(batch.cells.values()))
     if labels.dtype != pl.String:
         return batch
-    is_total, is_remark = labels.str.contains(_TOTALS), labels.str.contains(r"\s|:$")
-    if not is_total.any() and not (column and is_remark.any()):
+    is_total = labels.str.contains(_TOTALS)
+    full_columns = sum(not cells.has_nulls() for cells in batch.cells.values())
+    if not is_total.any() and not (column and full_columns <= _sparse(batch)):
+        return batch
+    is_remark = labels.str.contains(r"\s|:$")
+    if not (is_total.any() or is_remark.any()):
         return batch
     near_end = pl.int_range(len(batch), eager=True) >= len(batch) - _FOOTER_ROWS
     if is_total.any():  # someone may be called Sum or Soma
@@ -46,6 +50,11 @@ def without_footers(batch: Batch, column: str | None) -> Batch:
     return batch.faulting(remarks, "This is a remark, such as a footer, not a person.")
 
 
+def _sparse(batch: Batch) -> int:
+    """The most cells that a remark's row fills."""
+    return max(1, len(batch.cells) // 2)
+
+
 def _any_holds(columns: list[pl.Series], pattern: str) -> pl.Series:
     found = (cells.str.contains(pattern).fill_null(False) for cells in columns)
     return reduce(or_, found, pl.Series([False]))
@@ -54,7 +63,7 @@ def _any_holds(columns: list[pl.Series], pattern: str) -> pl.Series:
 def _remarks(batch: Batch, ids: pl.Series, is_prose: pl.Series, below_total: pl.Series) -> pl.Series:
     """Nearly empty rows, provided that no other ID is like theirs."""
     filled = pl.select(pl.sum_horizontal(cells.is_not_null() for cells in batch.cells.values())).to_series()
-    is_sparse = filled <= max(1, len(batch.cells) // 2)
+    is_sparse = filled <= _sparse(batch)
     odd = ((is_prose | below_total) & is_sparse & batch.faults.is_null()).fill_null(False)
     others = ids.filter(~odd & batch.faults.is_null())
     are_codes = others.str.contains(r"^\S*[\d@]\S*$" if len(batch.cells) == 1 else r"^\S+$").all()

@@ -52,6 +52,8 @@ def postgresql(run: Run) -> None:
 
 
 def _load(origin: str, urls: list[str]) -> tuple[float, list[int]]:
+    with mc.connect(urls, "warm") as db:  # so that neither is timed while kernels compile
+        sources.import_file(db, b"id,city,tags\na,Oslo,x|y\n")
     with mc.connect(urls, "shop") as db:
         began = perf_counter()
         if origin.endswith(".parquet"):
@@ -76,6 +78,7 @@ def tracking(run: Run) -> None:
     ):
         send = partial(site.send, f"/v1/batch?writeKey={site.command('write-key', '--dataset', PEOPLE)}")
         db.add_fields({"events": {"kind": "events", "properties": {"category": "category"}}})
+        list(senders.map(send, [b'{"batch": []}'] * 8))  # each process loads its code
         began = perf_counter()
         list(senders.map(partial(send, Content_Type="application/json"), bodies))
         taken = perf_counter() - began

@@ -178,3 +178,9 @@ def test_a_file_that_is_still_growing_waits(tmp_path, monkeypatch):
         meanwhile.setattr(folders.time, "sleep", lambda _: path.write_text("id,city\na,Oslo\nb,Rome\n"))
         assert reader.new() == ""
     assert reader.new() == "a b"
+
+
+def test_postgresqls_money_is_not_read_in_cents(shop):
+    if not shop.url.startswith("postgresql"):
+        pytest.skip("Only PostgreSQL has the type")
+    assert Reader(shop.url, "SELECT 12.5::money AS price").new() == "12.50"

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.core.management import CommandError
+from django.test import Client
 from django.utils import timezone
 
 from audience_site.audiences.rules import suppressed
@@ -14,8 +15,10 @@ from audience_site.connections.sources.models import Source
 from audience_site.connections.sources.tracking import keys
 from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
+from audience_site.imports.running import run_upload
 from audience_site.jobs import receipts, schedules
 from audience_site.jobs.models import Alert, Job, Schedule, Status
+from audience_site.jobs.running import start
 from audience_site.privacy.backups import backup
 from tests import databases
 
@@ -251,3 +254,35 @@ def test_a_restore_keeps_this_homes_passwords_and_revocations(command, tmp_path)
     command("restore", tmp_path / "backup", "--replace")
     assert Source.objects.get().url == url
     assert keys.find(later) and not keys.find(revoked)
+
+
+def test_orders_set_up_in_the_wizard_keep_coming(as_admin, add, shop, run_jobs, command):
+    add()()
+    Dataset.objects.get().open().erase("u2")
+    shop.run("CREATE TABLE sold (order_id, customer_id, product, order_date, total)")
+    shop.run("INSERT INTO sold VALUES (1, 'u1', 'tea', '2026-01-01', 5), (2, 'u1', 'tea', '2026-01-02', 6)")
+    shop.run("INSERT INTO sold VALUES (3, 'u2', 'cup', '2026-01-03', 7)")
+    source = {"name": "Orders", "url": shop.url, "query": "SELECT * FROM sold", "cursor": "order_id"}
+    as_admin.post("/sources/new/", source | {"dataset": "shop"})
+    run_jobs()
+    record = Import.objects.first()
+    assert record.options["events"]["orders"]["key"] == "order_id"
+    start(run_upload, "Import", None, record_id=record.pk, dry_run=False), run_jobs()
+    shop.run("INSERT INTO sold VALUES (4, 'u1', 'pot', '2026-01-04', 20)")
+    assert "read                1" in command("source", "run", "orders")
+    assert (count(), count("total(orders) = 31")) == (9, 1)
+
+
+def test_the_api_adds_runs_and_removes_one(make_dataset, shop, admin, command, run_jobs):
+    make_dataset({}, name="shop")
+    api = Client(headers={"Authorization": f"Bearer {command('token', 'admin').strip()}"})
+    path, source = (
+        "/api/datasets/shop/sources",
+        {"name": "c", "url": shop.url, "query": "SELECT * FROM customers"},
+    )
+    assert api.post(path, source | {"options": {"colour": 1}}, "application/json").status_code == 422
+    own = f"{path}/{api.post(path, source, 'application/json').json()['id']}"
+    assert api.post(f"{own}/runs", {}, "application/json").json()["last_run"] == "queued"
+    run_jobs()
+    assert [each["last_run"] for each in api.get(path).json()] == ["done"] and count() == 10
+    assert api.delete(own).status_code == 200 and api.get(path).json() == []

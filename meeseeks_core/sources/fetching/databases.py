@@ -50,6 +50,8 @@ class PostgreSQL(Session):
     def selected(self, column: pa.Field) -> str:
         """A UUID, an interval or an extension's type would arrive in PostgreSQL's own binary form."""
         name, kind = self.name(column.name), column.type
+        if (column.metadata or {}).get(b"POSTGRESQL:type") == b"money":  # it would arrive in cents
+            return f"{name}::numeric::text AS {name}"
         if pa.types.is_list(kind):
             return f"{name}::text[] AS {name}"
         if pa.types.is_date(kind) or pa.types.is_timestamp(kind):

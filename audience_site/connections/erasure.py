@@ -1,19 +1,14 @@
 """Takes an erased person out of destinations, and so out of the syncs' ledgers."""
 
 import time
-from datetime import datetime
 
 import meeseeks_core as mc
 from audience_site.connections import running
-from audience_site.connections.models import Sync, SyncRun
+from audience_site.connections.models import SyncRun
 from audience_site.datasets.holders import RECORDS, holder, redact
 from audience_site.datasets.models import Dataset
 
 WAIT_SECONDS = 90  # for a run that is under way to begin its next round
-NOT_TOLD = (
-    '"{sync.destination}" has not been told yet. The sync "{sync}" keeps what it needs to remove the person, '
-    "and tries every minute."
-)
 
 
 @holder(RECORDS)
@@ -27,7 +22,7 @@ def note_in_ledgers(dataset: Dataset, person: mc.Traces) -> int:
 
 
 def tell(dataset: Dataset) -> list[str]:
-    """Returns what can never be reached. What could not be reached just now is `untold`."""
+    """Returns what can never be reached. What could not be reached just now is `Erasure.untold`."""
     syncs, deadline = list(dataset.syncs.all()), time.monotonic() + WAIT_SECONDS
     for sync in syncs:
         while sync.ledger.notes() and not running.pass_on_barred(sync) and time.monotonic() < deadline:
@@ -55,12 +50,3 @@ def told(dataset: Dataset) -> list[str]:
         if names
         else []
     )
-
-
-def untold(dataset: Dataset, since: datetime, until: datetime) -> list[str]:
-    """Of the erasures between those times."""
-    return [NOT_TOLD.format(sync=each) for each in dataset.syncs.all() if _has_note(each, since, until)]
-
-
-def _has_note(sync: Sync, since: datetime, until: datetime) -> bool:
-    return any(since <= noted <= until for noted in sync.ledger.notes().values())

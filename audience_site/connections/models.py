@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import uuid
 from contextlib import suppress
+from datetime import datetime
 
 from django.db import models
 from django.urls import reverse
@@ -121,6 +122,10 @@ class Sync(Made):
     @property
     def last_run(self) -> SyncRun | None:
         return self.runs.filter(only_barred=False).first()
+
+    def owes_erasure(self, since: datetime, until: datetime) -> bool:
+        """Whether its destination has yet to be told of one between those times."""
+        return any(since <= noted <= until for noted in self.ledger.notes().values())
 
     def set(self, **values: object) -> None:
         """Only these columns, since a run and a page may each be changing others."""

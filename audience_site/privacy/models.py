@@ -4,7 +4,6 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from audience_site.connections.erasure import untold
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.models import Job
 
@@ -34,7 +33,12 @@ class Erasure(models.Model):
     @cached_property
     def untold(self) -> list[str]:
         """The destinations that may still have the person, for as long as that is so."""
-        return untold(self.dataset, self.created, self.finished) if self.finished else []
+        return [
+            f'"{sync.destination}" has not been told yet. The sync "{sync}" keeps what it needs to remove '
+            "the person, and tries every minute."
+            for sync in self.dataset.syncs.all()
+            if self.finished and sync.owes_erasure(self.created, self.finished)
+        ]
 
     @property
     def is_busy(self) -> bool:

@@ -57,3 +57,6 @@ class History(NamedTuple):
     least: int  # of the stamps that count
     span: int  # how many stamps from there on do
     section: int  # equal for two histories of one field
+    tested: int  # a column, in place of the bits, or 0
+    tested_width: int
+    wanted: int  # the code that a line must have in it

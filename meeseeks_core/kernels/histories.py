@@ -62,9 +62,11 @@ def add_up_all(
 ) -> int:
     """As `add_up` for every row, but not for the largest. `scratch` is clear, with 3 * (BLOCK + 1) words."""
     own = _opened(history)
-    if own.bits or own.mark_width != 1 or own.stamp_width != 4:
+    if own.bits or own.tested or own.mark_width != 1 or own.stamp_width != 4:
         return _add_up_all(function, own, figures, scratch, count, out, found)
-    usual = History(0, own.offsets, own.marks, 1, own.stamps, 4, 0, 0, 0, 0, 0, 0, own.least, own.span, 0)
+    usual = History(
+        0, own.offsets, own.marks, 1, own.stamps, 4, 0, 0, 0, 0, 0, 0, own.least, own.span, 0, 0, 0, 0
+    )
     return _add_up_all(function, usual, figures, scratch, count, out, found)
 
 
@@ -72,7 +74,7 @@ def find_ends(is_last: int, history: int, second: int, rows: int, count: int, ou
     """Writes the moment of each one's first or last purchase, for those who have one, and sets their bits."""
     own = _opened(history)
     for number in range(count):
-        start, end = _lines_of(own.offsets, _row(rows, number))
+        start, end = _recent_lines(own, _row(rows, number))
         chosen = -1
         for step in range(end - start):
             line = end - 1 - step if is_last else start + step
@@ -97,7 +99,7 @@ def count_keys(
     """
     own = _opened(history)
     for number in range(count):
-        start, end = _lines_of(own.offsets, _row(rows, number))
+        start, end = _recent_lines(own, _row(rows, number))
         distinct, best, best_rank = 0, np.inf, (0, 0, 0)
         for line in range(start, end):
             if _counts(own, line):
@@ -128,8 +130,8 @@ def follow(
         row = _row(rows, number)
         _fetch_ahead(before, rows, count, number)
         _fetch_ahead(after, rows, count, number)
-        passed, last = _lines_of(before.offsets, row)
-        start, end = _lines_of(after.offsets, row)
+        passed, last = _recent_lines(before, row)
+        start, end = _recent_lines(after, row)
         for line in range(start, end):
             if not _counts(after, line):
                 continue
@@ -176,8 +178,8 @@ def _mark_unfollowed(
 
     A key's entry is its latest row, from 1, and that row's earliest second so far, going backwards.
     """
-    start, end = _lines_of(before.offsets, row)
-    (first, passed), count = _lines_of(after.offsets, row), 0
+    start, end = _recent_lines(before, row)
+    (first, passed), count = _recent_lines(after, row), 0
     for line in range(end - 1, start - 1, -1):
         uint8s(kept)[line] = 0
         if not _counts(before, line):
@@ -202,8 +204,8 @@ def _is_any_alone(before: History, after: History, row: int, entries: int, kept:
     A key's entry is its latest row, from 1, the last second that its lines may be at, the event or order
     which that belongs to, and the last second of any other.
     """
-    start, end = _lines_of(before.offsets, row)
-    passed, last = _lines_of(after.offsets, row)
+    start, end = _recent_lines(before, row)
+    passed, last = _recent_lines(after, row)
     for line in range(start, end):
         if not uint8s(kept)[line]:
             continue
@@ -293,6 +295,9 @@ def _opened(address: int) -> Any:
         each[12],
         each[13],
         each[14],
+        each[15],
+        each[16],
+        each[17],
     )
 
 
@@ -304,6 +309,16 @@ def _row(rows: int, number: int) -> Any:
 @compiled
 def _lines_of(offsets: int, row: int) -> Any:
     return int64(uint32s(offsets)[row]), int64(uint32s(offsets)[row + 1])
+
+
+@compiled
+def _recent_lines(history: History, row: int) -> Any:
+    """Less those before the window. Most windows are recent, so it looks from the end."""
+    start, end = _lines_of(history.offsets, row)
+    first = end if history.least else start
+    while first > start and _stamp(history, first - 1) >= history.least:
+        first -= 1
+    return first, end
 
 
 @compiled
@@ -319,6 +334,8 @@ def _counts(history: History, line: int) -> Any:
 @compiled
 def _passes(history: History, line: int) -> Any:
     is_inside = int64(uint64(_stamp(history, line) - history.least) < uint64(history.span))
+    if history.tested:
+        return is_inside & int64(code_at(history.tested, history.tested_width, line) == history.wanted)
     return is_inside & has_bit(words(history.bits), line) if history.bits else is_inside
 
 
@@ -329,6 +346,7 @@ def _fetch_ahead(history: History, rows: int, count: int, number: int) -> None:
     start, end = _lines_of(history.offsets, _row(rows, min(number + _AHEAD, count - 1)))
     prefetch(history.stamps + start * history.stamp_width)
     prefetch(history.stamps + end * history.stamp_width)
+    prefetch(history.tested + start * history.tested_width)
     prefetch(history.marks + end * history.mark_width)
     prefetch(history.codes + end * history.code_width)
 

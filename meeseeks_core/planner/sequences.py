@@ -14,6 +14,8 @@ from meeseeks_core.planner.plans import Following
 from meeseeks_core.query.derived import InSequence, Step
 from meeseeks_core.spec import Field
 
+_LONGEST_DAY = 48 * 3600 * moments.SECOND  # a bare day that began before may still count
+
 
 def bind(sequence: InSequence, planning: Planning) -> Following:
     fields = [planning.manifest.spec.field(step.events.field) for step in sequence.steps]
@@ -27,8 +29,9 @@ def bind(sequence: InSequence, planning: Planning) -> Following:
 def _not_before(earlier: Stage, step: Step, context: Context) -> Step:
     """A step cannot come before the window of the one before it begins, so fewer people are candidates."""
     first = earlier.sieve.window.edges[0] if earlier.sieve.window.edges else moments.END
-    if step.negated or first == -moments.END:
+    if first == -moments.END:
         return step
+    first -= _LONGEST_DAY * step.negated
     edges = (moments.intervals(step.events.window, context) if step.events.window else ALWAYS).edges
     spans = ((max(start, first), end) for start, end in zip(edges[::2], edges[1::2], strict=True))
     return replace(

@@ -15,7 +15,7 @@ from meeseeks_core import kernels
 from meeseeks_core.common.forking import require_polars
 from meeseeks_core.fields import moments
 from meeseeks_core.fields.events.lines import Lines
-from meeseeks_core.fields.events.sieve import ALWAYS, Sieve
+from meeseeks_core.fields.events.sieve import ALWAYS, HasText, Sieve
 from meeseeks_core.index import linesets
 from meeseeks_core.index.linesets import Bits, Span
 from meeseeks_core.kernels import address_of
@@ -42,11 +42,13 @@ NONE_SET = Keys(_NO_CODES, np.full(1, -1), 1)
 
 
 class Chosen(NamedTuple):
-    """Some of a section's lines."""
+    """Some of a section's lines. Kernels test one span of time and one code for less than bits cost."""
 
     lines: Lines
     bits: Bits | None = None  # `None` is all
-    seconds: Span = (0, 2**61)  # from the origin. Kernels test one span for less than bits would cost
+    seconds: Span = (0, 2**61)  # from the origin
+    codes: NDArray[Any] = _NO_CODES  # in place of the bits
+    wanted: int = 0
 
     @staticmethod
     def of(sieve: Sieve, lines: Lines, rows: Rows | None) -> Task[Chosen]:
@@ -54,6 +56,10 @@ class Chosen(NamedTuple):
         spans = lines.seconds_in(sieve.window) or [(0, 0)]
         if len(spans) == 1 and not sieve.tests:
             return Chosen(lines, None, spans[0])
+        match sieve.tests:
+            case [HasText() as test] if len(spans) == 1 and (coding := lines.coding(test.name)):
+                if len(wanted := (yield from test.codes_in(lines.section, coding))) == 1:
+                    return Chosen(lines, None, spans[0], (yield from lines.codes(coding)), int(wanted[0]))
         if rows is None:
             bits = linesets.of_spans([(0, lines.count)], lines.count)
         else:
@@ -64,7 +70,7 @@ class Chosen(NamedTuple):
 
     def history(self, keys: Keys = ALL_ALIKE, zone: str | None = None) -> Task[History]:
         """With a zone, it knows where bare days end."""
-        lines, bits, (start, end) = self
+        lines, bits, (start, end), codes, wanted = self
         offsets, marks = (yield from lines.offsets()), (yield from lines.marks())
         stamps = yield from lines.stamps()
         days = _NO_DAYS if zone is None else _odd_days(lines, stamps, ZoneInfo(zone))
@@ -78,11 +84,13 @@ class Chosen(NamedTuple):
             lines.origin,
             address_of(days) if len(days) else 0,
             len(days),
-            least=2 * start,
-            span=2 * (end - start),
-            section=id(lines.section),
+            2 * start,
+            2 * (end - start),
+            id(lines.section),
+            *_column(codes),
+            wanted,
         )
-        return History(array("q", table), (bits, offsets, marks, stamps, keys, days))
+        return History(array("q", table), (self, offsets, marks, stamps, keys, days))
 
 
 class History(NamedTuple):

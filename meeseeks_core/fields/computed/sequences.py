@@ -57,7 +57,7 @@ def follow(stages: Sequence[Stage], sections: Sequence[Section | None], people: 
         else:
             kept = linesets.none(later.lines.count)
             yield from _find_followed(stage, reached, later, rows, out, kept)
-            reached, rows = Chosen(later.lines, kept), rowsets.from_bits(out).rows()
+            reached, rows = Chosen(later.lines, kept, later.seconds), rowsets.from_bits(out).rows()
     return rowsets.from_bits(out)
 
 

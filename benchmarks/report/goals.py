@@ -106,7 +106,12 @@ ALONE = tuple(
         ),
         ("A web process's own memory", figure("web MB"), 400, " MB"),
         ("Redis memory for a profile", figure("Redis bytes"), 229, " bytes"),
-        ("Redis memory for an order line, its share of the ID included", figure("event bytes"), 40, " bytes"),
+        (
+            "Redis memory for an order line, beyond what the people's IDs take",
+            figure("event bytes"),
+            40,
+            " bytes",
+        ),
         ("Loading events: peak memory", figure("events load MB"), 4000, " MB"),
         ("A month of daily events: bytes written, beside the files' size", figure("month bytes"), 10, "×"),
         ("Counts after that month, beside a fresh load", figure("month counts"), 1.5, "×"),

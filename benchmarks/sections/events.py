@@ -49,13 +49,25 @@ def _time_ours(run: Run, folder: Path, asked: Asked) -> None:
         others = set(psutil.Process().children())
         with servers.PeakMemory(lambda: list(set(psutil.Process().children()) - others)) as loader:
             figures["events load s"] = servers.in_new_process(load, folder, urls)
-        figures |= {"events load MB": loader.megabytes, "event bytes": servers.redis_memory(urls) / lines}
+        memory = servers.redis_memory(urls)
+        figures |= {
+            "events load MB": loader.megabytes,
+            "event bytes": (memory - _id_bytes(folder, urls)) / lines,
+        }
         with mc.Store(urls, cache_results=False, cache_folder=run.blank("events cache")) as store:
             store.warm()
             for index, questions in enumerate(asked):
                 for kind, question in questions.items():
                     call = partial(store.open("shop").count, question.text)
                     _record(run.results.heat(EVENTS, kind), IN_USE, index, call, question)
+
+
+def _id_bytes(folder: Path, urls: list[str]) -> int:
+    """What the same people take with no events."""
+    before = servers.redis_memory(urls)
+    with mc.connect(urls, "ids") as db:
+        db.index_many(pl.read_parquet(folder / "people", columns=["id"]))
+    return servers.redis_memory(urls) - before
 
 
 def _time_clickhouse(run: Run, folder: Path, asked: Asked) -> None:

@@ -22,6 +22,8 @@ def remove(draft: Draft, field: Field, first: date, last: date) -> int:
     """Removes the orders of these days, and returns how many lines they had."""
     if not kind_of(field).timed:
         raise BadInput(f'"{field.name}" is of the kind {field.kind}, so it has no events to remove.')
+    if not type(first) is type(last) is date:
+        raise BadInput("Events are removed by whole days. Give the first and the last as dates.")
     if first > last:
         raise BadInput(f"The first day, {first}, is after the last, {last}.")
     start, end = moments.start_of(first, draft.spec.zone), moments.start_of(last, draft.spec.zone, later_by=1)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meeseeks_core.common.arguments import require
+from meeseeks_core.common.arguments import allow, require
 from meeseeks_core.errors import BadInput
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
@@ -92,17 +92,19 @@ class Transaction:
         revise: Revise | None = None,
     ) -> Rejected:
         """Sets the fields given and adds events. A null clears its field, unless `keep_blanks`."""
+        allow(Callable, revise=revise)
         if self.spec.keeps_objects or self._index_fn:
             raise BadInput("This dataset is indexed by an index_fn, so it takes whole objects only.")
         return self._write(profiles, whole=False, keep_blanks=keep_blanks, skip_bad=skip_bad, revise=revise)
 
     def remove_events(self, field: str, first: date = date.min, last: date = date.max) -> int:
-        require(date, first=first, last=last)
         self.tally()
         return events.remove(self._draft, self.spec.field(field), first, last)
 
     def stored(self, field: Field, ids: pl.Series) -> pl.Series:
         """These people's cells, leaving aside rows that still wait. Both are in the stored form."""
+        require(Field, field=field)
+        require(pl.Series, ids=ids)
         found = self._find(fingerprints.sort(fingerprints.hash_keys(IDENTITY.stored_keys(ids, self.spec))))
         frames = self._draft.before.run(
             together(self._editor.frame(part, [field], rows) for part, rows, _ in found)

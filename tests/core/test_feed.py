@@ -99,7 +99,7 @@ def test_batches_have_the_effect_of_their_messages_in_order(db, feed, push, monk
         db.save_list(name, [], match_on=match_on)
         model.save_list(name, [], match_on)
     for _ in range(70):
-        profiles, gone = [draw.profile(SPEC, 0.4) for _ in range(3)], draw.id()
+        profiles, gone = [draw.profile(model.kinds, 0.4) for _ in range(3)], draw.id()
         name, adds = draw.choice(list(lists)), draw.random() < 0.6
         entries = draw.some(lambda name=name: draw.value(lists[name] or "id"), 3)
         push(*({"op": "update", "profile": each} for each in profiles), delete(gone))

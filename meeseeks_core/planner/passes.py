@@ -40,7 +40,11 @@ def resolve_across_parts(query: Query, planning: Planning) -> Query:
 
 
 def spell_out_computed(query: Query, planning: Planning) -> Query:
-    """A condition on a computed field becomes one on its formula, so that later passes see its events."""
+    """A condition on a computed field becomes one on its formula, so that later passes see its events.
+
+    >>> print(spell_out_computed(parse("spend > 80"), planning))
+    total(orders) > 80
+    """
     spec = planning.manifest.spec
 
     def spell_out(leaf: Query) -> Query:

@@ -46,11 +46,13 @@ def checked(query: Query) -> Query:
     """The query itself. Goes level by level, so that no depth can overflow the stack."""
     level, depth, clauses, characters = [query], 0, 1, 0
     wheres: list[Query] = []
+    ranks = 0
     while level:
         enforce_depth(depth)
         below: list[Query] = []
         for clause in level:
             characters += _check_clause(clause)
+            ranks += isinstance(clause, InRank)
             inside = clause.inside
             if isinstance(clause, Condition) and clause.where is not None:
                 wheres += (inside := (clause.where,))
@@ -61,6 +63,8 @@ def checked(query: Query) -> Query:
         level, depth = below, depth + 1
     for where in wheres:
         _check_where(where)
+    if ranks > limits.RANK_DEPTH:
+        limits.enforce(_rank_depth(query), limits.RANK_DEPTH, "ranks inside each other")
     return query
 
 
@@ -135,6 +139,10 @@ def _check_rank(rank: InRank) -> int:
     if not is_number or (rank.percent and float(rank.size) > 100):
         raise QueryError("A rank takes a whole number of people, or a percentage from 0 to 100.")
     return 0 if isinstance(rank.by, str) else _check_formula(rank.by)
+
+
+def _rank_depth(query: Query) -> int:
+    return isinstance(query, InRank) + max(map(_rank_depth, query.children), default=0)
 
 
 def _check_steps(steps: tuple[Step, ...]) -> int:

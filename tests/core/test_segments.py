@@ -250,6 +250,7 @@ def test_events_past_their_retention_count_for_nothing(shop, set_clock):
         (lambda db: db.add_fields({"x": {"kind": "computed", "as": "total(spend)"}}), "takes events"),
         (lambda db: db.update({"id": "a", "kinds": 1}), "nothing can be written"),
         (lambda db: db.update({"id": "a", "home": (91, 0)}), "is not a place"),
+        (lambda db: db.count("top 5 by spend among (" * 11 + "everyone" + ")" * 11), "Too many ranks"),
         (lambda db: db.count("top 5 by orders"), r"Try count\(orders\)"),
         (lambda db: db.count("kinds contains 1"), 'does not apply to "kinds"'),
         (lambda db: db.count("sequence (orders) then (spend is set)"), "takes events"),

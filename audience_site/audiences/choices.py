@@ -42,6 +42,10 @@ def subjects(dataset: Dataset, snapshot: mc.Snapshot, user: User, search: str, e
             for each in audiences[: SHOWN + 1]
             if str(each.pk) != editing
         ),
+        (
+            Choice(f"Entered or left {each}", "History", f"move:{each.permanent_id}")
+            for each in dataset.audiences.exclude(tracking=None).only("name", "dataset")
+        ),
         [
             Choice("Sends", "Other", f"log:{mc.SENDS}", hint="by syncs and exports"),
             Choice("Everyone", "Other", "everyone:"),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import meeseeks_core as mc
 from audience_site.audiences import holdouts, rules
+from audience_site.audiences.english import listed
 from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
@@ -17,12 +18,21 @@ REASONS = {
     "suppressed": 'by "never export" rules',
     "shared_address": "for sharing an email or phone with someone who is never exported",
     "held_back": "as the holdout",
+    "global_holdout": "as the global holdout",
+    "capped": "for having reached the cap on sends",
+}
+CAUSES = {
+    "suppressed": "“never export” rules",
+    "held_back": "the holdout",
+    "global_holdout": "the global holdout",
+    "capped": "the cap",
 }
 MENDING = {
     "suppressed": 'Nothing can be exported until an admin mends a "never export" rule.',
     "held_back": "Nothing can be exported from this until the audience whose holdout it keeps is mended.",
 }
 BARRED_IDS = Registry[Callable[[Dataset], Iterable[str]]]("holdings")  # left out as if under a rule
+POLICIES = Registry[Callable[[Dataset], dict[str, mc.Query]]]("holdings")  # "global_holdout" and "capped"
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,14 @@ class Gate:
     released: mc.Query | None = None  # the holdouts, when they have been asked for
     delayed: mc.Query | None = None  # whom a sync may keep, but not add yet
     opted_out: mc.Query | None = None  # whom the rules cover, and so whose addresses are barred
+
+    @property
+    def causes(self) -> str:
+        return listed([words for reason, words in CAUSES.items() if reason in self.barred], "and")
+
+    @property
+    def holds_back(self) -> bool:
+        return "held_back" in self.barred or "global_holdout" in self.barred
 
     def admit(self, people: mc.Query) -> mc.Query:
         return self._steps(people)[-1]
@@ -105,16 +123,29 @@ def gate_for(
     channel: str = "",
     with_holdout: bool = False,
     is_exclusion: bool = False,
+    cap_delays: bool = False,
+    sparing_seed: int | None = None,
 ) -> Gate:
     """For the people of `query`, going out in `format` with `fields` beside their IDs.
 
     `query` has permanent IDs, and is not expanded. `audience` is the one that it is a draft of.
     Only the rules of the `channel` apply, or all if there is none. An ad platform's format is for ads.
+    With `cap_delays`, those at the cap are `delayed` and not barred. A holdout that was drawn with
+    `sparing_seed` is let in, so that its experiment can treat all of its groups alike.
     """
     if is_exclusion:  # to leave someone out of an exclusion is to show them the ads
         return Gate({})
     suppressed = rules.suppressed(catalog.dataset, "ads" if mc.find_format(format).for_ads else channel)
-    held = holdouts.held_back(snapshot, catalog, query, audience)
+    held = holdouts.held_back(snapshot, catalog, query, audience, sparing_seed)
+    policies = {reason: people for source in POLICIES for reason, people in source(catalog.dataset).items()}
+    if (
+        isinstance(everywhere := policies.get("global_holdout"), mc.InSplit)
+        and everywhere.seed == sparing_seed
+    ):
+        everywhere = None
+    # A split's own holdout is asked for as a file beside those that are sent, which must not gain anyone.
+    releases_all = with_holdout and not (audience and audience.splits.exists())
+    released = tuple(each for each in (held, everywhere if releases_all else None) if each is not None)
     carries = _carries_addresses(snapshot.spec, format, fields)
     barred = {
         "suppressed": _or_barred_ids(suppressed, catalog.dataset),
@@ -122,10 +153,13 @@ def gate_for(
         if carries and suppressed is not None
         else None,
         "held_back": None if with_holdout else held,
+        "global_holdout": None if releases_all else everywhere,
+        "capped": None if cap_delays else policies.get("capped"),
     }
     return Gate(
         {reason: people for reason, people in barred.items() if people is not None},
-        released=held if with_holdout else None,
+        released=mc.Or(released) if with_holdout and released else None,
+        delayed=policies.get("capped") if cap_delays else None,
         opted_out=suppressed,
     )
 

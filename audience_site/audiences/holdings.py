@@ -35,7 +35,7 @@ def computed_fields(dataset: Dataset) -> Iterable[Use]:
 def splits_with_holdouts(dataset: Dataset) -> Iterable[Use]:
     """Deleting the audience, or a list that records who was in it, would release people."""
     for audience in holdouts.with_holdouts(dataset):
-        url = reverse("exports:splits", args=[dataset.name, audience.pk])
+        url = reverse("campaigns:splits", args=[dataset.name, audience.pk])
         for split in audience.splits.all():
             if split.held_shares:
                 needed = mc.Or((audience.reference, *map(mc.InList, split.list_ids)))
@@ -47,7 +47,7 @@ def splits_with_holdouts(dataset: Dataset) -> Iterable[Use]:
 @RUNNING_USES.add
 def experiments(dataset: Dataset) -> Iterable[Use]:
     for split in Split.objects.filter(audience__dataset=dataset).select_related("audience"):
-        url = reverse("exports:splits", args=[dataset.name, split.audience.pk])
+        url = reverse("campaigns:splits", args=[dataset.name, split.audience.pk])
         yield Use("experiment", split.name, url, split.audience.reference)
 
 

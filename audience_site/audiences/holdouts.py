@@ -1,5 +1,6 @@
 """The people whom an experiment holds back. They follow an audience into whatever is made from it."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 
@@ -8,10 +9,17 @@ from audience_site.audiences import resolve
 from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
+from audience_site.platform.registry import Registry
+
+RELATED = Registry[Callable[[set[Audience]], Iterable[Audience]]]("holdings")  # whose holdouts these keep too
 
 
 def held_back(
-    snapshot: mc.Snapshot, catalog: AudienceCatalog, query: mc.Query, own: Audience | None
+    snapshot: mc.Snapshot,
+    catalog: AudienceCatalog,
+    query: mc.Query,
+    own: Audience | None,
+    sparing_seed: int | None = None,
 ) -> mc.Query | None:
     """The holdouts of every audience that `query` is made from, ready to count.
 
@@ -19,12 +27,15 @@ def held_back(
     """
     if not (splitting := with_holdouts(catalog.dataset)):
         return None
-    sources = _sources(catalog, query)
+    sources = sources_of(catalog, query)
+    if related := tuple(each.reference for source in RELATED for each in source(sources)):
+        sources |= sources_of(catalog, mc.Or(related))
     held = tuple(
         share if audience == own else mc.And((_subjects(snapshot, catalog, audience, split.list_ids), share))
         for audience in splitting
         if audience == own or audience in sources
         for split in audience.splits.all()
+        if split.seed != sparing_seed
         for share in split.held_shares
     )
     return mc.Or(held) if held else None
@@ -33,7 +44,7 @@ def held_back(
 def note_frozen(catalog: AudienceCatalog, query: mc.Query, frozen: mc.ListInfo) -> None:
     """`query` has permanent IDs."""
     containing = _containing(catalog, query)
-    for audience in _sources(catalog, query):
+    for audience in sources_of(catalog, query):
         audience.frozen.create(list_id=frozen.id, is_record=audience in containing)
 
 
@@ -49,7 +60,7 @@ def records_a_holdout(dataset: Dataset, list_id: str) -> bool:
     )
 
 
-def _sources(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:
+def sources_of(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:
     """The audiences in it, and those that its lists were frozen from."""
     # One that has been deleted since no longer leads to those that were inside it.
     roots = mc.Or((query, *(mc.InAudience(name) for name in catalog.versions)))
@@ -83,9 +94,11 @@ def _containing(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:
 def _subjects(
     snapshot: mc.Snapshot, catalog: AudienceCatalog, audience: Audience, kept: list[str]
 ) -> mc.Query:
-    """Who is in the experiment: the audience today, and whoever a list or an earlier export has in it."""
+    """Who is in the experiment: the audience today, and whoever a list, log or earlier export has in it."""
     records = {*kept, *audience.frozen.filter(is_record=True).values_list("list_id", flat=True)}
-    subjects = [resolve.expand(catalog.dataset, audience.reference)]
+    logs = [each.log for each in audience.splits.all()]
+    logs += [mc.log_of(what, audience.permanent_id) for what in ("members", "left")]
+    subjects = [resolve.expand(catalog.dataset, audience.reference), *map(mc.InLog, logs)]
     if catalog.version_of(audience) != audience.version:
         with suppress(mc.QueryError):  # nothing more can be exported with that version either
             snapshot.validate(earlier := catalog.expand(audience.reference))

@@ -1,5 +1,6 @@
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -120,6 +121,11 @@ class Group:
     people: mc.Query  # of the whole dataset
 
 
+def groups_of(shares: list[dict[str, Any]], seed: int) -> list[Group]:
+    people = mc.split_groups({share["name"]: share["percent"] for share in shares}, seed)
+    return [Group(**share, people=people[share["name"]]) for share in shares]
+
+
 class Split(Made):
     """Never edited: a change of seed or percentages would move people between the groups."""
 
@@ -138,12 +144,23 @@ class Split(Made):
 
     @property
     def groups(self) -> list[Group]:
-        people = mc.split_groups({share["name"]: share["percent"] for share in self.shares}, self.seed)
-        return [Group(**share, people=people[share["name"]]) for share in self.shares]
+        return groups_of(self.shares, self.seed)
+
+    @property
+    def log(self) -> str:
+        """The engine's, of who entered the experiment and when."""
+        return f"split #{self.pk}"
 
     @property
     def held_shares(self) -> list[mc.Query]:
         return [group.people for group in self.groups if group.holdout]
+
+
+class TrackedAudience(Made):
+    """Who enters and leaves it is kept in the engine's logs."""
+
+    audience = models.OneToOneField(Audience, models.CASCADE, related_name="tracking")
+    recorded = models.DateTimeField(null=True)
 
 
 class FrozenFrom(models.Model):

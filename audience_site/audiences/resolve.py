@@ -102,11 +102,20 @@ class AudienceCatalog:
             definition = self._definition(self.find(query.name), trail, level)
             limits.enforce(level + 1 + definition.depth, mc.limits.QUERY_DEPTH, LEVELS)
             return replace(definition, depth=definition.depth + 1)
+        if isinstance(query, mc.Moved):
+            return Expansion(query.logged_as(self._tracked(query.audience.name).permanent_id), 1, 0)
         parts = [self._expand(child, trail, level + 1) for child in query.children]
         clauses = 1 + sum(part.clauses for part in parts)
         limits.enforce(clauses, mc.limits.QUERY_CLAUSES, ALL_CLAUSES)
         depth = max((part.depth + 1 for part in parts), default=0)
         return Expansion(query.with_children([part.query for part in parts]), clauses, depth)
+
+    def _tracked(self, name: str) -> Audience:
+        if not hasattr(audience := self.find(name), "tracking"):
+            raise mc.QueryError(
+                f'Who enters and leaves "{audience}" is not tracked. Start that on its History tab.'
+            )
+        return audience
 
     def _definition(self, audience: Audience, trail: tuple[Audience, ...], level: int) -> Expansion:
         if audience in trail:

@@ -1,6 +1,6 @@
 """Every change to a saved audience, with its checks, its version and its line in the audit log."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 
 from django.db import transaction
@@ -16,6 +16,9 @@ from audience_site.datasets.models import Dataset
 from audience_site.datasets.uses import RUNNING_USES, Use, all_uses, refuse_if_used
 from audience_site.platform import limits
 from audience_site.platform.errors import Forbidden
+from audience_site.platform.registry import Registry
+
+AFTER_SAVING = Registry[Callable[[Audience], None]]("holdings")  # may raise `BadInput`, which undoes an edit
 
 
 class Conflict(mc.BadInput):
@@ -42,6 +45,8 @@ def save(audience: Audience, query: mc.Query, user: User | None, based_on: int |
     _write(audience, stored, user, size)
     if stored:
         _check_users(audience)
+        for check in AFTER_SAVING:
+            check(audience)
     DailySize.objects.update_or_create(audience=audience, day=today, defaults={"size": size})
     audit.record(user, "saved audience", audience, dataset=audience.dataset.name, version=audience.version)
     return audience

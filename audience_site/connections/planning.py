@@ -106,4 +106,5 @@ def _gate(
         fields=fields,
         channel=destination.channel,
         is_exclusion=sync.is_exclusion,
+        cap_delays=True,
     )

@@ -47,12 +47,15 @@ class Export(Made):
 
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
     finished = models.DateTimeField(null=True)
+    sent = models.DateTimeField(null=True)  # when a user marked it as sent
     failure = models.TextField(blank=True)
     fingerprint = models.CharField(max_length=64, blank=True)  # the gate's, when it was last checked
     size = models.BigIntegerField(default=0)
     suppressed = models.BigIntegerField(default=0)
     shared_address = models.BigIntegerField(default=0)
     held_back = models.BigIntegerField(default=0)
+    global_holdout = models.BigIntegerField(default=0)
+    capped = models.BigIntegerField(default=0)
     released = models.BigIntegerField(default=0)  # held back, but let through by `with_holdout`
     unusable = models.BigIntegerField(default=0)
     rows = models.BigIntegerField(default=0)

@@ -104,7 +104,9 @@ def plan(export: Export, snapshot: mc.Snapshot) -> list[Portion]:
 
 def gate_of(export: Export, snapshot: mc.Snapshot, catalog: resolve.AudienceCatalog) -> Gate:
     choices = ("audience", "format", "fields", "channel", "with_holdout", "is_exclusion")
-    return gate_for(snapshot, catalog, export.query, **{name: getattr(export, name) for name in choices})
+    chosen = {name: getattr(export, name) for name in choices}
+    # Once it has been sent, its own send must not make its files out of date.
+    return gate_for(snapshot, catalog, export.query, cap_delays=export.sent is not None, **chosen)
 
 
 def _settle(export: Export, snapshot: mc.Snapshot, catalog: resolve.AudienceCatalog) -> None:

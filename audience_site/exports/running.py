@@ -21,6 +21,7 @@ from audience_site.exports.planning import Portion, plan
 from audience_site.jobs import running as jobs
 from audience_site.jobs.models import Job
 from audience_site.platform import home, limits
+from audience_site.platform.registry import Registry
 
 CELLS_AT_ONCE = 300_000  # more than this is left to a job
 ORDER = (
@@ -31,6 +32,9 @@ PLAN = (
     *("title", "definition", "versions", "fields", "wording", "fingerprint"),
     *("size", *REASONS, "released", "unusable", "rows", "file_count"),
 )
+BEFORE_TAKING = Registry[Callable[[Export], None]](
+    "holdings"
+)  # once it is planned, and before anyone is read
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +63,7 @@ def write(
             portions = plan(export, snapshot)
             _store(export, PLAN)
             if export.rows * (1 + len(export.file_format.fields(snapshot.spec, export.fields))) <= most_cells:
+                _announce(export)
                 _write_files(export, snapshot, portions, progress)
                 _finish(export)
     except OSError as error:  # a full disk, or an erasure that took the folder away
@@ -94,12 +99,18 @@ def draw(export: Export, most: int = mc.limits.SAMPLE_SIZE) -> pl.Series:
     with export.dataset.open().snapshot() as snapshot:
         (portion,) = plan(export, snapshot)
         limits.enforce(portion.rows, most, "IDs in one reply (make an export instead)")
+        _announce(export)
         ids = pl.concat(snapshot.rows(portion.people, (), export.k, int(export.seed)))["id"]
     export.finished = timezone.now()
     with transaction.atomic():
         export.save()
         _audit(export)
     return ids
+
+
+def _announce(export: Export) -> None:
+    for hook in BEFORE_TAKING:
+        hook(export)
 
 
 def _write_files(

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from audience_site.exports.views import exports, splits, suppression
+from audience_site.exports.views import exports, suppression
 
 app_name = "exports"
 in_dataset = [
@@ -15,9 +15,6 @@ in_dataset = [
     path("exports/<int:pk>/files/<int:number>/", exports.download, name="download"),
     path("exports/<int:pk>/files/<int:number>/current/", exports.download_current, name="download_current"),
     path("audiences/<int:pk>/exports/", exports.of_audience, name="audience"),
-    path("audiences/<int:pk>/experiments/", splits.index, name="splits"),
-    path("splits/<int:pk>/keep/", splits.keep, name="keep_split"),
-    path("splits/<int:pk>/end/", splits.end, name="end_split"),
     path("never-export/", suppression.index, name="suppression"),
     path("never-export/<int:pk>/lift/", suppression.lift, name="lift"),
     path("never-export/exclusion/", suppression.exclusion, name="exclusion"),

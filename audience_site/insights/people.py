@@ -32,6 +32,8 @@ MARKS = {
     "suppressed": Mark("Never exported", True),
     "shared_address": Mark("Shares an opted-out address", True),
     "held_back": Mark("Held back", False),
+    "global_holdout": Mark("Global holdout", False),
+    "capped": Mark("At the cap", False),
 }
 UNCHECKED = Mark("Cannot be exported now", True)
 

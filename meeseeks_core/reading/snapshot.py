@@ -110,6 +110,10 @@ class Snapshot:
             for each, old in previous
         )
 
+    @property
+    def logs(self) -> set[str]:
+        return {each.name for each in self._view.manifest.lists if each.second}
+
     def records(self, log: str) -> list[Record]:
         return [Record(each.time(self.spec.zone), each.size) for each in self._view.manifest.records(log)]
 

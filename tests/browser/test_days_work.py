@@ -80,7 +80,7 @@ def test_a_days_work(open_page, marketer, dataset, check_accessibility, monkeypa
     page.get_by_label("Seed").fill("4")
     page.get_by_role("button", name="Save the split").click()
     holdout = set(dataset.open().split(DEFINITION, {"Campaign": 90, "Holdout": 10}, seed=4)["Holdout"])
-    expect(page.get_by_role("row", name="People today")).to_contain_text(str(len(holdout)))
+    expect(page.get_by_role("row", name="Holdout Held back")).to_contain_text(str(len(holdout)))
     check_accessibility(page)
 
     reached = members - NO_CONSENT - holdout - NO_EMAIL

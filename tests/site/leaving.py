@@ -71,6 +71,9 @@ class Model:
     records: dict = field(default_factory=dict)  # audience: who was recorded as in it
     origins: dict = field(default_factory=dict)  # frozen list: the audiences that it was made from
     inside: dict = field(default_factory=dict)  # frozen list: the audiences that it lay within
+    levels: dict = field(default_factory=dict)  # a priority's level: the audiences of its whole group
+    global_holdout: set = field(default_factory=set)
+    capped: set = field(default_factory=set)
 
     def addresses(self, id, format="csv"):
         return {spelled(self.people[id][name], format) for name in CONTACTS if self.people[id][name]}
@@ -96,7 +99,10 @@ class Model:
     def sources(self, clause):
         match clause:
             case ("audience", name):
-                return {name} | self.sources(self.audiences[name])
+                return {name}.union(
+                    self.sources(self.audiences[name]),
+                    *(self.sources(("audience", each)) for each in self.levels.get(name, ())),
+                )
             case ("list", name):
                 return self.origins.get(name, set())
             case ("not" | "and" | "or", *clauses):
@@ -156,7 +162,15 @@ class Model:
             "suppressed": self.suppressed(),
             "shared_address": {id for id in self.people if self.addresses(id, order.format) & addresses},
             "held_back": set() if order.with_holdout else self.held_back(order.clause),
+            "global_holdout": set() if self.releases_all(order) else self.global_holdout,
+            "capped": self.capped,
         }
+
+    def releases_all(self, order):
+        """The files of a split audience's groups never gain the global holdout."""
+        return order.with_holdout and not (
+            order.clause[0] == "audience" and order.clause[1] in self.held_shares
+        )
 
     def outcome(self, order):
         """Who comes out, and the accounting."""
@@ -164,7 +178,7 @@ class Model:
         figures = {"size": len(people)}
         for reason, barred in self.barred(order).items():
             figures[reason], people = len(people & barred), people - barred
-        figures["released"] = len(people & self.held_back(order.clause))
+        figures["released"] = len(people & (self.held_back(order.clause) | self.global_holdout))
         if order.format in ("google", "meta"):
             people = set(filter(self.addresses, people))
         return people, figures

@@ -49,7 +49,7 @@ def test_count_takes_text_or_json_and_is_before_the_rules(call, shop):
 def test_sample_is_after_the_rules_and_reports_both_figures(call, shop):
     expected = shop.open().sample('city = Oslo and not list "Opted out"', 30, seed=1)
     reply = call("POST", "sample", {"query": "city = Oslo", "k": 30, "seed": 1})
-    others = {"shared_address": 0, "held_back": 0, "released": 0}
+    others = {"shared_address": 0, "held_back": 0, "global_holdout": 0, "capped": 0, "released": 0}
     assert reply.json() == {"ids": expected, "seed": 1, "size": 40, "suppressed": 10} | others
 
 

@@ -201,9 +201,9 @@ def test_the_groups_are_compared_on_the_main_fields(shop, as_marketer):
     everyone = save(shop, "All", "everyone")
     split(as_marketer, everyone)
     [experiment] = as_marketer.get(f"/d/people/audiences/{everyone.pk}/experiments/").context["experiments"]
-    groups = shop.open().split(None, {"Mail": 70, "Holdout": 30}, seed=1).values()
-    [oslo] = [trait for trait in experiment["balance"].traits if trait.value == "Oslo"]
-    assert oslo.shares == [len(OSLO & set(ids)) / len(ids) for ids in groups]
+    groups = shop.open().split('not list "Opted out"', {"Mail": 70, "Holdout": 30}, seed=1).values()
+    [oslo] = [trait for trait in experiment["traits"] if trait.label == "city: Oslo"]
+    assert oslo.means == pytest.approx([len(OSLO & set(ids)) / len(ids) for ids in groups])
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,19 @@ import json
 import random
 from collections import Counter
 from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
 import pytest
 from django.test import Client
+from django.utils import timezone
 
 import meeseeks_core as mc
 from audience_site.audiences import saving, splits, suppression
 from audience_site.audiences.lists import changes
+from audience_site.audiences.models import Split
+from audience_site.campaigns import experiments, priorities, sends
 from audience_site.connections import running
 from audience_site.connections.models import Sync
 from audience_site.exports.models import Export
@@ -110,7 +114,29 @@ class Shop:
         self.model.people[id] = some_person(self.rng, int(id[1:]))
         self.dataset.open().index(self.model.people[id])
 
+    def note_entrants(self):
+        """Each send records who is then in its experiments. Other tests check that record."""
+        for split in Split.objects.select_related("audience"):
+            self.model.records[split.audience.name] |= set(self.dataset.open().ids(mc.InLog(split.log)))
+
+    def run_campaigns(self):
+        """A priority group of A and B, a global holdout, and a cap that some have reached."""
+        db = self.dataset.open()
+        priorities.create(None, self.dataset, "P", [self.saved["A"], self.saved["B"]])
+        self.model.audiences["P: A"] = ("audience", "A")
+        self.model.audiences["P: B"] = ("and", ("audience", "B"), ("not", ("audience", "A")))
+        self.model.levels = {"P: A": {"A", "B"}, "P: B": {"A", "B"}}
+        holdout = experiments.start_global_holdout(None, self.dataset, 15)
+        holdout.set(seed=self.rng.randrange(1000, 2000))
+        self.model.global_holdout = set(db.ids(holdout.control.people))
+        sends.set_cap(None, self.dataset, 2, 7)
+        batches = [set(self.rng.sample(sorted(self.model.people), PEOPLE // 3)) for _ in range(3)]
+        for days, batch in zip((0, 5, 9), batches, strict=True):
+            db.record_ids("sends", batch, at=timezone.now() - timedelta(days))
+        self.model.capped = batches[0] & batches[1]
+
     def move_on(self):
+        self.note_entrants()
         rng, frozen = self.rng, f"Frozen {len(self.model.origins)}"
         clause = rng.choice([("audience", rng.choice("ABCD")), self.clause()])
         changes.freeze(None, self.dataset, frozen, mc.Query.parse(text_of(clause)))
@@ -199,7 +225,9 @@ def orders(shop, routes):
 
 
 def some_clause(shop):
-    return shop.rng.choice([("audience", shop.rng.choice("ABCD")), shop.clause(), shop.clause()])
+    return shop.rng.choice(
+        [("audience", shop.rng.choice([*"ABCD", *shop.model.levels])), shop.clause(), shop.clause()]
+    )
 
 
 def check_stored_file(shop, routes, format):
@@ -232,12 +260,15 @@ def test_every_route_lets_out_just_those_who_may_go(
     routes, seen = Routes(shop, as_marketer, command, tmp_path), Counter()
     for _ in range(ROUNDS):
         shop.move_on()
+    if seed % 2:
+        shop.run_campaigns()
     for route, order in orders(shop, routes):
         people, figures = shop.model.outcome(order)
         assert sorted(route(order)) == shop.model.rows(people, order.format), (route.__name__, order)
         assert Export.objects.values(*figures).first() == figures, (route.__name__, order)
         seen.update(figures, out=len(people))
     assert all(seen[each] for each in ("suppressed", "shared_address", "held_back", "out")), seen
+    assert bool(seen["global_holdout"]) == bool(seen["capped"]) == seed % 2
     for format in mc.FORMATS:
         check_stored_file(shop, routes, format)
 
@@ -253,9 +284,12 @@ def known_to(service, model, ids):
 
 def test_every_sync_holds_just_those_who_may_go(make_dataset, marketer, command):
     shop = Shop(random.Random(1), make_dataset, marketer)
+    shop.run_campaigns()
+    sends.lift_cap(None, shop.dataset)  # it only delays a sync, as test_campaigns.py shows
     model, seen, syncs = shop.model, Counter(), {}
+    model.capped = set()
     with ExitStack() as stack:
-        for stand_in, name in zip((Receiver, Google, Meta, Klaviyo), "ABCD", strict=True):
+        for stand_in, name in zip((Receiver, Google, Meta, Klaviyo), ["A", "P: B", "C", "D"], strict=True):
             service = stack.enter_context(stand_in())
             command(
                 "destination",
@@ -280,4 +314,7 @@ def test_every_sync_holds_just_those_who_may_go(make_dataset, marketer, command)
                 running.pass_on_barred(Sync.objects.get(name=name))
                 assert service.members == known_to(service, model, model.outcome(order)[0]), name
             shop.move_on()
-    assert all(seen[each] for each in ("suppressed", "shared_address", "held_back", "out", "removed")), seen
+    assert all(
+        seen[each]
+        for each in ("suppressed", "shared_address", "held_back", "global_holdout", "out", "removed")
+    ), seen

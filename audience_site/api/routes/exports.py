@@ -55,6 +55,8 @@ class ExportOut(Schema):
     suppressed: int = Field(description='Of those, left out by "never export" rules.')
     shared_address: int = Field(description="Of the rest, left out for sharing an address with one of those.")
     held_back: int = Field(description="Of the rest, left out as a holdout.")
+    global_holdout: int = Field(description="Of the rest, left out as the global holdout.")
+    capped: int = Field(description="Of the rest, left out for having reached the cap on sends.")
     released: int = Field(description="Of the rest, held back but let through by `with_holdout`.")
     unusable: int = Field(
         description="Of those who may go out, with nothing that the ad platform could match."
@@ -66,6 +68,7 @@ class ExportOut(Schema):
     files: list[FileOut] = Field(description="Empty until the status is ready.")
     created: datetime
     expires: datetime | None
+    sent: datetime | None
 
     @staticmethod
     def resolve_seed(export: Export) -> int | None:

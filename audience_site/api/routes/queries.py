@@ -60,6 +60,8 @@ class SampleOut(BaseModel):
     suppressed: int = Field(description="How many of them those rules leave out.")
     shared_address: int = Field(description="Of the rest, left out for sharing an address with one of those.")
     held_back: int = Field(description="Of the rest, left out as a holdout.")
+    global_holdout: int = Field(description="Of the rest, left out as the global holdout.")
+    capped: int = Field(description="Of the rest, left out for having reached the cap on sends.")
     released: int = Field(description="Of the rest, held back but let through by `with_holdout`.")
 
 

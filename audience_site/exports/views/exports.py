@@ -177,7 +177,7 @@ def _form(
             ),
             "event_fields": [each for each in spec.fields if mc.kind_of(each).timed],
             "ticked": ticked,
-            "has_holdouts": "held_back" in planning.gate_of(export, snapshot, export.catalog()).barred,
+            "has_holdouts": planning.gate_of(export, snapshot, export.catalog()).holds_back,
         }
     return render(
         request,

@@ -63,11 +63,14 @@ def add_up_all(
     """As `add_up` for every row, but not for the largest. `scratch` is clear, with 3 * (BLOCK + 1) words."""
     own = _opened(history)
     if own.bits or own.tested or own.mark_width != 1 or own.stamp_width != 4:
-        return _add_up_all(function, own, figures, scratch, count, out, found)
+        _add_up_all(function, own, figures, scratch, count, out, found)
+        return 0
     usual = History(
         0, own.offsets, own.marks, 1, own.stamps, 4, 0, 0, 0, 0, 0, 0, own.least, own.span, 0, 0, 0, 0
     )
-    return _add_up_all(function, usual, figures, scratch, count, out, found)
+    # Given as constants, the usual widths are compiled into the loop.
+    _add_up_all(function, usual, figures, scratch, count, out, found)
+    return 0
 
 
 def find_ends(is_last: int, history: int, second: int, rows: int, count: int, out: int, found: int) -> int:

@@ -40,6 +40,7 @@ def test_every_pass_has_an_example():
 
 def test_a_plan_is_plain_data(planning):
     text = "plan contains old and not (age > 30 or id = u1) or orders = hat at least 2 times"
+    text += " or spend > 1 or sequence (orders = hat) then not (orders is set) in 2 days with same value"
     plan = planner.plan([mc.as_query(text), mc.InSplit(1, 0, 0.5)], planning)
     assert pickle.loads(pickle.dumps(plan)) == plan
     assert " at 0x" not in repr(plan)

@@ -60,7 +60,7 @@ class ComputedDate(Computed, Date):
 
 
 class ComputedCategory(Computed, Category):
-    options = roles = ()
+    options = roles = ()  # type: ignore[assignment]
 
 
 BY_RESULT = {"number": ComputedNumber(), "date": ComputedDate(), "category": ComputedCategory()}

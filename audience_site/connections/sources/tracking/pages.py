@@ -33,7 +33,7 @@ def index(request: Request, dataset: Dataset) -> HttpResponse:
         "outcomes": Counter(Counts(dataset).outcomes()),
         "unknown": _still_unknown(dataset).most_common(),
         "kinds": {
-            "trait": [name for name, kind in mc.KINDS.items() if not kind.timed],
+            "trait": [name for name, kind in mc.KINDS.items() if kind.stored and not kind.timed],
             "property": ["category", "number"],
         },
         "host": request.build_absolute_uri("/").rstrip("/"),

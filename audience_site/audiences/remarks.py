@@ -27,7 +27,9 @@ def cutoff(leaf: Leaf, tally: DraftCounts, wording: Wording) -> str:
         return ""
     rule, value = leaf.rules["test"], found.value
     share = f"{rule.op} {rule.typed[0]}{'%' if rule.unit == '%' else ''}"
-    return f"{share}: {_figure(value)} or {BEYOND[rule.op, isinstance(value, date)]}"
+    return (
+        f"{share}: {wording.symbol_for(leaf)}{_figure(value)} or {BEYOND[rule.op, isinstance(value, date)]}"
+    )
 
 
 def _figure(value: object) -> str:

@@ -13,8 +13,9 @@ from audience_site.audiences.draft import draft_of
 from audience_site.audiences.english import Noun, is_participle, listed, of_many, phrase
 from audience_site.audiences.reader import clause_of
 from audience_site.audiences.resolve import AudienceCatalog
+from audience_site.datasets.meanings import OF_AMOUNTS, is_money
 from audience_site.datasets.models import Dataset
-from audience_site.platform.cells import day_text
+from audience_site.platform.cells import day_text, symbol_of
 from audience_site.platform.templatetags.ui import percent
 
 VALUES_IN_A_SENTENCE = 6
@@ -41,6 +42,7 @@ class Wording:
         self.catalog = AudienceCatalog(dataset)
         self.spec, self.today = snapshot.spec, snapshot.today
         self.lists = {key: each.name for each in snapshot.lists for key in (each.id, each.name)}
+        self.symbol = symbol_of(dataset.currency)
         self.is_for_viewer = user is not None and not privacy.sees_people(user)
 
     def sentence(self, query: mc.Query) -> str:
@@ -98,6 +100,13 @@ class Wording:
         found = self.spec.find(leaf.field_id)
         return found is None or found.personal
 
+    def symbol_for(self, leaf: Leaf) -> str:
+        """That of the currency, if what the row tests is money."""
+        if isinstance(leaf, leaves.OnProperty):
+            return self.symbol if leaf.property_name == "amount" else ""
+        field = self.spec.find(leaf.field_id or "")
+        return self.symbol if leaf.choice("measure") in OF_AMOUNTS or (field and is_money(field)) else ""
+
     def _inline(self, clause: Clause) -> str:
         if isinstance(clause, leaves.Sequence):
             return self._sequence(clause, VALUES_IN_A_LINE)
@@ -150,7 +159,7 @@ class Wording:
         return f"{name} date" if is_verb else name, self._tested(leaf, most)
 
     def _tested(self, leaf: Leaf, most: int) -> str:
-        words = _rule(leaf.rules["test"], most)
+        words = _rule(leaf.rules["test"], most, self.symbol_for(leaf))
         if leaf.choice("measure") in ("first", "last") and leaf.choice("test") in ("within", "ago"):
             words = words.replace("is", "was", 1)
         if "among" in leaf.groups:
@@ -159,7 +168,7 @@ class Wording:
 
     def _having(self, leaf: Leaf, most: int) -> str:
         name, times = self.name(leaf), leaf.rules["times"]
-        which, total = self._which(leaf, most), _rule(leaf.rules.get("total"), most)
+        which, total = self._which(leaf, most), _rule(leaf.rules.get("total"), most, self.symbol)
         if is_participle(name):
             verb = "has not" if leaf.negated else "has"
             return phrase(verb, name, self._which(leaf, most, is_object=True), _rule(times, most), total)
@@ -230,7 +239,7 @@ def _holding(name: str, test: Rule, most: int) -> str:
     return phrase("does not have" if operator.negated else "has", lead, _values(test, most), "in", name)
 
 
-def _rule(rule: Rule | None, most: int) -> str:
+def _rule(rule: Rule | None, most: int, symbol: str = "") -> str:
     if rule is None or not rule.op:
         return ""
     operator = rule.operator
@@ -241,6 +250,7 @@ def _rule(rule: Rule | None, most: int) -> str:
         return f"{operator.label} {values[0]}{'%' if rule.unit == '%' else ''}"
     if operator.shape == "place":
         return f"{operator.label} {values[0]} {rule.unit} of ({values[1]}, {values[2]})"
+    values = [f"−{symbol}{each[1:]}" if symbol and each.startswith("-") else symbol + each for each in values]
     unit, after = (rule.unit, operator.after) if rule.unit else (operator.after, "")
     if values == ["1"] and unit:
         values, unit = [] if operator.label.endswith(("last", "next")) else values, unit.removesuffix("s")

@@ -46,7 +46,10 @@ class EditForm(forms.Form):
 
 
 def _kinds() -> list[tuple[str, str]]:
-    return [(name, f"{name.capitalize()}: {kind.description}") for name, kind in mc.KINDS.items()]
+    """Computed fields have a page of their own."""
+    return [
+        (name, f"{name.capitalize()}: {kind.description}") for name, kind in mc.KINDS.items() if kind.stored
+    ]
 
 
 class KindSelect(forms.Select):

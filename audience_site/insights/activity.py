@@ -72,8 +72,7 @@ class Activity:
 
     @property
     def scale(self) -> float:
-        rows = [*self.rows, *filter(None, [self.others])]
-        return max(max(row.ours.people / self.size, row.everyone / self.population) for row in rows)
+        return max(max(row.ours.people / self.size, row.everyone / self.population) for row in self.rows)
 
     def _with(self, value: object) -> mc.Condition:
         return self.events.matching(self._test(value))

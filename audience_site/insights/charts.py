@@ -31,7 +31,7 @@ class Bar:
     share: float
     baseline: float
     tick: str = ""  # in a histogram, what to write under the bar's left edge
-    is_rest: bool = False
+    is_rest: bool = False  # it is not drawn, since it would dwarf the others
 
     @property
     def summary(self) -> str:
@@ -48,7 +48,7 @@ class Chart:
     @property
     def scale(self) -> float:
         """The share that a bar of full length stands for."""
-        return max(max(bar.share, bar.baseline) for bar in self.bars)
+        return max(max(bar.share, bar.baseline) for bar in self.bars if not bar.is_rest)
 
 
 class AudienceProfile:
@@ -107,11 +107,10 @@ class AudienceProfile:
         """Those who have a value, but none of the ones shown."""
         subject = mc.field(field.name)
         clause = subject.is_set() & subject.none_of([bar.label for bar in shown])
+        label = "Only others" if mc.kind_of(field).several else "Others"
         [count] = self.snapshot.count_many([clause], within=self.query)
         return (
-            [replace(bar, is_rest=True) for bar in self._bars([("Others", clause, count, "")])]
-            if count
-            else []
+            [replace(bar, is_rest=True) for bar in self._bars([(label, clause, count, "")])] if count else []
         )
 
     def _histogram(self, field: mc.Field, currency: str) -> list[Bar]:

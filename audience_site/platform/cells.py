@@ -17,8 +17,11 @@ def number_text(number: float) -> str:
 def money_text(amount: float, currency: str, cents: bool = True) -> str:
     places = 2 if cents and currency not in WITHOUT_CENTS else 0
     sign = "−" if round(amount, places) < 0 else ""
-    symbol = SYMBOLS.get(currency, currency and f"{currency}\N{NO-BREAK SPACE}")
-    return f"{sign}{symbol}{abs(amount):,.{places}f}"
+    return f"{sign}{symbol_of(currency)}{abs(amount):,.{places}f}"
+
+
+def symbol_of(currency: str) -> str:
+    return SYMBOLS.get(currency, currency and f"{currency}\N{NO-BREAK SPACE}")
 
 
 def day_text(day: date) -> str:

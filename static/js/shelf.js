@@ -1,7 +1,7 @@
 // Choosing several audiences in the list.
 
 document.addEventListener("change", ({ target }) => {
-  if (!target.closest(".pick")) return;
+  if (!target.closest(".choosing")) return;
   const boxes = [...document.getElementsByName("chosen")];
   const all = document.querySelector("[data-chooses-all]");
   if (target === all) boxes.forEach((box) => (box.checked = all.checked));

@@ -86,6 +86,17 @@ def test_loading_again_follows_renamed_fields_and_lists():
     assert "Opted out" not in [each.name for each in db.lists]
 
 
+def test_a_demo_whose_orders_have_no_properties_is_renewed_and_gains_them_when_loaded_again():
+    demo = loader.load_demo(300)
+    db = demo.open()
+    db.change_field("orders", properties={})
+    db.drop_field("views")
+    loader.renew(demo, int(time.time()) + 30 * DAY)
+    assert db.count("last(orders) in the next 31 days") > 10
+    loader.load_demo(300)
+    assert db.count("orders where (channel = app) and views is set") > 0
+
+
 def test_the_demo_never_replaces_real_data(make_dataset, command):
     own = make_dataset({"plan": "category"}, [{"id": "a", "plan": "gold"}], name="demo")
     with pytest.raises(CommandError, match="is not a demo"):

@@ -1,5 +1,6 @@
 """Orders on the pages: timelines, figures, revenue, the RFM grid, templates and computed fields."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -82,6 +83,13 @@ def test_why_gives_the_figure_that_each_clause_tested(shop, as_marketer):
     assert [
         each.known[: len(start)] for each, start in zip(reason.inside, expected.values(), strict=True)
     ] == [*expected.values()]
+
+
+def test_amounts_in_the_builder_carry_the_currency(shop, as_marketer):
+    query = "average(orders) > 80 and orders where (amount < -5) total >= 3 and top 1 by total(orders)"
+    page = as_marketer.get(f"{AUDIENCES}new/", {"q": query})
+    assert re.findall(r"\S*€[0-9]+", page.context["sentence"]) == ["€80", "−€5", "€3"]
+    assert "top 1: €528.60 or more" in page.text
 
 
 def test_revenue_stands_beside_everyones_and_a_viewer_sees_none_of_a_few(

@@ -18,11 +18,6 @@ register = template.Library()
 register.filter("cell", cell_text)
 
 
-@register.filter
-def taller(share: float, other: float) -> float:
-    return max(share, other)
-
-
 @register.simple_tag
 def panel_request(query: mc.Query, editable: bool) -> str:
     return json.dumps({"query": json.dumps(query.to_json())} | ({"editable": "yes"} if editable else {}))
@@ -41,9 +36,8 @@ def drill_down(context: Any, content: str, clause: mc.Query, style: str, title: 
         button = (
             '<button type="button" id="{0}-{1}" class="{0}" title="{2}" data-add-clause="{3}">{4}</button>'
         )
-        return format_html(
-            button, style, xxh3_64_hexdigest(str(clause).encode()), title, str(clause), content
-        )
+        text = str(clause)
+        return format_html(button, style, xxh3_64_hexdigest(text.encode()), title, text, content)
     url = builder_url(context, context["scope"] & clause)
     return format_html('<a class="{}" title="{}" href="{}">{}</a>', style, title, url, content)
 

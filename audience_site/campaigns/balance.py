@@ -7,7 +7,7 @@ from typing import Any
 
 import meeseeks_core as mc
 from audience_site.campaigns.models import Experiment
-from meeseeks_core.reading.statistics import Moments, critical, proportion, z_score
+from meeseeks_core import statistics
 
 FIELDS_COMPARED = 3  # of each kind
 VALUES_COMPARED = 2
@@ -34,23 +34,23 @@ def measure(snapshot: mc.Snapshot, experiment: Experiment) -> dict[str, Any] | N
             label,
             unit,
             [each.mean if each.count else None for each in groups],
-            max(abs(z_score(each, groups[control])) for each in groups),
+            max(abs(statistics.z_score(each, groups[control])) for each in groups),
         )
         for label, unit, groups in _traits(snapshot, experiment, records[0].time.isoformat())
-        if sum(groups, Moments()).squares > 1e-9
+        if sum(groups, statistics.Moments()).squares > 1e-9
     ]
     return {"version": 1, "traits": list(map(asdict, traits))}
 
 
 def traits_of(experiment: Experiment) -> list[Trait]:
     stored = experiment.balance["traits"] if experiment.balance else []
-    limit = critical(FALSE_ALARMS / (len(stored) * (len(experiment.shares) - 1) or 1))
+    limit = statistics.critical(FALSE_ALARMS / (len(stored) * (len(experiment.shares) - 1) or 1))
     return [Trait(**each | {"is_uneven": each["z"] > limit}) for each in stored]
 
 
 def _traits(
     snapshot: mc.Snapshot, experiment: Experiment, start: str
-) -> Iterator[tuple[str, str, list[Moments]]]:
+) -> Iterator[tuple[str, str, list[statistics.Moments]]]:
     def compare(**asked: Any) -> list[mc.GroupResult]:
         return list(
             snapshot.compare_groups(experiment.entrants, control=experiment.control.name, **asked).values()
@@ -58,14 +58,18 @@ def _traits(
 
     fields = [each for each in snapshot.spec.fields if not each.personal]
     for label, unit, value in _numbers(fields, start):
-        yield label, unit, [each.values or Moments() for each in compare(converted=None, value=value)]
+        yield (
+            label,
+            unit,
+            [each.values or statistics.Moments() for each in compare(converted=None, value=value)],
+        )
     for field in [each for each in fields if mc.kind_of(each).is_category][:FIELDS_COMPARED]:
         for choice, _ in snapshot.breakdown(mc.InLog(experiment.log), field.id, top=VALUES_COMPARED):
             groups = compare(converted=mc.field(field.id) == choice)
             yield (
                 f"{field.name}: {choice}",
                 "share",
-                [proportion(each.converted, each.people) for each in groups],
+                [statistics.proportion(each.converted, each.people) for each in groups],
             )
 
 

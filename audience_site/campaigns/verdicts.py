@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import meeseeks_core as mc
-from meeseeks_core.reading import statistics
+from meeseeks_core import statistics
 
 Verdict = Literal["win", "loss", "too early", "no difference"]
 

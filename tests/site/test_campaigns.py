@@ -283,7 +283,7 @@ def test_records_come_back_from_a_backup_but_for_the_erased(shop, admin, call, c
     command("backup", tmp_path / "backup.zip")
     shop.open().erase("u50")
     shop.open().drop_records("sends")
-    command("restore", tmp_path / "backup.zip", "--yes")
+    command("restore", tmp_path / "backup.zip", "--replace")
     experiment = Experiment.objects.get()
     experiment.dataset.open().index({"id": "u50"})
     assert experiment.dataset.open().count_many(["sends()", mc.InLog(experiment.log)]) == [99, 989]

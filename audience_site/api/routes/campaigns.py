@@ -151,7 +151,8 @@ def start_a_global_holdout(request: Call, dataset: str, body: HoldoutIn) -> Any:
 
 @router.get("/{dataset}/cap", **needs(MARKETER, CapIn))
 def get_the_cap(request: Call, dataset: str) -> Any:
-    return get_object_or_404(Cap.objects.values("sends", "days"), dataset=dataset_named(dataset))
+    cap = get_object_or_404(Cap, dataset=dataset_named(dataset))
+    return {"sends": cap.sends, "days": cap.days}
 
 
 @router.put("/{dataset}/cap", **needs(ADMIN, CapIn))

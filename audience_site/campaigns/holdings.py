@@ -1,6 +1,7 @@
 """How campaigns take part in the gate, in splits, exports and syncs, and what they depend on."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import polars as pl
 from django.utils import timezone
@@ -39,7 +40,8 @@ def other_levels(audiences: set[Audience]) -> Iterable[Audience]:
 
 @splits.ON_KEEPING.add
 def enrol(split: Split) -> None:
-    experiments.enrol(experiments.of(split))
+    with suppress(mc.BadInput):  # while a rule is broken nobody can be sent to, so they enter later
+        experiments.enrol(experiments.of(split))
 
 
 @splits.ON_ENDING.add

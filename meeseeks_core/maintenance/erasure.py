@@ -146,9 +146,7 @@ class Blanking:
 
     def _blank(self, writer: ListWriter, stored: StoredList) -> StoredList:
         if any(self._spells(writer, piece) for piece in stored.pieces):
-            entries = without_text(writer.entries(stored.pieces), self._person)
-            # A list may be all that keeps them from being contacted. A log need not remember them.
-            stored = writer.replaced(stored, entries.drop_nulls("text") if stored.second else entries)
+            stored = writer.replaced(stored, forgetting(stored, writer.entries(stored.pieces), self._person))
         if (
             not stored.second
             and writer.holds(stored, fingerprints.hash_keys(text_series(self._person.keys))).any()
@@ -161,6 +159,12 @@ class Blanking:
         if piece.token not in self._clean and not _own_keys(writer.entries((piece,)), self._person):
             self._clean.add(piece.token)
         return piece.token not in self._clean
+
+
+def forgetting(stored: StoredList, entries: pl.DataFrame, person: Traces) -> pl.DataFrame:
+    """A list still matches them, as it may be what keeps them from being contacted. A log does not."""
+    blanked = without_text(entries, person)
+    return blanked.drop_nulls("text") if stored.second else blanked
 
 
 def without_text(entries: pl.DataFrame, person: Traces) -> pl.DataFrame:

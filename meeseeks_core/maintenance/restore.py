@@ -83,7 +83,7 @@ class Loaded:
         self._manifest = replace(self._manifest, parts=tuple(each.part for each in self._draft.parts()))
         for stored in saved.manifest.lists:
             entries = reader.table(saved.lists[stored.id]).with_columns(present=True)
-            blanked = erasure.without_text(entries, self.erased)
+            blanked = erasure.forgetting(stored, entries, self.erased)
             self._manifest = with_list(self._manifest, self._draft.lists.replaced(stored, blanked))
 
     def final(self, present: Version | None) -> Manifest:

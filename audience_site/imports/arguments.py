@@ -40,6 +40,7 @@ def _add_people(parser: ArgumentParser) -> None:
         metavar="NAME:PART=COLUMN,...",
         help="import each row as an event: orders:key=Order,time=Date,value=SKU,amount=A*B,properties=C+D",
     )
+    add("--refunded", metavar="CONDITION", help="these rows were refunded in full")
     add("--filtered", choices=["remove", "keep"], help="what becomes of stored orders that --where skips")
     add("--same-day", choices=["add", "replace"], help="what events with bare days do to stored amounts")
     add("--replace-events", metavar="WHICH", help="all, alike, none, or days such as 2026-01-01..2026-01-31")

@@ -130,6 +130,9 @@ class ChoicesForm(forms.Form):
         "Another amount on a stored event's day",
         [("", "Ask me"), ("add", "Add it"), ("replace", "Replace the stored amount")],
     )
+    refunded = _text(
+        "Refunded in full where", "Each such line gets a refund of its amount.", "Status = refunded"
+    )
     where = _text("Row filter, as text", "Such as `Order status` = paid or Total = 0")
     missing = _text("Also means “no value”", "Separate markers with commas.", "?, unknown")
     standard_missing = forms.BooleanField(label="NULL, N/A and #N/A mean “no value”", required=False)
@@ -220,6 +223,7 @@ class ChoicesForm(forms.Form):
         options["kinds"] = self._kinds()
         if data.get("rows_are"):
             options |= {"events": self._events(), "replace_events": self._replaced_events()}
+            options["refunded"] = data.get("refunded")
         options = {name: value for name, value in options.items() if value} | {"preset": False}
         options["standard_missing"] = bool(data.get("standard_missing"))
         options["header"] = data["header"] == "True" if data.get("header") else None

@@ -24,7 +24,9 @@ _TYPES: dict[str, tuple[type | UnionType, str]] = {
     **dict.fromkeys(["kinds", "events"], (Mapping, "a dict")),
     **dict.fromkeys(["missing", "column_names"], (list | tuple, "a list")),
     **dict.fromkeys(["header_line", "remove_at_most", "max_bytes"], (int | None, "a whole number")),
-    **dict.fromkeys(["match_on", "where", "replace_events", "encoding", "delimiter"], (str | None, "text")),
+    **dict.fromkeys(
+        ["match_on", "where", "refunded", "replace_events", "encoding", "delimiter"], (str | None, "text")
+    ),
 }
 _CHOICES = {
     "guests": ("email", "reject", "keep"),
@@ -82,6 +84,7 @@ class Options:
     replace_events: str | None = None
     same_day: Literal["add", "replace"] | None = None
     where: str | None = None
+    refunded: str | None = None
     filtered: Literal["remove", "keep"] | None = None
     blanks: Literal["keep", "clear"] | None = None
     last_row_wins: bool = False
@@ -146,7 +149,7 @@ class Options:
 
     def without_meanings(self) -> Self:
         """Only what it takes to get rows and columns out of the file."""
-        plain = replace(self, unmatched=None, replace_events=None)
+        plain = replace(self, unmatched=None, replace_events=None, refunded=None)
         return replace(
             plain, id_column=None, match_on=None, number_rows=True, kinds={}, events={}, where=None
         )

@@ -65,9 +65,12 @@ def test_orders_find_customers_by_email_and_follow_a_refund(connect):
     db = connect({"Mail": "email"})
     db.index({"id": "c1", "Mail": "Kai@example.com"})
     load(db, SHOPIFY.replace("refunded", "paid"))
-    assert load(db, SHOPIFY).orders_removed == 1
-    assert set(db.ids("orders = Mug")) == {"c1", "lea@example.com"}
-    assert db.count("orders = Urn") == 0
+    for _ in range(2):
+        [consent] = load(db, SHOPIFY.replace("refunded,yes", "refunded,no")).consents
+        assert set(db.ids("orders = Mug")) == set(db.ids(*consent.rules)) == {"c1", "lea@example.com"}
+        assert (db.count("orders = Urn"), db.event_totals(None, "orders").total) == (0, 24)
+    assert load(db, SHOPIFY.replace("refunded", "voided")).orders_removed == 1
+    assert len(db.fetch("lea@example.com")["orders"]) == 1
 
 
 @pytest.mark.parametrize("options", [{"id_column": "Email"}, {"preset": False, "number_rows": True}])

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from meeseeks_core.fields.category import NO, YES
+from meeseeks_core.query.derived import Computed, Formula
 from meeseeks_core.query.objects import field
-from meeseeks_core.query.tree import Query
+from meeseeks_core.query.tree import Query, Test
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.guessing.sample import Sample
 
@@ -27,10 +28,18 @@ def propose(heading: str, name: str, kind: str, sample: Sample, events: str | No
     """`events` is the field of which it is a property. There, a blank says nothing."""
     rules = list(_rules(heading, name, kind, sample))
     if events:
-        rules = [(field(events).where(query), f"{wording}, on any event") for query, wording in rules[:1]]
+        rules = [
+            (_on_any_line(events, query), f"{wording}, on any stored event") for query, wording in rules[:1]
+        ]
     channels = [each for each in ("email", "phone", "ads") if says(heading, f"by {each}")]
     worded = {str(query): wording for query, wording in rules}
     return Consent(name, channels[0] if len(channels) == 1 else "", worded) if rules else None
+
+
+def _on_any_line(events: str, test: Query) -> Query:
+    """A refunded order matches no condition on events, but its lines still have a total."""
+    paid = field(events).where(test & (field("amount") > 0))
+    return field(events).where(test) | Computed(Formula("total", paid), Test.of(">", 0))
 
 
 def _rules(heading: str, name: str, kind: str, sample: Sample) -> Iterator[tuple[Query, str]]:

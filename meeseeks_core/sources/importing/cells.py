@@ -46,6 +46,10 @@ class RowConverter:
         }
         return converter.batch, cells
 
+    def are_refunded(self, batch: Batch) -> pl.Series:
+        assert self._inference.refunded
+        return self._inference.refunded.keeps(CellConverter(batch, self._plan.styles).read)
+
     def filtered(self, batch: Batch) -> tuple[Batch, pl.Series]:
         """With the faults that the filter met, and which rows it does not skip."""
         assert self._filter

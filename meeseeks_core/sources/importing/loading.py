@@ -238,6 +238,10 @@ class Load:
             for batch, rows in map(self._filtered, batches):
                 self._reject_faulty(batch, rows["id"])
                 rows = _sound(batch, rows.with_columns(line=batch.lines))
+                if self._inference.refunded:
+                    rows = pl.concat(
+                        [rows, self._refunds(rows.filter(self._reader.are_refunded(batch.sound)))]
+                    )
                 spills.add(rows.with_columns(key=IDENTITY.keys(rows["id"], self._tx.spec)))
             for revision in self._revisions.values():
                 revision.begin()
@@ -247,6 +251,12 @@ class Load:
             people = pl.concat(self._newcomers).unique("id", keep="first")
             taken = self._tx.before.match("id", people["id"])["index"].to_list()
             self._hand_over(people.with_row_index().filter(~pl.col("index").is_in(taken)).drop("index"))
+
+    def _refunds(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The same lines, with their amounts taken back."""
+        events = [pl.col(self._tx.spec.field(each.name).id).struct for each in self._plan.events]
+        paid = rows.filter(pl.all_horizontal(each.field("amount") > 0 for each in events))
+        return paid.with_columns(each.with_fields(-pl.field("amount")) for each in events)
 
     def _revised(self, batch: StoredBatch, _: object) -> Iterator[StoredBatch]:
         for revision in self._revisions.values() if self._people_before else ():

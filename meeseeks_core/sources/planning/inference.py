@@ -39,6 +39,9 @@ class SchemaInference:
         self.first = self._of_people(first)
         self.filter = RowFilter(self.options.where, table) if self.options.where else None
         self._events = tuple(EventColumns.of(*each, table, spec) for each in self.options.events.items())
+        self.refunded = RowFilter(self.options.refunded, table) if self.options.refunded else None
+        if self.refunded and not (self._events and all(each.key for each in self._events)):
+            raise BadInput("Only orders can be refunded. Import the rows as events, with an order number.")
         self._given = {table.column(name): each for name, each in self.options.kinds.items()}
         self._headings: list[str] = []
         self._statistics: dict[str, ColumnStatistics] = {}
@@ -164,7 +167,7 @@ class SchemaInference:
         """What the filter and the events read as numbers or dates."""
         times = {(each.time, "date") for each in self._events}
         amounts = {(heading, "number") for each in self._events for heading in each.amount}
-        return times | amounts | (self.filter.columns if self.filter else set())
+        return times.union(amounts, *(each.columns for each in (self.filter, self.refunded) if each))
 
     def _field_headings(self) -> list[str]:
         ignored = {heading for heading, given in self._given.items() if given.get("kind") == IGNORE}

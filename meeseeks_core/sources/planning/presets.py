@@ -20,6 +20,7 @@ class Preset:
     kinds: Mapping[str, Any] = field(default_factory=dict)
     events: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     unpaid: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the rows to filter out
+    refunded: str = ""
     total: str = ""  # the amount, in a file that lacks one of its factors
     caveat: str = ""
 
@@ -40,7 +41,8 @@ PRESETS = (
                 "properties": ["Lineitem sku", "Vendor", "Source", "Discount Code", "Accepts Marketing"],
             }
         },
-        unpaid={"Financial Status": ("refunded", "voided", "expired")},
+        unpaid={"Financial Status": ("voided", "expired")},
+        refunded="`Financial Status` = refunded",
         caveat="Amounts are the lines' prices, before discounts, shipping and partial refunds.",
     ),
     Preset(
@@ -75,13 +77,13 @@ PRESETS = (
         unpaid={
             "Status": (
                 "failed",
-                "refunded",
                 "canceled",
                 "incomplete",
                 "uncaptured",
                 "requires_payment_method",
             )
         },
+        refunded="Status = refunded",
         caveat="Partial refunds are not taken off the amounts.",
     ),
     Preset(
@@ -146,6 +148,7 @@ def filled_in(preset: Preset, table: Table, spec: Spec) -> Options:
     if preset.unpaid and not options.where:
         tests = (column(_heading(table, name)).none_of(values) for name, values in preset.unpaid.items())
         chosen |= {"where": " and ".join(map(str, tests)), "filtered": options.filtered or "remove"}
+    chosen["refunded"] = options.refunded or preset.refunded or None
     options = Options.of(vars(options) | chosen)
     return (
         by_email(options, _heading(table, preset.email), spec) if preset.email and not knows_who else options

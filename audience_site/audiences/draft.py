@@ -140,7 +140,10 @@ def draft_of(query: mc.Query, spec: mc.Spec) -> AudienceDraft:
 
 def _repeats_above(leaf: Rankable) -> bool:
     among = leaf.content("among")
-    return among is not None and leaf.above is not None and _ungrouped(among) == _ungrouped(leaf.above)
+    if among is None or leaf.above is None:
+        return False
+    could_hold_it = len(leaf.above.children) <= len(list(among.walk()))  # or many ranks would take long
+    return could_hold_it and _ungrouped(among) == _ungrouped(leaf.above)
 
 
 def _ungrouped(query: mc.Query) -> mc.Query:

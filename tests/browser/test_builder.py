@@ -360,3 +360,20 @@ def test_long_names_fit_a_phone(page, dataset, admin):
         page.goto(audience.get_absolute_url() + path, wait_until="networkidle")
         for part in ("html", ".topbar nav"):
             assert page.locator(part).evaluate("each => each.scrollWidth <= each.clientWidth"), (path, part)
+
+
+def test_a_rank_is_chosen_from_menus_and_outlasts_a_reload(page):
+    page.on("dialog", lambda dialog: dialog.accept())
+    open_builder(page, "city = Oslo and spend > 1")
+    page.locator("#c2-test").select_option(label="is in the top")
+    page.get_by_label("How many").fill("10")
+    expect(page.locator(".cutoff")).to_have_text("top 10%: 100 or more")
+    page.get_by_label("Among whom").select_option(label="among those left above")
+    expect(page.locator(".cutoff")).to_have_text("top 10%: 10 or more")
+    page.get_by_label("Among whom").select_option(label="among only some…")
+    page.locator(".among").get_by_role("button", name="Add Condition").click()
+    search_and_choose(page, "free")
+    expect_text(page, "city = Oslo and top 10% by spend among (plan = free)")
+    page.reload()
+    expect_text(page, "city = Oslo and top 10% by spend among (plan = free)")
+    expect_size(page, 1)

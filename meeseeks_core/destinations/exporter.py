@@ -46,6 +46,8 @@ def export(
     fields: Sequence[str] = (),
     k: int | None = None,
     seed: int | None = None,
+    stratify: str | None = None,
+    one_per: str | None = None,
     on_rows: Callable[[pl.DataFrame], None] = lambda rows: None,
 ) -> Written:
     """Writes everyone in the query, or `k` at random, in bounded memory.
@@ -63,7 +65,9 @@ def export(
         people &= usable
 
     def batches() -> Frames:
-        for rows in view.rows(people, names, k, seed, international_phones=form.for_ads):
+        for rows in view.rows(
+            people, names, k, seed, stratify=stratify, one_per=one_per, international_phones=form.for_ads
+        ):
             on_rows(rows)
             written.rows += rows.height
             yield rows

@@ -40,7 +40,7 @@ class Order(NamedTuple):
     factor: int  # without it, different seeds would draw related samples
 
     @staticmethod
-    def of(seed: int, purpose: Literal["sample", "split"]) -> Order:
+    def of(seed: int, purpose: Literal["sample", "split", "one_per"]) -> Order:
         mask, factor = struct.unpack("<2Q", blake2b(f"{purpose}:{seed}".encode(), digest_size=16).digest())
         return Order(mask, factor | 1)
 

@@ -12,7 +12,8 @@ import polars as pl
 
 from meeseeks_core.common.folding import fold_all
 from meeseeks_core.execute import values
-from meeseeks_core.fields import kind_of
+from meeseeks_core.fields import key_kind_of, kind_of
+from meeseeks_core.fields.category import NO, YES
 from meeseeks_core.fields.computed import BoundField
 from meeseeks_core.index import programs
 from meeseeks_core.index.programs import Members
@@ -41,6 +42,16 @@ def _bound(view: View, field: Field) -> BoundField:
     events, measure = view.spec.field(match.field_id), match.matcher.measure
     field = replace(field, result=measure.result, personal=field.personal or events.personal)
     return BoundField(**vars(field), events=events, measure=measure)
+
+
+def comparable(view: View, field: Field, cells: pl.Series) -> pl.Series:
+    """Single values in the stored form, made equal wherever a condition takes them to be."""
+    if kind_of(field).finds_people:
+        return key_kind_of(field).stored_keys(cells, view.spec)
+    if cells.dtype != pl.String:
+        return cells
+    folded = fold_all(cells)
+    return folded.replace(dict.fromkeys(YES, "yes") | dict.fromkeys(NO, "no")) if field.yes_no else folded
 
 
 def quantiles(view: View, field: Field, shares: Sequence[float]) -> list[float]:

@@ -37,6 +37,7 @@ from meeseeks_core.reading import (
     retention,
     rows,
     spreading,
+    strata,
 )
 from meeseeks_core.reading.anywhere import unmatched
 from meeseeks_core.reading.columns import FieldLike
@@ -176,17 +177,43 @@ class Snapshot:
         return comparing.compare(self._view, groups, control, converted, value)
 
     def sample(
-        self, query: QueryLike, k: int, *, seed: int | None = None, fields: Sequence[FieldLike] | None = None
+        self,
+        query: QueryLike,
+        k: int,
+        *,
+        seed: int | None = None,
+        fields: Sequence[FieldLike] | None = None,
+        stratify: FieldLike | None = None,
+        one_per: FieldLike | None = None,
     ) -> Sample:
+        """`stratify` gives each of a field's values its share of `k`. `one_per` keeps one person for each."""
         view, chosen = self._view, self._fields(fields or ())
         sample = Sample((), ranking.draw_seed() if seed is None else as_seed(seed))
-        drawn = spreading.lowest(view, view.plan([query]), _sample_size(k), sample.seed)
+        drawn = self._draw(query, _sample_size(k), sample.seed, stratify, one_per)
         for frame in rows.sampled(view, drawn, chosen):
             if fields is None:
                 sample += view.handle.translation.outward(frame[ID.id]).to_list()
             else:
                 sample += rows.to_dicts(view, frame, chosen)
         return sample
+
+    def count_drawable(
+        self, query: QueryLike, *, stratify: FieldLike | None = None, one_per: FieldLike | None = None
+    ) -> int:
+        """The most people that such a sample can have."""
+        return strata.count(self._view, query, stratify, one_per)
+
+    def _draw(
+        self,
+        query: QueryLike,
+        k: int | None,
+        seed: int,
+        stratify: FieldLike | None,
+        one_per: FieldLike | None,
+    ) -> ranking.Ranked:
+        if k is not None and stratify is None and one_per is None:
+            return spreading.lowest(self._view, self._view.plan([query]), k, seed)
+        return strata.draw(self._view, query, k, seed, stratify, one_per)
 
     def ids(self, query: QueryLike = None) -> Iterator[str]:
         batches = (batch for frame in self.rows(query) for batch in frame.iter_slices(1 << 16))
@@ -199,6 +226,8 @@ class Snapshot:
         k: int | None = None,
         seed: int | None = None,
         *,
+        stratify: FieldLike | None = None,
+        one_per: FieldLike | None = None,
         international_phones: bool = False,
     ) -> Iterator[pl.DataFrame]:
         """The ID and these fields of every member, or of the sample of `k`. Yields at least one frame.
@@ -206,13 +235,12 @@ class Snapshot:
         `international_phones` gives phones in E.164, and null for those that are not valid.
         """
         view, chosen = self._view, self._fields(fields)
-        if k is None:
+        if k is None and stratify is None and one_per is None:
             frames = spreading.stored(view, view.plan([query]), chosen)
         else:
             seed = ranking.draw_seed() if seed is None else as_seed(seed)
-            frames = rows.sampled(
-                view, spreading.lowest(view, view.plan([query]), _sample_size(k), seed), chosen
-            )
+            drawn = self._draw(query, None if k is None else _sample_size(k), seed, stratify, one_per)
+            frames = rows.sampled(view, drawn, chosen)
         frames = chain([next(frames, rows.empty(chosen))], frames)
         if international_phones:
             frames = (rows.with_international_phones(frame, chosen) for frame in frames)

@@ -134,8 +134,8 @@ class View:
         texts, _ = read_texts(key_kind_of(field).clean(texts, self.spec).str.strip_chars())
         return self.handle.translation.inward(texts) if field is ID else texts
 
-    def find(self, field: Field, entries: pl.Series) -> list[Found]:
-        return self.locate(field, key_kind_of(field).prints(entries, self.spec), self.parts)
+    def find(self, field: Field, entries: pl.Series, parts: Sequence[PartReader] = ()) -> list[Found]:
+        return self.locate(field, key_kind_of(field).prints(entries, self.spec), parts or self.parts)
 
     def locate(
         self, field: Field, wanted: fingerprints.Fingerprints, parts: Sequence[PartReader]

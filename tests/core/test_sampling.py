@@ -1,6 +1,9 @@
 """Samples and splits. Seeds are fixed, and a fair draw would pass each bound 999 times in 1,000."""
 
+import io
+import random
 from collections import Counter
+from fractions import Fraction
 
 import polars as pl
 import pytest
@@ -122,3 +125,71 @@ def test_splits_and_samples_are_independent(db):
     for at, one in enumerate(draws):
         for other in draws[:at]:
             assert_independent(one, other, everyone)
+
+
+@pytest.fixture
+def homes(connect):
+    dice = random.Random(5)
+    rows = {
+        f"u{n}": {
+            "n": n,
+            "land": dice.choice(["NO", "no ", "SE", "SE", "SE", "DK", None, f"rare{n % 7}"]),
+            "home": dice.choice([None, f"h{dice.randrange(150)}", f"H{dice.randrange(150)}"]),
+        }
+        for n in range(900)
+    }
+    db = connect({"n": "number", "land": "category", "home": "text", "tags": "tags", "email": "email"})
+    for some in (list(rows)[:500], list(rows)[400:]):
+        db.index_many({"id": id} | rows[id] for id in some)
+    folded = {id: {k: v and mc.fold(str(v)) for k, v in row.items()} for id, row in rows.items()}
+    return db, folded
+
+
+@pytest.mark.parametrize("one_per", [None, "home"])
+def test_strata_get_their_shares_by_largest_remainder(homes, one_per):
+    db, rows = homes
+    for seed, k in enumerate([1, 7, 100, 333, 5000]):
+        pool = db.sample("n >= 100", 5000, seed=seed, one_per=one_per)
+        drawn = db.sample("n >= 100", k, seed=seed, stratify="land", one_per=one_per)
+        k, got = min(k, len(pool)), Counter(rows[id]["land"] for id in drawn)
+        sizes = Counter(rows[id]["land"] for id in pool)
+        due = {land: Fraction(size * k, len(pool)) for land, size in sizes.items()}
+        expected = {land: int(share) for land, share in due.items()}
+        for land in sorted(due, key=lambda land: -(due[land] % 1))[: k - sum(expected.values())]:
+            expected[land] += 1
+        assert got == Counter(expected)
+        first = {land: [id for id in pool if rows[id]["land"] == land][: got[land]] for land in got}
+        assert drawn == [id for id in pool if id in first.get(rows[id]["land"], ())]
+
+
+def test_one_per_keeps_one_of_those_in_the_query_and_all_with_no_value(homes):
+    db, rows = homes
+    members = [f"u{n}" for n in range(300, 900)]
+    kept = db.sample("n >= 300", 5000, seed=1, one_per="home")
+    wanted = Counter(rows[id]["home"] for id in members)
+    assert set(kept) <= set(members)
+    assert Counter(rows[id]["home"] for id in kept) == dict.fromkeys(wanted, 1) | {None: wanted[None]}
+    assert db.count_drawable("n >= 300", one_per="home") == len(kept)
+    db.compact()
+    assert pl.concat(db.rows("n >= 300", seed=1, one_per="home"))["id"].to_list() == kept
+    with db.snapshot() as snapshot:
+        mc.export(snapshot, "n >= 300", file := io.BytesIO(), k=20, seed=1, one_per="home")
+    assert file.getvalue().decode().split()[1:] == kept[:20]
+    assert db.sample("n < 0", 5, stratify="land", one_per="home") == []
+
+
+def test_a_large_household_is_no_likelier_than_a_small_one(db):
+    db.add_fields({"home": "number"})
+    db.update_many({"id": f"u{n}", "home": n if n < 1000 else 1000 + n % 1000} for n in range(10_000))
+    drawn = db.sample(None, 500, seed=3, fields=["home"], one_per="home")
+    assert_fits(Counter(each["home"] < 1000 for each in drawn), {True: 250, False: 250})
+
+
+def test_one_per_knows_an_address_however_it_is_spelled(homes):
+    db, _ = homes
+    db.update_many([{"id": "u1", "email": "Kim <KIM@example.com>"}, {"id": "u2", "email": "kim@example.com"}])
+    assert len(db.sample("n between 1 and 3", 9, one_per="email")) == 2
+    with pytest.raises(mc.BadInput, match="can have several"):
+        db.sample(None, 5, stratify="tags")
+    with pytest.raises(mc.BadInput, match="needs a number of people"):
+        db.rows(None, stratify="land")

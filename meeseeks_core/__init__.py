@@ -78,6 +78,7 @@ from meeseeks_core.reading.insights import Bin, Lift
 from meeseeks_core.reading.ranks import Cutoff
 from meeseeks_core.reading.snapshot import ListInfo, Record, Sample, Snapshot, Verdict
 from meeseeks_core.reading.statistics import Interval
+from meeseeks_core.scoring.report import Driver, ScoreReport
 from meeseeks_core.spec import Field, Property, Spec
 from meeseeks_core.storage.options import write_options
 from meeseeks_core.storage.server import public_address
@@ -105,6 +106,7 @@ __all__ = [
     "DataMissing",
     "Database",
     "DeadLetter",
+    "Driver",
     "DurabilityWarning",
     "ErasureReport",
     "EventSums",
@@ -151,6 +153,7 @@ __all__ = [
     "Reference",
     "RetypePreview",
     "Sample",
+    "ScoreReport",
     "ShardRefused",
     "ShardStatus",
     "ShardUnavailable",

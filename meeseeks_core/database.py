@@ -7,19 +7,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import date, datetime
 from functools import wraps
+from importlib.util import find_spec
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from meeseeks_core.common.arguments import allow, require
 from meeseeks_core.common.forking import require_polars
-from meeseeks_core.common.scalars import as_texts
-from meeseeks_core.errors import SnapshotExpired, StorageError, UnknownDataset
+from meeseeks_core.common.scalars import as_seed, as_texts
+from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
 from meeseeks_core.maintenance import erasure
 from meeseeks_core.maintenance.traces import Traces
-from meeseeks_core.query import QueryLike
+from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.reading import warming
 from meeseeks_core.reading.snapshot import ListInfo, Snapshot
 from meeseeks_core.reading.view import Handle, View
+from meeseeks_core.scoring.report import ScoreReport
 from meeseeks_core.spec import Field, IdKind, Spec
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import WAIT_SECONDS, Busy, Lease
@@ -150,6 +152,7 @@ class Database:
     value_of = on_snapshot(Snapshot.value_of)
     references = on_snapshot(Snapshot.references)
     sample = on_snapshot(Snapshot.sample)
+    count_drawable = on_snapshot(Snapshot.count_drawable)
     split = on_snapshot(Snapshot.split)
     fetch = on_snapshot(Snapshot.fetch)
     page = on_snapshot(Snapshot.page)
@@ -319,6 +322,31 @@ class Database:
 
     def add_fields(self, fields: specifying.Definitions) -> None:
         self.declare(fields)
+
+    def add_score(
+        self,
+        name: str,
+        *,
+        like: QueryLike,
+        among: QueryLike = None,
+        ignore: Iterable[str] = (),
+        seed: int = 0,
+        progress: Progress | None = None,
+    ) -> ScoreReport:
+        """Learns what sets `like` apart from the rest of `among`, and writes a number field for everyone."""
+        require(str, name=name)
+        require(Iterable, ignore=ignore)
+        allow(Callable, progress=progress)
+        require_polars()
+        if not find_spec("sklearn"):
+            raise BadInput(
+                'Scores need the "scores" extra. In the folder of Meeseeks, run: pip install ".[scores]"'
+            )
+        from meeseeks_core.scoring.running import add_score  # here, as its libraries are slow to load
+
+        groups, progress = (as_query(like), as_query(among)), progress or (lambda done, total: None)
+        with View(self.handle, self._upgraded()).pinned() as view:
+            return add_score(self, view, name, *groups, as_texts(ignore), as_seed(seed), progress)
 
     def change_field(
         self,

@@ -37,6 +37,7 @@ class Field:
     refunds: bool = True  # whether an event with a negative amount is a refund
     formula: str | None = None  # of a computed field, as text with a permanent ID
     result: Result | None = None  # the kind of that formula's value
+    score: bool = False  # written by `add_score`, so no other score learns from it
     # How its text reads as numbers or dates, going by the file that it came from. A new kind uses them.
     decimal: str | None = None
     date_order: str | None = None

@@ -8,6 +8,7 @@ import meeseeks_core as mc
 from audience_site.audiences import consent, saving, suppression
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
+from audience_site.demo import campaigns
 
 # Each list's people: a condition, and the share of those who meet it.
 LISTS = {
@@ -68,6 +69,10 @@ def furnish(dataset: Dataset) -> None:
         with db.snapshot() as snapshot:
             opted_out = next(each for each in snapshot.lists if each.name == "Opted out")
         suppression.mark(None, dataset, opted_out, confirmed=True)
+        campaigns.add(dataset)
+        # The page of audiences opens on the latest change.
+        dataset.audiences.filter(name=AUDIENCES[0][0]).update(changed=timezone.now())
+    campaigns.plant_effect(dataset)
 
 
 def _save_audiences(dataset: Dataset) -> None:
@@ -77,5 +82,3 @@ def _save_audiences(dataset: Dataset) -> None:
     ]
     for audience in saved:
         saving.retag(audience, [tag for tag, names in TAGS.items() if audience.name in names])
-    # The page of audiences opens on the latest change.
-    dataset.audiences.filter(pk=saved[0].pk).update(changed=timezone.now())

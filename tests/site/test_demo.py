@@ -9,8 +9,9 @@ from django.core.management import CommandError
 import meeseeks_core as mc
 from audience_site.audiences import resolve
 from audience_site.audiences.rules import suppressed
+from audience_site.campaigns import results
 from audience_site.datasets.models import Dataset
-from audience_site.demo import loader, people
+from audience_site.demo import campaigns, loader, people
 
 DAY = 86_400
 FICTIONAL = (
@@ -47,6 +48,12 @@ def test_the_demo_uses_every_kind_and_its_first_audience_is_the_headline_questio
     assert all(db.count(resolve.expand(demo, each.query)) for each in demo.audiences.all())
     assert db.count(suppressed(demo)) == db.count('list "Opted out" or `accepts marketing` = no') > 0
     assert "Golf" in [each.value for each in db.distinctive("plan = platinum", ["interests"])]
+
+    with db.snapshot() as snapshot:
+        report = results.report(snapshot, demo.experiments.get())
+    assert report.is_final and report.has_values
+    persuaded = demo.experiments.get().entrants["Newsletter"] & campaigns.PERSUADED
+    assert db.count(persuaded & mc.as_query("orders is set within 46 days")) == db.count(persuaded) > 10
 
     today = datetime.now(UTC).date()
     expected = {

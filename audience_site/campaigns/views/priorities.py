@@ -30,7 +30,7 @@ def detail(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     priority = get_object_or_404(dataset.priorities, pk=pk)
     if request.method == "GET":
         return _page(request, priority)
-    names = [each for each in request.POST.getlist("level") if each and each != request.POST.get("remove")]
+    names = [each for each in request.POST.getlist("level") if each and each != request.POST.get("without")]
     try:
         sources, version = list(map(AudienceCatalog(dataset).find, names)), request.POST.get("version", "")
         priorities.arrange(request.user, priority, sources, int(version) if version.isdecimal() else -1)

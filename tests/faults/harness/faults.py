@@ -1,8 +1,12 @@
 """Each fault is a context: it gives what to do at the chosen step, and puts things right at its end."""
 
+import errno
+import shutil
 import signal
 import time
 from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
 
 from meeseeks_core.storage import keys
 from tests.faults import timings
@@ -191,6 +195,39 @@ def flip_a_bit(world, trial):
     yield from _noticed(world, trial)
     if read() == flipped:  # unless the work has replaced it
         write(saved)
+
+
+@fault
+def damage_the_cache_folder(world, trial):
+    """As a crash can leave it, for the next process to find."""
+    for path in list(world.cache_folder.glob("*/*")):
+        data = bytearray(path.read_bytes())
+        data[world.random.randrange(len(data))] ^= 1
+        path.unlink()
+        path.write_bytes(world.random.choice([data, data[: len(data) // 2], bytes(len(data))]))
+    world.restart_the_warmed_reader()
+    yield Link.send
+
+
+@fault
+def fill_the_cache_folder(world, trial):
+    """Its disk has no room left for some of the files."""
+
+    def replace(path, target):
+        if world.cache_folder in path.parents and world.random.random() < 0.5:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return path.rename(target)
+
+    shutil.rmtree(world.cache_folder)
+    with mock.patch.object(Path, "replace", replace):
+        world.restart_the_warmed_reader()
+    yield Link.send
+
+
+@fault
+def delete_the_cache_folder(world, trial):
+    yield first(lambda: shutil.rmtree(world.cache_folder))
+    world.restart_the_warmed_reader()
 
 
 def _stored_key(world):

@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from random import Random
+from unittest import mock
 
 import meeseeks_core as mc
+from meeseeks_core.reading import warming
 from tests.faults.cluster import wait_until
 from tests.faults.harness import model
 from tests.faults.harness.faults import FAULTS
@@ -64,6 +66,10 @@ class World:
             self.store = stack.enter_context(mc.Store(self.urls))
             self._fill()
             self.readers = [stack.enter_context(self._connect(size)) for size in (0, 1 << 26)]
+            stack.enter_context(mock.patch.object(warming, "LEAST_ROWS", 1))
+            self.cache_folder = self.folder / "cache"
+            self.readers.append(self._connect(1 << 26, cache_folder=self.cache_folder))
+            stack.callback(lambda: self.readers[-1].close())
             self.proxy = Proxy(servers, self._identify)
             stack.callback(self.proxy.close)
             self._start_worker()
@@ -115,8 +121,13 @@ class World:
     def _toss(self):
         return self.random.random() < 0.5
 
-    def _connect(self, cache_bytes):
-        return mc.connect(self.urls, model.DATASET, cache_bytes=cache_bytes)
+    def _connect(self, cache_bytes, **options):
+        return mc.connect(self.urls, model.DATASET, cache_bytes=cache_bytes, **options)
+
+    def restart_the_warmed_reader(self):
+        self.readers.pop().close()
+        self.readers.append(self._connect(1 << 26, cache_folder=self.cache_folder))
+        self.patiently(self.readers[-1].warm)
 
     def _fill(self):
         self.db = self.patiently(lambda: self.store.open(model.DATASET, spec=model.SPEC))
@@ -143,6 +154,7 @@ class World:
         self.worker = Worker(urls, feed_url, self.folder)
 
     def _try(self, trial):
+        self.patiently(self.readers[-1].warm)
         if trial.work.kind == "feed":
             with mc.Feed(self.db, self.queue.url) as feed:
                 feed.apply_batch()  # seeing it empty shows that what follows is newer than any erasure
@@ -169,7 +181,7 @@ class World:
 
     @contextmanager
     def _reading(self):
-        """Gives a list that fills with (start, end, answer or error), from a cold and a warm cache."""
+        """Gives a list that fills with (start, end, answer or error), from each reader."""
         readings, stop, pauses = [], threading.Event(), Random()
 
         def read(db):

@@ -112,7 +112,7 @@ class FieldForm(EditForm):
     refunds = forms.TypedChoiceField(
         label="A negative amount is",
         required=False,
-        empty_value=True,
+        empty_value=True,  # type: ignore[arg-type]
         coerce=lambda text: text == "True",
         choices=[("True", "A refund"), ("False", "An ordinary event")],
         help_text="A refund lowers totals, and never counts as a purchase.",

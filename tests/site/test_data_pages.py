@@ -235,3 +235,25 @@ def test_a_large_change_of_kind_is_previewed_by_a_job(as_admin, people, run_jobs
     assert people.open().count("tier > 3") == 1
     as_admin.post("/data/people/delete/", {"name": "people"})
     assert "n/a" not in str(list(Job.objects.values("result")))
+
+
+def test_properties_and_refunds_are_edited_unless_an_audience_tests_them(people, edit):
+    job = edit("orders", do="apply", properties="brand: category\nsize: Number", refunds="False")
+    field = people.open().spec.field("orders")
+    assert (job.status, field.refunds, [each.kind for each in field.properties]) == (
+        "done",
+        False,
+        ["category", "number"],
+    )
+    save(people, "Fans", "orders where (brand = Acme)")
+    assert 'tests the property "brand"' in edit("orders", properties="size: number", refunds="False")
+    assert "stays as it is" in edit("orders", properties="brand: category", refunds="False")
+    assert "count refunds in another way" in edit("orders", properties="brand: category", refunds="True")
+
+
+def test_a_new_kind_asks_how_numbers_are_written(people, edit):
+    people.open().update({"id": "a", "tier": "2.214"})
+    assert "a point or a comma?" in edit("tier", kind="number")
+    assert ">2214<" in edit("tier", kind="number", decimal=",")
+    edit("tier", do="apply", kind="number", decimal=",", losses=1)
+    assert people.open().fetch("a")["tier"] == 2214

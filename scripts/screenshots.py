@@ -87,7 +87,7 @@ def insights(page: Page) -> None:
 
 def person(page: Page) -> None:
     open_tab(page, "Members")
-    page.locator(".members a").first.click()
+    page.locator(".members td a").first.click()
     shoot(page, "person", 800)
 
 

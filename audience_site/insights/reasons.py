@@ -1,6 +1,7 @@
 """Why one person is in an audience or out of it: each clause, with the figure that it tested."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 import meeseeks_core as mc
@@ -11,6 +12,7 @@ from audience_site.insights.people import Person
 from audience_site.platform.cells import cell_text
 
 VALUES_SPELLED_OUT = 5
+RECORDS_COUNTED = 1_000
 EARTH_RADIUS = {"km": 6371.0088, "miles": 3958.7613}
 
 
@@ -62,6 +64,8 @@ class Explainer:
         match clause:
             case mc.Computed():
                 return self._figure(clause.formula) or "not set"
+            case mc.InLog() | mc.Moved():
+                return self._records(self.wording.catalog.expand(clause))
             case mc.InSequence():
                 return self._progress(clause)
             case mc.Condition(moment="first" | "last" as moment):
@@ -102,8 +106,17 @@ class Explainer:
         return ", ".join(figures)
 
     def _count(self, events: mc.Condition) -> str:
-        times = self._figure(mc.Formula("count", events))
-        return "once" if times == "1" else f"{times} times"
+        return _times_text(self.snapshot.value_of(mc.Formula("count", events), self.person.id))
+
+    def _records(self, log: mc.Query) -> str:
+        """A log says only whether someone is in it at least so many times."""
+        assert isinstance(log, mc.InLog)
+
+        def has_no_more(than: int) -> bool:
+            return not self.snapshot.holds([log.at_least(than + 1)], self.person.id)[0]
+
+        times = bisect_left(range(RECORDS_COUNTED), True, key=has_no_more)
+        return _times_text(times) + " or more" * (times == RECORDS_COUNTED)
 
     def _rank(self, rank: mc.InRank) -> str:
         cutoff = self.snapshot.cutoff(self.wording.catalog.expand(rank)).value
@@ -126,6 +139,10 @@ class Explainer:
         across = math.cos(north) * math.cos(other_north) * math.sin((east - other_east) / 2) ** 2
         angle = 2 * math.asin(min(math.sqrt(math.sin((north - other_north) / 2) ** 2 + across), 1))
         return f"{cell_text(round(angle * EARTH_RADIUS[unit], 1))} {unit} away"
+
+
+def _times_text(times: float) -> str:
+    return "once" if times == 1 else f"{cell_text(times)} times"
 
 
 def _heading(group: mc.Query, negated: bool) -> str:

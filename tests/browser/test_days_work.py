@@ -137,6 +137,7 @@ def test_an_unsaved_audience_is_exported_with_chosen_columns(page):
     page.goto("/d/people/audiences/new/?q=spend=4")
     page.get_by_role("button", name="Export").click()
     page.get_by_label("city").check()
+    page.get_by_role("checkbox", name="email", checked=True).uncheck()
     with page.expect_download() as download:
         page.get_by_role("button", name="Export").click()
     assert download.value.path().read_bytes() == b"\xef\xbb\xbfid,city\r\nu4,Rome\r\n"

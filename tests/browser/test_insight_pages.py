@@ -24,7 +24,7 @@ def test_a_bar_beside_the_builder_adds_its_clause(page, demo):
     expect_size(page, db.count("plan = gold and age = 25-34"))
     expect(page.locator("#insights .values").get_by_role("button", name="25-34")).to_contain_text("100%")
 
-    column = page.locator("#insights .chart-box", has_text="Spend").get_by_role("button").first
+    column = page.locator("#insights .chart-box", has_text="Spend").locator(".column").first
     clause = column.get_attribute("data-add-clause")
     column.press("Enter")
     expect_size(page, db.count(f"plan = gold and age = 25-34 and {clause}"))
@@ -75,7 +75,7 @@ def test_from_an_audience_to_why_one_member_is_in_it(open_page, marketer, demo, 
     expect(page.get_by_role("columnheader", name="Orders")).to_be_visible()
     check_accessibility(page)
 
-    page.locator(".members a").first.click()
+    page.locator(".members td a").first.click()
     expect(page.locator("#verdict")).to_have_text("In Lapsed high spenders")
     check_accessibility(page)
     page.get_by_label("Audience to explain").fill("iphone")

@@ -198,7 +198,7 @@ def test_searching_duplicating_and_archiving(save, as_marketer):
     oslo, north = save("Øslo", "city = Oslo"), save("North", "audience Øslo")
     for action in ("duplicate/", "duplicate/", "archive/"):
         as_marketer.post(oslo.get_absolute_url() + action)
-    assert listed(as_marketer, search="øs") == {"Øslo (copy)": 1, "Øslo (copy 2)": 1}
+    assert listed(as_marketer, search="øs") == {"Øslo (copy)": 1, "Øslo (copy 2)": 1, "North": 1}
     assert (listed(as_marketer, archived=1), members(north)) == ({"Øslo": 1}, "a")
     as_marketer.post(oslo.get_absolute_url() + "archive/", {"undo": ""})
     assert listed(as_marketer, archived=1) == {}

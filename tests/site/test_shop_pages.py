@@ -67,7 +67,10 @@ def test_one_timeline_has_every_fields_events_with_lines_under_their_order(shop,
 def test_why_gives_the_figure_that_each_clause_tested(shop, as_marketer):
     shop.open().add_fields({"spent": {"kind": "computed", "as": "total(orders)"}})
     save(shop, "Buyers", "orders is set")
+    for _ in range(3):
+        shop.open().record("sends", "id = u0")
     expected = {
+        "sends() within 7 days at most 2 times": "3 times",
         "orders is set within 180 days at least 3 times": "2 times, last on",
         "orders where (category = Kitchen) total > 100": "once, totalling €23.60",
         "orders = pan within 7 days": "0 times, last at any time on",

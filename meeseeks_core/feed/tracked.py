@@ -30,10 +30,8 @@ class Limits:
         addresses = [each for each in key_fields(people.spec) if each is not ID]
         guarded: dict[Field, list[Query]] = {each: [field_named(each.id).is_set()] for each in addresses}
         for rule in _alternatives(rules):
-            for to, name in rule.references():
-                # A list may match on an address.
-                for field in [people.spec.field(name)] if to == "field" else addresses:
-                    guarded.setdefault(field, []).append(rule)
+            for field in _fields_behind(rule, people, addresses):
+                guarded.setdefault(field, []).append(rule)
         return cls(people, {field: rules for field, rules in guarded.items() if field is not ID})
 
     def enforce(self, updates: Sequence[Update], postpone: Callable[[Update], None]) -> None:
@@ -85,6 +83,19 @@ def of_the_erased(updates: Mapping[int, Update], erased: Erased, people: Snapsho
     times = pl.Series([each.tracked and each.tracked.time for each in updates.values()], dtype=pl.Float64)
     texts = key_texts([each.profile for each in updates.values()], people.spec)
     return list(compress(updates, erased.bars(people, people.spec, texts, times)))
+
+
+def _fields_behind(rule: Query, people: Snapshot, addresses: list[Field]) -> set[Field]:
+    """A list may match on any address, and a phone is read in its owner's country."""
+    spec = people.spec
+    fields = {
+        field
+        for to, name in people.references(rule)
+        for field in ([spec.field(name)] if to == "field" else addresses)
+    }
+    if spec.country_field and any("country" in kind_of(each).settings for each in fields):
+        fields.add(spec.country_field)
+    return fields
 
 
 def _alternatives(rules: Query | None) -> Iterator[Query]:

@@ -157,3 +157,21 @@ def test_bad_requests_are_refused_and_bad_messages_counted(shop, key, client, se
     assert send(key, order).status_code == 503
     WriteKey.objects.all().delete()
     assert send(key, order).status_code == 401
+
+
+def test_a_web_key_lifts_no_rule_through_the_events_behind_a_computed_field(shop, key, admin):
+    shop.open().add_fields({"consents": {"kind": "computed", "as": "count(events = Subscribed)"}})
+    add_rule(admin, shop, mc.Query.parse("consents = 0"), "Never subscribed")
+    send(key, {"type": "track", "userId": "out", "event": "Subscribed"})
+    assert applied(shop).count("consents = 0") == len(PEOPLE)
+
+
+def test_a_web_key_lifts_no_rule_by_moving_a_phone_to_another_country(shop, key, admin):
+    db = shop.open()
+    db.add_fields({"phone": "phone", "country": {"kind": "category", "role": "country"}})
+    db.update({"id": "out", "phone": "020 7946 0018", "country": "GB"})
+    db.save_list("Do not call", ["+442079460018"], match_on="phone")
+    add_rule(admin, shop, mc.in_list("Do not call"), "Asked not to be called")
+    send(key, identify("out", country="DE"), identify("in", country="DE"))
+    assert list(applied(shop).ids('list "Do not call"')) == ["out"]
+    assert db.fetch("in")["country"] == "DE"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import count
 from pathlib import Path
 
@@ -66,6 +66,16 @@ class Loaded:
             self._manifest = with_list(self._manifest, restored)
         self._kept[present.id] = restored.id
         return restored.id
+
+    def keep_log(self, log: str, restored_as: str) -> None:
+        """Puts a present log's records in the place of the backup's."""
+        present, old = self._catalog.existing(self.replaces or ""), self._manifest.records(restored_as)
+        records = [
+            self._joined(replace(each, name=restored_as, pieces=()), self._entries(present, each))
+            for each in present.manifest.records(log)
+        ]
+        manifest = replace(self._manifest, lists=tuple(x for x in self._manifest.lists if x not in old))
+        self._manifest = reduce(with_list, records, manifest)
 
     def add_list(self, name: str, ids: pl.Series) -> str:
         """Returns its ID. Its name is numbered if it is taken."""

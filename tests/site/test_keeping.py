@@ -11,8 +11,10 @@ import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import AuditEntry, User
 from audience_site.api.models import Token
-from audience_site.audiences import resolve, rules, saving, suppression
+from audience_site.audiences import resolve, rules, saving, splits, suppression
 from audience_site.audiences.models import Audience
+from audience_site.campaigns import experiments, sends
+from audience_site.campaigns.models import Experiment
 from audience_site.datasets.models import Dataset
 from audience_site.exports.models import Export
 from audience_site.imports.feed.feeds import open_feed
@@ -256,6 +258,49 @@ def test_a_restore_keeps_later_opt_outs_erasures_and_bans(
     assert not User.objects.named("marketer").is_active
     db.index({"id": ID})
     assert size("All but [erased]") == db.count() - 1
+
+
+def test_a_restore_keeps_later_holdouts_and_sends(people, command, admin, tmp_path, run_jobs):
+    def sample(query):
+        return set(command("sample", query, "-k", 99).split()) - {"id"}
+
+    db, oslo = people.open(), save(people, "Oslo", "city = Oslo")
+    command("backup", path := tmp_path / "backup")
+    db.update_many({"id": f"u{n}", "city": "Oslo"} for n in range(1, 11, 2))
+    shares = [{"name": name, "percent": 50, "holdout": name == "Held"} for name in ("Mail", "Held")]
+    [held] = splits.create(admin, oslo, "Spring", shares, 1).held_shares
+    everywhere = experiments.start_global_holdout(admin, people, 10).control.people
+    run_jobs()
+    sends.set_cap(admin, people, 1, 7)
+    db.record(mc.SENDS, f"id = {ID}")
+    entrants, held = set(db.ids("city = Oslo")), set(db.ids(held))
+    allowed = set(db.ids(~everywhere)) - {ID} - (entrants & held)
+    entered = {each.name: db.count(mc.InLog(each.log)) for each in Experiment.objects.all()}
+
+    for _ in range(2):
+        command("restore", path, "--replace")
+        assert sample('audience "Oslo" or not audience "Oslo"') == allowed
+        assert {each.name: db.count(mc.InLog(each.log)) for each in Experiment.objects.all()} == entered
+    assert (entrants - set(db.ids("city = Oslo"))) & held  # some are known only from the log
+
+
+def test_an_erasure_takes_the_keys_and_properties_of_events(make_dataset, command, settings, shared_servers):
+    def order(key, coupon):
+        return [{"key": key, "time": "2026-01-31T09:30:00Z", "value": "hat", "amount": 5, "coupon": coupon}]
+
+    secrets = ["order-of-zelda", "coupon-of-zelda", "earlier-coupon"]
+    db = make_dataset(
+        {"orders": {"kind": "events", "properties": {"coupon": "category"}}, "n": "number"}
+    ).open()
+    others = [{"id": f"u{n}", "orders": order(f"o{n}", "spring")} for n in range(300)]
+    db.index_many([*others, {"id": ID, "orders": order(secrets[0], secrets[2])}])
+    db.update_many([{"id": each["id"], "orders": order("new", "fall")} for each in others])  # a patch
+    db.update({"id": ID, "orders": order(secrets[0], secrets[1])})
+    folders = [settings.HOME, *(server.folder for server in shared_servers[:2])]
+    assert all(any(files_holding(folder, each) for folder in folders) for each in secrets)
+    command("erase", ID, "--dataset", "people")
+    assert [path for folder in folders for path in files_holding(folder, ID, *secrets)] == []
+    assert db.count("orders where (coupon in (spring, fall)) at least 2 times") == db.count() == 300
 
 
 def test_a_restore_goes_ahead_when_the_present_opt_outs_are_lost(people, command, tmp_path, site_servers):

@@ -20,6 +20,7 @@ import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import FailedSignIn, Submission
 from audience_site.api.models import Token
+from audience_site.campaigns.restoring import Campaigns
 from audience_site.connections.restoring import Connections
 from audience_site.connections.sources.restoring import Credentials
 from audience_site.datasets.holders import map_texts
@@ -61,7 +62,9 @@ def restore(path: Path, replace: bool, progress: mc.Progress) -> list[str]:
         afterwards.enter_context(transaction.atomic())
         if SITE in backup:  # a backup made through the library has only datasets
             access, connections, credentials = later.Access(), Connections(), Credentials()
+            campaigns = [Campaigns(each) for each in backup.datasets if each.is_continued]
             _load(backup[SITE])
+            kept += [sentence for each in campaigns for sentence in each.keep()]
             kept += access.keep() + connections.keep() + credentials.keep()
         for each in opt_outs:
             each.mark()

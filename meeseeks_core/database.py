@@ -262,10 +262,18 @@ class Database:
     def remove_from_list(self, name: str, entries: Entries, *, dry_run: bool = False) -> ListReport:
         return lists.edit(self.handle, name, "remove", entries, None, dry_run=dry_run)
 
-    def freeze_list(self, name: str, query: QueryLike, *, progress: Progress | None = None) -> ListReport:
-        allow(Callable, progress=progress)
+    def freeze_list(
+        self,
+        name: str,
+        query: QueryLike,
+        *,
+        progress: Progress | None = None,
+        before_commit: Callable[[str], None] | None = None,
+    ) -> ListReport:
+        """`before_commit` is given the list's permanent ID while nobody can use the list yet."""
+        allow(Callable, progress=progress, before_commit=before_commit)
         require_polars()
-        return _retrying(lambda: freezing.freeze(self.handle, name, query, progress))
+        return _retrying(lambda: freezing.freeze(self.handle, name, query, progress, before_commit))
 
     def rename_list(self, name: str, new_name: str) -> None:
         self._change(lambda manifest: lists.renamed(manifest, name, new_name))

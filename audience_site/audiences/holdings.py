@@ -38,7 +38,8 @@ def splits_with_holdouts(dataset: Dataset) -> Iterable[Use]:
         url = reverse("campaigns:splits", args=[dataset.name, audience.pk])
         for split in audience.splits.all():
             if split.held_shares:
-                needed = mc.Or((audience.reference, *map(mc.InList, split.list_ids)))
+                lists = dict.fromkeys([*split.list_ids, *holdouts.records_of(audience)])
+                needed = mc.Or((audience.reference, *map(mc.InList, lists)))
                 yield Use(
                     "split", split.name, url, needed, "End the split first, which releases its holdout."
                 )
@@ -58,8 +59,9 @@ def each_rule(dataset: Dataset) -> Iterable[Use]:
 
 @PINNED_USES.add
 def all_rules(dataset: Dataset) -> Iterable[Use]:
-    people = rules.suppressed(dataset)
-    return [] if people is None else [_rule(dataset, people)]
+    """Channel by channel, since being under one's rule does not keep a person out of another."""
+    covered = dict.fromkeys(rules.suppressed(dataset, channel) for channel in rules.CHANNELS)
+    return [_rule(dataset, people) for people in covered if people is not None]
 
 
 def _rule(dataset: Dataset, query: mc.Query) -> Use:

@@ -28,7 +28,8 @@ def held_back(
     if not (splitting := with_holdouts(catalog.dataset)):
         return None
     sources = sources_of(catalog, query)
-    if related := tuple(each.reference for source in RELATED for each in source(sources)):
+    involved = sources | {own} if own else sources
+    if related := tuple(each.reference for source in RELATED for each in source(involved)):
         sources |= sources_of(catalog, mc.Or(related))
     held = tuple(
         share if audience == own else mc.And((_subjects(snapshot, catalog, audience, split.list_ids), share))
@@ -41,11 +42,11 @@ def held_back(
     return mc.Or(held) if held else None
 
 
-def note_frozen(catalog: AudienceCatalog, query: mc.Query, frozen: mc.ListInfo) -> None:
-    """`query` has permanent IDs."""
+def note_frozen(catalog: AudienceCatalog, query: mc.Query, list_id: str) -> None:
+    """`query` has permanent IDs. The note of a list that is never committed does no harm."""
     containing = _containing(catalog, query)
     for audience in sources_of(catalog, query):
-        audience.frozen.create(list_id=frozen.id, is_record=audience in containing)
+        audience.frozen.create(list_id=list_id, is_record=audience in containing)
 
 
 def with_holdouts(dataset: Dataset) -> list[Audience]:
@@ -53,11 +54,14 @@ def with_holdouts(dataset: Dataset) -> list[Audience]:
     return [each for each in audiences if any(split.held_shares for split in each.splits.all())]
 
 
+def records_of(audience: Audience) -> list[str]:
+    """The IDs of the lists that were frozen from within it. Some may have been deleted."""
+    return list(audience.frozen.filter(is_record=True).values_list("list_id", flat=True))
+
+
 def records_a_holdout(dataset: Dataset, list_id: str) -> bool:
     """Whether taking someone off the list could release them, once they have left the audience."""
-    return any(
-        each.frozen.filter(list_id=list_id, is_record=True).exists() for each in with_holdouts(dataset)
-    )
+    return any(list_id in records_of(each) for each in with_holdouts(dataset))
 
 
 def sources_of(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:
@@ -95,7 +99,7 @@ def _subjects(
     snapshot: mc.Snapshot, catalog: AudienceCatalog, audience: Audience, kept: list[str]
 ) -> mc.Query:
     """Who is in the experiment: the audience today, and whoever a list, log or earlier export has in it."""
-    records = {*kept, *audience.frozen.filter(is_record=True).values_list("list_id", flat=True)}
+    records = {*kept, *records_of(audience)}
     logs = [each.log for each in audience.splits.all()]
     logs += [mc.log_of(what, audience.permanent_id) for what in ("members", "left")]
     subjects = [resolve.expand(catalog.dataset, audience.reference), *map(mc.InLog, logs)]

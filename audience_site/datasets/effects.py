@@ -1,7 +1,8 @@
 """What a change to the spec would do to the audiences, rules and lists that depend on it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from django.urls import reverse
 
@@ -34,7 +35,39 @@ def of_field(
     """`new` is None for a drop. Switched-off clauses count too: someone will switch them on."""
     users = [Dependant(use, _harm(use, old, new, loses)) for use in users_of(dataset, old)]
     unmatched = "finds its people by this field" if new is None or new.kind != old.kind else ""
-    return users + [Dependant(use, unmatched) for use in lists_matching(dataset, snapshot, old)]
+    lists = [Dependant(use, unmatched) for use in lists_matching(dataset, snapshot, old)]
+    if old.role == "country" and (new is None or new.role != old.role):
+        return users + lists + _rules_reading_phones(dataset, snapshot)
+    is_lost = unmatched and mc.kind_of(old).finds_people and not lists
+    return users + lists + (_rules_relying_on(dataset, snapshot, [old]) if is_lost else [])
+
+
+def _rules_reading_phones(dataset: Dataset, snapshot: mc.Snapshot) -> list[Dependant]:
+    if not (phones := [each for each in snapshot.spec.fields if "country" in mc.kind_of(each).settings]):
+        return []
+    for rule in _pinned(dataset):
+        if "country" in _settings_read(snapshot, rule.query):
+            return [Dependant(rule, "finds people by phone number, and could lose some of them")]
+    return _rules_relying_on(dataset, snapshot, phones)
+
+
+def _rules_relying_on(dataset: Dataset, snapshot: mc.Snapshot, fields: list[mc.Field]) -> list[Dependant]:
+    """A rule's list finds people by every email and phone field, and not only by the one it was saved on."""
+    having = mc.Or(tuple(mc.field(each.id).is_set() for each in fields))
+    for rule in _pinned(dataset):
+        with suppress(mc.QueryError):  # a broken rule lets nobody out
+            if count := snapshot.count((rule.query - rule.query.rewrite(_as_saved)) & having):
+                remedy = "until they are on a never-export list by ID"
+                return [Dependant(rule, f"could lose {people(count)} whom it finds by an address, {remedy}")]
+    return []
+
+
+def _as_saved(leaf: mc.Query) -> mc.Query:
+    return replace(leaf, anywhere=False) if isinstance(leaf, mc.InList) else leaf
+
+
+def _pinned(dataset: Dataset) -> Iterator[Use]:
+    return (use for source in PINNED_USES for use in source(dataset))
 
 
 def lists_matching(dataset: Dataset, snapshot: mc.Snapshot, field: mc.Field) -> list[Use]:
@@ -123,10 +156,8 @@ def of_settings(dataset: Dataset, snapshot: mc.Snapshot, changed: set[str]) -> l
         for use in all_uses(dataset)
         if (settings := _settings_read(snapshot, use.query) & changed)
     ]
-    for rule in (use for source in PINNED_USES for use in source(dataset)):
-        if "country" in _settings_read(snapshot, rule.query) & changed:
-            dependants = [each for each in dependants if each.use.kind != rule.kind]
-            dependants.append(Dependant(rule, "finds people by phone number, and could lose some of them"))
+    for harmed in _rules_reading_phones(dataset, snapshot) if "country" in changed else ():
+        dependants = [*(each for each in dependants if each.use.kind != harmed.use.kind), harmed]
     return dependants
 
 

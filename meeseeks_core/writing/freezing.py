@@ -1,6 +1,6 @@
 """Making a list of the people who match now, about a part's worth at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -22,12 +22,20 @@ from meeseeks_core.writing.lists import ListReport, ListWriter
 from meeseeks_core.writing.specifying import clean_name
 
 
-def freeze(handle: Handle, name: str, query: QueryLike, progress: Progress | None) -> ListReport:
+def freeze(
+    handle: Handle,
+    name: str,
+    query: QueryLike,
+    progress: Progress | None,
+    before_commit: Callable[[str], None] | None,
+) -> ListReport:
     catalog, name = handle.catalog, clean_name(name, "list")
     with View(handle, catalog.existing(handle.name)).pinned() as view, catalog.uploads() as uploads:
         lists.require_unused(view.manifest, name)
         size, pieces = view.select(query).size, pieces_of(view, ListWriter(view, uploads), query, progress)
         frozen = replace(lists.new_list(name, ID), size=size, pieces=pieces)
+        if before_commit:
+            before_commit(frozen.id)
 
         def apply(version: Version) -> Manifest:
             require_same_people(now := version.manifest, view.manifest)

@@ -6,14 +6,18 @@ import polars as pl
 import pytest
 
 import meeseeks_core as mc
-from audience_site.audiences import saving, suppression
+from audience_site.audiences import rules, saving, splits, suppression
 from audience_site.audiences.lists import changes
+from audience_site.campaigns import priorities
+from audience_site.datasets import changes as spec_changes
 from audience_site.datasets.uses import InUse
 from audience_site.exports import planning, running
 from audience_site.exports.models import Export
-from tests.site.exporting import OPTED_OUT, column, hashed, save
+from tests.site.exporting import OPTED_OUT, OSLO, column, hashed, save
 from tests.site.exporting import shop as shop
 from tests.site.test_exports import contents, split, take
+
+HALVES = [{"name": "Mail", "percent": 50, "holdout": False}, {"name": "Held", "percent": 50, "holdout": True}]
 
 
 def test_exporting_again_remembers_no_split(shop, as_marketer):
@@ -60,7 +64,12 @@ def test_nothing_that_a_holdout_needs_is_deleted_until_its_split_ends(shop, as_m
     spring = oslo.splits.get()
     as_marketer.post(f"/d/people/splits/{spring.pk}/keep/")
     assert len(shop.open().lists) == 1 + len(spring.groups)
-    deletions = [lambda: changes.delete(None, shop, spring.list_ids[1]), lambda: saving.delete(oslo, None)]
+    changes.freeze(None, shop, "Oslo in March", oslo.reference)
+    deletions = [
+        lambda: changes.delete(None, shop, spring.list_ids[1]),
+        lambda: changes.delete(None, shop, "Oslo in March"),
+        lambda: saving.delete(oslo, None),
+    ]
     for delete in deletions:
         with pytest.raises(InUse, match="End the split first"):
             delete()
@@ -151,3 +160,53 @@ def test_someone_who_was_in_the_audience_only_on_a_frozen_list_stays_held_back(s
     export, [ids] = take(as_marketer, "list Within")
     assert (set(ids), export.held_back) == (set(groups["Mail"]), len(groups["Holdout"]))
     assert take(as_marketer, "list Outside and spend >= 12")[0].rows == 28
+
+
+def test_a_freeze_that_dies_after_its_swap_has_noted_its_holdout(shop, admin, as_marketer, monkeypatch):
+    oslo = save(shop, "Oslo", "city = Oslo")
+    [held] = splits.create(admin, oslo, "Spring", HALVES, 1).held_shares
+    with monkeypatch.context() as dying, pytest.raises(ZeroDivisionError):
+        dying.setattr(changes, "find", lambda *given: 1 / 0)
+        changes.freeze(None, shop, "March", oslo.reference)
+    assert set(take(as_marketer, "list March")[1][0]) == OSLO - OPTED_OUT - set(shop.open().ids(held))
+
+
+def test_a_draft_of_a_level_keeps_the_other_levels_holdouts(shop, admin):
+    oslo, everyone = save(shop, "Oslo", "city = Oslo"), save(shop, "All", "everyone")
+    week = priorities.create(admin, shop, "Week", [oslo, everyone])
+    [held] = splits.create(admin, week.levels.first().audience, "Spring", HALVES, 1).held_shares
+    priorities.arrange(admin, week, [everyone, oslo], week.version)
+    experiment = set(shop.open().ids(held)) & OSLO
+    level = week.levels.first().audience
+    drawn = running.draw(planning.order(admin, shop, level.query, via="site", audience=level, k=100))
+    assert set(drawn) == {f"u{n}" for n in range(60)} - OPTED_OUT - experiment
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        spec_changes.DropField("work"),
+        spec_changes.EditField("work", {"kind": "text"}),
+        spec_changes.EditSettings("", {"country": "DE"}),
+        spec_changes.DropField("country"),
+        spec_changes.EditField("country", {"role": None}),
+    ],
+)
+def test_no_change_of_the_spec_loses_someone_whom_a_list_finds_by_another_field(make_dataset, change):
+    country = {"kind": "category", "role": "country"}
+    dataset = make_dataset({"email": "email", "work": "email", "phone": "phone", "country": country})
+    db = dataset.open()
+    db.change_settings(country="GB")
+    db.index({"id": "a", "email": "a@home.example", "work": "a@work.example"})
+    db.index_many(
+        [{"id": "b", "phone": "020 7946 0018"}, {"id": "c", "phone": "0199001234", "country": "FR"}]
+    )
+    entries = pl.Series(["a@work.example", "+442079460018", "+33199001234"])
+    suppression.mark(None, dataset, changes.add(None, dataset, "Out", entries, "email").list)
+    assert db.count(rules.suppressed(dataset)) == 3
+    with pytest.raises(spec_changes.Refused, match="could lose"):
+        spec_changes.apply(dataset, change, None, lambda done, total: None)
+
+    suppression.mark(None, dataset, changes.add(None, dataset, "By ID", pl.Series([*"abc"]), "id").list)
+    spec_changes.apply(dataset, change, None, lambda done, total: None)
+    assert db.count(rules.suppressed(dataset)) == 3

@@ -127,9 +127,9 @@ def freeze(
     catalog, db = resolve.AudienceCatalog(dataset), dataset.open()
     with db.snapshot() as snapshot:
         query = catalog.with_ids(snapshot, query)
-    db.freeze_list(name, catalog.expand(query), progress=progress)
+    note = partial(holdouts.note_frozen, catalog, query)
+    db.freeze_list(name, catalog.expand(query), progress=progress, before_commit=note)
     frozen = find(dataset, name)
-    holdouts.note_frozen(catalog, query, frozen)
     audit.record(user, "froze list", frozen.name, dataset=dataset.name, size=frozen.size)
     return frozen
 

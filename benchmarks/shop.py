@@ -64,7 +64,7 @@ class Shop:
 
         self._run, self._folder = run, run.folder / "shop"
         if not (self._folder / "whole").exists():
-            _load(run)
+            load(run)
         urls = stack.enter_context(servers.shards(self._folder / "shards"))
         store = stack.enter_context(mc.Store(urls, cache_results=False, cache_folder=self._folder / "cache"))
         store.warm()
@@ -121,7 +121,7 @@ def opened(run: Run) -> Iterator[Shop]:
         yield Shop(run, stack)
 
 
-def _load(run: Run) -> None:
+def load(run: Run) -> None:
     say("loading the shop")
     folder, dice = run.blank("shop"), np.random.default_rng(0)
     with (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean, median
 
 from benchmarks.results import COUNT, EVENTS, IN_USE, NEW, UPDATED, Heat, Results, of_peers
-from benchmarks.sections import segments, site
+from benchmarks.sections import campaigns, segments, site
 
 Timings = dict[str, list[float]]
 Measure = Callable[[Results], float]
@@ -104,6 +104,8 @@ ALONE = tuple(
             150,
             " ms",
         ),
+        ("The results of an experiment on everyone", figure(campaigns.RESULTS), 300, " ms"),
+        ("A priority page with ten levels", figure(campaigns.PRIORITIES), 200, " ms"),
         ("A web process's own memory", figure("web MB"), 400, " MB"),
         ("Redis memory for a profile", figure("Redis bytes"), 229, " bytes"),
         (

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from benchmarks.run import Run
-from benchmarks.sections import engine, events, segments, site, sources, syncs, writes
+from benchmarks.sections import campaigns, engine, events, segments, site, sources, syncs, writes
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
     "load": engine.load,
@@ -16,5 +16,6 @@ SECTIONS: dict[str, Callable[[Run], None]] = {
     "postgresql": sources.postgresql,
     "tracking": sources.tracking,
     "syncs": syncs.syncs,
+    "campaigns": campaigns.campaigns,
     "site": site.site,
 }

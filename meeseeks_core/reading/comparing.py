@@ -13,6 +13,7 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.execute import values
 from meeseeks_core.fields import kind_of
 from meeseeks_core.index.programs import Members
+from meeseeks_core.kernels import in_parallel
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.reading import columns, following_up, statistics
 from meeseeks_core.reading.columns import FieldLike
@@ -87,8 +88,10 @@ def _moments(view: View, value: FieldLike, groups: list[Members]) -> list[Moment
     known = view.run(values.of(field, view.layout))
 
     def of_group(people: Members) -> Moments:
-        parts = (view.run(known.take(part, rows.rows())) for part, rows in enumerate(people.sets) if rows)
-        return sum((Moments.of(_or_zero(each)) for each in parts), Moments())
+        def of_part(part: int) -> Moments:
+            return Moments.of(_or_zero(view.run(known.take(part, people.sets[part].rows()))))
+
+        return sum(in_parallel(of_part, [part for part, rows in enumerate(people.sets) if rows]), Moments())
 
     return list(map(of_group, groups))
 

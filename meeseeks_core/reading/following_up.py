@@ -105,7 +105,7 @@ def _active(section: Section, part: int, cohorts: list[Cohort], sieve: Sieve, da
     chosen = yield from _near(lines, sieve, cohorts[0][0] - _DAY, cohorts[-1][0] + reach + 1)
     stamps = (yield from lines.stamps()).take(chosen).astype(np.int64)
     rows = (yield from lines.offsets()).searchsorted(chosen, "right") - 1
-    since = (stamps >> 1) + lines.origin - _entries(section.rows, part, cohorts).take(rows)
+    since = (stamps >> 1) + lines.origin - _entries(section.rows, part, cohorts, rows)
     counts = (since + (stamps & 1) * (_DAY - 1) >= 0) & (since <= reach)  # a bare day lasts until its end
     chosen, rows, since = chosen[counts], rows[counts], since[counts]
     is_purchase = (yield from lines.marks()).take(chosen) & PURCHASE > 0
@@ -122,11 +122,12 @@ def _near(lines: Lines, sieve: Sieve, first: int, end: int) -> Task[NDArray[np.u
     return rowsets.from_bits(bits).rows()
 
 
-def _entries(size: int, part: int, cohorts: list[Cohort]) -> NDArray[np.int64]:
-    seconds = np.full(size, _NEVER)
-    for second, sets in reversed(cohorts):
-        seconds[sets[part].rows()] = second
-    return seconds
+def _entries(size: int, part: int, cohorts: list[Cohort], rows: NDArray[Any]) -> NDArray[np.int64]:
+    """The second at which each of these rows entered."""
+    firsts = np.full(size, len(cohorts), np.min_scalar_type(len(cohorts)))
+    for number in reversed(range(len(cohorts))):
+        firsts[cohorts[number][1][part].rows()] = number
+    return np.array([*(second for second, _ in cohorts), _NEVER]).take(firsts.take(rows))
 
 
 def _amounts(lines: Lines, chosen: NDArray[Any]) -> Task[NDArray[np.float64]]:

@@ -433,7 +433,7 @@ def test_a_large_split_holds_back_at_once_and_leaves_its_lists_to_a_job(
     )
     run_jobs()
     [experiment] = as_marketer.get(url).context["experiments"]
-    assert [each.size for each in experiment["lists"]] == [size for _, size in experiment["groups"]]
+    assert [each.size for each in experiment["lists"]] == [size for _, size, _ in experiment["groups"]]
 
 
 def test_a_holdout_is_marked_wherever_it_is_handed_out(shop, as_marketer, command, capsys):

@@ -36,6 +36,7 @@ def cleaned(form: forms.BaseForm) -> dict[str, Any]:
 class SampleForm(forms.Form):
     k = WholeNumber("The number of people", 1, mc.limits.SAMPLE_SIZE, required=True)
     seed = WholeNumber("The seed", 0, 2**64 - 1)
+    stratify = forms.CharField(required=False)
 
 
 class SplitForm(forms.Form):

@@ -40,6 +40,8 @@ class Export(Made):
     fields = models.JSONField(default=list)
     k = models.BigIntegerField(null=True)
     seed = models.CharField(max_length=20, blank=True)  # the largest do not fit a database's integers
+    stratify = models.CharField(max_length=200, blank=True, default="")  # a field's permanent ID
+    one_per = models.CharField(max_length=200, blank=True, default="")
     split = models.ForeignKey(Split, models.SET_NULL, null=True, related_name="exports")
     channel = models.CharField(max_length=20, blank=True, default="")  # whose rules alone it obeys
     with_holdout = models.BooleanField(default=False)
@@ -94,6 +96,16 @@ class Export(Made):
     @property
     def file_format(self) -> mc.Format:
         return mc.find_format(self.format)
+
+    @property
+    def sampling(self) -> dict[str, str]:
+        return {name: field for name in ("stratify", "one_per") if (field := getattr(self, name))}
+
+    @property
+    def sampling_in_words(self) -> list[str]:
+        words, spec = {"stratify": "in proportion by", "one_per": "one for each"}, self.dataset.open().spec
+        fields = {words[name]: spec.find(field) for name, field in self.sampling.items()}
+        return [f"{how} {field.name if field else 'deleted field'}" for how, field in fields.items()]
 
     @property
     def held_groups(self) -> set[str]:

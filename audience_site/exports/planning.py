@@ -39,6 +39,8 @@ def order(
     fields: Sequence[str] = (),
     k: int | None = None,
     seed: int | None = None,
+    stratify: str = "",
+    one_per: str = "",
     split: str | None = None,
     channel: str = "",
     with_holdout: bool = False,
@@ -50,6 +52,8 @@ def order(
     """
     if k is not None and not 0 < k <= mc.limits.SAMPLE_SIZE:
         raise mc.BadInput(f"The number of people must be from 1 to {mc.limits.SAMPLE_SIZE:,}.")
+    if stratify and k is None:
+        raise mc.BadInput("Only a sample can be stratified. Say how many people to draw.")
     if audience is None and isinstance(query, mc.InAudience):
         audience = resolve.find(dataset, query.name)
     return Export(
@@ -61,7 +65,9 @@ def order(
         format=mc.find_format(format).name,
         fields=list(fields),
         k=k,
-        seed="" if k is None else str(mc.draw_seed() if seed is None else mc.as_seed(seed)),
+        seed="" if k is None and not one_per else str(mc.draw_seed() if seed is None else mc.as_seed(seed)),
+        stratify=stratify and dataset.open().spec.field(stratify).id,
+        one_per=one_per and dataset.open().spec.field(one_per).id,
         split=_split_of(audience, split),
         channel=_channel(format, channel),
         with_holdout=with_holdout,
@@ -94,7 +100,9 @@ def plan(export: Export, snapshot: mc.Snapshot) -> list[Portion]:
     accounting, sizes = gate.account(snapshot, people, list(groups.values()))
     portions = [
         Portion(name, members, min(size, export.k or size))
-        for (name, members), size in zip(groups.items(), sizes, strict=True)
+        for (name, members), size in zip(
+            groups.items(), _drawable(export, snapshot, groups, sizes), strict=True
+        )
     ]
     export.record(accounting, usable=sum(sizes))
     export.rows, export.file_count = sum(portion.rows for portion in portions), len(portions)
@@ -116,6 +124,16 @@ def _settle(export: Export, snapshot: mc.Snapshot, catalog: resolve.AudienceCata
     export.definition, export.fields = query.to_json(), names if export.fields else []
     export.title = export.title or _title(export.audience, query)
     export.versions = catalog.versions_in(query)
+
+
+def _drawable(
+    export: Export, snapshot: mc.Snapshot, groups: dict[str | None, mc.Query], sizes: list[int]
+) -> list[int]:
+    if export.one_per and len(groups) > 1:  # or a household would be in several of them
+        raise mc.BadInput("One person for each value needs one file. Export it without the split.")
+    if not export.sampling:
+        return sizes
+    return [snapshot.count_drawable(people, **export.sampling) for people in groups.values()]
 
 
 def _channel(format: str, channel: str) -> str:

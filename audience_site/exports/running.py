@@ -26,7 +26,7 @@ from audience_site.platform.registry import Registry
 CELLS_AT_ONCE = 300_000  # more than this is left to a job
 ORDER = (
     *("dataset", "audience", "title", "definition", "format", "fields"),
-    *("k", "seed", "split", "channel", "with_holdout", "is_exclusion"),
+    *("k", "seed", "stratify", "one_per", "split", "channel", "with_holdout", "is_exclusion"),
 )
 PLAN = (
     *("title", "definition", "versions", "fields", "wording", "fingerprint"),
@@ -100,7 +100,16 @@ def draw(export: Export, most: int = mc.limits.SAMPLE_SIZE) -> pl.Series:
         (portion,) = plan(export, snapshot)
         limits.enforce(portion.rows, most, "IDs in one reply (make an export instead)")
         _announce(export)
-        ids = pl.concat(snapshot.rows(portion.people, (), export.k, int(export.seed)))["id"]
+        ids = pl.concat(
+            snapshot.rows(
+                portion.people,
+                (),
+                export.k,
+                int(export.seed),
+                stratify=export.stratify or None,
+                one_per=export.one_per or None,
+            )
+        )["id"]
     export.finished = timezone.now()
     with transaction.atomic():
         export.save()
@@ -145,6 +154,8 @@ def _write_file(
             fields=export.fields,
             k=export.k,
             seed=seed,
+            stratify=export.stratify or None,
+            one_per=export.one_per or None,
             on_rows=on_rows,
         )
     if written.rows != portion.rows:

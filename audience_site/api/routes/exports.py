@@ -25,6 +25,8 @@ class ExportIn(Input):
     fields: list[str] = Field([], description="Columns beside the ID. An ad platform's file has its own.")
     k: Size | None = Field(None, description="This many at random in each file, instead of everyone.")
     seed: Seed | None = Field(None, description="With k: the same seed gives the same people.")
+    stratify: str = Field("", description="A field: each of its values gets its share of k.")
+    one_per: str = Field("", description="A field: one person is kept for each of its values.")
     split: str | None = Field(
         None,
         description='For a query that is one audience: its split to use (default: the newest), or "".',

@@ -47,6 +47,8 @@ class SampleIn(CountIn):
     seed: Seed | None = Field(
         None, description="The same seed gives the same people. By default one is drawn."
     )
+    stratify: str = Field("", description="A field: each of its values gets its share of k.")
+    one_per: str = Field("", description="A field: one person is kept for each of its values.")
     channel: str = Field(
         "", description="email, phone or ads: only its consent rules apply. By default all do."
     )
@@ -89,6 +91,8 @@ def sample(request: Call, dataset: str, body: SampleIn) -> Any:
         via=Export.Via.API,
         k=body.k,
         seed=body.seed,
+        stratify=body.stratify,
+        one_per=body.one_per,
         split=planning.NO_SPLIT,
         channel=body.channel,
         with_holdout=body.with_holdout,

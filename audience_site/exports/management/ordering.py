@@ -13,6 +13,8 @@ from audience_site.exports.models import Export
 
 
 def add_arguments(parser: CommandParser) -> None:
+    parser.add_argument("--stratify", metavar="FIELD", help="give each of its values its share of K")
+    parser.add_argument("--one-per", metavar="FIELD", help="keep one person for each of its values")
     parser.add_argument("--with-holdout", action="store_true", help="let those who are held back out too")
     parser.add_argument("--channel", choices=CHANNELS, help="obey only this channel's consent rules")
     parser.add_argument("--dataset")
@@ -20,8 +22,8 @@ def add_arguments(parser: CommandParser) -> None:
 
 def order(options: dict[str, Any], **choices: Any) -> Export:
     dataset, query = Dataset.objects.chosen(options["dataset"]), mc.Query.parse(options["query"])
-    is_sample = options["k"] is not None or options["seed"] is not None
-    sample = cleaned(SampleForm(options)) if is_sample else {}
+    form = SampleForm(options)
+    form.fields["k"].required = options["seed"] is not None and not options["one_per"]
     return planning.order(
         None,
         dataset,
@@ -29,7 +31,8 @@ def order(options: dict[str, Any], **choices: Any) -> Export:
         via=Export.Via.COMMAND,
         channel=options["channel"] or "",
         with_holdout=options["with_holdout"],
-        **sample,
+        one_per=options["one_per"] or "",
+        **cleaned(form),
         **choices,
     )
 

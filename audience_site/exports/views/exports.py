@@ -93,6 +93,7 @@ def sample(request: Request, dataset: Dataset) -> HttpResponse:
             audience=chosen_audience(dataset, request.GET),
             split=planning.NO_SPLIT,
             with_holdout="with_holdout" in request.POST,
+            one_per=request.POST.get("one_per", ""),
             **cleaned(SampleForm(request.POST)),
         )
         return render(request, "exports/_panel.html#outcome", {"export": running.start(export)})
@@ -106,6 +107,7 @@ def new(request: Request, dataset: Dataset) -> HttpResponse:
     if (again := request.GET.get("again", "")[:18]).isdecimal():
         earlier = get_object_or_404(dataset.exports, pk=again)
         choices = {"format": earlier.format, "k": earlier.k, "seed": int(earlier.seed or 0)}
+        choices |= earlier.sampling
         choices["split"] = earlier.split.name if earlier.split else planning.NO_SPLIT
         return _form(request, dataset, earlier.query, earlier.audience, earlier.fields, **choices)
     audience = chosen_audience(dataset, request.GET)
@@ -225,6 +227,7 @@ def _order(request: Request, dataset: Dataset, data: QueryDict) -> Export:
         audience=chosen_audience(dataset, data),
         format=form.name,
         fields=[] if form.for_ads else data.getlist("fields"),
+        one_per=data.get("one_per", ""),
         split=data.get("split"),
         channel="" if form.for_ads else data.get("channel", ""),
         with_holdout="with_holdout" in data,

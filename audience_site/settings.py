@@ -89,6 +89,7 @@ INSTALLED_APPS = [
     "audience_site.connections",
     "audience_site.connections.sources",
     "audience_site.campaigns",
+    "audience_site.campaigns.lookalikes",
     "audience_site.api",
     "audience_site.demo",
     "audience_site.server",

@@ -11,6 +11,7 @@ urlpatterns = [
     path("", include("audience_site.accounts.urls")),
     path("", include("audience_site.privacy.backups.urls")),
     path("", include("audience_site.campaigns.urls")),
+    path("", include("audience_site.campaigns.lookalikes.urls")),
     path("", include("audience_site.connections.urls")),
     path("", include("audience_site.connections.sources.urls")),
     path("", include("audience_site.datasets.urls")),

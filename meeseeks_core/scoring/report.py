@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 SMALL_SEED = 100
 _STANDARD_ERRORS = 3  # more than the usual 2, since the best of several models was chosen
 
@@ -28,6 +30,13 @@ class ScoreReport:
     drivers: list[Driver]
     giveaways: list[str]  # the fields that alone tell nearly everyone apart
     tested: list[str]  # the fields that were left out because `like` or `among` tests them
+
+    def lift_at(self, percent: float) -> float:
+        """At the scores of this top share of the others, how many times as common as usual the alike are."""
+        share = self.alike / (self.alike + self.others)
+        others_taken = (np.linspace(0, 1, len(self.gains)) - share * np.array(self.gains)) / (1 - share)
+        found = float(np.interp(percent / 100, np.maximum.accumulate(others_taken), self.gains))
+        return found / (share * found + (1 - share) * percent / 100)
 
     @property
     def is_seed_small(self) -> bool:

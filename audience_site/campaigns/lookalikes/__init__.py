@@ -1,0 +1,1 @@
+"""Finding more people like those of an audience."""

@@ -126,7 +126,8 @@ def _load(dump: bytes) -> None:
         raise mc.BadInput(f"The backup's site has format {document['format']}, which needs a newer Meeseeks.")
     models = _kept_models()
     labels = {model._meta.label_lower for model in models}
-    tables = [model._meta.db_table for model in (*models, *SIGN_INS)]
+    links = [field.remote_field.through for model in models for field in model._meta.local_many_to_many]
+    tables = [model._meta.db_table for model in (*models, *links, *SIGN_INS) if model]
     connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), tables))
     stored = map(upgraded, document["rows"]) if document["format"] == 1 else document["rows"]
     rows = [row for row in stored if row["model"] in labels]

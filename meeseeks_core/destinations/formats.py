@@ -74,12 +74,12 @@ class Csv(Format):
     description = "Opens in Excel and Google Sheets, and suits most email tools."
 
     def write(self, frames: Frames, spec: Spec, file: IO[bytes]) -> int:
-        return write_csv((self._flatten(frame, spec) for frame in frames), file)
+        return write_csv((self.flatten(frame, spec) for frame in frames), file)
 
     def read(self, path: Path) -> pl.LazyFrame:
         return pl.scan_csv(path, infer_schema=False, glob=False)
 
-    def _flatten(self, frame: pl.DataFrame, spec: Spec) -> pl.DataFrame:
+    def flatten(self, frame: pl.DataFrame, spec: Spec) -> pl.DataFrame:
         return pl.DataFrame(
             [self._as_text(cells, spec) if cells.dtype.is_nested() else cells for cells in frame]
         )

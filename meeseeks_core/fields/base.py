@@ -131,8 +131,8 @@ class Kind(ABC):
     roles: ClassVar[tuple[Role, ...]] = ()  # what it can stand for in an ad platform's file
     dtype: pl.DataType = pl.String()  # of the stored form
     stored: ClassVar[bool] = True  # or else nothing can be written to it
-    counts_values: ClassVar[bool] = True
-    ordered: ClassVar[bool] = False
+    counts_values: ClassVar[bool] = True  # `breakdown` takes it, reading every cell if it has no postings
+    ordered: ClassVar[bool] = False  # it has quantiles, histograms and ranks: subclass `Ordered` for these
     personal: ClassVar[bool] = False  # unless the spec says otherwise
     settings: ClassVar[tuple[str, ...]] = ()  # those of the spec that `reread` depends on
 

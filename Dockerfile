@@ -1,7 +1,7 @@
 FROM python:3.12-slim-bookworm
 
 COPY . /source
-RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[postgres,scores]" \
+RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[mysql,postgres,s3,scores]" \
     && useradd --uid 1000 --create-home meeseeks \
     && install --directory --owner meeseeks --mode 700 /data
 

@@ -46,7 +46,7 @@ class Folder(Destination):
 
     def check(self) -> None:
         if not find_spec("obstore"):
-            raise BadInput('Folders and buckets need an extra. Install it with: pip install "meeseeks[s3]"')
+            raise BadInput('Folders and buckets need an extra. Install it with: pip install ".[s3]"')
         if self.value("url").startswith("s3:") and not (
             self.value("access_key_id") and self.value("secret_access_key")
         ):

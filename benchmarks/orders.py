@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -85,7 +86,7 @@ def questions(dice: Random) -> Iterator[tuple[str, Question]]:
     (month, in_month), (quarter, in_quarter), (year, in_year) = map(window, (30, 90, 365))
     twice = ("minIf(key, bought) < maxIf(key, bought)",)
     spent = (f"round(sum(amount), 6) > {spend} AND max(bought)",)
-    kinds = {
+    kinds: dict[str, tuple[Any, ...]] = {
         "any order in 30 days": (f"is set {month}", in_month),
         "a product in 90 days": (f"= {one} {quarter}", f"value = '{one}' AND {in_quarter}"),
         "20 products in 90 days": (

@@ -156,9 +156,10 @@ def test_patches_move_with_their_shard_and_are_erased(start_server, monkeypatch)
         db.index_many(everyone())
         for note in ("second {}", "third {}"):
             db.update_many(people(note=pl.format(note, "n"), c0=-1))
+        [away] = [each.address for each in store.shards() if not each.home]  # either may be the home
         for _ in range(2):
-            store.remove_shard(next(each.address for each in store.shards() if not each.home))
-            store.add_shard(servers[1].url)
+            store.remove_shard(away)
+            store.add_shard(away)
             store.rebalance()
         assert (patched(db), db.count('c0 = -1 and note starts with "third"')) == (["c0", "note"], PEOPLE)
         assert store.check().problems == []

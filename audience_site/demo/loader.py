@@ -10,7 +10,7 @@ import polars as pl
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.datasets.models import DEMO, Dataset
-from audience_site.demo import examples, people
+from audience_site.demo import examples, lookalike, people
 from audience_site.jobs.models import Job
 from audience_site.platform import limits
 from audience_site.platform.engine import store
@@ -61,6 +61,7 @@ def load_demo(profiles: int = PROFILES, progress: mc.Progress | None = None, nam
         _write_people(tx, earlier, profiles, progress or (lambda done, total: None))
     dataset = Dataset.objects.named(name)
     examples.furnish(dataset)
+    lookalike.learn(dataset, profiles)
     return dataset
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean, median
 
 from benchmarks.results import COUNT, EVENTS, IN_USE, NEW, UPDATED, Heat, Results, of_peers
-from benchmarks.sections import campaigns, segments, site
+from benchmarks.sections import campaigns, scores, segments, site
 
 Timings = dict[str, list[float]]
 Measure = Callable[[Results], float]
@@ -106,6 +106,8 @@ ALONE = tuple(
         ),
         ("The results of an experiment on everyone", figure(campaigns.RESULTS), 300, " ms"),
         ("A priority page with ten levels", figure(campaigns.PRIORITIES), 200, " ms"),
+        ("A score, learned and written for everyone", figure(scores.SECONDS), 60, " s"),
+        ("The same, its process's own memory", figure(scores.MEGABYTES), 2000, " MB"),
         ("A web process's own memory", figure("web MB"), 400, " MB"),
         ("Redis memory for a profile", figure("Redis bytes"), 229, " bytes"),
         (

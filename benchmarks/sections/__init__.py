@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from benchmarks.run import Run
-from benchmarks.sections import campaigns, engine, events, segments, site, sources, syncs, writes
+from benchmarks.sections import campaigns, engine, events, scores, segments, site, sources, syncs, writes
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
     "load": engine.load,
@@ -17,5 +17,6 @@ SECTIONS: dict[str, Callable[[Run], None]] = {
     "tracking": sources.tracking,
     "syncs": syncs.syncs,
     "campaigns": campaigns.campaigns,
+    "scores": scores.scores,
     "site": site.site,
 }

@@ -105,7 +105,7 @@ class Trees:
         return np.asarray(self._fitted.decision_function(self._inputs(codes)))
 
     def stages(self, codes: Codes) -> Iterator[Floats]:
-        return iter(self._fitted.staged_decision_function(self._inputs(codes)))
+        yield from self._fitted.staged_decision_function(self._inputs(codes))
 
     def _inputs(self, codes: Codes) -> Floats:
         return np.column_stack([table.take(own) for table, own in zip(self._tables, codes.T, strict=True)])

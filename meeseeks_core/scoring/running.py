@@ -27,7 +27,7 @@ from meeseeks_core.writing.draft import Drafting, Progress
 
 FEWEST = 2 * FOLDS
 _SAMPLE_PEOPLE, _SAMPLE_CELLS = 40_000, 2_000_000
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 2_000_000
 _LEARNING = 40  # percent of the work
 
 

@@ -55,7 +55,7 @@ def train(job: Job, pk: int) -> None:
 
 
 def _unused_name(spec: mc.Spec, audience: Audience) -> str:
-    stem = f"like {audience.name}"[: mc.limits.NAME_CHARACTERS - 10]
+    stem = f"likeness to {audience.name}"[: mc.limits.NAME_CHARACTERS - 10]
     names = (stem if number == 1 else f"{stem} {number}" for number in count(1))
     return next(each for each in names if not spec.find(each))
 

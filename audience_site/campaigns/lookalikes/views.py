@@ -32,7 +32,7 @@ class ReachForm(forms.Form):
 def detail(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     audience, spec = get_object_or_404(dataset.audiences, pk=pk), dataset.open().spec
     lookalike = Lookalike.objects.filter(audience=audience).first()
-    context = {
+    context: dict[str, Any] = {
         "audience": audience,
         "lookalike": lookalike,
         "schedule": lookalike and schedules.find(lookalike.key),

@@ -3,12 +3,14 @@
 Values are cut into bins of about equal size, each with a bitmap of its rows. Every sixteenth bin is a step,
 with a second bitmap of the rows in it or above it. A run of whole bins is then the difference of the steps
 nearest its ends, put right by a few bins. Only a bin that an interval's end falls in has its values read.
+
+A part in the machine's cache folder has its rows sorted by value instead, so two slices put the steps right.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypedDict
@@ -31,6 +33,7 @@ Bin = tuple[NDArray[Any], Positions]  # its distinct values, and the place among
 _MOST_BINS = 256
 _LEAST_BIN_ROWS = 2048
 _STEP = 16
+_FEW_EDGES = 64  # with more, it is quicker to test whole bins than to search for each
 SKETCH = np.linspace(0, 1, 101)
 
 
@@ -114,13 +117,73 @@ def write(draft: SectionDraft, name: str, values: NDArray[Any], present: NDArray
 
 def select(column: Column, name: str, intervals: Intervals) -> Task[Selection]:
     by_section = yield from together(_terms(section, name, intervals) for section in column.sections)
-    above, unwanted, added = (column.uniting([each[term] for each in by_section]) for term in range(3))
+    # Asked last: a part that is mapped stays so, and its slices are in the order of their values.
+    ascend = not any(mapped_name(each, name) in each.bundle.mapped for each in column.sections)
+    above, unwanted, added = (
+        column.uniting([each[term] for each in by_section], ascend=ascend) for term in range(3)
+    )
     return any_of([all_of([above, ~unwanted]), added])
+
+
+def names_in(section: Section) -> list[str]:
+    return section.names_of(lambda value: isinstance(value, dict) and "sketch" in value)
+
+
+def mapped_name(section: Section, name: str) -> str:
+    return f"{section.name}:{name}.sorted"
+
+
+def sort(section: Section, name: str) -> Task[NDArray[np.uint8]]:
+    """End to end, for the cache folder: the values in order, the steps' bitsets, and each value's row."""
+    bins = section.metadata[BinsKey(name)]
+    count, dtype = len(bins["least"]), bins["dtype"]
+    mixed = [number for number in range(count) if bins["least"][number] != bins["greatest"][number]]
+    members = yield from roaring.fetch(section, [f"{name}.bin{number}" for number in range(count)])
+    blobs = (yield from section.fetch([f"{name}.values{number}" for number in mixed])) if mixed else []
+    rows = [each.rows() for each in members]
+    values = [np.full(len(own), least, dtype) for own, least in zip(rows, bins["least"], strict=True)]
+    for number, (distinct, codes) in zip(mixed, map(partial(_unpack_bin, dtype), blobs), strict=True):
+        order = np.argsort(codes, kind="stable")
+        rows[number], values[number] = rows[number].take(order), distinct.take(codes.take(order))
+    above, steps = np.zeros(64 * rowsets.words_for(section.rows), bool), []
+    for number in reversed(range(0, count, _STEP)):
+        above[np.concatenate(rows[number : number + _STEP])] = True
+        steps.append(np.packbits(above, bitorder="little"))
+    return np.concatenate([each.view(np.uint8) for each in (*values, *reversed(steps), *rows)])
+
+
+def _sorted_terms(
+    whole: NDArray[np.uint8], bins: Bins, size: int, edges: Sequence[float]
+) -> list[list[RowSet]]:
+    total, step_bytes = bins["starts"][-1], 8 * rowsets.words_for(size)
+    values, rows = whole[: 8 * total].view(bins["dtype"]).data, whole[-4 * total :].view(np.uint32)
+    places = [bisect_left(values, edge) for edge in edges]
+    *others, (start, end) = sorted(
+        zip(places[::2], places[1::2], strict=True), key=lambda run: run[1] - run[0]
+    )
+    steps = [*bins["starts"][:-1:_STEP], total]  # how many rows are below each
+    low, high = (min(range(len(steps)), key=lambda number: abs(steps[number] - at)) for at in (start, end))
+
+    def step(number: int) -> list[RowSet]:
+        if steps[number] == total:
+            return []
+        bits = whole[8 * total + number * step_bytes :][:step_bytes]
+        return [RowSet(bits.view(np.uint64), total - steps[number])]
+
+    def slices(*runs: tuple[int, int]) -> list[RowSet]:
+        return [rowsets.listing(rows[first:after]) for first, after in runs if first < after]
+
+    if end - start <= abs(steps[low] - start) + abs(steps[high] - end):
+        return [[], [], slices(*others, (start, end))]
+    unwanted = step(high) + slices((steps[low], start), (end, steps[high]))
+    return [step(low), unwanted, slices(*others, (start, steps[low]), (steps[high], end))]
 
 
 def _terms(section: Section, name: str, intervals: Intervals) -> Task[list[list[RowSet]]]:
     """The rows are those in the first sets and not in the second, and those in the third."""
-    bins = section.metadata[BinsKey(name)]
+    bins, mapped = section.metadata[BinsKey(name)], section.bundle.mapped.get(mapped_name(section, name))
+    if mapped is not None and 0 < len(intervals.edges) <= _FEW_EDGES:
+        return _sorted_terms(mapped, bins, section.rows, intervals.edges)
     runs, cut = _sort_bins(bins["least"], bins["greatest"], intervals)
     count, whole = len(bins["least"]), {number for run in runs for number in range(*run)}
     longest = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))

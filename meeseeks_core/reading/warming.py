@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
-from meeseeks_core.index import postings_index
+from meeseeks_core.index import postings_index, ranges
 from meeseeks_core.index.postings import POSTINGS
 from meeseeks_core.query.tree import Condition, InList, Test
 from meeseeks_core.reading.snapshot import Snapshot
@@ -17,6 +17,7 @@ from meeseeks_core.storage.arrays import Array
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.cache_folder import CacheFolder
 from meeseeks_core.storage.manifest import Manifest
+from meeseeks_core.storage.metadata import describes_an_array
 from meeseeks_core.storage.tasks import Task, together
 
 LEAST_ROWS = 100_000  # a smaller part is quick to fetch from, and is soon merged into a larger one
@@ -63,9 +64,11 @@ def _sections(view: View, part: PartReader) -> Iterator[Section]:
 
 
 def _contents(section: Section) -> Iterator[tuple[str, Maker]]:
-    for name in section.array_names():
+    for name in section.names_of(describes_an_array):
         if (array := Array(section, name)).length:
             yield array.name, array.fetch
+    for name in ranges.names_in(section):
+        yield ranges.mapped_name(section, name), partial(ranges.sort, section, name)
     if POSTINGS.name in section.metadata:
         yield section.name, partial(postings_index.build, section)
 

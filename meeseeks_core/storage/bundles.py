@@ -162,8 +162,9 @@ class Section:
     def fetch(self, names: Sequence[str]) -> Task[list[memoryview]]:
         return self.bundle.fetch([f"{self.name}:{name}" for name in names])
 
-    def array_names(self) -> list[str]:
-        return [name for name, value in self._entries.items() if metadata.describes_an_array(value)]
+    def names_of(self, is_wanted: Callable[[object], bool]) -> list[str]:
+        """The keys of its metadata whose values are wanted."""
+        return [name for name, value in self._entries.items() if is_wanted(value)]
 
     def has_array(self, name: str) -> bool:
         return ArrayKey(name) in self.metadata

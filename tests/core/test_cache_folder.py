@@ -3,9 +3,12 @@
 import random
 import shutil
 from collections import namedtuple
+from datetime import date, timedelta
 
 import pytest
 
+import meeseeks_core as mc
+from meeseeks_core.index import ranges
 from meeseeks_core.reading import warming
 from meeseeks_core.storage.server import Node
 
@@ -101,3 +104,26 @@ def test_an_erased_person_leaves_the_folder(connect, folder):
     assert not any(b"u1234@example.com" in path.read_bytes() for path in files(folder))
     db.warm()
     assert answers(db) == answers(connect())
+
+
+def test_ranges_of_sorted_rows_agree_with_python(connect, tmp_path, monkeypatch):
+    monkeypatch.setattr(warming, "LEAST_ROWS", 1000)
+    monkeypatch.setattr(ranges, "_LEAST_BIN_ROWS", 50)
+    rng, db = random.Random(2), connect({"n": "number", "day": "date", "rare": "category"})
+    numbers = [rng.choice([None, 0, 7.5, rng.randrange(-50, 3000), rng.random()]) for _ in range(6001)]
+    days = [date(2026, 1, 1) + timedelta(rng.randrange(400)) for _ in numbers]
+    db.index_many({"id": at, "n": n, "day": days[at], "rare": at % 2000} for at, n in enumerate(numbers))
+    db, known = warmed(connect, tmp_path), [n for n in numbers if n is not None]
+    for _ in range(150):
+        (low, high), some, day = sorted(rng.sample(known, 2)), rng.sample(known, 3), rng.choice(days)
+        n = mc.field("n")
+        queries = [n.between(low, high), n > low, n < high, n.any_of(some), mc.field("day") <= day]
+        assert db.count_many(queries) == [
+            sum(low <= each <= high for each in known),
+            sum(each > low for each in known),
+            sum(each < high for each in known),
+            sum(each in some for each in known),
+            sum(each <= day for each in days),
+        ]
+        few = [each for each in numbers[5::2000] if each is not None]
+        assert db.count(queries[0] & (mc.field("rare") == 5)) == sum(low <= each <= high for each in few)

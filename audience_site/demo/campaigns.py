@@ -49,7 +49,7 @@ def _orders(experiment: Experiment, count: int) -> pl.Series:
     """One for each person, mostly in the first week."""
     rng = np.random.default_rng(SEED)
     delays = pl.Series(rng.exponential(4 * 86_400, count).clip(60, 28 * 86_400).astype(int))
-    lines = pl.select(time=pl.lit(experiment.created) + pl.duration(seconds=delays)).with_columns(
+    lines = pl.select(time=pl.lit(experiment.created) + pl.duration(seconds=pl.lit(delays))).with_columns(
         amount=pl.Series(rng.lognormal(4.3, 0.6, count).round(2)),
         key=pl.lit("newsletter"),
         value=pl.lit("Wireless earbuds"),

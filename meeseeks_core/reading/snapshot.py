@@ -116,6 +116,7 @@ class Snapshot:
         return {each.name for each in self._view.manifest.lists if each.second}
 
     def records(self, log: str) -> list[Record]:
+        require(str, log=log)
         return [Record(each.time(self.spec.zone), each.size) for each in self._view.manifest.records(log)]
 
     def validate(self, query: QueryLike) -> None:

@@ -8,7 +8,8 @@ from itertools import groupby
 
 import polars as pl
 
-from meeseeks_core.errors import SnapshotExpired
+from meeseeks_core.common.arguments import allow, require
+from meeseeks_core.errors import BadInput, SnapshotExpired
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.recorded import InLog, log_of
 from meeseeks_core.query.tree import Query
@@ -60,6 +61,7 @@ def _keyed(manifest: Manifest, log: str, like: Sequence[StoredList]) -> list[Sto
 
 @contextmanager
 def _editing(handle: Handle, at: datetime | None = None) -> Iterator[_Edit]:
+    allow(datetime, at=at)
     catalog = handle.catalog
     with View(handle, catalog.existing(handle.name)).pinned() as view, catalog.uploads() as uploads:
         yield (edit := _Edit(view, ListWriter(view, uploads), at))
@@ -70,6 +72,7 @@ def _editing(handle: Handle, at: datetime | None = None) -> Iterator[_Edit]:
 
 
 def record(handle: Handle, log: str, query: QueryLike, at: datetime | None) -> int:
+    require(str, log=log)
     with _editing(handle, at) as edit:
         if (frozen := edit.frozen(log, as_query(query))).size:
             edit.written.append(frozen)
@@ -78,6 +81,7 @@ def record(handle: Handle, log: str, query: QueryLike, at: datetime | None) -> i
 
 def record_ids(handle: Handle, log: str, key: str, ids: pl.Series, at: datetime | None) -> int:
     """Only those who have a profile, so that nobody who has been erased is written down again."""
+    require(str, log=log, key=key)
     with _editing(handle, at) as edit:
         view, stored = edit.view, edit.find(log, key) or edit.blank(log, key)
         found = view.run(
@@ -92,6 +96,7 @@ def record_ids(handle: Handle, log: str, key: str, ids: pl.Series, at: datetime 
 
 def track(handle: Handle, name: str, query: QueryLike, at: datetime | None) -> tuple[int, int]:
     """Writes only those who entered and left. The first time, nobody has."""
+    require(str, name=name)
     log, people = log_of("members", name), as_query(query)
     with _editing(handle, at) as edit:
         if (members := edit.find(log, name)) is None:
@@ -108,6 +113,7 @@ def track(handle: Handle, name: str, query: QueryLike, at: datetime | None) -> t
 
 def merge_days(handle: Handle, log: str, before: date) -> None:
     """Each person is then in as many of a day's records as before, but all have its first one's time."""
+    _require_log_and_day(log, before)
     with _editing(handle) as edit:
         zone = edit.view.spec.zone
         days = groupby(edit.view.manifest.records(log), lambda each: each.time(zone).date())
@@ -128,6 +134,14 @@ def _layers(edit: _Edit, records: list[StoredList]) -> Iterable[StoredList]:
 
 
 def drop(handle: Handle, log: str, before: date) -> None:
+    _require_log_and_day(log, before)
     with _editing(handle) as edit:
         records, zone = edit.view.manifest.records(log), edit.view.spec.zone
         edit.dropped += [each for each in records if each.time(zone).date() < before]
+
+
+def _require_log_and_day(log: object, before: object) -> None:
+    require(str, log=log)
+    require(date, before=before)
+    if isinstance(before, datetime):
+        raise BadInput("before must be a date, with no time of day.")

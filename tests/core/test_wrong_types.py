@@ -4,6 +4,7 @@ import inspect
 import io
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from datetime import date
 
 import pytest
 
@@ -36,6 +37,11 @@ def right(urls, tmp_path):
         "by": "value",
         "rank": "top 1 by spend",
         "sequence": "sequence (orders is set)",
+        "groups": {"a": "id = a", "b": "id = b"},
+        "control": "a",
+        **dict.fromkeys(["converted", "like"], "spend = 1"),
+        "log": "sent",
+        "before": date.max,
         "seed": 1,
         "shares": [0.5],
         "weights": {"a": 1},
@@ -86,6 +92,7 @@ def db(connect):
     db = connect(SPEC, shards=1)
     db.index_many(PEOPLE)
     db.save_list("people", ["a"])
+    db.record("sent", "id = a")
     return db
 
 

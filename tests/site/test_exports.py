@@ -138,7 +138,7 @@ def test_a_shard_lost_part_way_leaves_no_file_and_a_retry_is_whole(
     extra = start_server()
     store().add_shard(extra.url)
     Shard.objects.create(location=extra.url)
-    for n in (60, 61):  # each write goes to the emptiest shard
+    for n in range(60, 66):  # each goes to the emptiest shard, and the last are beyond what is read ahead
         shop.open().index(person(n))
     export = planning.order(None, shop, mc.Query.parse("city = Rome"), via="command", fields=["spend"])
     with pytest.raises(mc.StorageError):
@@ -148,7 +148,7 @@ def test_a_shard_lost_part_way_leaves_no_file_and_a_retry_is_whole(
     assert (export.status, export.folder.exists()) == ("failed", False)
     assert f"Export {export.pk} failed" in caplog.text
     assert "There is no file" in as_marketer.get(export.get_absolute_url()).text
-    assert len(take(as_marketer, "city = Rome")[1][0]) == 22
+    assert len(take(as_marketer, "city = Rome")[1][0]) == 26
 
 
 def test_files_are_private_and_a_cut_one_is_not_offered(shop, as_marketer):

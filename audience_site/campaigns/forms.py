@@ -21,7 +21,7 @@ class PercentForm(forms.Form):
 
 
 class GoalForm(forms.Form):
-    kind = forms.ChoiceField(choices=[("events", "events"), ("condition", "condition")])
+    basis = forms.ChoiceField(choices=[("events", "events"), ("condition", "condition")])
     events = forms.CharField(required=False)
     which = forms.CharField(required=False)
     days = WholeNumber("The number of days", 1, mc.limits.FOLLOW_UP_DAYS)
@@ -31,7 +31,7 @@ class GoalForm(forms.Form):
     def goal(self) -> tuple[mc.Query, int | None, str]:
         """The arguments of `goals.choose`, once it is valid."""
         given = self.cleaned_data
-        if given["kind"] == "condition":
+        if given["basis"] == "condition":
             return mc.Query.parse(given["condition"]), None, given["value"]
         if given["days"] is None:
             raise mc.BadInput("Say how many days after entering the events count for.")

@@ -146,7 +146,7 @@ class FieldForm(EditForm):
 
     def __init__(self, data: QueryDict | None, field: mc.Field | None, draft: Mapping[str, Any] = {}) -> None:
         super().__init__(data, settings_of(field) if field else {}, draft)
-        if not field or field.kind not in ("category", "text", "tags"):
+        if not (field and _is_free_text(mc.kind_of(field))):
             del self.fields["decimal"], self.fields["date_order"]
 
     def clean(self) -> dict[str, Any]:
@@ -171,4 +171,11 @@ class SettingsForm(EditForm):
         empty_value=None,
         choices=[("", "Not set"), *((code, code) for code in sorted(phonenumbers.SUPPORTED_REGIONS))],
         help_text="Phone numbers that have no country code are read as from here.",
+    )
+
+
+def _is_free_text(kind: mc.Kind) -> bool:
+    """Only such values can turn out to be numbers or dates."""
+    return (
+        kind.stored and kind.holds == "text" and not (kind.timed or kind.finds_people or "near" in kind.ops)
     )

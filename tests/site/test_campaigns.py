@@ -133,7 +133,7 @@ def test_a_goal_can_be_any_condition_and_survives_a_rename(shop, admin, as_admin
     url = (experiment := Experiment.objects.get()).get_absolute_url()
     assert (
         as_admin.post(
-            url, {"kind": "condition", "condition": "n >= 900", "value": "total(orders)"}
+            url, {"basis": "condition", "condition": "n >= 900", "value": "total(orders)"}
         ).status_code
         == 302
     )
@@ -144,10 +144,10 @@ def test_a_goal_can_be_any_condition_and_survives_a_rename(shop, admin, as_admin
     assert results["groups"][0]["converted"] == len(group(shop, split, "Mail") & ids(900, 1000))
     assert len(Experiment.objects.get().rates) == 1
     for form, problem in [
-        ({"kind": "condition", "condition": "email = u1@example.com"}, "is personal"),
-        ({"kind": "condition", "condition": "rank >"}, "Syntax error"),
-        ({"kind": "events", "events": "rank", "days": 3}, "no events"),
-        ({"kind": "events", "events": "orders", "days": 3, "value": "last(orders)"}, "must be a number"),
+        ({"basis": "condition", "condition": "email = u1@example.com"}, "is personal"),
+        ({"basis": "condition", "condition": "rank >"}, "Syntax error"),
+        ({"basis": "events", "events": "rank", "days": 3}, "no events"),
+        ({"basis": "events", "events": "orders", "days": 3, "value": "last(orders)"}, "must be a number"),
     ]:
         assert problem in as_admin.post(url, form).text
     assert {as_viewer.get(each).status_code for each in (url, "/d/people/campaigns/")} == {403}

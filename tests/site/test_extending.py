@@ -99,7 +99,7 @@ def test_new_kinds_work_throughout_the_site(rated, as_admin):
     charts = as_admin.post("/d/people/insights/", {"query": json.dumps(mc.everyone().to_json())}).context[
         "charts"
     ]
-    drawn = {chart.title: [bar.count for bar in chart.bars if bar.count] for chart in charts}
+    drawn = {chart.card.title: [bar.count for bar in chart.bars if bar.count] for chart in charts}
     assert drawn == {"rating": [1, 1, 1], "likes": [2, 1]}
 
     assert as_admin.get("/d/people/people/", {"id": "#BO"}).context["person"].id == "b"

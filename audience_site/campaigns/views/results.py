@@ -60,8 +60,8 @@ def _typed(snapshot: mc.Snapshot, experiment: Experiment, goal: goals.Goal) -> d
     """The goal as its form has it."""
     converted, value = goals.in_words(snapshot, experiment, goal)
     if goal.days is None or not isinstance(converted, mc.Condition):
-        return {"kind": "condition", "condition": str(converted), "value": value}
+        return {"basis": "condition", "condition": str(converted), "value": value}
     valued = [] if converted.test.op == "set" else [mc.Condition("value", converted.test)]
     tests = (*valued, *([] if converted.where is None else [converted.where]))
     which = str(mc.And(tests)) if tests else ""
-    return {"kind": "events", "events": converted.field, "which": which, "days": goal.days, "value": value}
+    return {"basis": "events", "events": converted.field, "which": which, "days": goal.days, "value": value}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean, median
 
 from benchmarks.results import COUNT, EVENTS, IN_USE, NEW, UPDATED, Heat, Results, of_peers
-from benchmarks.sections import campaigns, scores, segments, site
+from benchmarks.sections import campaigns, scores, segments, site, tenfold
 
 Timings = dict[str, list[float]]
 Measure = Callable[[Results], float]
@@ -109,6 +109,9 @@ ALONE = tuple(
         ("A score, learned and written for everyone", figure(scores.SECONDS), 60, " s"),
         ("The same, its process's own memory", figure(scores.MEGABYTES), 2000, " MB"),
         ("A web process's own memory", figure("web MB"), 400, " MB"),
+        ("Ten times the profiles: an edit", figure(tenfold.EDIT), 100, " ms"),
+        ("Ten times the profiles: insights, the slowest", figure(tenfold.INSIGHTS), 1500, " ms"),
+        ("Ten times the profiles: a web process's own memory", figure(tenfold.MEGABYTES), 400, " MB"),
         ("Redis memory for a profile", figure("Redis bytes"), 229, " bytes"),
         (
             "Redis memory for an order line, beyond what the people's IDs take",

@@ -1,7 +1,18 @@
 from collections.abc import Callable
 
 from benchmarks.run import Run
-from benchmarks.sections import campaigns, engine, events, scores, segments, site, sources, syncs, writes
+from benchmarks.sections import (
+    campaigns,
+    engine,
+    events,
+    scores,
+    segments,
+    site,
+    sources,
+    syncs,
+    tenfold,
+    writes,
+)
 
 SECTIONS: dict[str, Callable[[Run], None]] = {
     "load": engine.load,
@@ -19,4 +30,5 @@ SECTIONS: dict[str, Callable[[Run], None]] = {
     "campaigns": campaigns.campaigns,
     "scores": scores.scores,
     "site": site.site,
+    "tenfold": tenfold.tenfold,
 }

@@ -16,7 +16,7 @@ import redis
 import meeseeks_core as mc
 from benchmarks import queries
 from benchmarks.engines.ours import PEOPLE
-from benchmarks.product import PAGES, Site, inputs
+from benchmarks.product import PAGES, Inputs, Site, inputs
 from benchmarks.race import expect, timed
 from benchmarks.run import Run
 from benchmarks.servers import PeakMemory, wait_until
@@ -75,7 +75,7 @@ def site(run: Run) -> None:
         product.sign_in()
         user, workers = User(run, product, shards), product.processes("web")
         db = stack.enter_context(mc.connect(urls, PEOPLE))
-        run.results.figures["warming s"] = timed(partial(_wait_until_warm, workers))[0] / 1000
+        run.results.figures["warming s"] = timed(partial(wait_until_warm, workers))[0] / 1000
         with PeakMemory(lambda: workers, own=True) as memory:
             _builds(user, db)
             _asks(user, db)
@@ -84,7 +84,7 @@ def site(run: Run) -> None:
         _feeds(user, db)
 
 
-def _wait_until_warm(workers: Sequence[psutil.Process]) -> None:
+def wait_until_warm(workers: Sequence[psutil.Process]) -> None:
     def is_idle() -> bool:
         before = sum(sum(each.cpu_times()[:2]) for each in workers)
         time.sleep(1)
@@ -98,24 +98,26 @@ def _builds(user: User, db: mc.Database) -> None:
     [page] = user.does("Opens the builder", lambda text: site.get(f"{PAGES}/audiences/new/", q=text), opened)
     form = inputs(page)
 
-    def edit(keyword: str) -> int:
-        edited = [(name, value.replace('"edited"', f'"{keyword}"')) for name, value in form]
-        reply = site.post(f"{PAGES}/audiences/new/count/", edited)
-        return int(re.findall(r'id="audience-size"[^>]*>\s*<[^>]*>([\d,]+)', reply)[0].replace(",", ""))
-
     def search(keyword: str) -> None:
         reply = site.get(f"{PAGES}/audiences/search/", field="keywords", search=keyword[2:])
         expect(f'data-value="{keyword}"' in reply, True, f"Whether a search finds {keyword}")
 
     keywords = user.keywords(slice(500))
-    sizes = user.does(EDIT, edit, keywords)
+    sizes = user.does(EDIT, partial(edit, site, form), keywords)
     user.does("Searches the keywords", search, user.keywords(slice(100, 1000)))
-    user.does(INSIGHTS, partial(_insights, site), user.unseen(user.draw.dense, user.seldom))
+    user.does(INSIGHTS, partial(open_insights, site), user.unseen(user.draw.dense, user.seldom))
     user.does("Opens a person", lambda each: site.get(f"{PAGES}/people/", id=each), user.people(user.seldom))
     expect(sizes, [db.count(TEN_CLAUSES.format(each)) for each in keywords], "The builder's sizes")
 
 
-def _insights(site: Site, text: str) -> None:
+def edit(site: Site, form: Inputs, value: str) -> int:
+    """Puts the value in the place of "edited", and gives the audience's size."""
+    edited = [(name, text.replace('"edited"', f'"{value}"')) for name, text in form]
+    reply = site.post(f"{PAGES}/audiences/new/count/", edited)
+    return int(re.findall(r'id="audience-size"[^>]*>\s*<[^>]*>([\d,]+)', reply)[0].replace(",", ""))
+
+
+def open_insights(site: Site, text: str) -> None:
     query = json.dumps(mc.Query.parse(text).to_json())
     site.post(f"{PAGES}/insights/", [("query", query), ("editable", "yes")])
 
@@ -154,7 +156,7 @@ def _writes(user: User) -> None:
 
     user.does(WRITE, write, user.people(user.often))
     unseen = user.unseen(user.draw.narrow, user.seldom)
-    user.does(AFTER_WRITE, partial(_insights, user.site), after_writes(unseen))
+    user.does(AFTER_WRITE, partial(open_insights, user.site), after_writes(unseen))
 
 
 def _feeds(user: User, db: mc.Database) -> None:

@@ -102,6 +102,7 @@ class NeverExport(Made):
     list_id = models.CharField(max_length=64, null=True)
     audience = models.OneToOneField(Audience, models.RESTRICT, null=True, related_name="never_export")
     channel = models.CharField(max_length=20, blank=True, default="")  # empty is every channel
+    kept_in = models.CharField(max_length=64, blank=True, default="")  # the list of all whom it has covered
 
     class Meta:
         db_table = "exports_neverexport"

@@ -1,6 +1,7 @@
 from contextlib import suppress
 from datetime import timedelta
 
+from audience_site.audiences.consent import keep_refusals
 from audience_site.audiences.history import record_sizes
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.periodic import every
@@ -13,3 +14,11 @@ def record_daily_sizes() -> None:
     for dataset in Dataset.objects.live():
         with suppress(DataDamaged):  # its pages say so, and the other datasets must not wait for it
             record_sizes(dataset)
+
+
+@every(timedelta(minutes=5))
+def keep_new_refusals() -> None:
+    """Those that came by the feed or from a program. An import keeps its own."""
+    for dataset in Dataset.objects.live():
+        with suppress(DataDamaged):
+            keep_refusals(dataset)

@@ -52,7 +52,9 @@ def add_rules(record: Import, chosen: Iterable[Mapping[str, str]]) -> None:
     assert record.dataset
     for each in chosen:
         query = mc.Query.parse(each["query"])
-        consent.add_rule(record.user, record.dataset, query, each["name"], each["channel"])
+        fields = (record.dataset.open().spec.field(name) for _, name in query.references())
+        lasting = any(mc.kind_of(field).timed for field in fields)  # an order can be voided, or expire
+        consent.add_rule(record.user, record.dataset, query, each["name"], each["channel"], lasting)
 
 
 def _tested(record: Import) -> set[str]:

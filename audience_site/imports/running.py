@@ -12,6 +12,7 @@ from typing import IO, Any
 from django.dispatch import receiver
 
 import meeseeks_core as mc
+from audience_site.audiences.consent import keep_refusals
 from audience_site.datasets.models import Dataset
 from audience_site.imports import consent
 from audience_site.imports.models import Import
@@ -119,5 +120,6 @@ def _keep(record: Import, report: dict[str, Any] | None) -> None:
     consent.add_rules(record, record.job.arguments.get("rules", ()) if record.job else ())
     record.report = report
     record.save(update_fields=["dataset", "report"] if record.pk else None)
+    keep_refusals(record.dataset)
     for follow_up in AFTER_IMPORT:
         follow_up(record)

@@ -7,7 +7,7 @@ from django.test import Client
 from django.urls import reverse
 
 import meeseeks_core as mc
-from audience_site.audiences import consent, rules
+from audience_site.audiences import consent, rules, tasks
 from audience_site.datasets.models import Dataset
 from audience_site.exports.models import Export
 from tests.site.exporting import column, hashed
@@ -66,3 +66,24 @@ def test_a_restore_keeps_later_refusals_on_their_own_channels(shop, command, tmp
     shop = Dataset.objects.named("people")
     assert left_out(shop, "ads") == {"all", "ads", "none", "email"}
     assert left_out(shop, "phone") == {"all", "phone", "email"}
+
+
+def test_a_refusal_on_an_order_outlasts_the_order(make_dataset, command, tmp_path):
+    def load(*rows):
+        lines = (f"{who},{who}1,2026-01-02,5,{answer}" for who, answer in rows)
+        (path := tmp_path / "orders.csv").write_text(
+            "\n".join(["who,Order,Date,Total,Accepts Marketing", *lines])
+        )
+        events = "orders:key=Order,time=Date,amount=Total,properties=Accepts Marketing"
+        command("import", path, "--dataset", "people", "--id", "who", "--events", events, "--consent-rules")
+
+    dataset = make_dataset({})
+    load(("a", "no"), ("b", "yes"), ("c", "yes"), ("d", "yes"))
+    load(("a", "yes"), ("b", "no"))
+    load(("b", "yes"))
+    order = {"key": "c1", "time": "2026-01-02", "amount": 5}
+    for answer in ("no", "yes"):
+        dataset.open().update({"id": "c", "orders": [order | {"Accepts Marketing": answer}]})
+        tasks.keep_new_refusals()
+    assert dataset.open().count("orders where (`Accepts Marketing` = no)") == 0
+    assert (left_out(dataset, ""), dataset.never_export.count()) == ({"a", "b", "c"}, 1)

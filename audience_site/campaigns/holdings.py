@@ -51,8 +51,10 @@ def keep_results(split: Split) -> None:
 
 @running.BEFORE_TAKING.add
 def enrol_for_export(export: Export) -> None:
+    """A draft does not name its audience, but is sent to its groups."""
     if not export.is_exclusion:
-        experiments.enrol_before_sending(export.dataset, export.query)
+        query = export.query | export.audience.reference if export.audience else export.query
+        experiments.enrol_before_sending(export.dataset, query)
 
 
 @hooks.on_added

@@ -15,6 +15,7 @@ from audience_site.accounts.models import User
 from audience_site.connections.erasure import tell, told
 from audience_site.datasets.holders import HOLDERS
 from audience_site.datasets.models import Dataset
+from audience_site.datasets.uses import all_uses
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import start
 from audience_site.platform import engine, home
@@ -118,6 +119,7 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
     step(4, _STEPS, "Rewriting the feed's files")
     erasure.unreached = [
         *elsewhere,
+        *_still_mentioning(dataset, person),
         *stored.unreached,
         *mc.rewrite_files_at(settings.JOBS_URL),
         *NEVER_REACHED,
@@ -137,6 +139,12 @@ def _ask_holders(dataset: Dataset, person: mc.Traces, *, writing_to_shards: bool
         if each.writes_to_shards == writing_to_shards:
             counts[each.counted_as] += each.remove(dataset, person)
     return counts
+
+
+def _still_mentioning(dataset: Dataset, person: mc.Traces) -> list[str]:
+    """As in `orders where (referrer = ...)`. It picks out other people, who may be shut out by it."""
+    uses = (person.redact(str(use)) for use in all_uses(dataset) if person.is_in(str(use.query)))
+    return [f"A condition in {use} mentions the person. Change it or delete it." for use in uses]
 
 
 def _remove_snapshots() -> None:

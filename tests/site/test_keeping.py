@@ -13,7 +13,7 @@ from audience_site.accounts.models import AuditEntry, User
 from audience_site.api.models import Token
 from audience_site.audiences import resolve, rules, saving, splits, suppression
 from audience_site.audiences.models import Audience
-from audience_site.campaigns import experiments, sends
+from audience_site.campaigns import experiments, priorities, sends
 from audience_site.campaigns.models import Experiment
 from audience_site.datasets.models import Dataset
 from audience_site.exports.models import Export
@@ -301,6 +301,28 @@ def test_an_erasure_takes_the_keys_and_properties_of_events(make_dataset, comman
     command("erase", ID, "--dataset", "people")
     assert [path for folder in folders for path in files_holding(folder, ID, *secrets)] == []
     assert db.count("orders where (coupon in (spring, fall)) at least 2 times") == db.count() == 300
+
+
+def test_an_erasure_names_the_conditions_that_still_mention_the_person(make_dataset, command):
+    spec = {"email": "email", "orders": {"kind": "events", "properties": {"referrer": "category"}}}
+    dataset, referred = (
+        make_dataset(spec, [{"id": ID, "email": EMAIL}]),
+        f'orders where (referrer = "{EMAIL}")',
+    )
+    dataset.open().add_fields({"referrals": {"kind": "computed", "as": f"count({referred})"}})
+    for name, text in {"Referred": referred, "Herself": f'email = "{EMAIL}"'}.items():
+        save(dataset, name, text)
+    command("erase", ID, "--dataset", "people")
+    named = [each.split('"')[1] for each in Erasure.objects.get().unreached if each.startswith("A condition")]
+    assert named == ["Referred", "referrals"]
+
+
+def test_an_erasure_reaches_the_names_of_experiments_and_priority_groups(people, admin, command):
+    shares = [{"name": name, "percent": 50, "holdout": False} for name in "AB"]
+    splits.create(admin, save(people, "All", "everyone"), f"For {EMAIL}", shares, 1)
+    priorities.create(admin, people, f"For {EMAIL}")
+    command("erase", ID, "--dataset", "people")
+    assert [people.experiments.get().name, people.priorities.get().name] == ["For [erased]"] * 2
 
 
 def test_a_restore_goes_ahead_when_the_present_opt_outs_are_lost(people, command, tmp_path, site_servers):

@@ -210,3 +210,10 @@ def test_no_change_of_the_spec_loses_someone_whom_a_list_finds_by_another_field(
     suppression.mark(None, dataset, changes.add(None, dataset, "By ID", pl.Series([*"abc"]), "id").list)
     spec_changes.apply(dataset, change, None, lambda done, total: None)
     assert db.count(rules.suppressed(dataset)) == 3
+
+
+def test_exporting_a_draft_enters_the_audiences_newcomers_in_its_experiment(shop, admin):
+    spring = splits.create(admin, oslo := save(shop, "Oslo", "city = Oslo"), "Spring", HALVES, 1)
+    shop.open().index({"id": "new", "city": "Oslo"})
+    running.start(planning.order(admin, shop, oslo.query, via="site", audience=oslo))
+    assert set(shop.open().ids(mc.InLog(spring.log))) == OSLO - OPTED_OUT | {"new"}

@@ -1,0 +1,12 @@
+"""Takes a person out of the names of experiments and priority groups. The engine sees to their logs."""
+
+import meeseeks_core as mc
+from audience_site.datasets.holders import RECORDS, holder, redact
+from audience_site.datasets.models import Dataset
+
+
+@holder(RECORDS)
+def redact_names(dataset: Dataset, person: mc.Traces) -> int:
+    return sum(
+        len(redact(rows.all(), ["name"], person)) for rows in (dataset.experiments, dataset.priorities)
+    )

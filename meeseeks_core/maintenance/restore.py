@@ -68,12 +68,13 @@ class Loaded:
         return restored.id
 
     def keep_log(self, log: str, restored_as: str) -> None:
-        """Puts a present log's records in the place of the backup's."""
-        present, old = self._catalog.existing(self.replaces or ""), self._manifest.records(restored_as)
+        """Puts a present log's records in the place of the backup's, as far back as they go."""
+        present = self._catalog.existing(self.replaces or "")
         records = [
             self._joined(replace(each, name=restored_as, pieces=()), self._entries(present, each))
             for each in present.manifest.records(log)
         ]
+        old = [x for x in self._manifest.records(restored_as) if records and x.second >= records[0].second]
         manifest = replace(self._manifest, lists=tuple(x for x in self._manifest.lists if x not in old))
         self._manifest = reduce(with_list, records, manifest)
 

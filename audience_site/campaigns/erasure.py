@@ -7,6 +7,5 @@ from audience_site.datasets.models import Dataset
 
 @holder(RECORDS)
 def redact_names(dataset: Dataset, person: mc.Traces) -> int:
-    return sum(
-        len(redact(rows.all(), ["name"], person)) for rows in (dataset.experiments, dataset.priorities)
-    )
+    experiments = redact(dataset.experiments.all(), ["name", "balance"], person)
+    return len(experiments) + len(redact(dataset.priorities.all(), ["name"], person))

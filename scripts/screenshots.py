@@ -3,8 +3,10 @@
 .venv/bin/python scripts/screenshots.py
 """
 
+import base64
 import io
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -21,7 +23,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 IMAGES = Path(__file__).parent.parent / "docs/images"
 PASSWORD = secrets.token_urlsafe()
 WIDTH = 1280
-AUDIENCE = "Lapsed high spenders"
+AUDIENCE = "Lapsed VIP"
 HEADLINE = (
     'gender = male and age = 18-24 and (keywords in ("iPhone 6S", "iPhone 6S Plus") within 14 days '
     "or interests has all (Gadgets, Gaming)) and spend >= 50 and not list Staff"
@@ -79,25 +81,30 @@ def builder(page: Page) -> None:
     shoot(page, "builder", 860)
 
 
+def template(page: Page) -> None:
+    page.goto("/d/demo/audiences/new/")
+    page.get_by_role("link", name=re.compile("^VIP")).click()
+    page.get_by_role("button", name="Edit as text").click()
+    text = page.get_by_role("dialog").get_by_role("textbox")
+    text.fill(f"{text.input_value()} and not orders is set within 90 days")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.get_by_text("who have no orders in the last 90 days")).to_be_visible()
+    page.get_by_label("Name", exact=True).fill(AUDIENCE)
+    shoot(page, "template", 530)
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("navigation", name="This audience")).to_be_visible()
+
+
 def insights(page: Page) -> None:
     open_tab(page, "Insights")
     expect(page.get_by_role("heading", name="Most distinctive")).to_be_visible()
-    shoot(page, "insights", 900)
+    shoot(page, "insights", 1030)
 
 
 def person(page: Page) -> None:
     open_tab(page, "Members")
     page.locator(".members td a").first.click()
-    shoot(page, "person", 800)
-
-
-def compare(page: Page) -> None:
-    page.goto("/d/demo/compare/")
-    for letter, name in zip("ABC", ["High spenders", "Gadget lovers", "Winter sports"], strict=True):
-        page.get_by_label(f"Audience {letter}").fill(name)
-        page.keyboard.press("Enter")
-    page.get_by_role("button", name="Compare").click()
-    shoot(page, "compare", 920)
+    shoot(page, "person", 690)
 
 
 def experiment(page: Page) -> None:
@@ -105,11 +112,33 @@ def experiment(page: Page) -> None:
     page.get_by_label("Name of the split").fill("Win-back")
     page.get_by_label("Seed").fill("1")
     page.get_by_role("button", name="Save the split").click()
-    shoot(page, "experiment", 680)
+    shoot(page, "experiment", 840)
     page.get_by_role("link", name="Export the groups").click()
     with page.expect_response("**/preview/"):
         page.get_by_label("Google Customer Match").check()
-    shoot(page, "export", 720)
+    shoot(page, "export", 440)
+
+
+def sync(page: Page) -> None:
+    """The sync is never started, so nothing calls the webhook."""
+    page.goto("/destinations/new/webhook/")
+    page.get_by_label("Name", exact=True).fill("CRM")
+    page.fill("[name=url]", page.url)
+    page.fill("[name=secret]", f"whsec_{base64.b64encode(secrets.token_bytes()).decode()}")
+    page.get_by_role("button", name="Save", exact=True).click()
+    open_tab(page, "Syncs")
+    page.get_by_role("link", name="CRM").click()
+    page.get_by_label("email", exact=True).check()
+    page.get_by_role("button", name="See what would be sent").click()
+    expect(page.get_by_text("Would be sent", exact=True)).to_be_visible()
+    shoot(page, "sync", 570)
+
+
+def campaigns(page: Page) -> None:
+    for link, name, height in (("This week", "priorities", 440), ("Gadget newsletter", "results", 855)):
+        page.goto("/d/demo/campaigns/")
+        page.get_by_role("link", name=link).click()
+        shoot(page, name, height)
 
 
 def main() -> None:
@@ -118,7 +147,7 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(base_url=address, device_scale_factor=1.5)
         page.on("dialog", lambda question: question.accept())  # about leaving the unsaved audience
-        for step in (sign_in, builder, insights, person, compare, experiment):
+        for step in (sign_in, builder, template, insights, person, experiment, sync, campaigns):
             step(page)
 
 

@@ -90,7 +90,7 @@ def template(page: Page) -> None:
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_text("who have no orders in the last 90 days")).to_be_visible()
     page.get_by_label("Name", exact=True).fill(AUDIENCE)
-    shoot(page, "template", 530)
+    shoot(page, "template", 518)
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_role("navigation", name="This audience")).to_be_visible()
 
@@ -98,13 +98,13 @@ def template(page: Page) -> None:
 def insights(page: Page) -> None:
     open_tab(page, "Insights")
     expect(page.get_by_role("heading", name="Most distinctive")).to_be_visible()
-    shoot(page, "insights", 1030)
+    shoot(page, "insights", 1045)
 
 
 def person(page: Page) -> None:
     open_tab(page, "Members")
     page.locator(".members td a").first.click()
-    shoot(page, "person", 690)
+    shoot(page, "person", 712)
 
 
 def experiment(page: Page) -> None:
@@ -112,11 +112,11 @@ def experiment(page: Page) -> None:
     page.get_by_label("Name of the split").fill("Win-back")
     page.get_by_label("Seed").fill("1")
     page.get_by_role("button", name="Save the split").click()
-    shoot(page, "experiment", 840)
+    shoot(page, "experiment", 875)
     page.get_by_role("link", name="Export the groups").click()
     with page.expect_response("**/preview/"):
         page.get_by_label("Google Customer Match").check()
-    shoot(page, "export", 440)
+    shoot(page, "export", 480)
 
 
 def sync(page: Page) -> None:
@@ -137,7 +137,7 @@ def sync(page: Page) -> None:
 def campaigns(page: Page) -> None:
     for link, name, height in (("This week", "priorities", 440), ("Gadget newsletter", "results", 855)):
         page.goto("/d/demo/campaigns/")
-        page.get_by_role("link", name=link).click()
+        page.get_by_role("link", name=link, exact=True).click()
         shoot(page, name, height)
 
 

@@ -102,7 +102,7 @@ class Explainer:
         if last := self._figure(mc.Formula("last", events)):
             figures.append(f"last on {last}")
         elif clause.window and (last := self._figure(mc.Formula("last", replace(events, window=None)))):
-            figures.append(f"last at any time on {last}")
+            figures.append(f"last on {last}, outside that period")
         return ", ".join(figures)
 
     def _count(self, events: mc.Condition) -> str:

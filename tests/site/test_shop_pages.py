@@ -73,7 +73,7 @@ def test_why_gives_the_figure_that_each_clause_tested(shop, as_marketer):
         "sends() within 7 days at most 2 times": "3 times",
         "orders is set within 180 days at least 3 times": "2 times, last on",
         "orders where (category = Kitchen) total > 100": "once, totalling €23.60",
-        "orders = pan within 7 days": "0 times, last at any time on",
+        "orders = pan within 7 days": "0 times, last on",
         "average(orders within 90 days) > 80": "€14.30",
         "spent > 5": "€528.60",
         'bottom 2 by spent among (audience "Buyers")': "€528.60; the cut-off is €10.00",
@@ -86,6 +86,7 @@ def test_why_gives_the_figure_that_each_clause_tested(shop, as_marketer):
     assert [
         each.known[: len(start)] for each, start in zip(reason.inside, expected.values(), strict=True)
     ] == [*expected.values()]
+    assert reason.inside[3].known.endswith(", outside that period")
 
 
 def test_amounts_in_the_builder_carry_the_currency(shop, as_marketer):

@@ -66,3 +66,14 @@ def is_money(field: mc.Field) -> bool:
 
 def value_text(field: mc.Field, value: Any, currency: str) -> str:
     return money_text(value, currency) if value is not None and is_money(field) else cell_text(value)
+
+
+def mail_tools_order(field: mc.Field) -> int:
+    """For sorting columns: emails, names and phones come first."""
+    firsts = [
+        mc.kind_of(field).telltale == "@",
+        field.role == "first_name",
+        field.role == "last_name",
+        mc.kind_of(field).finds_people,
+    ]
+    return [*firsts, True].index(True)

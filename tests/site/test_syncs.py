@@ -276,6 +276,12 @@ def test_what_a_sync_needs_stays_and_its_addresses_go_with_the_dataset(hook, sho
     assert (held_in_ledgers(settings), Sync.objects.count()) == ("", 0)
 
 
+def test_a_new_sync_offers_fields_in_the_order_of_an_export(hook, oslo, as_marketer):
+    new = as_marketer.get(f"{oslo.get_absolute_url()}syncs/to/{Destination.objects.get().pk}/")
+    export = as_marketer.get("/d/people/exports/new/")
+    assert new.context["fields"][:4] == export.context["fields"][:4]
+
+
 def test_the_api(oslo, command, admin, marketer, run_jobs):
     def call(user, method, path, body=None):
         return getattr(clients[user], method)(f"/api/{path}", body, content_type="application/json")

@@ -16,6 +16,7 @@ from audience_site.audiences.models import Audience
 from audience_site.connections import destinations, planning, running, syncs
 from audience_site.connections.forms import TimingForm
 from audience_site.connections.models import Destination, Sync, SyncRun
+from audience_site.datasets.meanings import mail_tools_order
 from audience_site.datasets.models import Dataset
 from audience_site.jobs import schedules
 from audience_site.jobs.models import Job
@@ -59,7 +60,7 @@ def new(request: Request, dataset: Dataset, pk: int, to: int) -> HttpResponse:
         "destination": destination,
         "service": destination.service({}),
         "given": request.POST or {"name": f"{audience} in {destination}"[: mc.limits.NAME_CHARACTERS]},
-        "fields": dataset.open().spec.fields,
+        "fields": sorted(dataset.open().spec.fields, key=mail_tools_order),
         "ticked": request.POST.getlist("fields"),
         "groups": syncs.groups_of(audience),
     }

@@ -18,6 +18,7 @@ from audience_site.accounts.web import Request
 from audience_site.audiences import rules, sentence
 from audience_site.audiences.form import chosen_audience, query_from_post
 from audience_site.audiences.models import Audience
+from audience_site.datasets.meanings import mail_tools_order
 from audience_site.datasets.models import Dataset
 from audience_site.exports import files, planning, running
 from audience_site.exports.forms import SampleForm, cleaned
@@ -175,7 +176,7 @@ def _form(
             "portions": portions,
             "sentence": sentence.describe(dataset, snapshot, shown),
             "fields": sorted(
-                (each for each in spec.fields if not mc.kind_of(each).timed), key=_mail_tools_order
+                (each for each in spec.fields if not mc.kind_of(each).timed), key=mail_tools_order
             ),
             "event_fields": [each for each in spec.fields if mc.kind_of(each).timed],
             "ticked": ticked,
@@ -192,19 +193,9 @@ def _form(
 
 def _usual_columns(request: Request, dataset: Dataset, spec: mc.Spec) -> list[str]:
     """The user's last, or else the email. Events are bulky and telling, so they are asked for each time."""
-    emails = [each.id for each in spec.fields if _mail_tools_order(each) == 0]
+    emails = [each.id for each in spec.fields if mail_tools_order(each) == 0]
     kept = dataset.preference(request.user, COLUMNS, emails[:1])
     return [each.name for each in spec.fields if each.id in kept and not mc.kind_of(each).timed]
-
-
-def _mail_tools_order(field: mc.Field) -> int:
-    firsts = [
-        mc.kind_of(field).telltale == "@",
-        field.role == "first_name",
-        field.role == "last_name",
-        mc.kind_of(field).finds_people,
-    ]
-    return [*firsts, True].index(True)
 
 
 def _figures(request: Request, dataset: Dataset, data: QueryDict) -> dict[str, Any]:

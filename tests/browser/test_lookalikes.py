@@ -6,7 +6,11 @@ from tests.site.exporting import save
 
 
 def test_a_marketer_finds_more_like_an_audience(make_dataset, open_page, marketer, check_accessibility):
-    spec = {"plan": "category", "card": "category", "age": "number"}
+    spec = {f"unused {n}": "category" for n in range(12)} | {
+        "plan": "category",
+        "card": "category",
+        "age": "number",
+    }
     gold = {n for n in range(600) if n % 60 > 40 and n % 7 < 3}
     people = [
         {"id": f"u{n}", "age": n % 60} | dict.fromkeys(("plan", "card"), "gold" if n in gold else "none")
@@ -20,6 +24,7 @@ def test_a_marketer_finds_more_like_an_audience(make_dataset, open_page, markete
     expect(page.get_by_text("card gives the answer away")).to_be_visible(timeout=90_000)
     expect(page.get_by_text("too small to learn much from")).to_be_visible()
 
+    assert page.locator(".ignored").evaluate("fields => fields.scrollHeight == fields.clientHeight")
     page.get_by_label("card").check()
     page.get_by_label("Refresh").select_option("Every day at 05:00")
     page.get_by_role("button", name="Save and learn again").click()

@@ -51,7 +51,7 @@ def remapped(
         kept.append(("time",))
     if not earlier and _has_properties(new) and not _has_properties(old):
         kept.append(("time", "value"))
-    if not earlier and new.lines["amount"].count() and not (new.lines["time"] % 2).any():
+    if not earlier and new.lines["amount"].count() and (new.lines["time"] % 2 == 0).all():
         kept.append(("time", "amount"))
     if any(each.time in headings and each[:2] != reading[:2] for each in earlier):
         kept.append(("value", "amount"))

@@ -10,12 +10,21 @@ from contextlib import closing
 from html.parser import HTMLParser
 from pathlib import Path
 
+import meeseeks_core as mc
 from tests.builder_form import Builder
 from tests.running.installation import Visitor, eventually
 from tests.running.released.looking import PASSWORD, Api, answers, words_on
 
 FOLDER = Path(__file__).with_name("released")
 STORED = json.loads((FOLDER / "expected.json").read_text())
+# The release counted a negative amount as an order. These answers differ now that it is a refund.
+COUNTS_WITH_REFUNDS = {
+    "orders = hat between 2026-01-01 and 2026-02-15": 79,
+    "orders is set at least 3 times": 88,
+    "last(orders) before 2026-02-01": 37,
+    'audience "Gold in town" and not audience "No consent"': 42,
+}
+SIZES_WITH_REFUNDS = {"Gold in town": 49, "Old": 89}
 
 
 def test_the_released_home_opens_whole(install):
@@ -44,6 +53,9 @@ def test_the_released_backup_is_restored_whole(install):
 
 
 def check_everything(product, admin, api):
+    assert within(answers(api), STORED["answers"]) == with_refunds(STORED["answers"])
+    with mc.connect(product.output("shards").split(), "shop") as db:
+        db.change_field("orders", refunds=False)  # the changelog's upgrade step
     assert within(answers(api), STORED["answers"]) == STORED["answers"]
     assert missing_words(admin, STORED["pages"]) == {}
     check_no_row_is_lost(product)
@@ -53,6 +65,12 @@ def check_everything(product, admin, api):
     assert api.count("plan = platinum") == 1
     assert api.call("POST", "shop/audiences", name="New", query='audience "Gold"')["size"] > 0
     check_a_sample_downloads(admin)
+
+
+def with_refunds(released):
+    audiences = released["audiences"]
+    resized = {name: audiences[name] | {"size": size} for name, size in SIZES_WITH_REFUNDS.items()}
+    return released | {"counts": released["counts"] | COUNTS_WITH_REFUNDS, "audiences": audiences | resized}
 
 
 def check_no_row_is_lost(product):

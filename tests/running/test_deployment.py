@@ -168,8 +168,11 @@ def test_the_deployment_works_behind_a_tls_proxy(site):
     site.output("backup", "copy.zip")
     site.output("erase", "u1", "--dataset", "people")
     assert visitor.size("people", "city = Oslo") == 1
+    (site.folder / "people.csv").write_text("id,city\nu3,Rome\n")
+    site.output("import", "people.csv", "--dataset", "people")
+    assert visitor.size("people", "city = Oslo") == 0
     site.output("restore", "copy.zip", "--replace")
-    assert site.output("count", "city = Oslo", "--dataset", "people") == "2\n"
+    assert site.output("count", "city = Oslo", "--dataset", "people") == "1\n"  # u1 stays erased
 
     assert all(process.poll() is None for process in site.started)
     shown = site.log.read_text() + "".join(page for _, page in pages)

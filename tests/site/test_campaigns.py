@@ -282,7 +282,6 @@ def test_records_come_back_from_a_backup_but_for_the_erased(shop, admin, call, c
     shop.open().record("sends", "n < 100")
     command("backup", tmp_path / "backup.zip")
     shop.open().erase("u50")
-    shop.open().drop_records("sends")
     command("restore", tmp_path / "backup.zip", "--replace")
     experiment = Experiment.objects.get()
     experiment.dataset.open().index({"id": "u50"})

@@ -111,9 +111,10 @@ def test_the_home_and_unknown_shards_cannot_be_drained(urls, open_store):
 
 def test_damage_is_not_copied(urls, open_store, shared_servers):
     store = open_store(urls[:2])
-    fill(store)
     [shard] = others(store)
-    client = shared_servers[urls.index(shard)].client
+    client, home = (shared_servers[(urls.index(shard) + each) % 2].client for each in (0, 1))
+    home.set("ballast", bytes(5_000_000))  # a part goes to the emptier shard
+    fill(store)
     for key in client.keys("*:id:hash"):
         client.setrange(key, 0, b"flipped!")
     with pytest.raises(mc.DataDamaged, match="id:hash"):

@@ -12,6 +12,7 @@ from audience_site.datasets.uses import PINNED_USES, Use, all_uses, users_of
 from audience_site.platform.templatetags.ui import people
 
 SHIFTS = {
+    "refunds": "will count negative amounts in the new way",
     "time_zone": "will count its days in the new time zone",
     "country": "will read phone numbers without a country code as from the new country",
 }
@@ -33,7 +34,8 @@ def of_field(
     dataset: Dataset, snapshot: mc.Snapshot, old: mc.Field, new: mc.Field | None, loses: bool = False
 ) -> list[Dependant]:
     """`new` is None for a drop. Switched-off clauses count too: someone will switch them on."""
-    users = [Dependant(use, _harm(use, old, new, loses)) for use in users_of(dataset, old)]
+    shift = SHIFTS["refunds"] if new and new.refunds != old.refunds else ""
+    users = [Dependant(use, _harm(use, old, new, loses), shift) for use in users_of(dataset, old)]
     unmatched = "finds its people by this field" if new is None or new.kind != old.kind else ""
     lists = [Dependant(use, unmatched) for use in lists_matching(dataset, snapshot, old)]
     if old.role == "country" and (new is None or new.role != old.role):
@@ -85,8 +87,6 @@ def _harm(use: Use, old: mc.Field, new: mc.Field | None, loses: bool) -> str:
     plain = mc.field(old.id).is_set()
     if new.kind != old.kind and (loses or any(clause != plain for clause in clauses)):
         return "has a condition whose meaning would change with the kind"
-    if new.refunds != old.refunds:
-        return "would count refunds in another way"
     if named := _properties_named(use.query, clauses) & _altered_properties(old, new):
         return f'tests the property "{min(named)}"'
     days = _shortened_retention(old, new)

@@ -237,7 +237,7 @@ def test_a_large_change_of_kind_is_previewed_by_a_job(as_admin, people, run_jobs
     assert "n/a" not in str(list(Job.objects.values("result")))
 
 
-def test_properties_and_refunds_are_edited_unless_an_audience_tests_them(people, edit):
+def test_refunds_are_edited_and_so_are_properties_unless_an_audience_tests_them(people, edit):
     job = edit("orders", do="apply", properties="brand: category\nsize: Number", refunds="False")
     field = people.open().spec.field("orders")
     assert (job.status, field.refunds, [each.kind for each in field.properties]) == (
@@ -248,7 +248,10 @@ def test_properties_and_refunds_are_edited_unless_an_audience_tests_them(people,
     save(people, "Fans", "orders where (brand = Acme)")
     assert 'tests the property "brand"' in edit("orders", properties="size: number", refunds="False")
     assert "stays as it is" in edit("orders", properties="brand: category", refunds="False")
-    assert "count refunds in another way" in edit("orders", properties="brand: category", refunds="True")
+    change = {"properties": "brand: category", "refunds": "True"}
+    assert "will count negative amounts in the new way" in edit("orders", **change)
+    assert edit("orders", do="apply", losses=0, **change).status == "done"
+    assert people.open().spec.field("orders").refunds
 
 
 def test_a_new_kind_asks_how_numbers_are_written(people, edit):

@@ -94,9 +94,10 @@ def test_neither_waiting_imports_nor_stalled_downloads_hold_up_others(site):
         admin.upload("/imports/new/", f"id,consent\nimported,{answer}\n".encode(), dataset="people")
         admin.post(f"/imports/{number}/choose/", id_column="id", standard_missing="on")
     eventually(lambda: statuses() == ["done"] * 2)
+    no_rule = {"about-0": "consent", "consent-0": "none", "channel-0": ""}
     with site.db.transaction():
         for number in (1, 2):
-            admin.post(f"/imports/{number}/apply/", check=number)
+            admin.post(f"/imports/{number}/apply/", check=number, **no_rule)
             eventually(lambda: in_line(site) == number + 1)  # noqa: B023
         _, export = admin.call(site.token, "large/exports", {"query": None, "fields": ["note"]})
         eventually(lambda: statuses()[2:] == ["running", "running", "done"])

@@ -17,7 +17,7 @@ from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.sources.guessing.sample import EMAIL
 from meeseeks_core.sources.importing.cautions import Cautions
 from meeseeks_core.sources.importing.cells import RowConverter, order_keys
-from meeseeks_core.sources.importing.lookalikes import Reading
+from meeseeks_core.sources.importing.repeats import Reading
 from meeseeks_core.sources.importing.report import ImportReport, Rejections
 from meeseeks_core.sources.importing.revising import Effects, Revision
 from meeseeks_core.sources.importing.screening import Screen

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from meeseeks_core.fields.events.cells import flatten, nest
 from meeseeks_core.fields.events.replacing import identities, survivors
-from meeseeks_core.sources.importing import lookalikes
-from meeseeks_core.sources.importing.lookalikes import Reading, Side
+from meeseeks_core.sources.importing import repeats
+from meeseeks_core.sources.importing.repeats import Reading, Side
 from meeseeks_core.sources.options import Options, Question
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Positions
@@ -77,7 +77,7 @@ class Revision:
         ids = batch.cells[ID.id]
         old = Side(*flatten(self._tx.stored(self._field, ids)))
         skipped = keys[places].to_frame("key").with_row_index("row").explode("key")
-        goes = lookalikes.are_among(old.lines.select("key", row=old.rows), skipped)
+        goes = repeats.are_among(old.lines.select("key", row=old.rows), skipped)
         if (orders := _count_orders(old, goes)) and self._options.filtered is None:
             raise Question(
                 "filtered",
@@ -115,13 +115,13 @@ class Revision:
         answer = self._options.replace_events
         if answer not in (None, "alike"):
             return np.zeros(len(stands), bool)
-        shifted = lookalikes.shifted(old, new, self._former_zones, self._tx.spec.time_zone) & stands
-        alike = shifted | lookalikes.remapped(old, new, self._earlier, self._reading, headings) & stands
+        shifted = repeats.shifted(old, new, self._former_zones, self._tx.spec.time_zone) & stands
+        alike = shifted | repeats.remapped(old, new, self._earlier, self._reading, headings) & stands
         if answer:
             return alike
-        shifted &= lookalikes.are_most_stored(shifted, old, new)
+        shifted &= repeats.are_most_stored(shifted, old, new)
         unsure = alike & ~shifted
-        if lookalikes.are_most_stored(unsure, old, new) or 2 * unsure.sum() > len(new.rows):
+        if repeats.are_most_stored(unsure, old, new) or 2 * unsure.sum() > len(new.rows):
             raise Question(
                 "replace_events",
                 f'The file seems to hold {_some(int(unsure.sum()), "event")} that "{self._field.name}" '

@@ -113,7 +113,7 @@ def _due(snapshot: mc.Snapshot, until: int) -> Origin | None:
     return origin if origin and until - origin.renewed >= RENEWAL_SECONDS else None
 
 
-def _add_events(tx: mc.Transaction, batch: people.Batch, origin: Origin, until: int) -> None:
+def _add_events(tx: mc.Transaction, batch: people.Crowd, origin: Origin, until: int) -> None:
     invented = batch.events(origin.renewed, until)
     events = {
         field.name: _as_declared(invented[name], field)

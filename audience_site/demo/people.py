@@ -84,7 +84,7 @@ TASTES = Menu(
 
 
 @dataclass(frozen=True)
-class Batch:
+class Crowd:
     """Some of the people. Each trait has its own random stream, so it can be drawn again alone, any day."""
 
     number: int
@@ -270,5 +270,5 @@ def _batch_count(everyone: int) -> int:
     return -(-everyone // BATCH)
 
 
-def batches(everyone: int, born: int) -> Iterator[Batch]:
-    return (Batch(number, everyone, born) for number in range(_batch_count(everyone)))
+def batches(everyone: int, born: int) -> Iterator[Crowd]:
+    return (Crowd(number, everyone, born) for number in range(_batch_count(everyone)))

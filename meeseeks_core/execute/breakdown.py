@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from meeseeks_core.common.folding import fold_all
 from meeseeks_core.execute import vocabulary
 from meeseeks_core.execute.parts import PartReader
-from meeseeks_core.execute.vocabulary import Table, Vocabulary
+from meeseeks_core.execute.vocabulary import RankedValues, Vocabulary
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.key import KeyKind
@@ -40,13 +40,13 @@ _PIECES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
-class Wanted:
+class TopValues:
     top: int
     containing: str  # folded
     at_least: int
 
 
-def of_words(column: Column, members: Members, wanted: Wanted) -> Task[list[tuple[Any, int]]]:
+def of_words(column: Column, members: Members, wanted: TopValues) -> Task[list[tuple[Any, int]]]:
     table = (known := vocabulary.load(column.label, column.sections)).table
     table = table.head(_reaching(table.totals, wanted.at_least))
     if wanted.containing:
@@ -59,7 +59,7 @@ def of_words(column: Column, members: Members, wanted: Wanted) -> Task[list[tupl
 
 
 def _count(
-    known: Vocabulary, table: Table, column: Column, members: Members, wanted: Wanted
+    known: Vocabulary, table: RankedValues, column: Column, members: Members, wanted: TopValues
 ) -> Task[NDArray[np.int64]]:
     """How many members have each value, from the commonest down until no other can reach the top."""
     totals, share = table.totals, members.size / column.extent.total
@@ -140,7 +140,7 @@ def _nth_largest(counts: NDArray[np.int64], n: int) -> int:
 
 
 def of_cells(
-    context: Context, groups: Sequence[tuple[PartReader, RowSet]], wanted: Wanted
+    context: Context, groups: Sequence[tuple[PartReader, RowSet]], wanted: TopValues
 ) -> Task[list[tuple[Any, int]]]:
     """For kinds that have no dictionary: reads every member's cell."""
     kind = kind_of(context.field)

@@ -42,7 +42,7 @@ class Words:
 _NO_WORDS = Words(pl.Series(dtype=pl.String), pl.Series(dtype=pl.String), np.empty(0, np.uint32))
 
 
-class Table(NamedTuple):
+class RankedValues(NamedTuple):
     """Values, commonest first. Not a frame, whose every step would cost more than a small breakdown does."""
 
     totals: NDArray[np.int64]
@@ -50,16 +50,18 @@ class Table(NamedTuple):
     folded: pa.Array
     spellings: pa.Array  # the commonest of each
 
-    def head(self, length: int) -> Table:
-        return Table(self.totals[:length], self.keys[:length], self.folded[:length], self.spellings[:length])
+    def head(self, length: int) -> RankedValues:
+        return RankedValues(
+            self.totals[:length], self.keys[:length], self.folded[:length], self.spellings[:length]
+        )
 
     def spell(self, keys: Sequence[str]) -> list[str]:
         places = pc.index_in(pa.array(keys, self.folded.type), self.folded)
         return list(self.spellings.take(places).to_pylist())
 
-    def containing(self, piece: str) -> Table:
+    def containing(self, piece: str) -> RankedValues:
         places = pc.indices_nonzero(pc.match_substring(self.folded, piece)).to_numpy()
-        return Table(*(each.take(places) for each in self))
+        return RankedValues(*(each.take(places) for each in self))
 
 
 class Vocabulary:
@@ -78,7 +80,9 @@ class Vocabulary:
             table = commonest_first.group_by("key").agg(pl.col("spelling").first(), pl.col("total").sum())
         table = table.sort("total", descending=True)
         totals, keys = table["total"].to_numpy(), table["key"].to_numpy()
-        self.table = Table(totals, keys, words.keys.gather(keys).to_arrow(), table["spelling"].to_arrow())
+        self.table = RankedValues(
+            totals, keys, words.keys.gather(keys).to_arrow(), table["spelling"].to_arrow()
+        )
 
     def keys_of(self, section: Section, codes: Positions) -> NDArray[np.uint32]:
         return self.words.key_of_spelling.take(self.sections[section.key][0].take(codes))  # type: ignore[return-value]

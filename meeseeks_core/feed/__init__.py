@@ -18,7 +18,7 @@ from meeseeks_core.errors import StorageError, UnknownDataset, WriteFailed
 from meeseeks_core.feed import letters
 from meeseeks_core.feed.batch import Forbidden, Rules
 from meeseeks_core.feed.consumer import Consumer
-from meeseeks_core.feed.ledger import WAITING, FeedStatus, Lane, Ledger
+from meeseeks_core.feed.ledger import WAITING, FeedLedger, FeedStatus, Lane
 from meeseeks_core.feed.letters import DeadLetter
 from meeseeks_core.feed.queue_server import QueueServer
 from meeseeks_core.feed.watching import FeedWatcher
@@ -55,7 +55,7 @@ class Feed:
         if not despite_eviction:
             self._server.refuse_eviction()
         with db.snapshot() as view:
-            self._ledger = Ledger(self._server, db.name, view.dataset_id)
+            self._ledger = FeedLedger(self._server, db.name, view.dataset_id)
         self._consumer = Consumer(db, self._ledger, forbidden, rules)
         self.key = self._ledger.waiting
 
@@ -118,7 +118,7 @@ class Feed:
     def forget(url: str, dataset_id: str) -> None:
         """Deletes the sorted messages, dead letters and counts of a dataset that has been dropped."""
         with closing(QueueServer(url)) as server:
-            Ledger(server, "", dataset_id).forget()
+            FeedLedger(server, "", dataset_id).forget()
 
     def close(self) -> None:
         with suppress(StorageError):  # the lease lapses by itself

@@ -26,7 +26,7 @@ Rules = Callable[[], Query | None]  # who is never exported
 DryRun = Callable[[], AbstractContextManager[Transaction]]
 
 
-class Batch:
+class FeedBatch:
     def __init__(self, messages: Sequence[bytes]) -> None:
         self.messages = messages
         self._changes: Changes = {}

@@ -9,8 +9,8 @@ from threading import Event, Thread
 
 from meeseeks_core.database import Database
 from meeseeks_core.errors import MeeseeksError, StorageError, UnknownDataset
-from meeseeks_core.feed.batch import Batch, Forbidden, Rules
-from meeseeks_core.feed.ledger import Lane, Ledger
+from meeseeks_core.feed.batch import FeedBatch, Forbidden, Rules
+from meeseeks_core.feed.ledger import FeedLedger, Lane
 from meeseeks_core.feed.messages import Update
 from meeseeks_core.maintenance.erased import Erased
 from meeseeks_core.reading.snapshot import Snapshot
@@ -30,7 +30,7 @@ class _Overtaken(Exception):
 
 
 class Consumer:
-    def __init__(self, db: Database, ledger: Ledger, forbidden: Forbidden, rules: Rules) -> None:
+    def __init__(self, db: Database, ledger: FeedLedger, forbidden: Forbidden, rules: Rules) -> None:
         self._db = db
         self._ledger = ledger
         self._forbidden = forbidden
@@ -100,7 +100,7 @@ class Consumer:
             self._heartbeat.remove(renew)
 
     def _apply(self, lane: Lane, batch_id: str) -> int:
-        batch = Batch(self._ledger.held(lane))
+        batch = FeedBatch(self._ledger.held(lane))
         with suppress(_Overtaken):
             try:
                 attempt = self._write(lane, batch_id, batch)
@@ -114,7 +114,7 @@ class Consumer:
             return len(batch.messages)
         return 0
 
-    def _write(self, lane: Lane, batch_id: str, batch: Batch) -> str:
+    def _write(self, lane: Lane, batch_id: str, batch: FeedBatch) -> str:
         """Commits the batch unless that has been done. Returns the attempt that did it."""
         with self._transaction(lane) as tx:
             self._require_same_dataset(tx.before.dataset_id)

@@ -189,7 +189,7 @@ class FeedStatus:
     problem: str | None  # why the backlog could not be applied, the last time it was tried
 
 
-class Ledger:
+class FeedLedger:
     """Producers know a dataset by its name. The other keys go by its ID, and so survive a rename."""
 
     def __init__(self, server: QueueServer, dataset: str, dataset_id: str) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from itertools import chain
 
-from meeseeks_core.feed.ledger import LEASE_SECONDS, OWN, WAITING, WATCHED, Ledger
+from meeseeks_core.feed.ledger import LEASE_SECONDS, OWN, WAITING, WATCHED, FeedLedger
 from meeseeks_core.feed.queue_server import QueueServer
 
 # ARGV: how long being watched lasts in ms, then each dataset's name and ID. Returns the busy ones' IDs.
@@ -34,7 +34,7 @@ class FeedWatcher:
         found = set(self._server.call("EVAL", _BUSY, 1, WATCHED, lasts, *chain(*datasets.items())))
         busy = {name: key for name, key in datasets.items() if key.encode() in found}
         for name, key in busy.items() & self._idle:
-            Ledger(self._server, name, key).was_empty_at(self._looked)
+            FeedLedger(self._server, name, key).was_empty_at(self._looked)
         self._idle, self._looked = datasets.items() - busy.items(), now
         return busy
 

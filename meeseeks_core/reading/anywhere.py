@@ -32,7 +32,7 @@ Pairs = tuple[Positions, Positions]  # entries, and the row that each matches
 _NO_PAIRS = np.empty(0, np.uint32), np.empty(0, np.uint32)
 
 
-class Entries:
+class PieceEntries:
     """One piece of a list. What it matches in a part never changes, so it is worked out once."""
 
     def __init__(self, view: View, clause: InList, section: Section, spelling: Spelling) -> None:
@@ -140,7 +140,7 @@ class Entries:
         return self._made[name]
 
 
-def pieces(view: View, clause: InList, spelling: Spelling) -> list[tuple[Entries, NDArray[np.bool_]]]:
+def pieces(view: View, clause: InList, spelling: Spelling) -> list[tuple[PieceEntries, NDArray[np.bool_]]]:
     """Each piece, and which of its entries are on the list: added there, and not mentioned since."""
     stored = view.manifest.list(clause.name)
     sections = [view.run(view.version.bundles[each.token].section(lists.ENTRIES)) for each in stored.pieces]
@@ -149,7 +149,7 @@ def pieces(view: View, clause: InList, spelling: Spelling) -> list[tuple[Entries
         current = view.run(Array(section, "present").whole()).copy()
         for later in sections[place + 1 :]:
             current[_mentioned(view, section, later)] = False
-        result.append((Entries(view, clause, section, spelling), current))
+        result.append((PieceEntries(view, clause, section, spelling), current))
     return result
 
 

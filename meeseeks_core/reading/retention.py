@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from meeseeks_core.common.folding import fold
-from meeseeks_core.execute.breakdown import Wanted
+from meeseeks_core.execute.breakdown import TopValues
 from meeseeks_core.fields import kind_of
 from meeseeks_core.planner import retention
 from meeseeks_core.query import QueryLike
@@ -18,7 +18,7 @@ from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
 
 Counted = list[tuple[str, int]]
-Tally = Callable[[Wanted], Counted]
+Tally = Callable[[TopValues], Counted]
 
 
 def cutoff(view: View, field: Field) -> int | None:
@@ -33,7 +33,7 @@ def hidden(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> pl.DataF
     return frame
 
 
-def commonest(snapshot: Reads, query: QueryLike, field: Field, stored: Tally, wanted: Wanted) -> Counted:
+def commonest(snapshot: Reads, query: QueryLike, field: Field, stored: Tally, wanted: TopValues) -> Counted:
     """The `stored` counts are upper bounds, so only the leaders need to be counted again."""
 
     def rank(each: tuple[str, int]) -> tuple[int, str]:

@@ -326,7 +326,7 @@ class Snapshot:
             raise BadInput(f'"{chosen.name}" is not indexed. Make it a category to see its values.')
         require(str, containing=containing)
         require(Integral, at_least=at_least)
-        wanted = breakdown.Wanted(_positive(top, "top"), fold(containing), max(at_least, 1))
+        wanted = breakdown.TopValues(_positive(top, "top"), fold(containing), max(at_least, 1))
         if not kind_of(chosen).stored and view.parts:
             return view.run(breakdown.of_cells(view.context(chosen), view.members(query), wanted))
         commonest = partial(spreading.commonest, view, view.plan([query]), chosen)

@@ -17,7 +17,7 @@ import polars as pl
 from meeseeks_core.common.folding import fold
 from meeseeks_core.common.prefetch import prefetch
 from meeseeks_core.execute import breakdown, ranking, vocabulary
-from meeseeks_core.execute.breakdown import Wanted
+from meeseeks_core.execute.breakdown import TopValues
 from meeseeks_core.execute.ranking import Ranked
 from meeseeks_core.index import postings, rowsets
 from meeseeks_core.planner.plans import Plan
@@ -62,7 +62,7 @@ def stored(view: View, plan: Plan, fields: Sequence[Field]) -> Iterator[pl.DataF
     return prefetch(frames())
 
 
-def commonest(view: View, plan: Plan, field: Field, wanted: Wanted) -> Counted:
+def commonest(view: View, plan: Plan, field: Field, wanted: TopValues) -> Counted:
     """Exact in three rounds. A value at the top has at least its share of the last place on some node."""
     if view.handle.nodes is None:
         return _commonest(view, plan, field, wanted)
@@ -114,7 +114,7 @@ def _frames(view: View, plan: Plan, fields: Sequence[Field], token: str, start: 
     return list(rows.stored(view, [(view.parts[index], chosen)], fields))
 
 
-def _commonest(view: View, plan: Plan, field: Field, wanted: Wanted) -> Counted:
+def _commonest(view: View, plan: Plan, field: Field, wanted: TopValues) -> Counted:
     column = view.run(view.layout.column(field))
     return (
         view.run(breakdown.of_words(column, view.executor.members(plan), wanted)) if column.sections else []

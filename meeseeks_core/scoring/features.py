@@ -30,7 +30,7 @@ _KNOTS = np.linspace(0, 1, 7)
 
 
 @dataclass(frozen=True)
-class Source:
+class FeatureSource:
     """A column to read: a field, or something worked out from events."""
 
     name: str
@@ -44,23 +44,23 @@ class Source:
         return ragged.nest(comparable(view, self.field, tags), np.bincount(rows, minlength=len(cells)))
 
 
-def sources(view: View, left_out: Collection[str]) -> Iterator[Source]:
+def sources(view: View, left_out: Collection[str]) -> Iterator[FeatureSource]:
     """`left_out` has permanent IDs. Whatever is computed from those goes too."""
     for each in view.spec.fields:
         field = field_for(view, each.id)
         if field.personal or field.score or kind_of(field).finds_people:
             continue
         if field.id not in left_out and stored_as(field).id not in left_out:
-            yield from _of_events(view, field) if kind_of(field).timed else [Source(field.name, field)]
+            yield from _of_events(view, field) if kind_of(field).timed else [FeatureSource(field.name, field)]
 
 
-def _of_events(view: View, field: Field) -> Iterator[Source]:
+def _of_events(view: View, field: Field) -> Iterator[FeatureSource]:
     events = as_events(field.id)
     formulas = [Formula("last", events), Formula("first", events), Formula("count", events)]
     formulas += [Formula("commonest", events, "value")]
     if event_sums.has_amounts(view, field):
         formulas += [Formula("total", events), Formula("average", events)]
-    return (Source(f"{each.function}({field.name})", field_for(view, each)) for each in formulas)
+    return (FeatureSource(f"{each.function}({field.name})", field_for(view, each)) for each in formulas)
 
 
 class Coding:
@@ -170,7 +170,7 @@ def _commonest(values: pl.Series, most: int) -> list[Any]:
 class Features:
     """The codings that suit some people's values. They are chosen without a look at who is alike."""
 
-    def __init__(self, view: View, given: Sequence[Source], frame: pl.DataFrame) -> None:
+    def __init__(self, view: View, given: Sequence[FeatureSource], frame: pl.DataFrame) -> None:
         self._view = view
         found = ((each, list(_codings(each.field, each.values(view, frame)))) for each in given)
         self._own = {source: codings for source, codings in found if codings}

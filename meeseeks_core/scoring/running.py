@@ -17,7 +17,7 @@ from meeseeks_core.reading import rows, spreading
 from meeseeks_core.reading.columns import field_for
 from meeseeks_core.reading.view import View
 from meeseeks_core.scoring import judging, models
-from meeseeks_core.scoring.features import Features, Floats, Source, sources
+from meeseeks_core.scoring.features import Features, FeatureSource, Floats, sources
 from meeseeks_core.scoring.models import FOLDS, Examples, Model
 from meeseeks_core.scoring.report import ScoreReport
 from meeseeks_core.spec import ID, Spec
@@ -96,7 +96,7 @@ def _tested(view: View, query: Query) -> list[str]:
 
 def _learn(
     view: View,
-    given: list[Source],
+    given: list[FeatureSource],
     groups: tuple[Query, Query],
     seed: int,
     pool: ThreadPoolExecutor,

@@ -26,17 +26,19 @@ _DICTS = 1 << 15
 
 
 @dataclass(frozen=True)
-class Batch:
+class WriteBatch:
     cells: pl.DataFrame  # named by permanent IDs
     given: dict[str, NDArray[np.bool_]]  # for each column, the rows that set it
     whole: bool = False  # whether each row replaces a whole profile
 
-    def __getitem__(self, rows: slice | NDArray[np.int64]) -> Batch:
-        return Batch(self.cells[rows], {name: mask[rows] for name, mask in self.given.items()}, self.whole)
+    def __getitem__(self, rows: slice | NDArray[np.int64]) -> WriteBatch:
+        return WriteBatch(
+            self.cells[rows], {name: mask[rows] for name, mask in self.given.items()}, self.whole
+        )
 
-    def without_blanks(self) -> Batch:
+    def without_blanks(self) -> WriteBatch:
         given = {name: mask & ragged.present(self.cells[name]) for name, mask in self.given.items()}
-        return Batch(self.cells, given, self.whole)
+        return WriteBatch(self.cells, given, self.whole)
 
 
 def chunks(profiles: Profiles) -> Iterator[pl.DataFrame | list[Any]]:
@@ -92,7 +94,7 @@ class BatchReader:
         self._today = today
         self._translation = translation
 
-    def read(self, chunk: pl.DataFrame | Sequence[Any]) -> Batch:
+    def read(self, chunk: pl.DataFrame | Sequence[Any]) -> WriteBatch:
         if isinstance(chunk, pl.DataFrame):
             columns = self._table_columns(chunk)
             given = {field.id: np.ones(len(chunk), bool) for field in columns}
@@ -100,9 +102,9 @@ class BatchReader:
             columns, given = self._dict_columns(chunk)
         cells = {field.id: self._stored(field, column) for field, column in columns.items()}
         cells[ID.id] = self._translation.inward(cells[ID.id])
-        return Batch(pl.DataFrame(cells), given)
+        return WriteBatch(pl.DataFrame(cells), given)
 
-    def first_error(self, batch: Batch, start: int) -> BadInput:
+    def first_error(self, batch: WriteBatch, start: int) -> BadInput:
         row = min(self.problems)
         person = batch.cells[ID.id][row]
         where = f"Profile {start + row + 1:,}" + (f" ({quoted(person)})" if person else "")

@@ -13,7 +13,7 @@ from meeseeks_core.index import fingerprints, ragged
 from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.spec import ID, Spec
 from meeseeks_core.storage.arrays import Positions
-from meeseeks_core.writing.batches import Batch
+from meeseeks_core.writing.batches import WriteBatch
 
 
 @dataclass
@@ -37,12 +37,12 @@ def number_people(hashed: pl.DataFrame) -> tuple[Positions, Fingerprints]:
     return person, Fingerprints(people.hashes[kept], people.checks[kept], person[people.rows[kept]])
 
 
-def stack(batches: Sequence[Batch]) -> pl.DataFrame:
+def stack(batches: Sequence[WriteBatch]) -> pl.DataFrame:
     return pl.concat([batch.cells for batch in batches], how="diagonal")
 
 
 def merge(
-    batches: Sequence[Batch], person: Positions, is_old: NDArray[np.bool_], spec: Spec, tally: Tally
+    batches: Sequence[WriteBatch], person: Positions, is_old: NDArray[np.bool_], spec: Spec, tally: Tally
 ) -> pl.DataFrame:
     """`person` has an item for each row, and `is_old` says whether it is from before this transaction."""
     cells, people = stack(batches), int(person.max()) + 1
@@ -61,7 +61,7 @@ def merge(
     return pl.DataFrame(merged)
 
 
-def _given(batches: Sequence[Batch], name: str) -> NDArray[np.bool_]:
+def _given(batches: Sequence[WriteBatch], name: str) -> NDArray[np.bool_]:
     return np.concatenate([batch.given.get(name, np.zeros(len(batch.cells), bool)) for batch in batches])
 
 

@@ -22,7 +22,7 @@ from meeseeks_core.spec import ID, Field, IdKind, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import together
 from meeseeks_core.writing import building, editing, events, merging, objects, reshaping, specifying
-from meeseeks_core.writing.batches import Batch, BatchReader, Profiles, chunks, one_column
+from meeseeks_core.writing.batches import BatchReader, Profiles, WriteBatch, chunks, one_column
 from meeseeks_core.writing.draft import Draft
 from meeseeks_core.writing.lists import Action, ListEdit
 from meeseeks_core.writing.merging import Tally
@@ -30,7 +30,7 @@ from meeseeks_core.writing.merging import Tally
 Entries = Iterable[str | int] | pl.Series
 Rejected = list[tuple[int, str]]
 # Given rows in the stored form, and their places among the caller's, it says what to write instead.
-Revise = Callable[[Batch, Positions], Iterable[Batch]]
+Revise = Callable[[WriteBatch, Positions], Iterable[WriteBatch]]
 
 
 class Transaction:
@@ -39,7 +39,7 @@ class Transaction:
         self.is_new = not before.version
         self._draft = draft
         self._index_fn = index_fn
-        self._waiting: list[Batch] = []
+        self._waiting: list[WriteBatch] = []
         self._rows = self._weight = 0
         self._tally = Tally()
         self._latest: Fingerprints | None = None  # the people who were last added to the draft
@@ -195,7 +195,7 @@ class Transaction:
                 self.add_fields({name: "tags"})
         return profiles
 
-    def _queue(self, batch: Batch) -> None:
+    def _queue(self, batch: WriteBatch) -> None:
         while len(batch.cells):
             room = building.PART_ROWS - self._rows
             fitting, batch = batch[:room], batch[room:]
@@ -237,10 +237,10 @@ class Transaction:
         self._latest = people
 
     def _merged(
-        self, found: list[Found], stored: list[pl.DataFrame], batches: list[Batch], person: Positions
+        self, found: list[Found], stored: list[pl.DataFrame], batches: list[WriteBatch], person: Positions
     ) -> pl.DataFrame:
         return merging.merge(
-            [*(Batch(frame, {}, whole=True) for frame in stored), *batches],
+            [*(WriteBatch(frame, {}, whole=True) for frame in stored), *batches],
             np.concatenate([*(places for _, _, places in found), person]),
             np.concatenate(
                 [*(self._are_old(part, rows) for part, rows, _ in found), np.zeros_like(person, bool)]

@@ -374,7 +374,7 @@ def test_a_consumer_killed_at_any_point_loses_and_doubles_nothing(db, server, pu
 
 
 def test_a_consumer_that_wakes_after_being_replaced_changes_nothing(db, feed, server, push, monkeypatch):
-    real = ledger.Ledger.held
+    real = ledger.FeedLedger.held
 
     def stall(self, lane):
         messages = real(self, lane)
@@ -385,7 +385,7 @@ def test_a_consumer_that_wakes_after_being_replaced_changes_nothing(db, feed, se
             drain(successor)
         return messages
 
-    monkeypatch.setattr(ledger.Ledger, "held", stall)
+    monkeypatch.setattr(ledger.FeedLedger, "held", stall)
     push(update("a", city="Oslo"), b"bad")
     assert feed.apply_batch() == 0
     assert (db.fetch("a")["city"], feed.status().dead_letters) == ("Rome", 1)
@@ -394,7 +394,7 @@ def test_a_consumer_that_wakes_after_being_replaced_changes_nothing(db, feed, se
 def test_a_consumer_that_wakes_just_before_its_list_commit_changes_nothing(
     db, feed, server, push, monkeypatch
 ):
-    real = ledger.Ledger.stage
+    real = ledger.FeedLedger.stage
 
     def stall(*arguments):
         is_held = real(*arguments)
@@ -406,7 +406,7 @@ def test_a_consumer_that_wakes_just_before_its_list_commit_changes_nothing(
         return is_held
 
     db.save_list("staff", [])
-    monkeypatch.setattr(ledger.Ledger, "stage", stall)
+    monkeypatch.setattr(ledger.FeedLedger, "stage", stall)
     push(add("staff", "a"))
     assert (feed.apply_batch(), db.lists[0].size) == (0, 0)
 

@@ -10,7 +10,7 @@ from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.sources.entries.choosing import Choice, Unclear, choose, holds_entries
-from meeseeks_core.sources.entries.people import People, Wanted
+from meeseeks_core.sources.entries.people import EntryChoice, People
 from meeseeks_core.sources.entries.sheets import File, Sheet, read_sheets, sheet_names
 from meeseeks_core.sources.entries.taking import Taken, take
 from meeseeks_core.sources.options import Options, Question, UnknownColumn
@@ -44,7 +44,7 @@ def read_entries(
         with Path(file).open("rb") as pipe:
             file = bytes(spooled(pipe, options))
     known = People(people)
-    wanted = Wanted(list(columns), match_on, None if anywhere else known.kind_of(match_on), anywhere)
+    wanted = EntryChoice(list(columns), match_on, None if anywhere else known.kind_of(match_on), anywhere)
     try:
         return _read(file, options, wanted, known)
     except Question as question:
@@ -57,7 +57,7 @@ def read_entries(
         return entries
 
 
-def _read(file: File, options: Options, wanted: Wanted, people: People) -> Entries:
+def _read(file: File, options: Options, wanted: EntryChoice, people: People) -> Entries:
     names = sheet_names(file, options, wanted.columns)
     sheets = read_sheets(file, options, wanted, people, names)
     headings = {name for sheet in sheets for name in sheet.columns}
@@ -82,7 +82,7 @@ def _read(file: File, options: Options, wanted: Wanted, people: People) -> Entri
     )
 
 
-def _choices(sheets: list[Sheet], wanted: Wanted, people: People) -> dict[Sheet, Choice]:
+def _choices(sheets: list[Sheet], wanted: EntryChoice, people: People) -> dict[Sheet, Choice]:
     """Asks once for all the sheets. The answer leaves out any unclear sheet that it does not mention."""
     headings = [name for sheet in sheets for name in sheet.columns]
     for name in wanted.columns:

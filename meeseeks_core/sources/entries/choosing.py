@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from meeseeks_core.sources.entries import spotting
-from meeseeks_core.sources.entries.people import People, Wanted
+from meeseeks_core.sources.entries.people import EntryChoice, People
 from meeseeks_core.sources.entries.sheets import ROWS_TRIED, Sheet
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.guessing.sample import INTERNATIONAL_PHONE
@@ -23,7 +23,7 @@ class Choice:
     is_loose: bool = False  # the cells are not in columns, so names and remarks lie among them
 
 
-def holds_entries(sheet: Sheet, wanted: Wanted, people: People) -> bool:
+def holds_entries(sheet: Sheet, wanted: EntryChoice, people: People) -> bool:
     """Unlike a workbook's sheet of notes or totals."""
     if sheet.named(wanted.columns) or _ids_by_heading(sheet, wanted) or _phones(sheet, people):
         return True
@@ -33,7 +33,7 @@ def holds_entries(sheet: Sheet, wanted: Wanted, people: People) -> bool:
     return any(_mostly(people.know(each)) or spotting.have_addresses(each).any() for each in samples)
 
 
-def choose(sheet: Sheet, wanted: Wanted, people: People) -> Choice:
+def choose(sheet: Sheet, wanted: EntryChoice, people: People) -> Choice:
     if named := sheet.named(wanted.columns):
         return Choice(named)
     if len(sheet.columns) <= 1:
@@ -53,7 +53,7 @@ def choose(sheet: Sheet, wanted: Wanted, people: People) -> Choice:
 
 
 def _with_ids(
-    sheet: Sheet, wanted: Wanted, people: People, contacts: list[str], groups: list[list[str]]
+    sheet: Sheet, wanted: EntryChoice, people: People, contacts: list[str], groups: list[list[str]]
 ) -> Choice:
     """Another system's IDs can be the same numbers as ours. The addresses beside them give that away."""
     candidates = _ids_by_heading(sheet, wanted) or _ids_by_content(sheet, people, contacts)
@@ -102,7 +102,7 @@ def _is_loose(sheet: Sheet, people: People) -> bool:
     )
 
 
-def _emails(sheet: Sheet, wanted: Wanted, people: People) -> tuple[list[str], list[str]]:
+def _emails(sheet: Sheet, wanted: EntryChoice, people: People) -> tuple[list[str], list[str]]:
     """The columns of people's own addresses, and those such as "Referred by" that stand beside them."""
 
     def holds_them(name: str) -> bool:
@@ -132,7 +132,7 @@ def _phones(sheet: Sheet, people: People) -> list[str]:
     return [name for name in sheet.columns if holds_them(name)]
 
 
-def _ids_by_heading(sheet: Sheet, wanted: Wanted) -> list[str]:
+def _ids_by_heading(sheet: Sheet, wanted: EntryChoice) -> list[str]:
     bare, personal = (
         [name for name in sheet.columns if says(name, each)] for each in ("bare id", "person id")
     )

@@ -12,7 +12,7 @@ _NOBODY = pl.DataFrame(schema={"index": pl.Int64, "id": pl.String})
 
 
 @dataclass(frozen=True)
-class Wanted:
+class EntryChoice:
     columns: list[str]
     field: str | None
     kind: str | None  # "id", "email" or "phone", when the list matches on that alone

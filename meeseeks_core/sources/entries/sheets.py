@@ -9,12 +9,12 @@ import polars as pl
 
 from meeseeks_core import limits
 from meeseeks_core.sources.entries import spotting
-from meeseeks_core.sources.entries.people import People, Wanted
+from meeseeks_core.sources.entries.people import EntryChoice, People
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.options import EVERY_FILE, EmptyFile, Options, Question
 from meeseeks_core.sources.readers.input_file import InputFile
 from meeseeks_core.sources.readers.opening import open_table
-from meeseeks_core.sources.readers.table import Batch, Table, as_text
+from meeseeks_core.sources.readers.table import RowBatch, Table, as_text
 
 File = str | PathLike[str] | bytes  # not a stream, as it is opened several times
 
@@ -26,7 +26,7 @@ _NOT_LINES = re.compile(rb"PK\x03\x04|PAR1|%PDF|\x89PNG|\xff\xd8|\xd0\xcf|\s*\[?
 @dataclass(frozen=True, eq=False)
 class Sheet:
     name: str | None
-    rows: Batch
+    rows: RowBatch
     has_header: bool
     notes: list[str]
 
@@ -48,7 +48,7 @@ class Sheet:
 
 
 def read_sheets(
-    file: File, options: Options, wanted: Wanted, people: People, names: list[str | None]
+    file: File, options: Options, wanted: EntryChoice, people: People, names: list[str | None]
 ) -> list[Sheet]:
     file, sheets = _with_short_lines(file, options), []
     for name in names:
@@ -93,7 +93,7 @@ def sheet_names(file: File, options: Options, chosen: list[str]) -> list[str | N
     return [name for name in offered if name in chosen]
 
 
-def _read(file: File, options: Options, wanted: Wanted, people: People) -> Sheet:
+def _read(file: File, options: Options, wanted: EntryChoice, people: People) -> Sheet:
     headed = open_table(file, replace(options, header=True))
     under = _sheet(headed, options.sheet, has_header=True)
     if not headed.from_spreadsheet:
@@ -113,7 +113,7 @@ def _sheet(table: Table, name: str | None, *, has_header: bool) -> Sheet:
     def joined(pieces: list[pl.Series], dtype: type[pl.DataType] = pl.String) -> pl.Series:
         return pl.concat([pl.Series(dtype=dtype), *pieces])
 
-    rows = Batch(
+    rows = RowBatch(
         joined([each.lines for each in batches], pl.Int64),
         {column: joined([as_text(each.cells[column]) for each in batches]) for column in table.columns},
         joined([each.faults for each in batches]),
@@ -121,7 +121,7 @@ def _sheet(table: Table, name: str | None, *, has_header: bool) -> Sheet:
     return Sheet(name, rows, has_header, table.notes)
 
 
-def _is_header(sheet: Sheet, wanted: Wanted, people: People) -> bool:
+def _is_header(sheet: Sheet, wanted: EntryChoice, people: People) -> bool:
     names = list(sheet.rows.cells)
     if _are_entries(pl.Series(names), people).any():
         return False
@@ -150,13 +150,13 @@ def _are_entries(cells: pl.Series, people: People) -> pl.Series:
     return spotting.have_addresses(cells) | spotting.are_phones(cells) | is_id
 
 
-def _has_entries_above(top: Batch, under: Sheet, people: People) -> bool:
+def _has_entries_above(top: RowBatch, under: Sheet, people: People) -> bool:
     """What was taken for a title. One such as "Exported by ann@example.com" is no entry."""
     above = top.filter(top.lines < under.rows.lines[0]) if len(under.rows) else top
     cells = pl.concat(map(as_text, above.cells.values())).drop_nulls()
     return _are_entries(cells.filter(~cells.str.contains(r"^[^\W\d]+:? [^<]*$")), people).any()
 
 
-def _pipes_are_in_ids(top: Batch, people: People) -> bool:
+def _pipes_are_in_ids(top: RowBatch, people: People) -> bool:
     lines = pl.select(pl.concat_str(top.cells.values(), separator="|")).to_series()
     return people.know(lines.head(ROWS_TRIED), "id").any()

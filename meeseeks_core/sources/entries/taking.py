@@ -6,11 +6,11 @@ import polars as pl
 
 from meeseeks_core.sources.entries import spotting
 from meeseeks_core.sources.entries.choosing import Choice
-from meeseeks_core.sources.entries.people import People, Wanted
+from meeseeks_core.sources.entries.people import EntryChoice, People
 from meeseeks_core.sources.entries.sheets import Sheet
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.planning import identity
-from meeseeks_core.sources.readers.table import Batch
+from meeseeks_core.sources.readers.table import RowBatch
 
 _FOUND = pl.Schema(
     {"row": pl.UInt32, "entry": pl.String, "sure": pl.Boolean, "column": pl.String, "fault": pl.String}
@@ -26,7 +26,7 @@ class Taken:
     notes: list[str]
 
 
-def take(sheet: Sheet, choice: Choice, wanted: Wanted, people: People) -> Taken:
+def take(sheet: Sheet, choice: Choice, wanted: EntryChoice, people: People) -> Taken:
     notes = [*sheet.notes, *choice.notes]
 
     def under(columns: list[str]) -> pl.DataFrame:
@@ -57,7 +57,7 @@ def _in_column(sheet: Sheet, column: str, people: People, notes: list[str]) -> p
     if cells.count() and identity.end_in_point_zero(cells):
         cells = cells.str.strip_suffix(".0")
         notes.append(identity.POINT_ZERO_NOTE)
-    checked = identity.without_bad_ids(Batch.of(sheet.rows.lines, {column: cells}), column)
+    checked = identity.without_bad_ids(RowBatch.of(sheet.rows.lines, {column: cells}), column)
     rows = pl.DataFrame({"entry": cells, "sure": True, "fault": checked.faults}).with_row_index("row")
     rows = rows.drop_nulls("entry")
     is_whole = checked.faults.is_not_null()
@@ -83,7 +83,7 @@ def _needed(spare: pl.DataFrame, found: pl.DataFrame, people: People) -> pl.Data
     return spare.filter(~spare["row"].is_in(sound["row"].implode()) | people.know(spare["entry"]))
 
 
-def _strays(sheet: Sheet, found: pl.DataFrame, wanted: Wanted) -> pl.DataFrame:
+def _strays(sheet: Sheet, found: pl.DataFrame, wanted: EntryChoice) -> pl.DataFrame:
     """The addresses in rows whose cells have slipped out of their columns, or for never-export in any row."""
     rows = pl.int_range(len(sheet.rows), dtype=pl.UInt32, eager=True)
     is_empty = ~rows.is_in(found["row"].implode()) & (not sheet.has_header or not wanted.kind)

@@ -8,7 +8,7 @@ from meeseeks_core.query.derived import Computed, Formula
 from meeseeks_core.query.objects import field
 from meeseeks_core.query.tree import Query, Test
 from meeseeks_core.sources.guessing.headings import says
-from meeseeks_core.sources.guessing.sample import Sample
+from meeseeks_core.sources.guessing.sample import FileSample
 
 _AGREED = ["subscribed", "opted in", "opt in", "granted", "accepted", "consented", "angemeldet", "abonné"]
 _REFUSED = [
@@ -24,7 +24,9 @@ class Consent:
     rules: dict[str, str]  # queries for those who must not go out, each with its wording
 
 
-def propose(heading: str, name: str, kind: str, sample: Sample, events: str | None = None) -> Consent | None:
+def propose(
+    heading: str, name: str, kind: str, sample: FileSample, events: str | None = None
+) -> Consent | None:
     """`events` is the field of which it is a property. There, a blank says nothing."""
     rules = list(_rules(heading, name, kind, sample))
     if events:
@@ -42,7 +44,7 @@ def _on_any_line(events: str, test: Query) -> Query:
     return field(events).where(test) | Computed(Formula("total", paid), Test.of(">", 0))
 
 
-def _rules(heading: str, name: str, kind: str, sample: Sample) -> Iterator[tuple[Query, str]]:
+def _rules(heading: str, name: str, kind: str, sample: FileSample) -> Iterator[tuple[Query, str]]:
     if kind == "date" and says(heading, "refusal"):
         yield field(name).is_set(), "Those who have a date in it"
     if kind != "category" or not says(heading, "consent", "refusal", "status"):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from meeseeks_core.sources.guessing import dates, numbers, zones
-from meeseeks_core.sources.guessing.sample import Sample
+from meeseeks_core.sources.guessing.sample import FileSample
 
 
-def remarks(heading: str, kind: str, sample: Sample) -> Iterator[str]:
+def remarks(heading: str, kind: str, sample: FileSample) -> Iterator[str]:
     if kind == "number":
         yield from _on_numbers(heading, sample)
     elif kind == "date":
@@ -15,7 +15,7 @@ def remarks(heading: str, kind: str, sample: Sample) -> Iterator[str]:
         yield f'Some values of "{heading}" hold a no-break space, which a typed space does not match.'
 
 
-def _on_numbers(heading: str, sample: Sample) -> Iterator[str]:
+def _on_numbers(heading: str, sample: FileSample) -> Iterator[str]:
     units = numbers.units(sample.cells) if sample.share(numbers.UNIT) else set()
     if "%" in units:
         yield f'Read the percentages in "{heading}" as they are written: 45% is 45.'
@@ -23,7 +23,7 @@ def _on_numbers(heading: str, sample: Sample) -> Iterator[str]:
         yield f'"{heading}" mixes {" and ".join(sorted(units))}. No amount was converted.'
 
 
-def _on_dates(heading: str, sample: Sample) -> Iterator[str]:
+def _on_dates(heading: str, sample: FileSample) -> Iterator[str]:
     if zone := zones.of_heading(heading):
         yield f'Read the times in "{heading}" as {"UTC" if zone == zones.UTC else zone}, as its heading says.'
     endings = sample.cells.str.tail(5).unique().str.to_uppercase().str.extract("([A-Z]+)$").drop_nulls()

@@ -23,7 +23,7 @@ JSON_OBJECT = r"""(?s)^\{\s*(?:["'].*:.*)?\}$"""
 JSON_EVENTS = r'^\[\s*\{(?:.*"(?:value|key)"\s*:.*"time"\s*:|.*"time"\s*:.*"(?:value|key)"\s*:)'
 
 
-class Sample:
+class FileSample:
     def __init__(self, cells: list[str]) -> None:
         self.cells = pl.Series("", cells, pl.String)
         self._shares: dict[str, float] = {}

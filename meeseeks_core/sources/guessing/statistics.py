@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 import polars as pl
 
 from meeseeks_core.sources.guessing import dates, numbers
-from meeseeks_core.sources.guessing.sample import Sample
+from meeseeks_core.sources.guessing.sample import FileSample
 
 _FIRST_SAMPLE = 20_000
 _LATER_SAMPLE = 200
@@ -60,7 +60,7 @@ class ColumnStatistics:
         self.code: str | None = None  # a cell that only looks like a number
         self.only_flags = True
         self.units: set[str] = set()
-        self.sample = Sample([])
+        self.sample = FileSample([])
         self._drawn: list[str] = []
         self.list_kind: str | None = None
 
@@ -81,7 +81,7 @@ class ColumnStatistics:
     def settle(self) -> None:
         """Brings the sample up to date. Judging one is too slow to do for every batch."""
         if len(self._drawn) > len(self.sample.cells):
-            self.sample = Sample(self._drawn)
+            self.sample = FileSample(self._drawn)
 
     def _observe_typed(self, cells: pl.Series) -> None:
         if cells.dtype.is_temporal():

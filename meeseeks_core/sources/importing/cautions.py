@@ -8,7 +8,7 @@ import polars as pl
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import EventColumns, ImportPlan
-from meeseeks_core.sources.readers.table import Batch, as_text
+from meeseeks_core.sources.readers.table import RowBatch, as_text
 
 _NEGATIVE = "They are refunds, which lower totals but are not purchases, unless the field has refunds=False."
 _ROUNDED = "They were not stored. Format the column as text and export it again."
@@ -23,7 +23,7 @@ class Cautions:
             heading: set() for heading in inference.first.cells if has_amounts and says(heading, "currency")
         }
 
-    def observe(self, batch: Batch, converted: dict[str, pl.Series]) -> None:
+    def observe(self, batch: RowBatch, converted: dict[str, pl.Series]) -> None:
         is_sound = batch.faults.is_null()
         for rows, what, consequence in self._oddities(batch, converted):
             self._rows[what, consequence] += int((rows & is_sound).sum())
@@ -38,7 +38,7 @@ class Cautions:
         yield from (f'"{heading}" names several currencies. No amount was converted.' for heading in mixed)
 
     def _oddities(
-        self, batch: Batch, converted: dict[str, pl.Series]
+        self, batch: RowBatch, converted: dict[str, pl.Series]
     ) -> Iterator[tuple[pl.Series, str, str]]:
         for events in self._plan.events:
             yield from _odd_events(batch, events, converted[events.name].struct["amount"])
@@ -49,7 +49,7 @@ class Cautions:
 
 
 def _odd_events(
-    batch: Batch, events: EventColumns, amounts: pl.Series
+    batch: RowBatch, events: EventColumns, amounts: pl.Series
 ) -> Iterator[tuple[pl.Series, str, str]]:
     yield amounts < 0, "Rows with a negative amount", _NEGATIVE
     if events.value:

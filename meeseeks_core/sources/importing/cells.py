@@ -14,7 +14,7 @@ from meeseeks_core.sources.guessing.sample import JSON_VALUES, PYTHON_VALUES, RO
 from meeseeks_core.sources.planning.identity import without_bad_ids
 from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import EventColumns, FieldMapping, ImportPlan
-from meeseeks_core.sources.readers.table import Batch, as_text, quoted
+from meeseeks_core.sources.readers.table import RowBatch, as_text, quoted
 from meeseeks_core.spec import Spec
 
 _PARTS: dict[str, pl.DataType] = {
@@ -29,7 +29,7 @@ class RowConverter:
     def __init__(self, inference: SchemaInference, plan: ImportPlan) -> None:
         self._inference, self._filter, self._plan = inference, inference.filter, plan
 
-    def read(self, batch: Batch, first_number: int, spec: Spec) -> tuple[Batch, dict[str, pl.Series]]:
+    def read(self, batch: RowBatch, first_number: int, spec: Spec) -> tuple[RowBatch, dict[str, pl.Series]]:
         """The rows that pass the filter, each with its fault if it has one, and their cells by field."""
         numbers = pl.int_range(first_number, first_number + len(batch), eager=True)
         if self._filter:
@@ -46,11 +46,11 @@ class RowConverter:
         }
         return converter.batch, cells
 
-    def are_refunded(self, batch: Batch) -> pl.Series:
+    def are_refunded(self, batch: RowBatch) -> pl.Series:
         assert self._inference.refunded
         return self._inference.refunded.keeps(CellConverter(batch, self._plan.styles).read)
 
-    def filtered(self, batch: Batch) -> tuple[Batch, pl.Series]:
+    def filtered(self, batch: RowBatch) -> tuple[RowBatch, pl.Series]:
         """With the faults that the filter met, and which rows it does not skip."""
         assert self._filter
         filtering = CellConverter(batch, self._plan.styles)
@@ -61,7 +61,7 @@ class RowConverter:
 class CellConverter:
     """`batch` gains a fault for each cell that was read and did not fit."""
 
-    def __init__(self, batch: Batch, styles: Mapping[tuple[str, str], str]) -> None:
+    def __init__(self, batch: RowBatch, styles: Mapping[tuple[str, str], str]) -> None:
         self.batch, self._styles = batch, styles
 
     def read(self, heading: str, kind: str) -> pl.Series:

@@ -27,9 +27,9 @@ from meeseeks_core.sources.options import Question
 from meeseeks_core.sources.planning import identity
 from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import EventColumns, ImportPlan
-from meeseeks_core.sources.readers.table import Batch, as_text, quoted
+from meeseeks_core.sources.readers.table import RowBatch, as_text, quoted
 from meeseeks_core.spec import EVENT_PARTS, ID, Field
-from meeseeks_core.writing.batches import Batch as StoredBatch
+from meeseeks_core.writing.batches import WriteBatch
 
 if TYPE_CHECKING:
     from meeseeks_core.spec import IdKind
@@ -66,7 +66,7 @@ class Load:
         for each in self._skipped_orders.values():
             each.close()
 
-    def write(self, batches: Iterator[Batch]) -> None:
+    def write(self, batches: Iterator[RowBatch]) -> None:
         if self._plan.events:
             self._write_events(batches)
         else:
@@ -137,7 +137,7 @@ class Load:
         if found:
             self._tx.add_fields({name: {"properties": found}})
 
-    def _note_orders(self, batch: Batch) -> None:
+    def _note_orders(self, batch: RowBatch) -> None:
         ids = as_text(batch.cells[self._plan.identity.column or ""])
         ids = ids.str.strip_suffix(".0") if self._plan.drops_point_zero else ids
         if field := self._plan.identity.match_on:
@@ -146,7 +146,7 @@ class Load:
         for events, skipped in self._skipped_orders.items():
             skipped.note(people, order_keys(batch.cells[events.key or ""]), self._reader.filtered(batch)[1])
 
-    def _filtered(self, batch: Batch) -> tuple[Batch, pl.DataFrame]:
+    def _filtered(self, batch: RowBatch) -> tuple[RowBatch, pl.DataFrame]:
         """The rows that are not skipped, and the same rows as the engine takes them."""
         size, spec = len(batch), self._tx.spec
         if self._skipped_orders and self._plan.identity.column:
@@ -175,7 +175,7 @@ class Load:
         )
 
     def _with_newcomers(
-        self, found: pl.DataFrame, field: Field, given: pl.Series, batch: Batch
+        self, found: pl.DataFrame, field: Field, given: pl.Series, batch: RowBatch
     ) -> pl.DataFrame:
         """An address that nobody has becomes a person's ID."""
         if field.kind != "email" and self._tx.spec.id_kind != "email":
@@ -188,7 +188,7 @@ class Load:
             )
         return found.with_columns(id=ids, len=found["len"].set(is_new, 1))
 
-    def _matched(self, batch: Batch, rows: pl.DataFrame, field: str) -> tuple[Batch, pl.DataFrame]:
+    def _matched(self, batch: RowBatch, rows: pl.DataFrame, field: str) -> tuple[RowBatch, pl.DataFrame]:
         given = rows["id"]
         found = self._owners(field, given)
         if self._options.unmatched == "create":
@@ -197,7 +197,7 @@ class Load:
         batch = batch.faulting(found["len"] > 1, f"Several people have the {field} " + quoted(given) + ".")
         return batch, rows.with_columns(found["id"])
 
-    def _write_profiles(self, batch: Batch, rows: pl.DataFrame) -> None:
+    def _write_profiles(self, batch: RowBatch, rows: pl.DataFrame) -> None:
         sound = _sound(batch, rows)
         if refused := self._hand_over(sound, self._sparing_phones(batch, sound)):
             by_line = dict(zip(batch.sound.lines.gather(list(refused)), refused.values(), strict=True))
@@ -205,7 +205,7 @@ class Load:
             batch = batch.faulting(reasons.is_not_null(), reasons)
         self._reject_faulty(batch, rows["id"])
 
-    def _sparing_phones(self, batch: Batch, sound: pl.DataFrame) -> Revise | None:
+    def _sparing_phones(self, batch: RowBatch, sound: pl.DataFrame) -> Revise | None:
         """A number that a spreadsheet has rounded is unknown, not blank, so the stored one stays."""
         phones = {
             self._tx.spec.field(each.name).id: each.heading
@@ -218,7 +218,7 @@ class Load:
         }
         masks = {id: each.to_numpy() for id, each in lost.items() if each.any()}
 
-        def revise(stored: StoredBatch, rows: Positions) -> Iterator[StoredBatch]:
+        def revise(stored: WriteBatch, rows: Positions) -> Iterator[WriteBatch]:
             given = {id: stored.given[id] & ~mask[rows] for id, mask in masks.items()}
             yield replace(stored, given=stored.given | given)
 
@@ -232,7 +232,7 @@ class Load:
             else {}
         )
 
-    def _write_events(self, batches: Iterator[Batch]) -> None:
+    def _write_events(self, batches: Iterator[RowBatch]) -> None:
         """Repeats add their amounts only within one cell, so each person must be handed over as one row."""
         with SpillFiles(self._inference.expected_rows) as spills:
             for batch, rows in map(self._filtered, batches):
@@ -258,7 +258,7 @@ class Load:
         paid = rows.filter(pl.all_horizontal(each.field("amount") > 0 for each in events))
         return paid.with_columns(each.with_fields(-pl.field("amount")) for each in events)
 
-    def _revised(self, batch: StoredBatch, _: object) -> Iterator[StoredBatch]:
+    def _revised(self, batch: WriteBatch, _: object) -> Iterator[WriteBatch]:
         for revision in self._revisions.values() if self._people_before else ():
             *before, batch = revision.revise(batch, self._inference.table.columns)
             yield from before
@@ -273,9 +273,9 @@ class Load:
                 each: ids if each == self._plan.identity.column else blank
                 for each in self._inference.table.columns
             }
-            self._reject_faulty(Batch(rows["line"], cells, rows["reason"]), ids)
+            self._reject_faulty(RowBatch(rows["line"], cells, rows["reason"]), ids)
 
-    def _reject_faulty(self, batch: Batch, ids: pl.Series) -> None:
+    def _reject_faulty(self, batch: RowBatch, ids: pl.Series) -> None:
         if not batch.faults.count():
             return
         self._rejections.add(batch.faulty)
@@ -332,5 +332,5 @@ class Load:
         yield from self._cautions
 
 
-def _sound(batch: Batch, rows: pl.DataFrame) -> pl.DataFrame:
+def _sound(batch: RowBatch, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(batch.faults.is_null()) if batch.faults.count() else rows

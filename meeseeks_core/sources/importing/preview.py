@@ -12,7 +12,7 @@ from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import FieldMapping
 from meeseeks_core.sources.planning.presets import Preset, recognise
 from meeseeks_core.sources.readers.opening import File, open_table
-from meeseeks_core.sources.readers.table import Batch, Table, as_text
+from meeseeks_core.sources.readers.table import RowBatch, Table, as_text
 from meeseeks_core.spec import Spec
 
 SHOWN_ROWS = 8
@@ -75,7 +75,7 @@ def _fill(seen: Preview, table: Table, spec: Spec) -> None:
             seen.negatives[" × ".join(events.amount)] = negative
 
 
-def _first_rows(batch: Batch, kept: Batch, understood: dict[str, pl.Series]) -> list[PreviewRow]:
+def _first_rows(batch: RowBatch, kept: RowBatch, understood: dict[str, pl.Series]) -> list[PreviewRow]:
     places = {line: place for place, line in enumerate(kept.lines.head(SHOWN_ROWS))}
     written = {heading: as_text(cells.head(SHOWN_ROWS)) for heading, cells in batch.cells.items()}
     rows = []

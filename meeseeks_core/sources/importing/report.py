@@ -10,7 +10,7 @@ import polars as pl
 from meeseeks_core.destinations.spreadsheet import write_csv
 from meeseeks_core.sources.guessing.consent import Consent
 from meeseeks_core.sources.planning.plan import FieldMapping
-from meeseeks_core.sources.readers.table import Batch, as_text
+from meeseeks_core.sources.readers.table import RowBatch, as_text
 
 _SHOWN = 10
 
@@ -30,7 +30,7 @@ class Rejections(Sequence[Rejection]):
             file.seek(0)
             file.truncate()
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: RowBatch) -> None:
         reasons = f"{batch.origin}: " + batch.faults if batch.origin else batch.faults
         rows = pl.DataFrame({"line": batch.lines, "reason": reasons})
         if self._file:

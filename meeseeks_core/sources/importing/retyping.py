@@ -7,7 +7,7 @@ import polars as pl
 from meeseeks_core.sources.guessing.statistics import ColumnStatistics
 from meeseeks_core.sources.guessing.styles import certain_style
 from meeseeks_core.sources.importing.cells import CellConverter
-from meeseeks_core.sources.readers.table import Batch
+from meeseeks_core.sources.readers.table import RowBatch
 from meeseeks_core.spec import Field
 
 
@@ -22,7 +22,7 @@ def reader(field: Field, stored: Iterable[pl.Series]) -> Callable[[pl.Series], p
         styles[name, kind] = certain_style(name, kind, statistics, given)
 
     def read(texts: pl.Series) -> pl.Series:
-        batch = Batch.of(_lines(texts), {name: texts.str.strip_chars()})
+        batch = RowBatch.of(_lines(texts), {name: texts.str.strip_chars()})
         return CellConverter(batch, styles).read(name, kind)
 
     return read if kind in ("number", "date", "phone") else lambda texts: texts

@@ -17,7 +17,7 @@ from meeseeks_core.sources.options import Options, Question
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.writing import reshaping
-from meeseeks_core.writing.batches import Batch
+from meeseeks_core.writing.batches import WriteBatch
 from meeseeks_core.writing.transaction import Transaction
 
 _READINGS_KEPT = 20
@@ -51,7 +51,7 @@ class Revision:
         readings = list(dict.fromkeys([self._reading, *earlier]))[:_READINGS_KEPT]
         self._tx.mark(self._mark, json.dumps(readings))
 
-    def revise(self, batch: Batch, headings: list[str]) -> list[Batch]:
+    def revise(self, batch: WriteBatch, headings: list[str]) -> list[WriteBatch]:
         """The batch, after any that first take stored events away."""
         ids, field = batch.cells[ID.id], self._field
         old = Side(*flatten(self._tx.stored(field, ids)))
@@ -73,7 +73,7 @@ class Revision:
         """Those that a row filter skipped: each person's `id`, with a list of `keys`."""
         self._tx.update(people.select(ID.id), skip_bad=True, revise=partial(self._less, people["keys"]))
 
-    def _less(self, keys: pl.Series, batch: Batch, places: Positions) -> Iterator[Batch]:
+    def _less(self, keys: pl.Series, batch: WriteBatch, places: Positions) -> Iterator[WriteBatch]:
         ids = batch.cells[ID.id]
         old = Side(*flatten(self._tx.stored(self._field, ids)))
         skipped = keys[places].to_frame("key").with_row_index("row").explode("key")
@@ -134,13 +134,13 @@ class Revision:
             )
         return shifted
 
-    def _without(self, ids: pl.Series, old: Side, goes: NDArray[np.bool_]) -> Iterator[Batch]:
+    def _without(self, ids: pl.Series, old: Side, goes: NDArray[np.bool_]) -> Iterator[WriteBatch]:
         """Clears the field for those who lose a line, and gives them their other lines back."""
         if len(losers := np.unique(old.rows[goes])):
             rest = nest(old.lines.filter(~goes), old.rows[~goes], len(ids))[losers]
             given = dict.fromkeys([ID.id, self._field.id], np.ones(len(losers), bool))
             for cells in (rest.clear(len(losers)), rest):
-                yield Batch(pl.DataFrame({ID.id: ids[losers], self._field.id: cells}), given)
+                yield WriteBatch(pl.DataFrame({ID.id: ids[losers], self._field.id: cells}), given)
 
 
 def _by_identity(side: Side, chosen: pl.Series) -> pl.DataFrame:

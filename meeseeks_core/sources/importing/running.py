@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
     from meeseeks_core.sources.planning.plan import ImportPlan
-    from meeseeks_core.sources.readers.table import Batch
+    from meeseeks_core.sources.readers.table import RowBatch
     from meeseeks_core.storage.lease import Lease
     from meeseeks_core.writing.draft import Progress
     from meeseeks_core.writing.transaction import Transaction
@@ -80,7 +80,7 @@ def _unambiguous_plan(inference: SchemaInference, progress: Progress | None) -> 
 
 def _while_plan_holds(
     inference: SchemaInference, plan: ImportPlan, progress: Progress | None
-) -> Iterator[Batch]:
+) -> Iterator[RowBatch]:
     batches = _reporting(inference, progress)
     for batch in batches:
         if _overturns(inference.plan(), plan):
@@ -95,13 +95,13 @@ def _overturns(latest: ImportPlan, plan: ImportPlan) -> bool:
     return latest != plan or bool(latest.questions)
 
 
-def _reporting(inference: SchemaInference, progress: Progress | None) -> Iterator[Batch]:
+def _reporting(inference: SchemaInference, progress: Progress | None) -> Iterator[RowBatch]:
     for batch in inference.batches():
         yield batch
         if progress:
             progress(inference.table.done, inference.table.size)
 
 
-def _drain(batches: Iterator[Batch]) -> None:
+def _drain(batches: Iterator[RowBatch]) -> None:
     for _ in batches:
         pass

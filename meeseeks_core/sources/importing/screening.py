@@ -13,7 +13,7 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import moments
 from meeseeks_core.maintenance.erased import Erased
 from meeseeks_core.reading.addresses import key_fields
-from meeseeks_core.sources.readers.table import Batch, as_text
+from meeseeks_core.sources.readers.table import RowBatch, as_text
 
 if TYPE_CHECKING:
     from meeseeks_core.reading.snapshot import Snapshot
@@ -41,7 +41,7 @@ class Screen:
     before_commit: Callable[[Transaction, ImportReport], None] = lambda tx, report: None
 
     def keeps(
-        self, tx: Transaction, plan: ImportPlan, batch: Batch, cells: Mapping[str, pl.Series]
+        self, tx: Transaction, plan: ImportPlan, batch: RowBatch, cells: Mapping[str, pl.Series]
     ) -> pl.Series:
         """Which rows are not an erased person's old data. `cells` are by the names of fields."""
         if tx.is_new or not self._erased:

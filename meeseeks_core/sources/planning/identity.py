@@ -11,7 +11,7 @@ from meeseeks_core.sources.guessing import dates
 from meeseeks_core.sources.guessing.headings import is_headed_for, says
 from meeseeks_core.sources.guessing.sample import EMAIL
 from meeseeks_core.sources.options import Question
-from meeseeks_core.sources.readers.table import Batch, Table, as_text, quoted
+from meeseeks_core.sources.readers.table import RowBatch, Table, as_text, quoted
 from meeseeks_core.spec import Spec
 
 POINT_ZERO_NOTE = 'Dropped the ".0" that a spreadsheet put at the end of every ID.'
@@ -21,20 +21,20 @@ _MANGLED = r"^[0-9]+(?:[.,][0-9]+)?[eE]\+[0-9]+$"
 
 
 @dataclass(frozen=True)
-class Identity:
+class IdChoice:
     column: str | None  # None numbers the rows
     match_on: str | None = None  # the field that the column is looked up in
     guessed_from_uniqueness: bool = False
 
 
-def choose_identity(table: Table, first: Batch, spec: Spec) -> Identity:
+def choose_identity(table: Table, first: RowBatch, spec: Spec) -> IdChoice:
     options = table.options
     if options.number_rows:
-        return Identity(None)
+        return IdChoice(None)
     if options.match_on:
         return _matching(table, spec, options.match_on)
     if options.id_column:
-        return Identity(table.column(options.id_column))
+        return IdChoice(table.column(options.id_column))
     names = [name for name, cells in first.cells.items() if _could_be_the_id(name, cells, spec)]
     empty = [name for name, cells in first.cells.items() if says(name, "bare id") and not cells.count()]
     if headed := _headed_like_an_id(names, first, spec, bool(options.events)):
@@ -43,12 +43,12 @@ def choose_identity(table: Table, first: Batch, spec: Spec) -> Identity:
         if len(headed) == 1:
             for name in empty:
                 table.note(f'The column "{name}" is empty, so "{headed[0]}" identifies people.')
-            return Identity(headed[0])
+            return IdChoice(headed[0])
         names = headed
     unique = [name for name in names if _is_unique(first.sound.cells[name])]
     if len(unique) != 1 or empty or options.events or _is_measure(first.cells[unique[0]]):
         raise id_question(table, spec, headed or unique)
-    return Identity(unique[0], guessed_from_uniqueness=True)
+    return IdChoice(unique[0], guessed_from_uniqueness=True)
 
 
 def id_question(table: Table, spec: Spec, likely: Sequence[str] = ()) -> Question:
@@ -63,7 +63,7 @@ def id_question(table: Table, spec: Spec, likely: Sequence[str] = ()) -> Questio
     )
 
 
-def without_bad_ids(batch: Batch, column: str) -> Batch:
+def without_bad_ids(batch: RowBatch, column: str) -> RowBatch:
     """The IDs are made text."""
     if batch.cells[column].dtype == pl.List:
         raise BadInput(f'The column "{column}" holds lists, so it cannot identify people.')
@@ -87,7 +87,7 @@ def hold_addresses(cells: pl.Series) -> bool:
     return sample.str.contains(EMAIL).sum() > len(sample) / 2
 
 
-def _matching(table: Table, spec: Spec, name: str) -> Identity:
+def _matching(table: Table, spec: Spec, name: str) -> IdChoice:
     keyed_by_it = spec.id_kind == "email" and not spec.follow(name) and says(name, "email")
     field = spec.field("id") if keyed_by_it else spec.follow(name) or spec.field(name)
     if not kind_of(field).finds_people:
@@ -95,7 +95,7 @@ def _matching(table: Table, spec: Spec, name: str) -> Identity:
             f'People can be found by an email or phone field, but "{field.name}" is a {field.kind}.'
         )
     if table.options.id_column:
-        return Identity(table.column(table.options.id_column), field.name)
+        return IdChoice(table.column(table.options.id_column), field.name)
     same = [each for each in table.columns if each.casefold() == name.casefold()]
     alike = same or [
         each for each in table.columns if is_headed_for(each, "email" if keyed_by_it else field.kind)
@@ -103,7 +103,7 @@ def _matching(table: Table, spec: Spec, name: str) -> Identity:
     if len(alike) != 1:
         problem = f'Which column should be looked up in "{field.name}"?'
         raise Question("id_column", problem, {each: each for each in [*alike, *table.columns]})
-    return Identity(alike[0], field.name)
+    return IdChoice(alike[0], field.name)
 
 
 def _could_be_the_id(heading: str, cells: pl.Series, spec: Spec) -> bool:
@@ -117,7 +117,7 @@ def _could_be_the_id(heading: str, cells: pl.Series, spec: Spec) -> bool:
     return heading.casefold() == "id" or not is_stored
 
 
-def _headed_like_an_id(names: list[str], first: Batch, spec: Spec, of_events: bool) -> list[str]:
+def _headed_like_an_id(names: list[str], first: RowBatch, spec: Spec, of_events: bool) -> list[str]:
     """The columns that are headed most like an ID. In a file of events, a bare "id" is often the event's."""
     bare, personal = ([name for name in names if says(name, each)] for each in ("bare id", "person id"))
     emails = [name for name in names if says(name, "email") and hold_addresses(first.cells[name])]
@@ -133,7 +133,7 @@ def _headed_like_an_id(names: list[str], first: Batch, spec: Spec, of_events: bo
     return bare or personal or emails or others
 
 
-def _rivals(heading: str, first: Batch) -> list[str]:
+def _rivals(heading: str, first: RowBatch) -> list[str]:
     """The columns that may be the person, if a bare "id" may be an order's, or is mostly empty."""
     if not says(heading, "bare id"):
         return []

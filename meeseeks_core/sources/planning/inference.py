@@ -18,7 +18,7 @@ from meeseeks_core.sources.planning.orders import Orders
 from meeseeks_core.sources.planning.people import Guests, without_footers
 from meeseeks_core.sources.planning.plan import EventColumns, FieldMapping, ImportPlan
 from meeseeks_core.sources.planning.unpacking import UnpackedTable
-from meeseeks_core.sources.readers.table import Batch, Table
+from meeseeks_core.sources.readers.table import RowBatch, Table
 from meeseeks_core.spec import Field, Spec
 
 
@@ -49,9 +49,9 @@ class SchemaInference:
         self._observe(self.first)
         self.settle()
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RowBatch]:
         """The whole file. Each batch is taken into account before it is handed on."""
-        batches: Iterator[Batch] = map(self._of_people, self._batches if self._is_fresh else self._rows())
+        batches: Iterator[RowBatch] = map(self._of_people, self._batches if self._is_fresh else self._rows())
         if self._is_fresh:
             batches = chain([self.first], batches)
         self._is_fresh = False
@@ -125,10 +125,10 @@ class SchemaInference:
                 hints |= {} if verdict.question else {option: verdict.style}
         return replace(column, hints=hints)
 
-    def _rows(self) -> Iterator[Batch]:
+    def _rows(self) -> Iterator[RowBatch]:
         return self.orders.completed(self.table.typed_batches())
 
-    def _of_people(self, batch: Batch) -> Batch:
+    def _of_people(self, batch: RowBatch) -> RowBatch:
         return self.guests.settled(without_footers(batch, self.identity.column))
 
     def _styles(self, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], Verdict]:
@@ -152,7 +152,7 @@ class SchemaInference:
         remedy = f'Use --separator, or kinds={{"{column.heading}": {{"separator": ...}}}}.'
         return Question("kinds", problem, {}, remedy)
 
-    def _observe(self, batch: Batch) -> None:
+    def _observe(self, batch: RowBatch) -> None:
         self._observed, self._headings = self._observed + 1, list(batch.cells)
         for heading in self._headings_read() - self._statistics.keys():
             self._statistics[heading] = self._new_statistics(heading)

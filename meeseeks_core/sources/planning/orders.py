@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from meeseeks_core.sources.guessing.headings import says
-from meeseeks_core.sources.readers.table import Batch, Table, as_text
+from meeseeks_core.sources.readers.table import RowBatch, Table, as_text
 
 _GLANCE = 5_000
 _ORDER = pl.col("order")
@@ -17,9 +17,9 @@ class Orders:
         self._table = table
         self.shared: set[str] = set()  # the columns that are about the order, not the line
 
-    def completed(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def completed(self, batches: Iterator[RowBatch]) -> Iterator[RowBatch]:
         """Each line gets the cells that another line of its order has for all of them."""
-        before: Batch | None = None
+        before: RowBatch | None = None
         shared: list[str] = []
         for batch in batches:
             if key := self._chosen_key() or key_column(batch):
@@ -32,7 +32,7 @@ class Orders:
         keys = (each.get("key") for each in self._table.options.events.values())
         return next(map(self._table.column, filter(None, keys)), None)
 
-    def _noted(self, batch: Batch, key: str, shared: list[str]) -> Batch:
+    def _noted(self, batch: RowBatch, key: str, shared: list[str]) -> RowBatch:
         self.shared |= set(shared)
         named = ", ".join(f'"{heading}"' for heading in shared[:5])
         named += f" and {len(shared) - 5} more" if len(shared) > 5 else ""
@@ -40,7 +40,7 @@ class Orders:
         return batch
 
 
-def key_column(batch: Batch) -> str | None:
+def key_column(batch: RowBatch) -> str | None:
     """Shopify heads its order numbers "Name"."""
     names = [name for name, cells in batch.cells.items() if cells.dtype != pl.List]
     has_lines = any(says(name, "order line") for name in names)
@@ -57,7 +57,7 @@ def _are_numbered(cells: pl.Series) -> bool:
 class _Lines:
     """A batch, after the last row of the one before, since an order can straddle them."""
 
-    def __init__(self, batch: Batch, before: Batch | None, key: str, table: Table) -> None:
+    def __init__(self, batch: RowBatch, before: RowBatch | None, key: str, table: Table) -> None:
         self._batch, chosen = batch, (table.options.id_column or "").casefold()
         plain = [name for name, cells in batch.cells.items() if cells.dtype != pl.List and name != key]
         self._labels = {name: str(n) for n, name in enumerate(plain)}  # polars takes some names for patterns
@@ -77,7 +77,7 @@ class _Lines:
     def shared_columns(self) -> list[str]:
         return self._shared_among(self._rows.head(_GLANCE)) and self._shared_among(self._rows)
 
-    def completed(self, shared: list[str]) -> Batch:
+    def completed(self, shared: list[str]) -> RowBatch:
         rows = self._of_one_person(self._rows)
         labels = {name: self._labels[name] for name in shared if name in self._labels}
         given = pl.col(list(labels.values()))

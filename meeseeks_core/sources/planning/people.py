@@ -8,8 +8,8 @@ import polars as pl
 
 from meeseeks_core.fields.email import email_keys
 from meeseeks_core.sources.options import Question
-from meeseeks_core.sources.planning.identity import Identity, hold_addresses
-from meeseeks_core.sources.readers.table import Batch, Table, as_text
+from meeseeks_core.sources.planning.identity import IdChoice, hold_addresses
+from meeseeks_core.sources.readers.table import RowBatch, Table, as_text
 
 _TOTALS = (
     r"(?i)^(?:grand |sub-? ?|sous-|zwischen|gesamt|end|eind)?"
@@ -23,7 +23,7 @@ _ZEROS = [*("0" * size for size in range(1, 11)), "0.0", "-1", "-1.0", "00000000
 _GLANCE = 20_000
 
 
-def without_footers(batch: Batch, column: str | None) -> Batch:
+def without_footers(batch: RowBatch, column: str | None) -> RowBatch:
     """Rejects totals and remarks, whose words stand where an ID would, or else in the first column."""
     labels = batch.cells[column] if column else next(iter(batch.cells.values()))
     if labels.dtype != pl.String:
@@ -50,7 +50,7 @@ def without_footers(batch: Batch, column: str | None) -> Batch:
     return batch.faulting(remarks, "This is a remark, such as a footer, not a person.")
 
 
-def _sparse(batch: Batch) -> int:
+def _sparse(batch: RowBatch) -> int:
     """The most cells that a remark's row fills."""
     return max(1, len(batch.cells) // 2)
 
@@ -60,7 +60,7 @@ def _any_holds(columns: list[pl.Series], pattern: str) -> pl.Series:
     return reduce(or_, found, pl.Series([False]))
 
 
-def _remarks(batch: Batch, ids: pl.Series, is_prose: pl.Series, below_total: pl.Series) -> pl.Series:
+def _remarks(batch: RowBatch, ids: pl.Series, is_prose: pl.Series, below_total: pl.Series) -> pl.Series:
     """Nearly empty rows, provided that no other ID is like theirs."""
     filled = pl.select(pl.sum_horizontal(cells.is_not_null() for cells in batch.cells.values())).to_series()
     is_sparse = filled <= _sparse(batch)
@@ -73,7 +73,7 @@ def _remarks(batch: Batch, ids: pl.Series, is_prose: pl.Series, below_total: pl.
 class Guests:
     """Shops give everyone who did not sign in one ID, such as 0. It would make them one big spender."""
 
-    def __init__(self, table: Table, first: Batch, identity: Identity) -> None:
+    def __init__(self, table: Table, first: RowBatch, identity: IdChoice) -> None:
         self._table, self._answer = table, table.options.guests
         self._column = None if identity.match_on else identity.column
         emails = (
@@ -83,7 +83,7 @@ class Guests:
         self._ids = [*_NOBODY, *_ZEROS, *self._crowded(first)]
         self._seen: defaultdict[str, dict[object, None]] = defaultdict(dict)
 
-    def settled(self, batch: Batch) -> Batch:
+    def settled(self, batch: RowBatch) -> RowBatch:
         """With the option `guests` applied."""
         if not self._column or self._answer in (None, "keep"):
             return batch
@@ -93,7 +93,7 @@ class Guests:
         is_guest = ids.is_in(self._ids).fill_null(True)
         return batch.with_cells({self._column: self._addresses(batch).zip_with(is_guest, ids)})
 
-    def ask(self, batch: Batch) -> None:
+    def ask(self, batch: RowBatch) -> None:
         """Raises a question once an ID has shown itself to be several people's."""
         if not self._column or self._answer:
             return
@@ -111,7 +111,7 @@ class Guests:
                     f"The rows with the ID {id} are one person. If they are guests, filter them out."
                 )
 
-    def _crowded(self, first: Batch) -> list[str]:
+    def _crowded(self, first: RowBatch) -> list[str]:
         """Other IDs with more addresses than a person who has changed theirs."""
         if not self._column or not self._emails or self._table.options.last_row_wins:
             return []
@@ -120,7 +120,7 @@ class Guests:
         counts = pairs["id"].value_counts()
         return counts.filter(pl.col("count") >= max(3, len(counts) / 100))["id"].to_list()
 
-    def _addresses(self, batch: Batch, rows: int | None = None) -> pl.Series:
+    def _addresses(self, batch: RowBatch, rows: int | None = None) -> pl.Series:
         return email_keys(as_text(batch.cells[self._emails or ""][:rows]))
 
     def _question(self, id: str, count: int) -> Question:

@@ -8,7 +8,7 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import KINDS, kind_of
 from meeseeks_core.fields.base import Kind
 from meeseeks_core.sources.options import EventOptions, Question
-from meeseeks_core.sources.planning.identity import Identity
+from meeseeks_core.sources.planning.identity import IdChoice
 from meeseeks_core.sources.readers.table import Table
 from meeseeks_core.spec import Role, Spec
 
@@ -84,7 +84,7 @@ class EventColumns:
 
 @dataclass(frozen=True)
 class ImportPlan:
-    identity: Identity
+    identity: IdChoice
     drops_point_zero: bool
     columns: tuple[FieldMapping, ...]
     events: tuple[EventColumns, ...]

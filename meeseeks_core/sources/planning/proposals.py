@@ -16,7 +16,7 @@ from meeseeks_core.sources.planning import presets
 from meeseeks_core.sources.planning.identity import hold_addresses
 from meeseeks_core.sources.planning.orders import key_column
 from meeseeks_core.sources.readers.opening import File, open_table
-from meeseeks_core.sources.readers.table import Batch, as_text
+from meeseeks_core.sources.readers.table import RowBatch, as_text
 from meeseeks_core.spec import EVENT_PARTS, Spec
 
 Finds = Callable[[str, pl.Series], bool]  # whether anyone has one of these values in that field
@@ -41,7 +41,7 @@ def propose(file: File, spec: Spec, finds: Finds | None = None, /, **given: Any)
 
 
 class _Columns:
-    def __init__(self, first: Batch) -> None:
+    def __init__(self, first: RowBatch) -> None:
         heads = {name: cells.head(_GLANCE) for name, cells in first.cells.items() if cells.dtype != pl.List}
         self.cells = {name: as_text(cells.drop_nulls()) for name, cells in heads.items() if cells.count()}
         self.key = key_column(first)

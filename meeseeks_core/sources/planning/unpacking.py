@@ -10,7 +10,7 @@ from meeseeks_core.sources.guessing import packed, places
 from meeseeks_core.sources.guessing.header import column_names
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.options import IGNORE
-from meeseeks_core.sources.readers.table import Batch, Table, quoted
+from meeseeks_core.sources.readers.table import RowBatch, Table, quoted
 from meeseeks_core.spec import Spec
 
 _CONTACTS = ("email", "phone")
@@ -38,7 +38,7 @@ class UnpackedTable(Table):
     def done(self) -> int:
         return self._table.done
 
-    def _read(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[RowBatch]:
         for batch in self._table.typed_batches():
             if self._objects is None:
                 free = (heading for heading in batch.cells if not self._is_wanted_whole(heading))
@@ -52,7 +52,7 @@ class UnpackedTable(Table):
             blank = batch.faults.clear(len(batch))
             yield replace(batch, cells={name: batch.cells.get(name, blank) for name in self.columns})
 
-    def _with_members(self, batch: Batch, heading: str) -> Batch:
+    def _with_members(self, batch: RowBatch, heading: str) -> RowBatch:
         cells = batch.cells[heading].cast(pl.String)
         members, broken = packed.members(cells)
         self.note(f'Each key of the objects in "{heading}" is read as a column.')
@@ -61,7 +61,7 @@ class UnpackedTable(Table):
             {self._part(heading, key): self._cleaned_column(column) for key, column in members.items()}
         )
 
-    def _with_contacts(self, batch: Batch, heading: str, kind: str) -> Batch:
+    def _with_contacts(self, batch: RowBatch, heading: str, kind: str) -> RowBatch:
         if batch.cells[heading].dtype != pl.String:
             return batch
         first, *others = packed.contacts(batch.cells[heading], kind)
@@ -70,7 +70,7 @@ class UnpackedTable(Table):
         more = {self._part(heading, str(number)): cells for number, cells in enumerate(others, 2)}
         return batch.with_cells({heading: first} | more)
 
-    def _with_places(self, batch: Batch) -> Batch:
+    def _with_places(self, batch: RowBatch) -> RowBatch:
         """The two columns stay too. A name that another column or kind of field has is not taken from it."""
         taken, found = {name.casefold() for name in self.columns}, {}
         wanted = (name for name in self.columns if name in batch.cells)

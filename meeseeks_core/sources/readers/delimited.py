@@ -24,7 +24,7 @@ from meeseeks_core.sources.guessing.delimiters import (
 from meeseeks_core.sources.guessing.encodings import is_utf8, wrong_encoding
 from meeseeks_core.sources.guessing.header import find_header
 from meeseeks_core.sources.readers.input_file import HEAD_BYTES, InputFile
-from meeseeks_core.sources.readers.table import MARK_INITIALS, Batch, Table
+from meeseeks_core.sources.readers.table import MARK_INITIALS, RowBatch, Table
 
 _LINE_BREAK = r"\r\n|\r|\n"
 _LAST_RECORD = b"."
@@ -33,7 +33,7 @@ _STEP_BYTES = 1 << 20  # parsing is quicker in steps that fit the processor's ca
 
 @dataclass(frozen=True)
 class _Block:
-    batch: Batch
+    batch: RowBatch
     next_line: int
     unfinished: bytes  # the start of a row whose quoted cell goes on in the next block
 
@@ -52,7 +52,7 @@ class Delimited(Table):
         self.columns, self.notes, self._first_line = header.names, header.notes, header.first_data_line
         self.form = f"text with {DELIMITERS.get(self.delimiter, self.delimiter)} between cells"
 
-    def _read(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[RowBatch]:
         line, unfinished = self._first_line, b""
         for text in self._data_blocks():
             if self.file.encoding == "cp1252" and not self.options.encoding:
@@ -128,7 +128,7 @@ class Delimited(Table):
 
     def _batch(
         self, table: pa.Table, lines: NDArray[np.int64], odd_rows: dict[int, arrow_csv.InvalidRow]
-    ) -> Batch:
+    ) -> RowBatch:
         rows = pl.DataFrame(
             {name: self._column(table[name]) for name in table.column_names} | {"line": lines}
         )
@@ -139,7 +139,7 @@ class Delimited(Table):
             more = pl.DataFrame(dict(zip(rows.columns, [*map(self._cleaned, cells), numbers], strict=True)))
             rows = pl.concat([rows, more]).sort("line")
         faults = {line: fault for line, (_, fault) in mended.items() if fault}
-        return Batch.of(rows["line"], dict(zip(self.columns, rows.drop("line"), strict=True)), faults)
+        return RowBatch.of(rows["line"], dict(zip(self.columns, rows.drop("line"), strict=True)), faults)
 
     def _column(self, column: pa.ChunkedArray) -> pl.Series:
         """Cleaning costs more than parsing, so the cells' first and last bytes say whether it is needed."""

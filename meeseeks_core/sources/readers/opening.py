@@ -14,7 +14,7 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.sources.options import EVERY_FILE, EmptyFile, Options, Question
 from meeseeks_core.sources.readers.delimited import Delimited
 from meeseeks_core.sources.readers.input_file import HEAD_BYTES, Content, InputFile, spooled
-from meeseeks_core.sources.readers.records import Arrow, JsonArray, JsonLines, Parquet
+from meeseeks_core.sources.readers.records import Arrow, JsonArray, JsonLinesReader, ParquetReader
 from meeseeks_core.sources.readers.several import SeveralFiles
 from meeseeks_core.sources.readers.table import Table
 from meeseeks_core.sources.readers.workbook import UnknownSheet, Workbook
@@ -75,7 +75,7 @@ def _table(file: InputFile, unzipping: bool) -> Table:
     if magic in _REFUSED:
         raise BadInput(f"The file is {_REFUSED[magic]}.")
     if magic == b"PAR1":
-        return Parquet(file)
+        return ParquetReader(file)
     if file.head.startswith(b"ARROW1\0\0"):
         return Arrow(file)
     if magic == b"PK\x03\x04":
@@ -86,7 +86,7 @@ def _table(file: InputFile, unzipping: bool) -> Table:
     if re.match(rb'\s*\[\s*\{\s*["}]', start):
         return JsonArray(file)
     starts_with_objects = re.match(rb'\s*(?:(?:#|//|```).*\s+)*\{\s*["}]', start)
-    return JsonLines(file) if starts_with_objects else Delimited(file)
+    return JsonLinesReader(file) if starts_with_objects else Delimited(file)
 
 
 def _zipped(file: InputFile, unzipping: bool) -> Table:

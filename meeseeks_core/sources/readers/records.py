@@ -16,13 +16,13 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.sources.guessing.encodings import is_utf8, wrong_encoding
 from meeseeks_core.sources.guessing.header import column_names
 from meeseeks_core.sources.readers.input_file import InputFile
-from meeseeks_core.sources.readers.table import BATCH_ROWS, Batch, Table
+from meeseeks_core.sources.readers.table import BATCH_ROWS, RowBatch, Table
 
 _PANDAS_ROW_NUMBERS = "__index_level_0__"
 _BEFORE_AN_OBJECT = re.compile(r"\s*[\[,]\s*(?=\{)")
 
 
-class JsonLines(Table):
+class JsonLinesReader(Table):
     """Every value is read as text, a list as its JSON, so that the types of two lines cannot clash."""
 
     form = "JSON Lines"
@@ -41,14 +41,14 @@ class JsonLines(Table):
     def _blocks(self) -> Iterator[bytes]:
         return self.file.blocks()
 
-    def _read(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[RowBatch]:
         first_line = 1
         for text in self._blocks():
             records = pl.Series(text.splitlines(), dtype=pl.Binary).cast(pl.String).str.strip_chars()
             lines = (records != "").arg_true() + first_line
             first_line += len(records)
             rows, faults = self._rows(text, lines)
-            yield Batch.of(lines, self._cells(rows), faults)
+            yield RowBatch.of(lines, self._cells(rows), faults)
 
     def _keys(self, text: bytes) -> list[str]:
         if not is_utf8(text):
@@ -71,7 +71,7 @@ class JsonLines(Table):
         )
 
 
-class JsonArray(JsonLines):
+class JsonArray(JsonLinesReader):
     """Streamed as if each object were a line, so a row's line is its place in the array."""
 
     form = "a JSON array"
@@ -112,7 +112,7 @@ class _Columnar(Table):
     @abstractmethod
     def _record_batches(self) -> Iterator[pa.RecordBatch]: ...
 
-    def _read(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[RowBatch]:
         done = size = 0
         try:
             for rows in self._record_batches():
@@ -123,12 +123,12 @@ class _Columnar(Table):
                 self.file.done = self.file.size * done // self._rows
                 named = zip(rows.column_names, rows.columns, strict=True)
                 columns = (pl.Series(each) for name, each in named if name != _PANDAS_ROW_NUMBERS)
-                yield Batch.of(lines, self._cells(map(_as_cells, columns)))
+                yield RowBatch.of(lines, self._cells(map(_as_cells, columns)))
         except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
             raise BadInput(f"The {self.form} file cannot be read: {error}") from None
 
 
-class Parquet(_Columnar):
+class ParquetReader(_Columnar):
     form = "Parquet"
 
     def _open(self) -> tuple[pa.Schema, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from meeseeks_core.errors import BadInput
-from meeseeks_core.sources.readers.table import Batch, Table
+from meeseeks_core.sources.readers.table import RowBatch, Table
 
 
 class SeveralFiles(Table):
@@ -30,7 +30,7 @@ class SeveralFiles(Table):
         *earlier, latest = (table for _, table in self._named[: self._reached + 1])
         return sum(table.size for table in earlier) + latest.done
 
-    def _read(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[RowBatch]:
         for index, (name, table) in enumerate(self._named):
             self._reached = index
             headings = {heading: table.column(heading) for heading in self.columns}

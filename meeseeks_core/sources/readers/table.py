@@ -22,7 +22,7 @@ _SPREADSHEET_MARK = r"^'([-+=@\d])"
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     """A column is trimmed text, or a typed format's numbers, days, times or lists. Null is missing."""
 
     lines: pl.Series
@@ -32,7 +32,9 @@ class Batch:
     later: pl.Series | None = None  # which rows are not the first line of their order
 
     @classmethod
-    def of(cls, lines: pl.Series, cells: dict[str, pl.Series], faults: dict[int, str] | None = None) -> Batch:
+    def of(
+        cls, lines: pl.Series, cells: dict[str, pl.Series], faults: dict[int, str] | None = None
+    ) -> RowBatch:
         reasons = pl.repeat(None, len(lines), dtype=pl.String, eager=True)
         if faults:
             reasons = lines.replace_strict(faults, default=None, return_dtype=pl.String)
@@ -42,29 +44,29 @@ class Batch:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def filter(self, keep: pl.Series) -> Batch:
+    def filter(self, keep: pl.Series) -> RowBatch:
         if keep.all():
             return self
         cells = {name: column.filter(keep) for name, column in self.cells.items()}
         later = None if self.later is None else self.later.filter(keep)
-        return Batch(self.lines.filter(keep), cells, self.faults.filter(keep), self.origin, later)
+        return RowBatch(self.lines.filter(keep), cells, self.faults.filter(keep), self.origin, later)
 
-    def faulting(self, bad: pl.Series, reason: str | pl.Series) -> Batch:
+    def faulting(self, bad: pl.Series, reason: str | pl.Series) -> RowBatch:
         """Rejects more rows. A row keeps its first reason."""
         if not bad.any():
             return self
         reasons = pl.select(pl.coalesce(self.faults, pl.when(bad).then(pl.lit(reason)))).to_series()
         return replace(self, faults=reasons)
 
-    def with_cells(self, cells: dict[str, pl.Series]) -> Batch:
+    def with_cells(self, cells: dict[str, pl.Series]) -> RowBatch:
         return replace(self, cells=self.cells | cells)
 
     @property
-    def sound(self) -> Batch:
+    def sound(self) -> RowBatch:
         return self.filter(self.faults.is_null())
 
     @property
-    def faulty(self) -> Batch:
+    def faulty(self) -> RowBatch:
         return self.filter(self.faults.is_not_null())
 
 
@@ -80,13 +82,13 @@ class Table(ABC):
         self.notes: list[str] = []
 
     @abstractmethod
-    def _read(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[RowBatch]:
         """Every row, from the start, with its cells cleaned."""
 
-    def typed_batches(self) -> Iterator[Batch]:
+    def typed_batches(self) -> Iterator[RowBatch]:
         return filter(None, map(_without_empty_rows, self._read()))
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RowBatch]:
         """For those who look for text: numbers and dates are spelled out."""
         for batch in self.typed_batches():
             typed = {name: cells for name, cells in batch.cells.items() if cells.dtype != pl.List}
@@ -135,7 +137,7 @@ class Table(ABC):
         return column.str.replace(_KEPT_AS_TEXT, "$1").str.replace(_SPREADSHEET_MARK, "$1")
 
 
-def _without_empty_rows(batch: Batch) -> Batch:
+def _without_empty_rows(batch: RowBatch) -> RowBatch:
     if any(not column.has_nulls() for column in batch.cells.values()):
         return batch
     filled = [column.is_not_null() for column in (batch.faults, *batch.cells.values())]

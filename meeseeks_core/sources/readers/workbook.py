@@ -15,7 +15,7 @@ from meeseeks_core.sources.guessing.header import HEAD_ROWS, Row, find_header
 from meeseeks_core.sources.options import Question
 from meeseeks_core.sources.readers import sheet_xml
 from meeseeks_core.sources.readers.input_file import InputFile
-from meeseeks_core.sources.readers.table import BATCH_ROWS, Batch, Table
+from meeseeks_core.sources.readers.table import BATCH_ROWS, RowBatch, Table
 
 
 class UnknownSheet(UnknownName):
@@ -37,12 +37,12 @@ class Workbook(Table):
         self.sheets = self._book.sheet_names
         self.form = f'the sheet "{self._sheet}" of a workbook'
 
-    def _read(self) -> Iterator[Batch]:
+    def _read(self) -> Iterator[RowBatch]:
         for start in range(self._first_line - 1, self._grid.height, BATCH_ROWS):
             rows = self._grid.slice(start, BATCH_ROWS)
             end = start + rows.height
             self.file.done = self.file.size * end // self._grid.height
-            yield Batch.of(pl.int_range(start + 1, end + 1, eager=True), self._cells(rows))
+            yield RowBatch.of(pl.int_range(start + 1, end + 1, eager=True), self._cells(rows))
 
     def _load_cells(self) -> pl.DataFrame:
         with self.file.seekable() as stream, zipfile.ZipFile(stream) as archive:

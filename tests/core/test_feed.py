@@ -164,7 +164,7 @@ def test_a_bad_message_is_a_dead_letter_and_holds_up_no_other(db, feed, push):
 
 
 def test_junk_in_any_place_is_rejected_without_failing_the_write(db, feed, push, monkeypatch):
-    monkeypatch.delattr("meeseeks_core.feed.batch.Batch.refuse_culprits")
+    monkeypatch.delattr("meeseeks_core.feed.batch.FeedBatch.refuse_culprits")
     db.save_list("staff", [])
     junk = [
         None,

@@ -84,9 +84,7 @@ def _control(leaf: Leaf, slot: str, menu: Menu) -> Control:
         control.chips = rule.chosen[:CHIPS_SHOWN]
         control.more = len(rule.chosen) - len(control.chips)
     if operator.shape == "many":
-        control.source = urlencode(
-            {"field": leaf.field_id or "", "operator": operator.key} | _source(leaf, slot)
-        )
+        control.source = urlencode({"field": leaf.field_id or ""} | _source(leaf, slot))
     return control
 
 

@@ -67,4 +67,6 @@ function makeSearchable(select, number) {
 }
 
 let searchable = 0;
-htmx.onLoad((root) => root.querySelectorAll("select[data-search]:not([hidden])").forEach((each) => makeSearchable(each, searchable++)));
+const makeAllSearchable = () => document.querySelectorAll("select[data-search]:not([hidden])").forEach((each) => makeSearchable(each, searchable++));
+htmx.onLoad(makeAllSearchable);
+htmx.on("htmx:afterSwap", makeAllSearchable); // "load" comes a moment later, and the bare select would show until then

@@ -246,8 +246,11 @@ def test_ctrl_s_saves_what_the_text_dialog_holds_or_nothing(page):
 
 def test_enter_takes_what_was_typed_for_a_part_of_a_value(page):
     open_builder(page, "city = Bonn")
+    # The picker opens before the server has answered the change of operator.
+    page.locator("#c1-test").evaluate(
+        "menu => menu.addEventListener('change', () => document.getElementById('c1-test-value').click())"
+    )
     page.locator("#c1-test").select_option(label="starts with")
-    page.locator("#c1-test-value").click()
     search_and_choose(page, "o")
     expect(page.locator("#c1 .chip")).to_have_text(["Bonn", "o"])
     expect_size(page, 3)

@@ -35,8 +35,10 @@ export function pickSubject(button, onChoice) {
 }
 
 export function pickValues(button, typed = "") {
-  purpose = { place: placeOf(button), parameters: sourceOf(button) };
-  chosen = new Set(valuesOf(button.closest(".rule")));
+  const rule = button.closest(".rule");
+  // The menu has the operator at once; the server's reply may still be on its way.
+  purpose = { place: placeOf(button), parameters: { ...sourceOf(button), operator: rule.querySelector("select").value } };
+  chosen = new Set(valuesOf(rule));
   open(button, [PROMPTS.values, "Choose several, or paste a column."], typed);
 }
 

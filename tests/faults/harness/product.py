@@ -66,6 +66,7 @@ class Product(World):
     faults = {name: partial(kill, role) for name, (role, _) in KILLS.items()}
     reads_a_second = 3
     slack = timings.PRODUCT_SLACK
+    delays = (*World.delays, "is still running")  # a request does not wait out a killed writer's lease
 
     def __init__(self, seed):
         super().__init__(seed)

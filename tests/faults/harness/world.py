@@ -48,6 +48,7 @@ class World:
     faults = FAULTS
     reads_a_second = 10
     slack = 1  # for `hurry`
+    delays = STALLED
 
     def __init__(self, seed):
         self.random = Random(seed)
@@ -242,7 +243,7 @@ class World:
                 yield states, made == len(writes)
 
     def _judge_error(self, trial, name, message, *, of_worker):
-        causes = [*STALLED, "Timeout"]
+        causes = [*self.delays, "Timeout"]
         for victim in trial.victims:
             causes += [str(victim.folder), f'"{model.DATASET}" is damaged']
         if of_worker and trial.is_full and trial.work.kind not in ("delete", *model.READS):

@@ -67,6 +67,4 @@ function makeSearchable(select, number) {
 }
 
 let searchable = 0;
-const makeAllSearchable = () => document.querySelectorAll("select[data-search]:not([hidden])").forEach((each) => makeSearchable(each, searchable++));
-htmx.onLoad(makeAllSearchable);
-htmx.on("htmx:afterSwap", makeAllSearchable); // "load" comes a moment later, and the bare select would show until then
+htmx.onLoad((root) => root.querySelectorAll("select[data-search]:not([hidden])").forEach((each) => makeSearchable(each, searchable++)));

@@ -7,36 +7,31 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from meeseeks_core.common.folding import fold_all
-from meeseeks_core.execute import vocabulary
+from meeseeks_core.execute import gathering, vocabulary
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.execute.vocabulary import RankedValues, Vocabulary
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.key import KeyKind
 from meeseeks_core.fields.term import TermKind
-from meeseeks_core.index import postings, ragged, rowsets, terms
+from meeseeks_core.index import postings, rowsets
 from meeseeks_core.index.column import Column
 from meeseeks_core.index.programs import Members
 from meeseeks_core.index.rowsets import RowSet
-from meeseeks_core.storage.bundles import Section
-from meeseeks_core.storage.tasks import Task, in_turns, together
+from meeseeks_core.storage.tasks import Task, together
 
 # Measured costs in nanoseconds, by which the quicker way to count is chosen.
 _INDEXED_VALUE = 150  # in one part
 _CACHED_VALUE = 500
 _LOOKUP = 0.5
 _ROWS_IN_A_LOOKUP = 128  # where both sides are bits
-_GATHER = 60_000
-_GATHERED_ROW = 1_500
-_GATHERED_ITEM = 8
 
-# These bound the memory that it takes.
-_BITMAP_BYTES = 32 << 20
-_PIECE_ROWS = 2048
-_PIECES_AT_ONCE = 16
+_BITMAP_BYTES = 32 << 20  # bounds the memory that it takes
+_FEW_TEXTS = 100
 
 
 @dataclass(frozen=True)
@@ -53,9 +48,17 @@ def of_words(column: Column, members: Members, wanted: TopValues) -> Task[list[t
         table = table.containing(wanted.containing)
     counts = yield from _count(known, table, column, members, wanted)
     leaders = np.flatnonzero(counts >= max(wanted.at_least, _nth_largest(counts, wanted.top)))
-    folded, spellings = (each.take(leaders).to_pylist() for each in (table.folded, table.spellings))
+    folded, spellings = (_texts_at(each, leaders) for each in (table.folded, table.spellings))
     ranked = zip((-counts[leaders]).tolist(), folded, spellings, strict=True)
     return [(spelling, -count) for count, _, spelling in heapq.nsmallest(wanted.top, ranked)]
+
+
+def _texts_at(texts: pa.Array, places: NDArray[np.intp]) -> list[str]:
+    """Most are among the first few, and Arrow takes as long to gather any as to convert a few hundred."""
+    if len(places) and places[-1] < _FEW_TEXTS:
+        first = texts[: places[-1] + 1].to_pylist()
+        return [first[place] for place in places.tolist()]
+    return list(texts.take(places).to_pylist())
 
 
 def _count(
@@ -65,17 +68,13 @@ def _count(
     totals, share = table.totals, members.size / column.extent.total
     if share == 1:
         return totals
-    gathered = min(share, 1 - share)
-    gathering = sum(_gathering_cost(section, section.rows * gathered) for section in column.sections)
+    gathering_cost = sum(gathering.cost(section, min(share, 1 - share)) for section in column.sections)
     counts = np.empty(0, np.int64)
     guess = int(share * _nth_largest(totals[: wanted.top], wanted.top))
     floor = max(wanted.at_least, guess)
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
-        if _intersecting_cost(column, members, totals[len(counts) : contenders]) >= gathering:
-            if share > 0.5:  # those who are not members are fewer
-                others = yield from _count_by_gathering(known, column, members.others())
-                return totals - others.take(table.keys)
-            return (yield from _count_by_gathering(known, column, members.sets)).take(table.keys)
+        if _intersecting_cost(column, members, totals[len(counts) : contenders]) >= gathering_cost:
+            return (yield from _count_by_gathering(known, table, column, members, wanted.top))
         batch = totals[len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))]
         keys = table.folded.slice(len(counts), _fitting(batch, column.extent.total)).to_pylist()
         found = yield from postings.find(column, keys)
@@ -83,6 +82,19 @@ def _count(
         if len(counts) >= wanted.top:
             floor = max(wanted.at_least, _nth_largest(counts, wanted.top))
     return counts
+
+
+def _count_by_gathering(
+    known: Vocabulary, table: RankedValues, column: Column, members: Members, top: int
+) -> Task[NDArray[np.int64]]:
+    are_most = 2 * members.size > column.extent.total  # then those who are not members are read
+    by_key = yield from gathering.count(known, column, members.others() if are_most else members)
+
+    def of_first(values: int) -> NDArray[np.int64]:
+        counts = by_key.take(table.keys[:values])
+        return table.totals[:values] - counts if are_most else counts
+
+    return of_first(_reaching(table.totals, _nth_largest(of_first(top), top)))
 
 
 def _fitting(totals: NDArray[np.int64], rows: int) -> int:
@@ -98,37 +110,6 @@ def _intersecting_cost(column: Column, members: Members, totals: NDArray[np.int6
     rest = column.indexed[1]
     finding = len(column.sections) * _INDEXED_VALUE + (len(rest.sections) * _CACHED_VALUE if rest else 0)
     return len(totals) * finding + int(lookups) * _LOOKUP
-
-
-def _gathering_cost(section: Section, members: float) -> float:
-    if terms.has_one_each(section):
-        return members * _GATHERED_ITEM + _GATHER
-    items = terms.count_items(section)
-    return min(members * _GATHERED_ROW, items * 4) + members * items / section.rows * _GATHERED_ITEM
-
-
-def _count_by_gathering(
-    known: Vocabulary, column: Column, people: Sequence[RowSet]
-) -> Task[NDArray[np.int64]]:
-    groups = [(section, rows) for section, rows in zip(column.slots, people, strict=True) if section and rows]
-    counts = np.zeros(len(known.words.keys), np.int64)
-
-    def add(section: Section, rows: NDArray[np.uint32]) -> Task[None]:
-        codes, lengths = yield from terms.take_codes(section, rows, keep=True)
-        keys = known.keys_of(section, codes)
-        if section.metadata[terms.REPEATS]:
-            pairs = pl.Series(ragged.owners(lengths).astype(np.uint64) << 32 | keys).unique()
-            keys = pairs.to_numpy().astype(np.uint32)
-        np.add.at(counts, keys, 1)
-
-    pieces = (add(section, rows) for section, members in groups for rows in _pieces(section, members))
-    yield from in_turns(pieces, _PIECES_AT_ONCE)
-    return counts
-
-
-def _pieces(section: Section, members: RowSet) -> list[NDArray[np.uint32]]:
-    rows = members.rows()
-    return [rows] if terms.has_one_each(section) else np.array_split(rows, len(rows) // _PIECE_ROWS + 1)
 
 
 def _reaching(descending: NDArray[np.int64], floor: int) -> int:

@@ -19,7 +19,7 @@ from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.index import rowsets
 from meeseeks_core.index.rowsets import RowSet
-from meeseeks_core.kernels import address_of, in_parallel
+from meeseeks_core.kernels import SLACK, address_of, in_parallel
 from meeseeks_core.query.tree import InSplit
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.tasks import Task, in_turns, together
@@ -47,15 +47,16 @@ class Order(NamedTuple):
     def ranks(self, hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
         return (hashes ^ np.uint64(self.mask)) * np.uint64(self.factor)
 
-    def keep(self, first: int, last: int, people: tuple[RowSet, NDArray[np.uint64]]) -> RowSet:
-        """Those of a bitset who rank from first to last, given the hash of each of the part's rows."""
-        bits, hashes = people
-        kept, mixing = (
-            np.empty(rowsets.words_for(len(hashes)), np.uint64),
-            struct.pack("4Q", *self, first, last),
+    def between(
+        self, first: int, last: int, people: RowSet, hashes: NDArray[np.uint64]
+    ) -> tuple[NDArray[np.uint32], NDArray[np.uint64]]:
+        """The rows and ranks of those who rank from first to last, given every row's hash."""
+        rows, ranks = (np.empty(len(people) + SLACK + 1, dtype) for dtype in (np.uint32, np.uint64))
+        mixing = struct.pack("4Q", *self, first, last)
+        kernels.keep_ranks(
+            *people.pair, len(hashes), address_of(hashes), mixing, *map(address_of, (rows, ranks))
         )
-        kernels.keep_ranks(bits.pair[0], len(hashes), address_of(hashes), mixing, address_of(kept))
-        return rowsets.from_bits(kept).compact(len(hashes))
+        return rows[1 : 1 + rows[0]], ranks[: rows[0]]
 
 
 class Ranked(NamedTuple):
@@ -82,7 +83,8 @@ def in_split(part: PartReader, split: InSplit) -> Task[RowSet]:
         return rowsets.NOBODY
     hashes = yield from IDENTITY.hashes((yield from part.ids())).whole()
     everyone = rowsets.complement(rowsets.NOBODY, part.part.rows)
-    return Order.of(split.seed, "split").keep(start, end - 1, (everyone, hashes))
+    rows, _ = Order.of(split.seed, "split").between(start, end - 1, everyone, hashes)
+    return rowsets.from_rows(rows, part.part.rows)
 
 
 def lowest(members: Sequence[tuple[PartReader, RowSet]], k: int, seed: int) -> Task[Ranked]:
@@ -91,26 +93,30 @@ def lowest(members: Sequence[tuple[PartReader, RowSet]], k: int, seed: int) -> T
     if not (k := min(k, size)):
         return _NOBODY
     hashes = list(map(IDENTITY.hashes, (yield from together(part.ids() for part, _ in members))))
+    at_hand, others = [], []
+    for index, ((_, people), stored) in enumerate(zip(members, hashes, strict=True)):
+        if (whole := stored.cached()) is None:
+            others.append((index, people, stored))
+        else:
+            at_hand.append((index, people, whole))
     share = (k + 5 * math.sqrt(k) + 10) / size  # nearly always enough, and spares sorting everyone
     at_once = len(members) * _PEOPLE_AT_ONCE // size + 1
     while True:
-        last, sets = min(int(share * RANKS), RANKS - 1), [rows for _, rows in members]
-        sets = in_parallel(partial(_thinned, order, last), list(zip(sets, hashes, strict=True)))
-        tasks = (_below(order, last, index, sets[index], each) for index, each in enumerate(hashes))
-        found = Ranked.merge((yield from in_turns(tasks, at_once)), k)
-        if len(found.rows) == k:
+        last = min(int(share * RANKS), RANKS - 1)
+        ranked = in_parallel(partial(_below, order, last), at_hand)
+        ranked += yield from in_turns((_fetched_below(order, last, *each) for each in others), at_once)
+        if len((found := Ranked.merge(ranked, k)).rows) == k:
             return found
         share *= 2
 
 
-def _thinned(order: Order, last: int, people: tuple[RowSet, Array]) -> RowSet:
-    """Where the hashes are at hand, a kernel drops those who rank too high, with no list made of them."""
-    rows, hashes = people[0], people[1].cached()
-    return rows if hashes is None or not rows.is_bitset else order.keep(0, last, (rows, hashes))
+def _below(order: Order, last: int, members: tuple[int, RowSet, NDArray[np.uint64]]) -> Ranked:
+    part, people, hashes = members
+    rows, ranks = order.between(0, last, people, hashes)
+    return Ranked(np.full(len(rows), part, np.uint32), rows.copy(), ranks.copy())
 
 
-def _below(order: Order, last: int, part: int, people: RowSet, hashes: Array) -> Task[Ranked]:
+def _fetched_below(order: Order, last: int, part: int, people: RowSet, hashes: Array) -> Task[Ranked]:
     rows = people.rows()
-    ranks = order.ranks((yield from hashes.take(rows)))
-    kept = np.flatnonzero(ranks <= last)
-    return Ranked(np.full(len(kept), part, np.uint32), rows[kept], ranks[kept])
+    found = _below(order, last, (part, rowsets.listing(np.arange(len(rows))), (yield from hashes.take(rows))))
+    return found._replace(rows=rows.take(found.rows))

@@ -84,8 +84,11 @@ class Vocabulary:
             totals, keys, words.keys.gather(keys).to_arrow(), table["spelling"].to_arrow()
         )
 
-    def keys_of(self, section: Section, codes: Positions) -> NDArray[np.uint32]:
-        return self.words.key_of_spelling.take(self.sections[section.key][0].take(codes))  # type: ignore[return-value]
+    def keys_of(self, section: Section) -> NDArray[np.uint32]:
+        """Of each of its codes."""
+        places, words = self.sections[section.key][0], self.words
+        keys = places if len(words.keys) == len(words.spellings) else words.key_of_spelling.take(places)
+        return keys.astype(np.uint32, copy=False)
 
     def size(self) -> int:
         places = sum(places.nbytes + counts.nbytes for places, counts in self.sections.values())

@@ -10,9 +10,10 @@ from itertools import pairwise
 from typing import TypedDict
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from meeseeks_core import kernels
+from meeseeks_core.kernels import address_of
 
 Grid = NDArray[np.uint8]  # a row of bytes for each text
 
@@ -65,17 +66,16 @@ def unpack(pattern: Pattern, packed: Grid) -> Grid:
 
 def _spell(packed: Grid, alphabet: bytes) -> Grid:
     """Four characters at a lookup. That takes half as long as `hexlify`, and lets other threads run."""
-    even = np.append(packed, packed[:1]) if len(packed) % 2 else packed
-    places = pa.Array.from_buffers(pa.uint16(), len(even) // 2, [None, pa.py_buffer(even)])
-    spelled = pc.take(_quartets(alphabet), places, boundscheck=False)
-    return np.frombuffer(spelled.buffers()[1] or b"", np.uint8, 2 * len(packed))
+    even = np.append(packed, packed[:1]) if len(packed) % 2 else np.ascontiguousarray(packed)
+    spelled = np.empty(2 * len(even), np.uint8)
+    kernels.spell_quartets(address_of(even), len(even) // 2, _quartets(alphabet), address_of(spelled))
+    return spelled[: 2 * len(packed)]
 
 
 @lru_cache(16)
-def _quartets(alphabet: bytes) -> pa.Array:
+def _quartets(alphabet: bytes) -> bytes:
     digits = hexlify(np.arange(1 << 16, dtype=np.uint16).data)
-    spelled = digits.translate(bytes.maketrans(_HEX[: len(alphabet)], alphabet))
-    return pa.Array.from_buffers(pa.uint32(), 1 << 16, [None, pa.py_buffer(spelled)])
+    return digits.translate(bytes.maketrans(_HEX[: len(alphabet)], alphabet))
 
 
 def _runs(

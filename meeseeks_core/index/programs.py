@@ -46,31 +46,37 @@ class Extent:
 class Members(Materialized):
     """A selection that was worked out, as bits, so that much can be asked about it."""
 
-    __slots__ = ("_extent", "_scope")
+    __slots__ = ("_extent", "_listed")
 
     def __init__(self, sets: Sequence[RowSet], extent: Extent) -> None:
         super().__init__(sets)
         self._extent = extent
-        self._scope: Sets | None = None
+        self._listed: Materialized | None = None
 
     def compact(self) -> list[RowSet]:
         return [each.compact(size) for each, size in zip(self.sets, self._extent.sizes, strict=True)]
 
-    def others(self) -> Sequence[RowSet]:
-        return materialize(~self, self._extent).sets
+    def others(self) -> Members:
+        return materialize(~self, self._extent)
+
+    def listed(self) -> Materialized:
+        """The same rows, as a list in each part where they are few."""
+        if self._listed is None:
+            sized = zip(self.sets, self._extent.sizes, strict=True)
+            self._listed = Materialized(
+                [bits.compact(size * 128 // ROWS_FOR_A_CANDIDATE) for bits, size in sized]
+            )
+        return self._listed
 
     def overlaps(self, sets: Sets) -> NDArray[np.int64]:
         """How many of its rows are in each of these sets, whose rows must ascend."""
         extent, counter = self._extent, array("q", [0])
-        if self._scope is None:
-            sized = zip(self.sets, extent.sizes, strict=True)
-            few = [(bits, bits.compact(size * 128 // ROWS_FOR_A_CANDIDATE)) for bits, size in sized]
-            self._scope = Sets.of(few)
         found = np.zeros((sets.count, extent.parts), np.int64)
         arguments = (
             sets.address,
             sets.count,
-            self._scope.address,
+            self.address,
+            self.listed().address,
             extent.address,
             extent.parts,
             address_of(found),

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypedDict
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -152,41 +153,57 @@ def sort(section: Section, name: str) -> Task[NDArray[np.uint8]]:
     return np.concatenate([each.view(np.uint8) for each in (*values, *reversed(steps), *rows)])
 
 
-def _sorted_terms(
-    whole: NDArray[np.uint8], bins: Bins, size: int, edges: Sequence[float]
-) -> list[list[RowSet]]:
-    total, step_bytes = bins["starts"][-1], 8 * rowsets.words_for(size)
-    values, rows = whole[: 8 * total].view(bins["dtype"]).data, whole[-4 * total :].view(np.uint32)
-    places = [bisect_left(values, edge) for edge in edges]
-    *others, (start, end) = sorted(
-        zip(places[::2], places[1::2], strict=True), key=lambda run: run[1] - run[0]
-    )
-    steps = [*bins["starts"][:-1:_STEP], total]  # how many rows are below each
-    low, high = (min(range(len(steps)), key=lambda number: abs(steps[number] - at)) for at in (start, end))
+class _Sorted:
+    """What `sort` made."""
 
-    def step(number: int) -> list[RowSet]:
-        if steps[number] == total:
-            return []
-        bits = whole[8 * total + number * step_bytes :][:step_bytes]
-        return [RowSet(bits.view(np.uint64), total - steps[number])]
+    def __init__(self, whole: NDArray[np.uint8], bins: Bins, size: int) -> None:
+        total, words = bins["starts"][-1], rowsets.words_for(size)
+        self._values = whole[: 8 * total].view(bins["dtype"]).data
+        self._rows = rowsets.listing(whole[-4 * total :].view(np.uint32))
+        self._below = [*bins["starts"][:-1:_STEP], total]  # how many rows are below each step
+        steps = whole[8 * total : -4 * total].view(np.uint64).reshape(-1, words)
+        self._steps = [*([RowSet(each, total - self._below[at])] for at, each in enumerate(steps)), []]
 
-    def slices(*runs: tuple[int, int]) -> list[RowSet]:
-        return [rowsets.listing(rows[first:after]) for first, after in runs if first < after]
+    def terms(self, edges: Sequence[float]) -> list[list[RowSet]]:
+        places = [bisect_left(self._values, edge) for edge in edges]
+        *others, (start, end) = sorted(zip(places[::2], places[1::2], strict=True), key=_length)
+        low, high = self._nearest_step(start), self._nearest_step(end)
+        first, after = self._below[low], self._below[high]
+        if end - start <= abs(first - start) + abs(after - end):
+            return [[], [], self._slices(*others, (start, end))]
+        unwanted = self._steps[high] + self._slices((first, start), (end, after))
+        return [self._steps[low], unwanted, self._slices(*others, (start, first), (after, end))]
 
-    if end - start <= abs(steps[low] - start) + abs(steps[high] - end):
-        return [[], [], slices(*others, (start, end))]
-    unwanted = step(high) + slices((steps[low], start), (end, steps[high]))
-    return [step(low), unwanted, slices(*others, (start, steps[low]), (steps[high], end))]
+    def _nearest_step(self, place: int) -> int:
+        above = bisect_left(self._below, place, 1)
+        return above - (2 * place <= self._below[above - 1] + self._below[above])
+
+    def _slices(self, *runs: tuple[int, int]) -> list[RowSet]:
+        return [self._rows.slice(first, after) for first, after in runs if first < after]
+
+
+_sorted: WeakKeyDictionary[Section, dict[str, _Sorted]] = WeakKeyDictionary()
+
+
+def _sorted_in(section: Section, name: str) -> _Sorted | None:
+    known = _sorted.setdefault(section, {})
+    if name not in known and (whole := section.bundle.mapped.get(mapped_name(section, name))) is not None:
+        known[name] = _Sorted(whole, section.metadata[BinsKey(name)], section.rows)
+    return known.get(name)
+
+
+def _length(run: tuple[int, int]) -> int:
+    return run[1] - run[0]
 
 
 def _terms(section: Section, name: str, intervals: Intervals) -> Task[list[list[RowSet]]]:
     """The rows are those in the first sets and not in the second, and those in the third."""
-    bins, mapped = section.metadata[BinsKey(name)], section.bundle.mapped.get(mapped_name(section, name))
-    if mapped is not None and 0 < len(intervals.edges) <= _FEW_EDGES:
-        return _sorted_terms(mapped, bins, section.rows, intervals.edges)
+    if 0 < len(intervals.edges) <= _FEW_EDGES and (mapped := _sorted_in(section, name)):
+        return mapped.terms(intervals.edges)
+    bins = section.metadata[BinsKey(name)]
     runs, cut = _sort_bins(bins["least"], bins["greatest"], intervals)
     count, whole = len(bins["least"]), {number for run in runs for number in range(*run)}
-    longest = max(runs, key=lambda run: run[1] - run[0], default=(0, 0))
+    longest = max(runs, key=_length, default=(0, 0))
     low, high = (count if end == count else min(round(end / _STEP) * _STEP, count) for end in longest)
     if longest[1] - longest[0] <= abs(low - longest[0]) + abs(high - longest[1]):
         low = high = count  # its own bins are fewer than those that would put the steps right

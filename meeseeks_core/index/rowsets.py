@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meeseeks_core import kernels
-from meeseeks_core.kernels import BITSET, address_of
+from meeseeks_core.kernels import BITSET, SLACK, address_of
 from meeseeks_core.storage.arrays import Positions
 
 ROWS_FOR_ONE_LISTED = 128  # with more than one row in this many, bits are quicker, and at most 4 times larger
@@ -21,10 +21,10 @@ class RowSet:
 
     __slots__ = ("_array", "_count", "is_bitset", "pair", "reach")
 
-    def __init__(self, array: NDArray[np.uint32] | NDArray[np.uint64], count: int) -> None:
+    def __init__(self, array: NDArray[np.uint32] | NDArray[np.uint64], count: int, address: int = 0) -> None:
         self._array, self._count = array, count
         self.is_bitset = array.itemsize == 8
-        self.pair = address_of(array), BITSET if self.is_bitset else count
+        self.pair = address or address_of(array), BITSET if self.is_bitset else count
         self.reach = 64 * len(array) if self.is_bitset else count  # how many rows going through it visits
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -36,9 +36,13 @@ class RowSet:
     def rows(self) -> NDArray[np.uint32]:
         if not self.is_bitset:
             return self._array.view(np.uint32)
-        rows = np.empty(self._count, np.uint32)
+        rows = np.empty(self._count + SLACK, np.uint32)
         kernels.list_rows(self.pair[0], len(self._array), address_of(rows))
-        return rows
+        return rows[: self._count]
+
+    def slice(self, start: int, end: int) -> RowSet:
+        """Of a list."""
+        return RowSet(self._array[start:end], end - start, self.pair[0] + 4 * start)
 
     def holds(self, rows: Positions) -> NDArray[np.bool_]:
         """Whether it has each of these rows of the part, which may be in any order."""
@@ -81,9 +85,9 @@ def from_rows(rows: Positions, size: int) -> RowSet:
     """From rows below `size`, in any order and with repeats."""
     if not suits_bits(len(rows), size):
         return listing(np.unique(rows))
-    mask = np.zeros(size, bool)
-    mask[rows] = True
-    return from_mask(mask)
+    bits, listed = np.zeros(words_for(size), np.uint64), np.ascontiguousarray(rows, np.uint32)
+    kernels.mark_rows(address_of(listed), len(listed), address_of(bits))
+    return from_bits(bits).compact(size)
 
 
 def union(sets: Iterable[RowSet], size: int) -> RowSet:

@@ -12,10 +12,10 @@ from meeseeks_core.common.folding import fold_all
 from meeseeks_core.index import ragged, roaring, texts
 from meeseeks_core.index.inverting import invert
 from meeseeks_core.index.postings import POSTINGS
-from meeseeks_core.kernels import PURCHASE
+from meeseeks_core.kernels import PURCHASE, Values, address_of
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
-from meeseeks_core.storage.metadata import Key
+from meeseeks_core.storage.metadata import Key, describes_an_array
 from meeseeks_core.storage.tasks import Task
 
 REPEATS = Key[bool]("repeats")  # whether a row has one key more than once
@@ -110,6 +110,22 @@ def take_codes(section: Section, rows: Positions, *, keep: bool = False) -> Task
         if held.all()
         else (codes[held], ragged.lengths_of(ragged.owners(lengths)[held], len(rows)))
     )
+
+
+def values_at_hand(section: Section) -> tuple[Values, object] | None:
+    """Its codes as the kernels read them, and what keeps those in memory. `None` if some must be fetched."""
+    names = ["code" if has_one_each(section) else "codes", "ends", MARKS]
+    arrays = {
+        name: Array(section, name).cached()
+        for name in names
+        if describes_an_array(section.metadata.get(Key(name)))
+    }
+    columns = {name: (address_of(each), each.itemsize) for name, each in arrays.items() if each is not None}
+    if len(columns) < len(arrays):
+        return None
+    codes, offsets, marks = (columns.get(name, (0, 0)) for name in names)
+    each = 0 if "ends" in arrays else count_items(section) // section.rows
+    return Values(*codes, Array(section, "counts").length, *offsets, each, *marks), arrays
 
 
 def spell(section: Section, codes: Positions) -> Task[pl.Series]:

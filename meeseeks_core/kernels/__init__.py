@@ -3,21 +3,25 @@
 from meeseeks_core.kernels.codes import (
     BITSET,
     BLOCK,
+    BLOCK_ROOM,
     KEYED,
     LEAD_SHIFT,
     OPERANDS,
     OWN_TIME,
     PURCHASE,
     ROWS_FOR_A_CANDIDATE,
+    SLACK,
     SLOT_WORDS,
     History,
     Instruction,
     Sum,
+    Values,
 )
 from meeseeks_core.kernels.loading import Kernel, address_of, load
 from meeseeks_core.kernels.threads import in_parallel, on_every_core
 
 count_overlaps = Kernel("count_overlaps")
+count_values = Kernel("count_values")
 evaluate = Kernel("evaluate")
 fill_postings = Kernel("fill_postings")
 judge_by_person = Kernel("judge_by_person")
@@ -27,7 +31,9 @@ keep_ranges = Kernel("keep_ranges")
 keep_ranks = Kernel("keep_ranks")
 mark_buyers = Kernel("mark_buyers")
 mark_postings = Kernel("mark_postings")
+mark_rows = Kernel("mark_rows")
 rank_people = Kernel("rank_people")
+spell_quartets = Kernel("spell_quartets")
 sum_groups = Kernel("sum_groups")
 
 add_up = Kernel("add_up")
@@ -48,16 +54,19 @@ list_rows = Kernel("list_rows", is_brief=True)
 __all__ = [
     "BITSET",
     "BLOCK",
+    "BLOCK_ROOM",
     "KEYED",
     "LEAD_SHIFT",
     "OPERANDS",
     "OWN_TIME",
     "PURCHASE",
     "ROWS_FOR_A_CANDIDATE",
+    "SLACK",
     "SLOT_WORDS",
     "History",
     "Instruction",
     "Sum",
+    "Values",
     "address_of",
     "in_parallel",
     "load",

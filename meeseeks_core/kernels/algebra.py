@@ -12,14 +12,17 @@ from meeseeks_core.kernels.pointers import (
     count_ones,
     fill,
     has_bit,
+    prefetch,
     set_bit,
     take_next,
+    uint8s,
     uint32s,
     words,
     words_for,
 )
 
 _PAIR = 16  # the bytes of a set's address and length
+_FETCHED_BYTES = 1024
 
 
 def evaluate(program: int, scratch: int) -> int:
@@ -70,25 +73,55 @@ def evaluate(program: int, scratch: int) -> int:
                 results[at[6] * parts + part] = _count_both(bits, bits, length)
 
 
-def count_overlaps(counter: int, table: int, sets: int, scope: int, sizes: int, parts: int, out: int) -> int:
+def count_overlaps(
+    counter: int, table: int, sets: int, scope: int, few: int, sizes: int, parts: int, out: int
+) -> int:
     """How many rows each set shares with a scope, by set and part.
 
-    The scope is a table of two sets: its bits and, if there are few of them, its rows.
+    `scope` is a table of its bits. `few` is the same or, where there are few of them, its rows.
     """
     while True:
         part = take_next(counter)
         if part >= parts:
             return 0
-        bits, listed = words(words(scope)[2 * part]), words(scope + _PAIR * (parts + part))
+        bits, listed = words(words(scope)[2 * part]), words(few + _PAIR * part)
+        length, waiting, a, b, c = words_for(words(sizes)[part]), 0, 0, 0, 0
         for number in range(sets):
             place = number * parts + part
-            address, length = words(table)[2 * place], words(table)[2 * place + 1]
-            if length != BITSET:
-                words(out)[place] = _count_listed(uint32s(address), length, bits)
+            pair = words(table + _PAIR * place)
+            _fetch_start(table + _PAIR * min(place + parts, sets * parts - 1))
+            if pair[1] != BITSET:
+                words(out)[place] = _count_listed(uint32s(pair[0]), pair[1], bits)
             elif listed[1] != BITSET:
-                words(out)[place] = _count_listed(uint32s(listed[0]), listed[1], words(address))
+                words(out)[place] = _count_listed(uint32s(listed[0]), listed[1], words(pair[0]))
+            elif waiting < 3:  # four bitsets at a time, which memory serves faster than one
+                waiting, a, b, c = waiting + 1, place, a, b
             else:
-                words(out)[place] = _count_both(words(address), bits, words_for(words(sizes)[part]))
+                _count_four(table, (place, a, b, c), bits, length, words(out))
+                waiting = 0
+        if waiting:
+            _count_four(
+                table, (a, a, b if waiting > 1 else a, c if waiting > 2 else a), bits, length, words(out)
+            )
+
+
+@compiled
+def _count_four(table: int, places: tuple[int, int, int, int], bits: Any, length: int, out: Any) -> None:
+    a, b = words(words(table)[2 * places[0]]), words(words(table)[2 * places[1]])
+    c, d = words(words(table)[2 * places[2]]), words(words(table)[2 * places[3]])
+    w = x = y = z = 0
+    for place in range(length):
+        word = bits[place]
+        w, x = w + count_ones(a[place] & word), x + count_ones(b[place] & word)
+        y, z = y + count_ones(c[place] & word), z + count_ones(d[place] & word)
+    out[places[0]], out[places[1]], out[places[2]], out[places[3]] = w, x, y, z
+
+
+@compiled
+def _fetch_start(pair: int) -> None:
+    """Of the next set. A list is often over before the processor has learned to read ahead in it."""
+    for offset in range(0, min(4 * words(pair)[1], _FETCHED_BYTES), 64):
+        prefetch(words(pair)[0] + offset)
 
 
 @compiled
@@ -112,10 +145,16 @@ def _load(sets: int, count: int, parts: int, length: int, own: int) -> int:
         fill(bits, length, 0)
     for place in range(count):
         pair = words(sets + _PAIR * parts * place)
-        rows = uint32s(pair[0])
-        for index in range(pair[1]):
-            set_bit(bits, rows[index])
+        _fetch_start(sets + _PAIR * parts * min(place + 1, count - 1))
+        _add_listed(uint32s(pair[0]), pair[1], own)
     return own
+
+
+@compiled
+def _add_listed(rows: Any, length: int, bits: int) -> None:
+    """A byte at a time, so that a row seldom has to wait for its neighbour's store."""
+    for index in range(length):
+        uint8s(bits)[rows[index] >> 3] |= 1 << (rows[index] & 7)
 
 
 @compiled

@@ -13,6 +13,9 @@ INSTRUCTION_WORDS = 7  # its code and six arguments
 OPERANDS = 4  # the registers that one instruction unites
 ROWS_FOR_A_CANDIDATE = 256  # looking up more of a part's rows takes longer than going through its bits
 SLOT_WORDS = 4  # of a hash table of postings: a key's hash, its check, its offset and its length
+SLACK = 4  # how far past its end a list of rows may be written
+LISTED_WORDS = 512  # of a bitset, whose rows are listed at once
+BLOCK_ROOM = 64 * LISTED_WORDS + SLACK
 
 # The mark of an event's line: three flags, and above them how many lines of its order are before it.
 PURCHASE = 1  # it is no refund, and refunds have not undone its order
@@ -29,6 +32,20 @@ class Instruction(IntEnum):
     STORE = 4  # the same, and the bits are written to the part's place in the table of outputs
 
 
+class Values(NamedTuple):
+    """A section's codes by row. A column is an address, and the width of its numbers in bytes."""
+
+    codes: int = 0
+    code_width: int = 0
+    known: int = 0  # a code from here on stands for no value
+    offsets: int = 0  # where each row's codes begin,
+    offset_width: int = 0
+    each: int = 0  # or else how many every row has
+    marks: int = 0  # of events, whose purchases alone count
+    mark_width: int = 0
+
+
+VALUES_WORDS = len(Values._fields)
 BLOCK = 1024  # lines whose running sums stay in the processor's nearest cache
 
 

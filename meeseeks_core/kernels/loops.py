@@ -1,4 +1,4 @@
-"""Making, finding and ranking sets of rows. Every argument is a 64-bit number, or an address."""
+"""Making and finding sets of rows. Every argument is a 64-bit number, or an address."""
 
 from typing import Any
 
@@ -7,12 +7,11 @@ from numba import int64, uint64
 from meeseeks_core.kernels.codes import BITSET, SLOT_WORDS
 from meeseeks_core.kernels.pointers import (
     compiled,
-    lowest_one,
+    list_bits,
     set_bit,
     uint8s,
     uint16s,
     uint32s,
-    uint64s,
     words,
 )
 
@@ -55,14 +54,13 @@ def decode_roaring(blob: int, out: int, length: int, size: int) -> int:
 
 
 def list_rows(bits: int, length: int, out: int) -> int:
-    """Writes the rows of a bitset of `length` words."""
-    written = 0
-    for place in range(length):
-        word = words(bits)[place]
-        while word:
-            uint32s(out)[written] = 64 * place + lowest_one(word)
-            word &= word - 1
-            written += 1
+    """Writes the rows of a bitset of `length` words. `out` has room for `SLACK` more."""
+    return int(list_bits(bits, 0, length, out))
+
+
+def mark_rows(rows: int, count: int, bits: int) -> int:
+    for index in range(count):
+        set_bit(words(bits), uint32s(rows)[index])
     return 0
 
 
@@ -106,22 +104,6 @@ def find_postings(
                 pair = words(table + 16 * (key * parts + part))
                 pair[0], pair[1] = index + slot[2], slot[3]
                 words(totals)[key] += words(sizes)[part] if slot[3] == BITSET else slot[3]
-    return 0
-
-
-def keep_ranks(bits: int, size: int, hashes: int, mixing: int, out: int) -> int:
-    """Writes the rows of a bitset whose hashes, once mixed, rank from a first rank to a last.
-
-    `mixing` is the mask, the factor, the first rank and the last.
-    """
-    mask, factor, first, last = uint64s(mixing)[0], uint64s(mixing)[1], uint64s(mixing)[2], uint64s(mixing)[3]
-    for place in range((size + 63) >> 6):
-        word, kept, own = words(bits)[place], 0, uint64s(hashes + 512 * place)
-        while word:
-            bit = lowest_one(word)
-            kept |= int64((own[bit] ^ mask) * factor - first <= last - first) << bit
-            word &= word - 1
-        words(out)[place] = kept
     return 0
 
 

@@ -7,6 +7,8 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
+from meeseeks_core.kernels.codes import SLACK
+
 # With no allocation and no exceptions, the machine code needs nothing of Numba's or Python's to run.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = njit(
@@ -68,6 +70,23 @@ def set_bit(bits: Any, row: int) -> None:
 def fill(bits: Any, length: int, word: int) -> None:
     for place in range(length):
         bits[place] = word
+
+
+@compiled
+def list_bits(bits: int, start: int, end: int, out: int) -> int:
+    """Writes the rows in these words, and up to `SLACK` more numbers. Returns how many rows there are."""
+    written = 0
+    for place in range(start, end):
+        word, at = words(bits)[place], written
+        written += count_ones(word)
+        while True:  # several at a turn, so that the number of turns is seldom mispredicted
+            for step in range(SLACK):
+                uint32s(out)[at + step] = 64 * place + lowest_one(word)
+                word &= word - 1
+            at += SLACK
+            if not word:
+                break
+    return written
 
 
 @compiled

@@ -1,15 +1,21 @@
 """Text to tree."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, lru_cache
+from hashlib import sha256
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
+import lark
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from meeseeks_core import limits
+from meeseeks_core.common.compiled import compiled
 from meeseeks_core.errors import QueryError
 from meeseeks_core.query import grammar
 from meeseeks_core.query.checking import checked, enforce_clauses, enforce_depth, enforce_length
@@ -30,6 +36,7 @@ from meeseeks_core.query.tree import (
     Unit,
 )
 
+_SOURCE = Path(__file__)
 LONGEST_REMEMBERED = 4_000
 CLAUSE_STARTS = {
     "NAME",
@@ -129,7 +136,15 @@ _formula_remembering = lru_cache(maxsize=512)(_formula)
 
 @cache
 def _parser() -> Lark:
-    return Lark(grammar.grammar(), parser="lalr", start=["start", "formula"], transformer=_TreeBuilder())
+    """Its tables take ten times as long to make as to read."""
+    sources = sha256(repr([grammar.grammar(), _SOURCE.read_bytes(), lark.__version__, sys.version]).encode())
+    return Lark.load(BytesIO(compiled(_SOURCE.parent, f"parser-{sources.hexdigest()[:24]}", _tables)))
+
+
+def _tables() -> bytes:
+    parser = Lark(grammar.grammar(), parser="lalr", start=["start", "formula"], transformer=_TreeBuilder())
+    parser.save(saved := BytesIO())
+    return saved.getvalue()
 
 
 def _refuse_deep_nesting(text: str) -> None:

@@ -22,6 +22,8 @@ from benchmarks.servers import running, wait_until
 MEESEEKS = (sys.executable, "-m", "audience_site")
 PAGES = f"/d/{PEOPLE}"
 API = f"/api/datasets/{PEOPLE}"
+# The user's own settings could point at a real installation, or have each command compile edited modules.
+UNWANTED = ("MEESEEKS_", "DATABASE_URL", "PYTHONDONTWRITEBYTECODE")
 Inputs = list[tuple[str, str]]
 
 
@@ -32,8 +34,7 @@ class Site:
         with socket.create_server(("127.0.0.1", 0)) as spare:
             self.port = spare.getsockname()[1]
         self.password, self.token = secrets.token_urlsafe(), ""
-        # The user's own settings could point at a real installation.
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("MEESEEKS_", "DATABASE_URL"))}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(UNWANTED)}
         self.environment = inherited | {
             "MEESEEKS_HOME": str(home),
             "MEESEEKS_SHARDS": " ".join(shards),
@@ -41,6 +42,14 @@ class Site:
         }
         self.cookies = HTTPCookieProcessor()
         self.opener = build_opener(self.cookies, ProxyHandler({}))
+
+    def count_round_trips(self, tally: Path) -> None:
+        """From `up` on, the file grows by a byte for each."""
+        tally.touch()
+        self.environment |= {
+            "PYTHONPATH": str(Path(__file__).parent / "counting"),
+            "BENCHMARK_TRIPS": str(tally),
+        }
 
     @contextmanager
     def up(self) -> Iterator["Site"]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
 
@@ -38,25 +39,21 @@ TEN_CLAUSES = """keywords = {} and gender = male and age in (18-24, 25-34, 35-44
 class User:
     """Each thing is done as often as `--queries` says, or a quarter as often if it is slow."""
 
-    def __init__(self, run: Run, site: Site, shards: Sequence[redis.Redis]) -> None:
-        self.run, self.site, self.shards = run, site, shards
+    def __init__(self, run: Run, site: Site, tally: Path) -> None:
+        self.run, self.site, self.tally = run, site, tally
         self.draw = queries.Draw(run.data, f"{run.seed} site")
         self.often, self.seldom = run.each, run.each // 4 + 1
 
     def does(self, name: str, call: Callable[[T], Any], variants: Iterable[T]) -> list[Any]:
         trips, answers = [], []
         for variant in variants:
-            before = self._reads()
+            before = self.tally.stat().st_size
             ms, answer = timed(partial(call, variant))
-            trips.append(max(now - then - 1 for then, now in zip(before, self._reads(), strict=True)))
+            trips.append(self.tally.stat().st_size - before)
             self.run.results.waits.setdefault(name, []).append(round(ms, 2))
             answers.append(answer)
         self.run.results.trips[name] = median(trips)
         return answers
-
-    def _reads(self) -> list[int]:
-        """Redis reads its socket once for each round trip, unless the request is long."""
-        return [shard.info("stats")["total_reads_processed"] for shard in self.shards]
 
     def unseen(self, make: Callable[[], object], count: int) -> list[str]:
         return list(dict.fromkeys(str(make()) for _ in range(count)))
@@ -70,10 +67,10 @@ class User:
 
 def site(run: Run) -> None:
     with run.shards(copy=True) as urls, ExitStack() as stack:
-        shards = [stack.enter_context(redis.Redis.from_url(url)) for url in urls]
-        product = stack.enter_context(Site(run.blank("home"), urls).up())
-        product.sign_in()
-        user, workers = User(run, product, shards), product.processes("web")
+        product = Site(home := run.blank("home"), urls)
+        product.count_round_trips(tally := home / "round-trips")
+        stack.enter_context(product.up()).sign_in()
+        user, workers = User(run, product, tally), product.processes("web")
         db = stack.enter_context(mc.connect(urls, PEOPLE))
         run.results.figures["warming s"] = timed(partial(wait_until_warm, workers))[0] / 1000
         with PeakMemory(lambda: workers, own=True) as memory:

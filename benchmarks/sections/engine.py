@@ -95,12 +95,13 @@ def _analysing(run: Run, db: mc.Database) -> list[Contest]:
     audiences = queries.Draw(run.data, str(run.seed)).audiences()
 
     @cache
-    def members(query: mc.Query) -> frozenset[str]:
-        return frozenset(db.ids(query))
+    def members(query: mc.Query) -> pl.Series:
+        """Not a set, which Python's collector would go through while an engine is timed."""
+        return pl.concat(frame["id"] for frame in db.rows(query))
 
     def sampled(query: mc.Query, ids: Sequence[str]) -> list[int]:
         """Each engine draws its own people, so compare how many there are, and how many belong."""
-        expect(len(members(query).intersection(ids)), min(K, len(members(query))), "Distinct members drawn")
+        expect(members(query).is_in(ids).sum(), min(K, len(members(query))), "Distinct members drawn")
         return [len(ids)]
 
     def totalled(query: mc.Query, each: dict[str, int]) -> list[int]:

@@ -51,7 +51,7 @@ class Order(NamedTuple):
         self, first: int, last: int, people: RowSet, hashes: NDArray[np.uint64]
     ) -> tuple[NDArray[np.uint32], NDArray[np.uint64]]:
         """The rows and ranks of those who rank from first to last, given every row's hash."""
-        rows, ranks = (np.empty(len(people) + SLACK + 1, dtype) for dtype in (np.uint32, np.uint64))
+        rows, ranks = np.empty(1 + len(people) + SLACK, np.uint32), np.empty(len(people), np.uint64)
         mixing = struct.pack("4Q", *self, first, last)
         kernels.keep_ranks(
             *people.pair, len(hashes), address_of(hashes), mixing, *map(address_of, (rows, ranks))

@@ -12,7 +12,7 @@ from meeseeks_core.execute import ranking
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.phone import Phone
-from meeseeks_core.index import programs, rowsets
+from meeseeks_core.index import programs, rowsets, timeline
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.reading import retention
 from meeseeks_core.reading.columns import first_by
@@ -75,12 +75,14 @@ def sampled(view: View, people: ranking.Ranked, fields: Sequence[Field]) -> Iter
 
 
 def in_order(view: View, parts: Positions, rows: Positions, fields: Sequence[Field]) -> pl.DataFrame:
-    order = np.argsort(parts.astype(np.uint64) << 32 | rows.astype(np.uint64))
-    each_part = np.split(rows[order], np.searchsorted(parts[order], np.arange(1, len(view.parts))))
-    tasks = (part.frame(fields, own) for part, own in zip(view.parts, each_part, strict=True) if len(own))
+    order = timeline.stable_order(parts.astype(np.uint64) << 32 | rows.astype(np.uint64))
+    each_part = np.split(rows.take(order), parts.take(order).searchsorted(np.arange(1, len(view.parts))))
+    groups = [(part, own) for part, own in zip(view.parts, each_part, strict=True) if len(own)]
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    return pl.concat(view.run(together(tasks)), rechunk=True)[places]
+    # A column at a time: polars hands a frame to its threads, which takes longer than a sample's work.
+    columns = view.run(together(together(part.take(field, own) for part, own in groups) for field in fields))
+    return pl.DataFrame([pl.concat(each, rechunk=True).gather(places) for each in columns])
 
 
 def empty(fields: Sequence[Field]) -> pl.DataFrame:

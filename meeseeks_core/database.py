@@ -30,6 +30,7 @@ from meeseeks_core.writing import (
     compaction,
     events,
     freezing,
+    gathering,
     lists,
     logs,
     rematching,
@@ -274,6 +275,10 @@ class Database:
         allow(Callable, progress=progress, before_commit=before_commit)
         require_polars()
         return _retrying(lambda: freezing.freeze(self.handle, name, query, progress, before_commit))
+
+    def gather_into_list(self, name: str, events: QueryLike) -> None:
+        """From now on, a write that gives someone such an event also adds them to the list."""
+        self._change(lambda manifest: gathering.declared(manifest, name, as_query(events)))
 
     def rename_list(self, name: str, new_name: str) -> None:
         self._change(lambda manifest: lists.renamed(manifest, name, new_name))

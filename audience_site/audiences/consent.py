@@ -22,7 +22,8 @@ def add_rule(
 ) -> Audience:
     """`query` is those who must not go out. Safe to repeat, and changes no audience that is there.
 
-    A `lasting` rule also has a list of them, which keeps them out once `query` no longer finds them.
+    A `lasting` rule, whose first alternative tests a property of events, also gathers them in a list. That
+    keeps them out once the event is gone.
     """
     query = dataset.open().with_ids(query)
     for rule in dataset.never_export.select_related("audience"):
@@ -39,7 +40,7 @@ def add_rule(
 
 
 def keep_refusals(dataset: Dataset) -> None:
-    """Puts whoever has come under a lasting rule on its list, unless an admin has taken the list out."""
+    """For those whom a rule's list does not gather: they came before it, or by a clause added since."""
     for rule in dataset.never_export.exclude(kept_in=""):
         db, people, kept = dataset.open(), resolve.expand(dataset, rule.query), mc.InList(rule.kept_in)
         with suppress(mc.QueryError):  # a broken rule lets nobody out
@@ -54,6 +55,7 @@ def _or_listed(query: mc.Query, list_id: str) -> mc.Query:
 def _freeze(dataset: Dataset, query: mc.Query, name: str) -> str:
     db = dataset.open()
     db.freeze_list(name := _unused(name, (each.name for each in db.lists)), query)
+    db.gather_into_list(name, query.children[0] if isinstance(query, mc.Or) else query)
     return next(each.id for each in db.lists if each.name == name)
 
 

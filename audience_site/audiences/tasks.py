@@ -18,7 +18,6 @@ def record_daily_sizes() -> None:
 
 @every(timedelta(minutes=5))
 def keep_new_refusals() -> None:
-    """Those that came by the feed or from a program. An import keeps its own."""
     for dataset in Dataset.objects.live():
         with suppress(DataDamaged):
             keep_refusals(dataset)

@@ -78,6 +78,7 @@ class StoredList:
     # A log's record is a list too, for the same reasons as a previous version. Its name is the log's.
     second: int = 0  # since 1970. Only a record has one
     key: str = ""  # by which more people can join the record
+    gathers: str = ""  # a condition on events. Whoever is given such an event joins the list
 
     def time(self, zone: ZoneInfo) -> datetime:
         return datetime.fromtimestamp(self.second, zone)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from meeseeks_core.storage.tasks import together
 from meeseeks_core.writing import building, editing, events, merging, objects, reshaping, specifying
 from meeseeks_core.writing.batches import BatchReader, Profiles, WriteBatch, chunks, one_column
 from meeseeks_core.writing.draft import Draft
+from meeseeks_core.writing.gathering import Gatherer
 from meeseeks_core.writing.lists import Action, ListEdit
 from meeseeks_core.writing.merging import Tally
 
@@ -45,6 +47,8 @@ class Transaction:
         self._latest: Fingerprints | None = None  # the people who were last added to the draft
         self._editor = editing.Editor(draft)
         self._edited: dict[str, NDArray[np.bool_]] = {}  # the rows written in place, by their part's base
+        self._gatherer = Gatherer(draft.before.manifest)
+        draft.steps.append(partial(self._gatherer.apply, draft.lists))
 
     @property
     def spec(self) -> Spec:
@@ -181,6 +185,7 @@ class Transaction:
                 batch = batch[rows]
             batch = batch.without_blanks() if keep_blanks else batch
             for each in revise(batch, start + rows) if revise else [batch]:
+                self._gatherer.notice(each.cells, self.spec)
                 self._queue(each)
             start += len(chunk)
         return rejected

@@ -7,7 +7,7 @@ from django.test import Client
 from django.urls import reverse
 
 import meeseeks_core as mc
-from audience_site.audiences import consent, rules, tasks
+from audience_site.audiences import consent, rules
 from audience_site.datasets.models import Dataset
 from audience_site.exports.models import Export
 from tests.site.exporting import column, hashed
@@ -81,9 +81,12 @@ def test_a_refusal_on_an_order_outlasts_the_order(make_dataset, command, tmp_pat
     load(("a", "no"), ("b", "yes"), ("c", "yes"), ("d", "yes"))
     load(("a", "yes"), ("b", "no"))
     load(("b", "yes"))
-    order = {"key": "c1", "time": "2026-01-02", "amount": 5}
-    for answer in ("no", "yes"):
+    order = {"key": "1", "time": "2026-01-02", "amount": 5}
+    for answer in ("No", "yes"):
         dataset.open().update({"id": "c", "orders": [order | {"Accepts Marketing": answer}]})
-        tasks.keep_new_refusals()
+    in_one_write = [("e", "no"), ("e", "yes"), ("f", "yes"), ("f", None)]
+    dataset.open().update_many(
+        [{"id": who, "orders": [order | {"Accepts Marketing": answer}]} for who, answer in in_one_write]
+    )
     assert dataset.open().count("orders where (`Accepts Marketing` = no)") == 0
-    assert (left_out(dataset, ""), dataset.never_export.count()) == ({"a", "b", "c"}, 1)
+    assert (left_out(dataset, ""), dataset.never_export.count()) == ({"a", "b", "c", "e"}, 1)

@@ -35,6 +35,7 @@ from meeseeks_core.execute.ranking import draw_seed
 from meeseeks_core.feed import DeadLetter, Feed, FeedStatus, FeedWatcher
 from meeseeks_core.feed.queue_server import probe_queue_server
 from meeseeks_core.feed.queues import Queues
+from meeseeks_core.feed.tracked import ranked_fields
 from meeseeks_core.fields import KINDS, kind_of
 from meeseeks_core.fields.base import Kind
 from meeseeks_core.fields.email import email_keys, is_email
@@ -205,6 +206,7 @@ __all__ = [
     "probe_queue_server",
     "probe_shard",
     "public_address",
+    "ranked_fields",
     "rewrite_files_at",
     "sends",
     "sequence",

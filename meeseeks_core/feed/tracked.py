@@ -11,6 +11,7 @@ import polars as pl
 from meeseeks_core.feed.messages import Update
 from meeseeks_core.fields import key_kind_of, kind_of
 from meeseeks_core.maintenance.erased import Erased, key_texts
+from meeseeks_core.query.derived import InRank
 from meeseeks_core.query.objects import field as field_named
 from meeseeks_core.query.tree import Or, Query
 from meeseeks_core.reading.addresses import key_fields
@@ -24,15 +25,18 @@ class Limits:
 
     people: Snapshot
     guarded: Mapping[Field, list[Query]]
+    closed: set[Field]  # for everyone, newcomers too
 
     @classmethod
     def of(cls, people: Snapshot, rules: Query | None) -> "Limits":
-        addresses = [each for each in key_fields(people.spec) if each is not ID]
-        guarded: dict[Field, list[Query]] = {each: [field_named(each.id).is_set()] for each in addresses}
+        guarded: dict[Field, list[Query]] = {
+            each: [field_named(each.id).is_set()] for each in _addresses(people)
+        }
         for rule in _alternatives(rules):
-            for field in _fields_behind(rule, people, addresses):
+            for field in _fields_behind(rule, people):
                 guarded.setdefault(field, []).append(rule)
-        return cls(people, {field: rules for field, rules in guarded.items() if field is not ID})
+        guarded.pop(ID, None)
+        return cls(people, guarded, ranked_fields(rules, people))
 
     def enforce(self, updates: Sequence[Update], postpone: Callable[[Update], None]) -> None:
         """Takes out what may not be set.
@@ -49,6 +53,9 @@ class Limits:
             profile, earlier = update.profile, dict(changes[person])
             for name in fields.keys() & profile.keys():
                 field, value = fields[name], profile[name]
+                if not update.is_trusted and field in self.closed:
+                    del profile[name]
+                    continue
                 if not update.is_trusted and related[name] & earlier.keys():
                     del profile[name]
                     if field.id not in earlier or earlier[field.id] != value:
@@ -85,13 +92,23 @@ def of_the_erased(updates: Mapping[int, Update], erased: Erased, people: Snapsho
     return list(compress(updates, erased.bars(people, people.spec, texts, times)))
 
 
-def _fields_behind(rule: Query, people: Snapshot, addresses: list[Field]) -> set[Field]:
+def ranked_fields(rules: Query | None, people: Snapshot) -> set[Field]:
+    """Those behind the rules' ranks. A change to anyone's can push someone else out of one."""
+    ranks = [] if rules is None else [each for each in rules.walk() if isinstance(each, InRank)]
+    return {field for rank in ranks for field in _fields_behind(rank, people)} - {ID}
+
+
+def _addresses(people: Snapshot) -> list[Field]:
+    return [each for each in key_fields(people.spec) if each is not ID]
+
+
+def _fields_behind(rule: Query, people: Snapshot) -> set[Field]:
     """A list may match on any address, and a phone is read in its owner's country."""
     spec = people.spec
     fields = {
         field
         for to, name in people.references(rule)
-        for field in ([spec.field(name)] if to == "field" else addresses)
+        for field in ([spec.field(name)] if to == "field" else _addresses(people))
     }
     if spec.country_field and any("country" in kind_of(each).settings for each in fields):
         fields.add(spec.country_field)

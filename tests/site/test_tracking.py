@@ -175,3 +175,16 @@ def test_a_web_key_lifts_no_rule_by_moving_a_phone_to_another_country(shop, key,
     send(key, identify("out", country="DE"), identify("in", country="DE"))
     assert list(applied(shop).ids('list "Do not call"')) == ["out"]
     assert db.fetch("in")["country"] == "DE"
+
+
+def test_a_web_key_pushes_nobody_out_of_a_rank(shop, key, admin, as_admin):
+    db = shop.open()
+    db.add_fields({"debt": "number", "region": "category"})
+    db.update_many([{"id": "out", "debt": 50, "region": "north"}, {"id": "in", "debt": 9, "region": "north"}])
+    db.update({"id": "bare", "debt": 99, "region": "south"})
+    add_rule(admin, shop, rule := mc.Query.parse("top 1 by debt among (region = north)"), "Deep in debt")
+    pushing = identify("in", debt=60, first_name="Eve"), identify("new", debt=70, region="north")
+    send(key, *pushing, identify("bare", region="north"))
+    assert list(applied(shop).ids(rule)) == ["out"]
+    assert db.fetch("in")["First name"] == "Eve"
+    assert "ranks people by debt, region" in as_admin.get(f"/d/{shop}/tracking/").text

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -12,6 +13,7 @@ import meeseeks_core as mc
 from audience_site.accounts.once import shown_once
 from audience_site.accounts.roles import ADMIN, require
 from audience_site.accounts.web import Request
+from audience_site.audiences import rules
 from audience_site.connections.sources.models import WriteKey
 from audience_site.connections.sources.tracking import keys
 from audience_site.connections.sources.tracking.counts import Counts, Unknown
@@ -30,6 +32,7 @@ def index(request: Request, dataset: Dataset) -> HttpResponse:
     context = {
         "secret": secret,
         "keys": WriteKey.objects.filter(dataset=dataset),
+        "closed": _closed_to_web_pages(dataset),
         "outcomes": Counter(Counts(dataset).outcomes()),
         "unknown": _still_unknown(dataset).most_common(),
         "kinds": {
@@ -74,6 +77,12 @@ def add_unknown(request: Request, dataset: Dataset) -> HttpResponse:
 def revoke(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     keys.revoke(request.user, get_object_or_404(WriteKey, pk=pk, dataset=dataset))
     return redirect("sources:tracking", dataset)
+
+
+def _closed_to_web_pages(dataset: Dataset) -> list[str]:
+    with suppress(mc.BadInput), dataset.open().snapshot() as snapshot:  # other pages tell of a broken rule
+        return sorted(each.name for each in mc.ranked_fields(rules.suppressed(dataset), snapshot))
+    return []
 
 
 def _still_unknown(dataset: Dataset) -> Counter[Unknown]:

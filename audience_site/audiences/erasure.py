@@ -1,52 +1,24 @@
 """Takes a person out of audiences, and out of lists' names and reports. The engine sees to their entries."""
 
-from dataclasses import replace
-from itertools import count
-
 from django.contrib.sessions.models import Session
 from django.db import transaction
 
 import meeseeks_core as mc
+from audience_site.audiences.mentions import Rewriter
 from audience_site.audiences.models import Audience, Version
-from audience_site.datasets.holders import RECORDS, holder, redact, values_naming
+from audience_site.datasets.holders import RECORDS, holder, redact
 from audience_site.datasets.models import Dataset
 
 
 @holder("Audiences that named the person, and now use a list", writes_to_shards=True)
 def move_into_lists(dataset: Dataset, person: mc.Traces) -> int:
-    """A list matches them even once erased. Dropping the value would let in someone shut out by name."""
-    db = dataset.open()
-    spec = db.spec
-    lists: dict[tuple[str, ...], mc.Query] = {}
-
-    def listing(field: mc.Field, values: list[str]) -> mc.Query:
-        """A list for each field and value, so that it matches just whom the value did."""
-        key = (field.id, *sorted({str(person.key_of(each)) for each in values}))
-        if key not in lists:
-            taken = {mc.fold(each.name) for each in db.lists}
-            names = (f"Erasure {number} ({field.name[:100]})" for number in count(1))
-            name = next(each for each in names if mc.fold(each) not in taken)
-            db.save_list(name, values, match_on=field.id)
-            lists[key] = db.with_ids(mc.in_list(name))
-        return lists[key]
-
-    def change(leaf: mc.Query) -> mc.Query:
-        if not isinstance(leaf, mc.Condition) or not (theirs := values_naming(person, leaf, spec)):
-            return leaf
-        field = spec.find(leaf.field)
-        others = tuple(value for value in leaf.test.values if value not in theirs)
-        rest = replace(leaf, test=replace(leaf.test, values=others))
-        if field is None:  # an old version, whose field has been dropped
-            return rest
-        if not mc.kind_of(field).finds_people or not all(map(person.is_named_by, theirs)):
-            return leaf
-        return rest | listing(field, theirs) if others else listing(field, theirs)
-
-    changed = 0
+    """Computed fields change last, as the audiences that test them are compared with what they were."""
+    rewriter, changed = Rewriter(dataset, person), 0
     for row in (*dataset.audiences.all(), *Version.objects.filter(audience__dataset=dataset)):
-        if (query := row.query.rewrite(change)) != row.query:
+        if (query := rewriter.cleared(row.query)) != row.query:
             unedited = type(row)._default_manager.filter(pk=row.pk, definition=row.definition)
             changed += unedited.update(definition=query.to_json()) * isinstance(row, Audience)
+    rewriter.clear_formulas()
     return changed
 
 

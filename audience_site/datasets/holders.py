@@ -1,7 +1,7 @@
 """What the apps hold about a dataset's people. Each says in its `erasure.py` how to take a person out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import QuerySet
@@ -56,6 +56,23 @@ def map_texts(value: Any, change: Callable[[str, str], str], key: str = "") -> A
     if isinstance(value, list):
         return [map_texts(each, change, key) for each in value]
     return change(value, key) if isinstance(value, str) else value
+
+
+def without_mentions(person: mc.Traces, clause: mc.Query) -> mc.Query:
+    """In its conditions' values, those inside a `where` too."""
+
+    def change(leaf: mc.Query) -> mc.Query:
+        if not isinstance(leaf, mc.Condition):
+            return leaf
+        test = replace(leaf.test, values=tuple(map(person.redact, leaf.test.values)))
+        return replace(leaf, test=test, where=None if leaf.where is None else leaf.where.rewrite(change))
+
+    cleared = clause.rewrite(change)
+    if isinstance(cleared, mc.Computed):
+        return replace(
+            cleared, test=replace(cleared.test, values=tuple(map(person.redact, cleared.test.values)))
+        )
+    return cleared
 
 
 def values_naming(person: mc.Traces, clause: mc.Query, spec: mc.Spec) -> list[str]:

@@ -142,7 +142,7 @@ def _ask_holders(dataset: Dataset, person: mc.Traces, *, writing_to_shards: bool
 
 
 def _still_mentioning(dataset: Dataset, person: mc.Traces) -> list[str]:
-    """As in `orders where (referrer = ...)`. It picks out other people, who may be shut out by it."""
+    """Such as a test of a number, which may equal their ID or phone by chance."""
     uses = (person.redact(str(use)) for use in all_uses(dataset) if person.is_in(str(use.query)))
     return [f"A condition in {use} mentions the person. Change it or delete it." for use in uses]
 

@@ -303,18 +303,32 @@ def test_an_erasure_takes_the_keys_and_properties_of_events(make_dataset, comman
     assert db.count("orders where (coupon in (spring, fall)) at least 2 times") == db.count() == 300
 
 
-def test_an_erasure_names_the_conditions_that_still_mention_the_person(make_dataset, command):
+def test_an_erasure_clears_the_clauses_that_mention_the_person_and_moves_nobody(
+    make_dataset, command, settings, shared_servers
+):
+    def person(id, *referrers):
+        orders = [{"key": each, "time": "2026-01-31", "amount": 5, "referrer": each} for each in referrers]
+        return {"id": id, "orders": orders}
+
     spec = {"email": "email", "orders": {"kind": "events", "properties": {"referrer": "category"}}}
-    dataset, referred = (
-        make_dataset(spec, [{"id": ID, "email": EMAIL}]),
-        f'orders where (referrer = "{EMAIL}")',
-    )
-    dataset.open().add_fields({"referrals": {"kind": "computed", "as": f"count({referred})"}})
-    for name, text in {"Referred": referred, "Herself": f'email = "{EMAIL}"'}.items():
-        save(dataset, name, text)
+    people = [{"id": ID, "email": EMAIL}, person("hers", EMAIL), person("his", "bob"), person("none")]
+    db = (dataset := make_dataset(spec, people)).open()
+    referred = f'orders where (referrer in ("{EMAIL}", ann))'
+    db.add_fields({"referrals": {"kind": "computed", "as": f"count({referred})"}})
+    queries = [
+        *(referred, f"not {referred}", f'orders where (referrer != "{EMAIL}")', f"total({referred}) < 1"),
+        *("referrals = 0", "top 1 by referrals", f"top 1 by total(orders) among ({referred})"),
+        *(f"sequence ({referred}) then not (orders = hat)", f'commonest(orders, referrer) = "{EMAIL}"'),
+    ]
+    before = [set(db.ids(each)) - {ID} for each in queries]
+    audiences = [save(dataset, f"A{number}", text) for number, text in enumerate(queries)]
     command("erase", ID, "--dataset", "people")
-    named = [each.split('"')[1] for each in Erasure.objects.get().unreached if each.startswith("A condition")]
-    assert named == ["Referred", "referrals"]
+    assert [set(db.ids(resolve.expand(dataset, each.reference))) for each in audiences] == before
+    assert EMAIL not in db.spec.field("referrals").formula
+    assert files_holding(settings.HOME, EMAIL) == []
+    assert not [each for each in Erasure.objects.get().unreached if each.startswith("A condition")]
+    db.update(person("later", "ann"))
+    assert set(db.ids(resolve.expand(dataset, audiences[0].reference))) == {"hers", "later"}
 
 
 def test_an_erasure_reaches_the_names_of_experiments_and_priority_groups(people, admin, command):

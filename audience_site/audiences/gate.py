@@ -1,6 +1,6 @@
 """Who may go out. Whatever hands people over, or says how many it would, asks `gate_for`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 import meeseeks_core as mc
 from audience_site.audiences import holdouts, rules
 from audience_site.audiences.english import listed
+from audience_site.audiences.holdouts import Holdout
 from audience_site.audiences.models import Audience
 from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
@@ -49,17 +50,14 @@ class Accounting:
 @dataclass(frozen=True)
 class Gate:
     barred: dict[str, mc.Query]  # by reason
-    released: mc.Query | None = None  # the holdouts, when they have been asked for
+    released: mc.Query | None = None  # the holdouts that have been asked for
     delayed: mc.Query | None = None  # whom a sync may keep, but not add yet
     opted_out: mc.Query | None = None  # whom the rules cover, and so whose addresses are barred
+    holdouts: Sequence[Holdout] = ()  # all that apply, released or not
 
     @property
     def causes(self) -> str:
         return listed([words for reason, words in CAUSES.items() if reason in self.barred], "and")
-
-    @property
-    def holds_back(self) -> bool:
-        return "held_back" in self.barred or "global_holdout" in self.barred
 
     def admit(self, people: mc.Query) -> mc.Query:
         return self._steps(people)[-1]
@@ -121,7 +119,7 @@ def gate_for(
     format: str = "csv",
     fields: Sequence[str] = (),
     channel: str = "",
-    with_holdout: bool = False,
+    releasing: Collection[str] = (),
     is_exclusion: bool = False,
     cap_delays: bool = False,
     sparing_seed: int | None = None,
@@ -130,6 +128,7 @@ def gate_for(
 
     `query` has permanent IDs, and is not expanded. `audience` is the one that it is a draft of.
     Only the rules of the `channel` apply, or all if there is none. An ad platform's format is for ads.
+    `releasing` has the keys of the holdouts to let out. Someone who is in another as well stays in.
     With `cap_delays`, those at the cap are `delayed` and not barred. A holdout that was drawn with
     `sparing_seed` is let in, so that its experiment can treat all of its groups alike.
     """
@@ -137,31 +136,35 @@ def gate_for(
         return Gate({})
     suppressed = rules.suppressed(catalog.dataset, "ads" if mc.find_format(format).for_ads else channel)
     held = holdouts.held_back(snapshot, catalog, query, audience, sparing_seed)
-    policies = {reason: people for source in POLICIES for reason, people in source(catalog.dataset).items()}
-    if (
-        isinstance(everywhere := policies.get("global_holdout"), mc.InSplit)
-        and everywhere.seed == sparing_seed
-    ):
-        everywhere = None
-    # A split's own holdout is asked for as a file beside those that are sent, which must not gain anyone.
-    releases_all = with_holdout and not (audience and audience.splits.exists())
-    released = tuple(each for each in (held, everywhere if releases_all else None) if each is not None)
+    policies = policies_of(catalog.dataset)
+    if isinstance(share := policies.get("global_holdout"), mc.InSplit) and share.seed != sparing_seed:
+        held.append(Holdout(share, f"#global {share.seed}"))
+    kept = [each for each in held if each.key not in releasing]
     carries = _carries_addresses(snapshot.spec, format, fields)
     barred = {
         "suppressed": _or_barred_ids(suppressed, catalog.dataset),
         "shared_address": mc.SharesAddress(suppressed, format)
         if carries and suppressed is not None
         else None,
-        "held_back": None if with_holdout else held,
-        "global_holdout": None if releases_all else everywhere,
+        "held_back": _any_of(each for each in kept if each.split),
+        "global_holdout": _any_of(each for each in kept if not each.split),
         "capped": None if cap_delays else policies.get("capped"),
     }
     return Gate(
         {reason: people for reason, people in barred.items() if people is not None},
-        released=mc.Or(released) if with_holdout and released else None,
+        released=_any_of(each for each in held if each.key in releasing),
         delayed=policies.get("capped") if cap_delays else None,
         opted_out=suppressed,
+        holdouts=held,
     )
+
+
+def policies_of(dataset: Dataset) -> dict[str, mc.Query]:
+    return {reason: people for source in POLICIES for reason, people in source(dataset).items()}
+
+
+def _any_of(held: Iterable[Holdout]) -> mc.Query | None:
+    return mc.Or(people) if (people := tuple(each.people for each in held)) else None
 
 
 def _or_barred_ids(suppressed: mc.Query | None, dataset: Dataset) -> mc.Query | None:

@@ -1,17 +1,61 @@
 """The people whom an experiment holds back. They follow an audience into whatever is made from it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 
 import meeseeks_core as mc
 from audience_site.audiences import resolve
-from audience_site.audiences.models import Audience
+from audience_site.audiences.models import Audience, Split
 from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.models import Dataset
 from audience_site.platform.registry import Registry
 
 RELATED = Registry[Callable[[set[Audience]], Iterable[Audience]]]("holdings")  # whose holdouts these keep too
+
+
+@dataclass(frozen=True)
+class Holdout:
+    people: mc.Query  # ready to count
+    key: str  # permanent
+    split: Split | None = None  # or it is the global one
+
+    @property
+    def name(self) -> str:
+        return f"{self.split.audience}: {self.split}" if self.split else "Global holdout"
+
+    def is_called(self, name: str) -> bool:
+        short = (self.split.name, self.split.audience.name) if self.split else ("global",)
+        return mc.fold(name) in map(mc.fold, (self.key, self.name, *short))
+
+
+class WhichHoldout(mc.BadInput):
+    def __init__(self, problem: str, choices: Sequence[Holdout]) -> None:
+        names = ", ".join(f'"{each.name}"' for each in choices)
+        super().__init__(f"{problem} Name those to include: {names}." if choices else problem)
+        self.choices = choices
+
+
+def named(holdouts: Sequence[Holdout], name: str) -> list[Holdout]:
+    """An audience's name stands for all its splits."""
+    found = [each for each in holdouts if each.is_called(name)]
+    if len({each.split and each.split.audience for each in found}) != 1:
+        raise WhichHoldout(
+            f'{"Several holdouts are" if found else "No holdout here is"} called "{name}".', holdouts
+        )
+    return found
+
+
+def the_holdout(holdouts: Sequence[Holdout], own: Audience | None, split: Split | None) -> Sequence[Holdout]:
+    """That of the split that is exported, else the audience's newest, else the only one. It may be none."""
+    if split:
+        return [each for each in holdouts if each.split == split]
+    of_splits = [each for each in holdouts if each.split]
+    of_own = [each for each in of_splits if each.split and each.split.audience == own]
+    if len(meant := of_own[:1] or of_splits or holdouts) > 1:
+        raise WhichHoldout("The holdouts of several splits apply.", holdouts)
+    return meant
 
 
 def held_back(
@@ -20,26 +64,29 @@ def held_back(
     query: mc.Query,
     own: Audience | None,
     sparing_seed: int | None = None,
-) -> mc.Query | None:
-    """The holdouts of every audience that `query` is made from, ready to count.
+) -> list[Holdout]:
+    """The holdouts of every audience that `query` is made from, each audience's newest first.
 
     `own` is the audience that it is a draft of: its share is held back of whoever the draft takes in.
     """
     if not (splitting := with_holdouts(catalog.dataset)):
-        return None
+        return []
     sources = sources_of(catalog, query)
     involved = sources | {own} if own else sources
     if related := tuple(each.reference for source in RELATED for each in source(involved)):
         sources |= sources_of(catalog, mc.Or(related))
-    held = tuple(
-        share if audience == own else mc.And((_subjects(snapshot, catalog, audience, split.list_ids), share))
+
+    def people(audience: Audience, split: Split) -> mc.Query:
+        share = mc.Or(tuple(split.held_shares))
+        return share if audience == own else _subjects(snapshot, catalog, audience, split.list_ids) & share
+
+    return [
+        Holdout(people(audience, split), split.permanent_id, split)
         for audience in splitting
         if audience == own or audience in sources
         for split in audience.splits.all()
-        if split.seed != sparing_seed
-        for share in split.held_shares
-    )
-    return mc.Or(held) if held else None
+        if split.held_shares and split.seed != sparing_seed
+    ]
 
 
 def note_frozen(catalog: AudienceCatalog, query: mc.Query, list_id: str) -> None:

@@ -148,6 +148,10 @@ class Split(Made):
         return groups_of(self.shares, self.seed)
 
     @property
+    def permanent_id(self) -> str:
+        return f"#{self.pk}"
+
+    @property
     def log(self) -> str:
         """The engine's, of who entered the experiment and when."""
         return f"split #{self.pk}"

@@ -1,5 +1,6 @@
 """Runs syncs and records the runs. Schedules, pages, the API, commands and erasures all come through here."""
 
+import fcntl
 import logging
 import shutil
 import time
@@ -13,11 +14,13 @@ from django.utils import timezone
 
 import meeseeks_core as mc
 from audience_site.accounts import audit
+from audience_site.audiences.gate import policies_of
 from audience_site.connections import planning
 from audience_site.connections.hooks import ON_ADDED, STALENESS
 from audience_site.connections.models import Sync, SyncRun
 from audience_site.jobs import alerts, running, schedules
 from audience_site.jobs.models import Cancelled, Job
+from audience_site.platform import home
 from meeseeks_core.destinations import syncing
 
 Outcome = SyncRun.Outcome
@@ -115,7 +118,18 @@ def _run(sync: Sync, look: planning.Look, progress: Callable[[int, int], None]) 
             hook(sync, batch_id, ids)
 
     destination = sync.destination.open(sync.name, sync.target)
-    return syncing.Run(destination, sync.ledger, partial(look, sync), on_added=on_added, progress=progress)
+    look_now, turn = partial(look, sync), partial(_turn_to_add, sync)
+    return syncing.Run(destination, sync.ledger, look_now, on_added=on_added, progress=progress, turn=turn)
+
+
+@contextmanager
+def _turn_to_add(sync: Sync) -> Iterator[None]:
+    """Under a cap a dataset's syncs take turns, or each could give someone their last send."""
+    with ExitStack() as stack:
+        if not sync.is_exclusion and "capped" in policies_of(sync.dataset):
+            lock = stack.enter_context((home.folder("syncs") / f"{sync.dataset.key}.lock").open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @contextmanager

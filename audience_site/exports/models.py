@@ -44,7 +44,8 @@ class Export(Made):
     one_per = models.CharField(max_length=200, blank=True, default="")
     split = models.ForeignKey(Split, models.SET_NULL, null=True, related_name="exports")
     channel = models.CharField(max_length=20, blank=True, default="")  # whose rules alone it obeys
-    with_holdout = models.BooleanField(default=False)
+    holdouts = models.JSONField(default=list)  # the keys of those that it lets out
+    with_holdout = models.BooleanField(default=False)  # whether its split's is one, and so has files
     is_exclusion = models.BooleanField(default=False)
 
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
@@ -58,7 +59,7 @@ class Export(Made):
     held_back = models.BigIntegerField(default=0)
     global_holdout = models.BigIntegerField(default=0)
     capped = models.BigIntegerField(default=0)
-    released = models.BigIntegerField(default=0)  # held back, but let through by `with_holdout`
+    released = models.BigIntegerField(default=0)  # held back, but let through as asked
     unusable = models.BigIntegerField(default=0)
     rows = models.BigIntegerField(default=0)
     file_count = models.IntegerField(default=1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import meeseeks_core as mc
 from audience_site.accounts.models import User
-from audience_site.audiences import resolve, rules
+from audience_site.audiences import holdouts, resolve, rules
 from audience_site.audiences.gate import Gate, gate_for
 from audience_site.audiences.models import Audience, Split
 from audience_site.datasets.models import Dataset
@@ -44,11 +44,13 @@ def order(
     split: str | None = None,
     channel: str = "",
     with_holdout: bool = False,
+    with_holdout_of: Sequence[str] = (),
 ) -> Export:
     """An export that has been neither planned nor saved.
 
     `audience` is the one that `query` is a draft of. `split` names one of its splits; the default is the
-    newest, and `NO_SPLIT` gives one file.
+    newest, and `NO_SPLIT` gives one file. `with_holdout_of` names the holdouts to let out, and
+    `with_holdout` asks for the one that needs no name.
     """
     if k is not None and not 0 < k <= mc.limits.SAMPLE_SIZE:
         raise mc.BadInput(f"The number of people must be from 1 to {mc.limits.SAMPLE_SIZE:,}.")
@@ -56,7 +58,7 @@ def order(
         raise mc.BadInput("Only a sample can be stratified. Say how many people to draw.")
     if audience is None and isinstance(query, mc.InAudience):
         audience = resolve.find(dataset, query.name)
-    return Export(
+    export = Export(
         user=user,
         dataset=dataset,
         audience=audience,
@@ -70,8 +72,21 @@ def order(
         one_per=one_per and dataset.open().spec.field(one_per).id,
         split=_split_of(audience, split),
         channel=_channel(format, channel),
-        with_holdout=with_holdout,
     )
+    if with_holdout or with_holdout_of:
+        _release(export, with_holdout_of)
+    return export
+
+
+def _release(export: Export, names: Sequence[str]) -> None:
+    catalog = export.catalog()
+    with export.dataset.open().snapshot() as snapshot:
+        query = catalog.with_ids(snapshot, export.query)
+        applying = gate_for(snapshot, catalog, query, audience=export.audience).holdouts
+    named = [each for name in names for each in holdouts.named(applying, name)]
+    chosen = named or holdouts.the_holdout(applying, export.audience, export.split)
+    export.holdouts = [each.key for each in chosen]
+    export.with_holdout = any(each.split and each.split == export.split for each in chosen)
 
 
 def order_exclusion(user: User | None, dataset: Dataset, format: str, *, via: str) -> Export:
@@ -111,8 +126,10 @@ def plan(export: Export, snapshot: mc.Snapshot) -> list[Portion]:
 
 
 def gate_of(export: Export, snapshot: mc.Snapshot, catalog: resolve.AudienceCatalog) -> Gate:
-    choices = ("audience", "format", "fields", "channel", "with_holdout", "is_exclusion")
+    choices = ("audience", "format", "fields", "channel", "is_exclusion")
     chosen = {name: getattr(export, name) for name in choices}
+    own = [export.split.permanent_id] if export.split and export.with_holdout else []
+    chosen["releasing"] = {*export.holdouts, *own}  # the first release noted only its own
     # Once it has been sent, its own send must not make its files out of date.
     return gate_for(snapshot, catalog, export.query, cap_delays=export.sent is not None, **chosen)
 

@@ -26,7 +26,7 @@ from audience_site.platform.registry import Registry
 CELLS_AT_ONCE = 300_000  # more than this is left to a job
 ORDER = (
     *("dataset", "audience", "title", "definition", "format", "fields"),
-    *("k", "seed", "stratify", "one_per", "split", "channel", "with_holdout", "is_exclusion"),
+    *("k", "seed", "stratify", "one_per", "split", "channel", "holdouts", "with_holdout", "is_exclusion"),
 )
 PLAN = (
     *("title", "definition", "versions", "fields", "wording", "fingerprint"),
@@ -202,6 +202,6 @@ def _audit(export: Export) -> None:
         rows=export.rows,
         seed=export.seed,
         channel=export.channel or None,
-        holdout="included" if export.with_holdout else None,
+        holdout="included" if export.holdouts or export.with_holdout else None,
         via=export.via,
     )

@@ -58,7 +58,7 @@ class Order:
     clause: tuple
     format: str = "csv"
     fields: tuple = ()
-    with_holdout: bool = False
+    releasing: tuple = ()  # the audiences whose holdouts it asks for, and "global"
 
 
 @dataclass
@@ -148,9 +148,12 @@ class Model:
         listed = {spelled(entry, format) for rule in self.rules for entry in self.listed(rule)}
         return listed.union(*(self.addresses(id, format) for id in self.suppressed()))
 
-    def held_back(self, clause):
-        held = set()
-        for name in self.sources(clause) & self.held_shares.keys():
+    def holdouts(self, clause):
+        return sorted(self.sources(clause) & self.held_shares.keys()) + ["global"] * bool(self.global_holdout)
+
+    def held_back(self, names):
+        held = self.global_holdout.copy() if "global" in names else set()
+        for name in set(names) - {"global"}:
             held |= self.held_shares[name] & (self.members(("audience", name)) | self.records[name])
         return held
 
@@ -158,19 +161,14 @@ class Model:
         """Of all people, by reason."""
         carries = order.format in ("google", "meta") or set(order.fields) & set(CONTACTS)
         addresses = self.barred_addresses(order.format) if carries else set()
+        kept = set(self.holdouts(order.clause)) - set(order.releasing)
         return {
             "suppressed": self.suppressed(),
             "shared_address": {id for id in self.people if self.addresses(id, order.format) & addresses},
-            "held_back": set() if order.with_holdout else self.held_back(order.clause),
-            "global_holdout": set() if self.releases_all(order) else self.global_holdout,
+            "held_back": self.held_back(kept - {"global"}),
+            "global_holdout": self.held_back(kept & {"global"}),
             "capped": self.capped,
         }
-
-    def releases_all(self, order):
-        """The files of a split audience's groups never gain the global holdout."""
-        return order.with_holdout and not (
-            order.clause[0] == "audience" and order.clause[1] in self.held_shares
-        )
 
     def outcome(self, order):
         """Who comes out, and the accounting."""
@@ -178,7 +176,7 @@ class Model:
         figures = {"size": len(people)}
         for reason, barred in self.barred(order).items():
             figures[reason], people = len(people & barred), people - barred
-        figures["released"] = len(people & (self.held_back(order.clause) | self.global_holdout))
+        figures["released"] = len(people & self.held_back(order.releasing))
         if order.format in ("google", "meta"):
             people = set(filter(self.addresses, people))
         return people, figures

@@ -1,10 +1,13 @@
 """Results, priorities, caps and membership history, through the pages and the API."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import numpy as np
 import polars as pl
 import pytest
+from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
@@ -224,6 +227,43 @@ def test_a_cap_of_two_holds_back_the_third_send_and_only_delays_a_sync(shop, cal
         call("delete", "cap", 204)
         command("sync", "run", "crm")
         assert receiver.members == ids(10, 70)
+
+
+def test_two_syncs_at_once_keep_to_the_cap(shop, call, command):
+    def run(name):
+        command("sync", "run", name)
+        connection.close()
+
+    call("put", "cap", sends=1, days=7)
+    save(shop, "Some", "n < 40")
+    with Receiver() as one, Receiver() as two, ThreadPoolExecutor() as pool:
+        for name, receiver in {"one": one, "two": two}.items():
+            receiver.trouble = lambda request: time.sleep(0.5)  # so that both have asked who may go
+            settings = (f"--set={key}={value}" for key, value in receiver.settings.items())
+            command("destination", "add", name, "webhook", *settings)
+            command("sync", "add", name, "--audience=Some", f"--to={name}")
+        list(pool.map(run, ["one", "two"]))
+        assert sorted([*one.members, *two.members]) == sorted(ids(10, 40))
+
+
+def test_asking_for_the_holdout_releases_only_one(shop, admin, call):
+    def sample(query, status=200, **asked):
+        reply = call("post", "sample", status, query=query, k=1000, **asked)
+        return set(reply["ids"]) if status == 200 else reply["detail"]
+
+    held = {}
+    for name, query in {"Inner": "n < 500", "Outer": 'audience "Inner"'}.items():
+        split = splits.create(admin, save(shop, name, query), f"{name} test", SHARES, len(held))
+        held[name] = set(shop.open().ids(split.held_shares[0]))
+    everywhere = set(shop.open().ids(experiments.start_global_holdout(admin, shop, 10).control.people))
+    people, both = ids(10, 500), 'audience "Outer" and n < 900'
+    assert sample('audience "Outer"', with_holdout=True) == people - held["Inner"] - everywhere
+    assert sample('audience "Inner" and n < 900', with_holdout=True) == people - everywhere
+    assert '"Inner: Inner test", "Outer: Outer test", "Global' in sample(both, 422, with_holdout=True)
+    assert sample(both, with_holdout_of=["inner test", "global"]) == people - held["Outer"]
+    assert 'No holdout here is called "Outer"' in sample('audience "Inner"', 422, with_holdout_of=["Outer"])
+    files = call("post", "exports", 201, query='audience "Outer"', with_holdout=True)["files"]
+    assert sum(each["rows"] for each in files) == len(people - held["Inner"] - everywhere)
 
 
 def test_a_batch_that_comes_again_in_a_later_run_is_one_send(shop, command):

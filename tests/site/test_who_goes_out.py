@@ -165,7 +165,7 @@ class Routes:
         self.api = Client(headers={"Authorization": f"Bearer {command('token', 'marketer').strip()}"})
 
     def call(self, path, order, **more):
-        body = {"query": text_of(order.clause), "with_holdout": order.with_holdout} | more
+        body = {"query": text_of(order.clause), "with_holdout_of": order.releasing} | more
         return self.api.post(f"/api/datasets/people/{path}", body, content_type="application/json").json()
 
     def stored(self, order):
@@ -174,9 +174,7 @@ class Routes:
         return [row for reply in replies for row in rows_in(reply, order.format)]
 
     def export_page(self, order):
-        form = {"format": order.format, "fields": order.fields} | dict.fromkeys(
-            self.flag(order, "with_holdout"), "on"
-        )
+        form = {"format": order.format, "fields": order.fields, "with_holdout_of": order.releasing}
         definition = json.dumps(mc.Query.parse(text_of(order.clause)).to_json())
         assert "HX-Redirect" in self.page.post("/d/people/exports/create/", form | {"definition": definition})
         return self.stored(order)
@@ -197,7 +195,7 @@ class Routes:
     def sample_page(self, order):
         builder = Builder(self.page, self.shop.dataset, text_of(order.clause))
         assert builder["tally"].exportable == len(self.shop.model.outcome(Order(order.clause))[0])
-        form = builder.fields | {"k": PEOPLE} | dict.fromkeys(self.flag(order, "with_holdout"), "on")
+        form = builder.fields | {"k": PEOPLE, "with_holdout_of": order.releasing}
         assert "picked with the seed" in self.page.post("/d/people/exports/sample/", form).text
         return self.stored(order)
 
@@ -207,8 +205,8 @@ class Routes:
     def sample_command(self, order):
         return column(self.command("sample", text_of(order.clause), "-k", PEOPLE, *self.flag(order)))
 
-    def flag(self, order, name="--with-holdout"):
-        return [name] if order.with_holdout else []
+    def flag(self, order):
+        return [f"--with-holdout-of={each}" for each in order.releasing]
 
 
 def orders(shop, routes):
@@ -219,9 +217,15 @@ def orders(shop, routes):
             fields = (
                 () if mc.find_format(format).for_ads else rng.choice([(), ("city",), ("email",), CONTACTS])
             )
-            yield route, Order(some_clause(shop), format, fields, rng.random() < 0.2)
+            yield route, some_order(shop, format, fields)
     for route in (routes.sample_page, routes.sample_api, routes.sample_command):
-        yield route, Order(some_clause(shop), with_holdout=rng.random() < 0.2)
+        yield route, some_order(shop)
+
+
+def some_order(shop, format="csv", fields=()):
+    clause = some_clause(shop)
+    releasing = tuple(each for each in shop.model.holdouts(clause) if shop.rng.random() < 0.2)
+    return Order(clause, format, fields, releasing)
 
 
 def some_clause(shop):

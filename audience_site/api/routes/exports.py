@@ -34,7 +34,8 @@ class ExportIn(Input):
     channel: str = Field(
         "", description="email, phone or ads: only its consent rules apply. By default all do."
     )
-    with_holdout: bool = Field(False, description="Lets those who are held back out too.")
+    with_holdout: bool = Field(False, description="Lets the audience's holdout out too.")
+    with_holdout_of: list[str] = Field([], description='Lets out those of these splits, or "global".')
 
 
 class FileOut(Schema):
@@ -59,7 +60,7 @@ class ExportOut(Schema):
     held_back: int = Field(description="Of the rest, left out as a holdout.")
     global_holdout: int = Field(description="Of the rest, left out as the global holdout.")
     capped: int = Field(description="Of the rest, left out for having reached the cap on sends.")
-    released: int = Field(description="Of the rest, held back but let through by `with_holdout`.")
+    released: int = Field(description="Of the rest, held back but let through as asked.")
     unusable: int = Field(
         description="Of those who may go out, with nothing that the ad platform could match."
     )

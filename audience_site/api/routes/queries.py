@@ -52,7 +52,8 @@ class SampleIn(CountIn):
     channel: str = Field(
         "", description="email, phone or ads: only its consent rules apply. By default all do."
     )
-    with_holdout: bool = Field(False, description="Lets those who are held back out too.")
+    with_holdout: bool = Field(False, description="Lets the audience's holdout out too.")
+    with_holdout_of: list[str] = Field([], description='Lets out those of these splits, or "global".')
 
 
 class SampleOut(BaseModel):
@@ -64,7 +65,7 @@ class SampleOut(BaseModel):
     held_back: int = Field(description="Of the rest, left out as a holdout.")
     global_holdout: int = Field(description="Of the rest, left out as the global holdout.")
     capped: int = Field(description="Of the rest, left out for having reached the cap on sends.")
-    released: int = Field(description="Of the rest, held back but let through by `with_holdout`.")
+    released: int = Field(description="Of the rest, held back but let through as asked.")
 
 
 @router.get("", **needs(VIEWER, list[DatasetName]))
@@ -96,6 +97,7 @@ def sample(request: Call, dataset: str, body: SampleIn) -> Any:
         split=planning.NO_SPLIT,
         channel=body.channel,
         with_holdout=body.with_holdout,
+        with_holdout_of=body.with_holdout_of,
     )
     ids = running.draw(export, most=limits.SAMPLE_IN_A_REPLY).to_list()
     figures = {name: getattr(export, name) for name in ("size", *REASONS, "released")}

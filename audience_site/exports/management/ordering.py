@@ -15,7 +15,10 @@ from audience_site.exports.models import Export
 def add_arguments(parser: CommandParser) -> None:
     parser.add_argument("--stratify", metavar="FIELD", help="give each of its values its share of K")
     parser.add_argument("--one-per", metavar="FIELD", help="keep one person for each of its values")
-    parser.add_argument("--with-holdout", action="store_true", help="let those who are held back out too")
+    parser.add_argument("--with-holdout", action="store_true", help="let the audience's holdout out too")
+    parser.add_argument(
+        "--with-holdout-of", metavar="SPLIT", action="append", default=[], help='that split\'s, or "global"'
+    )
     parser.add_argument("--channel", choices=CHANNELS, help="obey only this channel's consent rules")
     parser.add_argument("--dataset")
 
@@ -31,6 +34,7 @@ def order(options: dict[str, Any], **choices: Any) -> Export:
         via=Export.Via.COMMAND,
         channel=options["channel"] or "",
         with_holdout=options["with_holdout"],
+        with_holdout_of=options["with_holdout_of"],
         one_per=options["one_per"] or "",
         **cleaned(form),
         **choices,

@@ -94,6 +94,7 @@ def sample(request: Request, dataset: Dataset) -> HttpResponse:
             audience=chosen_audience(dataset, request.GET),
             split=planning.NO_SPLIT,
             with_holdout="with_holdout" in request.POST,
+            with_holdout_of=request.POST.getlist("with_holdout_of"),
             one_per=request.POST.get("one_per", ""),
             **cleaned(SampleForm(request.POST)),
         )
@@ -180,7 +181,7 @@ def _form(
             ),
             "event_fields": [each for each in spec.fields if mc.kind_of(each).timed],
             "ticked": ticked,
-            "has_holdouts": planning.gate_of(export, snapshot, export.catalog()).holds_back,
+            "holdouts": planning.gate_of(export, snapshot, export.catalog()).holdouts,
         }
     return render(
         request,
@@ -222,5 +223,6 @@ def _order(request: Request, dataset: Dataset, data: QueryDict) -> Export:
         split=data.get("split"),
         channel="" if form.for_ads else data.get("channel", ""),
         with_holdout="with_holdout" in data,
+        with_holdout_of=data.getlist("with_holdout_of"),
         **(cleaned(SampleForm(data)) if data.get("who") == "sample" else {}),
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ import polars as pl
 from meeseeks_core.destinations.services.base import Destination
 from meeseeks_core.destinations.syncing.changes import Changes, Look, are_urgent, find_changes, readdressed
 from meeseeks_core.destinations.syncing.ledger import HELD, Ledger
-from meeseeks_core.destinations.syncing.sending import Adding, Sender, as_before
+from meeseeks_core.destinations.syncing.sending import Adding, Sender, Turn, as_before
 from meeseeks_core.errors import BadInput
 from meeseeks_core.spec import Spec
 
@@ -37,7 +38,10 @@ class _Work:
 
 
 class Run:
-    """The caller holds the ledger's lock. `report` is right however the run ends."""
+    """The caller holds the ledger's lock. `report` is right however the run ends.
+
+    Each attempt to add is made inside `turn`, from asking who may go until `on_added` has returned.
+    """
 
     def __init__(
         self,
@@ -47,8 +51,9 @@ class Run:
         *,
         on_added: Callable[[str, pl.Series], None] = lambda batch_id, ids: None,
         progress: Callable[[int, int], None] = lambda done, total: None,
+        turn: Turn = nullcontext,
     ) -> None:
-        self._sender = Sender(destination, ledger, look, on_added)
+        self._sender = Sender(destination, ledger, look, on_added, turn)
         self._ledger, self._look, self._addressing = ledger, look, destination.addressing
         self._progress, self._done, self._total = progress, 0, 0
         self._settled = pl.Series("id", dtype=pl.String)  # the rejected and the delayed, tried once a run

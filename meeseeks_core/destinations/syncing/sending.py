@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -19,6 +20,8 @@ UNNAMED = "The service found the entry invalid, and did not say whose it was."
 NO_ADDRESS = "Has no address that the service can use."
 OTHER_REASONS = "Other reasons."
 _MOST_REASONS = 20
+
+Turn = Callable[[], AbstractContextManager[object]]
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Sender:
     ledger: Ledger
     look: Look
     on_added: Callable[[str, pl.Series], None] = lambda batch_id, ids: None
+    turn: Turn = nullcontext
     report: Report = field(default_factory=Report)
 
     def remove(self, places: pl.Series, moving: pl.Series, spec: Spec) -> Iterator[int]:
@@ -101,8 +105,12 @@ class Adding:
         self.settled = people["id"].clear()  # the rejected and the delayed
 
     def send(self) -> None:
-        while not retrying(self._attempt):
+        while not retrying(self._attempt_in_turn):
             pass
+
+    def _attempt_in_turn(self) -> bool:
+        with self._sender.turn():
+            return self._attempt()
 
     def _attempt(self) -> bool:
         sender = self._sender

@@ -137,7 +137,7 @@ class Database:
 
     @property
     def spec(self) -> Spec:
-        return self._catalog.existing(self.name).manifest.spec
+        return self._existing().manifest.spec
 
     @property
     def lists(self) -> tuple[ListInfo, ...]:
@@ -473,6 +473,9 @@ class Database:
             finally:
                 collect()
 
+    def _existing(self, version: Version | None = None) -> Version:
+        return self.handle.own(self._catalog.existing(self.name, version))
+
     def _upgraded(self) -> Version:
         """Nothing is read under older rules, by which an opt-out could be missed."""
         if upgrading.is_due((version := self._catalog.existing(self.name)).manifest):
@@ -490,9 +493,7 @@ class Database:
             log.warning('Could not compact "%s": %s', self.name, error)
 
     def _change(self, change: Callable[[Manifest], Manifest]) -> None:
-        self._catalog.commit(
-            self.name, lambda version: change(self._catalog.existing(self.name, version).manifest)
-        )
+        self._catalog.commit(self.name, lambda version: change(self._existing(version).manifest))
         self._catalog.collector.keep_collecting()
 
 

@@ -92,7 +92,10 @@ class Store:
         id_kind: IdKind | None = None,
         time_zone: str | None = None,
         country: str | None = None,
+        dataset_id: str | None = None,
     ) -> Database:
+        """With a `dataset_id`, it is unknown once the name is no longer that dataset's."""
+        allow(str, dataset_id=dataset_id)
         allow(Callable, index_fn=index_fn, id_to_iid=id_to_iid, iid_to_id=iid_to_id)
         translation = Translation(id_to_iid, iid_to_id)
         db = Database(
@@ -103,6 +106,7 @@ class Store:
                 translation,
                 rows_across,
                 self._nodes,
+                dataset_id,
             ),
             index_fn,
         )

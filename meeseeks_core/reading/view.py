@@ -13,7 +13,7 @@ import polars as pl
 
 from meeseeks_core import planner
 from meeseeks_core.common.scalars import as_texts
-from meeseeks_core.errors import BadInput
+from meeseeks_core.errors import BadInput, UnknownDataset
 from meeseeks_core.execute.executor import Executor
 from meeseeks_core.execute.layout import Layout
 from meeseeks_core.execute.parts import PartReader
@@ -56,12 +56,18 @@ class Handle:
     translation: Translation
     rows_across: Callable[[View, Query], RowsByPart]  # `subqueries` has it, and plans with a view in turn
     nodes: Nodes | None = None
+    dataset_id: str | None = None  # if it must be this one, and not another that has taken the name
+
+    def own(self, version: Version) -> Version:
+        if self.dataset_id not in (None, version.manifest.id):
+            raise UnknownDataset(self.name)
+        return version
 
 
 class View:
     def __init__(self, handle: Handle, version: Version) -> None:
         self.handle = handle
-        self.version = version
+        self.version = handle.own(version)
         self.manifest = version.manifest
         self.spec = version.manifest.spec
         self.layout = Layout.of(version, handle.catalog.cache)

@@ -36,7 +36,8 @@ NOT_A_URL = (
 )
 IN_A_CLUSTER = "is a node of a Redis Cluster. Give it as redis+cluster://."
 _DEFAULTS = {"socket_timeout": READ_TIMEOUT, "socket_connect_timeout": READ_TIMEOUT}
-_FIXED = {"protocol": 2, "decode_responses": False, "socket_read_size": 1 << 18}
+# With no `driver_info`, a new connection spends no round trip on naming its library.
+_FIXED = {"protocol": 2, "decode_responses": False, "socket_read_size": 1 << 18, "driver_info": None}
 
 
 class Demoted(ShardRefused):

@@ -49,7 +49,7 @@ def needs(role: Role, responses: Any) -> dict[str, Any]:
 
 
 def dataset_named(name: str) -> Dataset:
-    return Dataset.objects.named(str(from_address(name)))
+    return Dataset.objects.for_request(str(from_address(name)))
 
 
 def query_of(form: str | dict[str, Any] | None) -> mc.Query:

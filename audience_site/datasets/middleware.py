@@ -22,7 +22,7 @@ class DatasetMiddleware(MiddlewareMixin):
         if not isinstance(kwargs.get("dataset"), DatasetName) or getattr(view, "takes_snapshot", False):
             return None
         try:
-            kwargs["dataset"] = Dataset.objects.named(str(kwargs["dataset"]))
+            kwargs["dataset"] = Dataset.objects.for_request(str(kwargs["dataset"]))
         except MeeseeksError as error:
             return refuse(request, status_of(error), str(error))
         if request.session.get("dataset") != kwargs["dataset"].key:
@@ -46,11 +46,13 @@ def on_snapshot(view: View) -> View:
 
 def navigation(request: HttpRequest) -> dict[str, Any]:
     """Templates call these only if they use them, so a fragment pays nothing."""
+    named = request.resolver_match and request.resolver_match.kwargs.get("dataset")
+    keys = named.keys_seen if isinstance(named, Dataset) else None
 
     @cache
     def datasets() -> list[Dataset]:
         try:
-            return list(Dataset.objects.live()) if request.user.is_authenticated else []
+            return list(Dataset.objects.live(keys)) if request.user.is_authenticated else []
         except StorageError:  # the page that says so still needs its navigation
             return list(Dataset.objects.all())
 
@@ -58,5 +60,4 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         visited = [each for each in datasets() if each.key == request.session.get("dataset")]
         return next(iter(visited or datasets()), None)
 
-    named = request.resolver_match and request.resolver_match.kwargs.get("dataset")
     return {"datasets": datasets, "dataset": named if isinstance(named, Dataset) else dataset}

@@ -14,6 +14,8 @@ from meeseeks_core import BadInput, UnknownDataset
 
 DEMO = "demo"  # the name of the dataset of invented people
 
+Keys = dict[str, str]  # each dataset's permanent ID, by its name
+
 
 class Datasets(models.Manager["Dataset"]):
     """The store decides which datasets exist and what they are called; rows follow it.
@@ -21,28 +23,44 @@ class Datasets(models.Manager["Dataset"]):
     A row whose dataset is gone is hidden, not deleted, so that its audiences outlive a mishap.
     """
 
-    def live(self) -> models.QuerySet[Dataset]:
-        keys = store().datasets()
+    def live(self, keys: Keys | None = None) -> models.QuerySet[Dataset]:
+        keys = keys or store().datasets()
         known = set(self.values_list("name", "key"))
         for name, key in keys.items() - known:
             self.update_or_create(key=key, defaults={"name": name})
         return self.filter(key__in=keys.values())
 
-    def named(self, name: str) -> Dataset:
-        keys = store().datasets()
+    def named(self, name: str, keys: Keys | None = None) -> Dataset:
+        keys = store().datasets() if keys is None else keys
         if name not in keys:
             raise UnknownDataset(name, keys)
         return self._row(keys[name], name)
 
+    def for_request(self, name: str) -> Dataset:
+        """A row that lasts for one request, so that the shards need not be asked for the names again."""
+        row = self.named(name, keys := store().datasets())
+        row.keys_seen = keys
+        return row
+
     @contextmanager
     def snapshot(self, name: str) -> Iterator[tuple[Dataset, mc.Snapshot]]:
         """The dataset and a snapshot of it, for one round trip to the shards: a snapshot knows its key."""
+        with (db := self._open(name)).snapshot() as snapshot:
+            yield self._row(snapshot.dataset_id, db.name), snapshot
+
+    @contextmanager
+    def transaction(self, name: str) -> Iterator[mc.Transaction]:
+        """On a dataset that must exist, which it learns with no round trip of its own."""
+        with self._open(name).transaction() as transaction:
+            if transaction.is_new:
+                raise UnknownDataset(name, store().datasets())
+            yield transaction
+
+    def _open(self, name: str) -> mc.Database:
         try:
-            db = store().open(name)
+            return store().open(name)
         except BadInput:
             raise UnknownDataset(name, store().datasets()) from None
-        with db.snapshot() as snapshot:
-            yield self._row(snapshot.dataset_id, db.name), snapshot
 
     def _row(self, key: str, name: str) -> Dataset:
         row = self.get_or_create(key=key, defaults={"name": name})[0]
@@ -66,6 +84,8 @@ class Dataset(models.Model):
     name = models.CharField(max_length=200)
     currency = models.CharField(max_length=3, blank=True, default="")  # of every event's amount
 
+    keys_seen: Keys | None = None  # by the request that this row was looked up for
+
     objects: ClassVar[Datasets] = Datasets()
 
     class Meta:
@@ -77,10 +97,10 @@ class Dataset(models.Model):
     def open(self) -> mc.Database:
         """By key, so that an old row never opens another dataset that has taken its name."""
         engine = store()
-        names = {key: name for name, key in engine.datasets().items()}
+        names = {key: name for name, key in (self.keys_seen or engine.datasets()).items()}
         if self.key not in names:
             raise UnknownDataset(self.name)
-        return engine.open(names[self.key])
+        return engine.open(names[self.key], dataset_id=self.key)
 
     def preference(self, user: User, name: str, default: Any = None) -> Any:
         stored = self.preferences.filter(user=user, name=name).first()

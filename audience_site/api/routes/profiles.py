@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ninja import Router, Schema
@@ -8,6 +10,8 @@ import meeseeks_core as mc
 from audience_site.accounts.roles import ADMIN, MARKETER
 from audience_site.api.base import Call, Input, dataset_named, in_the_path, needs
 from audience_site.audiences.resolve import AudienceCatalog
+from audience_site.datasets.addresses import from_address
+from audience_site.datasets.models import Dataset
 from audience_site.insights.people import memberships
 from audience_site.jobs.receipts import audited
 from audience_site.platform import limits
@@ -41,32 +45,36 @@ class Membership(Schema):
     name: str
 
 
+@contextmanager
+def _writing(
+    request: Call, dataset: str, action: str, **detail: Any
+) -> Iterator[tuple[mc.Transaction, dict[str, Any]]]:
+    name = str(from_address(dataset))
+    with audited(request.auth, action, name, **detail) as noted, Dataset.objects.transaction(name) as write:
+        yield write, noted
+
+
 @router.patch("/{dataset}/profiles", **needs(ADMIN, WrittenOut))
 def update_profiles(request: Call, dataset: str, body: ProfilesIn) -> Any:
     """Sets only the fields given (null clears one), adds events, and creates new people. All or nothing."""
-    chosen = dataset_named(dataset)
-    with audited(request.auth, "updated profiles", chosen, profiles=len(body.profiles)):
-        chosen.open().update_many(body.profiles)
+    with _writing(request, dataset, "updated profiles", profiles=len(body.profiles)) as (transaction, _):
+        transaction.update(body.profiles)
     return {"written": len(body.profiles)}
 
 
 @router.put("/{dataset}/profiles", **needs(ADMIN, WrittenOut))
 def replace_profiles(request: Call, dataset: str, body: ProfilesIn) -> Any:
     """Adds or replaces each of these people whole. Everyone else stays as they are. All or nothing."""
-    chosen = dataset_named(dataset)
-    with audited(request.auth, "replaced profiles", chosen, profiles=len(body.profiles)):
-        chosen.open().index_many(body.profiles)
+    with _writing(request, dataset, "replaced profiles", profiles=len(body.profiles)) as (transaction, _):
+        transaction.replace(body.profiles)
     return {"written": len(body.profiles)}
 
 
 @router.post("/{dataset}/delete-profiles", **needs(ADMIN, DeletedOut))
 def delete_profiles(request: Call, dataset: str, body: IdsIn) -> Any:
     """They stay on any list, so an opt-out holds if they come back. Unknown IDs are ignored."""
-    chosen = dataset_named(dataset)
-    with audited(request.auth, "deleted profiles", chosen) as detail, chosen.open().transaction() as tx:
-        if tx.is_new:
-            raise mc.UnknownDataset(chosen.name)
-        detail["profiles"] = tx.delete(body.ids)
+    with _writing(request, dataset, "deleted profiles") as (transaction, detail):
+        detail["profiles"] = transaction.delete(body.ids)
     return {"deleted": detail["profiles"]}
 
 

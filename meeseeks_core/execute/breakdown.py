@@ -66,9 +66,10 @@ def _count(
 ) -> Task[NDArray[np.int64]]:
     """How many members have each value, from the commonest down until no other can reach the top."""
     totals, share = table.totals, members.size / column.extent.total
-    if share == 1:
+    if share == 1 and not column.has_runs:
         return totals
-    gathering_cost = sum(gathering.cost(section, min(share, 1 - share)) for section in column.sections)
+    gathered = 1 - share if _reads_others(column, members) else share
+    gathering_cost = sum(gathering.cost(section, gathered) for section in column.sections)
     counts = np.empty(0, np.int64)
     guess = int(share * _nth_largest(totals[: wanted.top], wanted.top))
     floor = max(wanted.at_least, guess)
@@ -87,7 +88,7 @@ def _count(
 def _count_by_gathering(
     known: Vocabulary, table: RankedValues, column: Column, members: Members, top: int
 ) -> Task[NDArray[np.int64]]:
-    are_most = 2 * members.size > column.extent.total  # then those who are not members are read
+    are_most = _reads_others(column, members)
     by_key = yield from gathering.count(known, column, members.others() if are_most else members)
 
     def of_first(values: int) -> NDArray[np.int64]:
@@ -95,6 +96,11 @@ def _count_by_gathering(
         return table.totals[:values] - counts if are_most else counts
 
     return of_first(_reaching(table.totals, _nth_largest(of_first(top), top)))
+
+
+def _reads_others(column: Column, members: Members) -> bool:
+    """Whether to take those who are not members from the totals. With runs, those are only upper bounds."""
+    return 2 * members.size > column.extent.total and not column.has_runs
 
 
 def _fitting(totals: NDArray[np.int64], rows: int) -> int:

@@ -7,13 +7,14 @@ import polars as pl
 
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.computed import BoundField, stored_as
+from meeseeks_core.fields.events import joining
 from meeseeks_core.index import fingerprints, roaring, rowsets
 from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Bundle, Section
-from meeseeks_core.storage.manifest import Part
+from meeseeks_core.storage.manifest import Part, Patch
 from meeseeks_core.storage.tasks import Task, together
 
 DEAD = "dead"
@@ -25,11 +26,25 @@ class PartReader:
         """`bundles` are by token. `dead` is for rows that a writer has killed and not yet stored."""
         self.part = part
         self._base = bundles[part.base]
-        self._patches = {each.field: bundles[each.token] for each in part.patches}
+        self._patches = {each.field: bundles[each.token] for each in part.patches if not each.is_run}
+        self._joined = {field: bundles[token] for field, (_, token) in part.joined_places().items()}
+        self._bundles = bundles
         self._dead = dead or (bundles[part.dead] if part.dead else rowsets.NOBODY)
 
     def section(self, field: Field) -> Task[Section | None]:
         """`None` when nobody here has the field set."""
+        return self._with_runs(field) if field.id in self._joined else self._whole_column(field)
+
+    def _with_runs(self, field: Field) -> Task[Section | None]:
+        tasks = [self._whole_column(field), *map(self.run, self.part.runs(field.id))]
+        runs = list(filter(None, (yield from together(tasks))))
+        return joining.join(self._joined[field.id], runs) if len(runs) > 1 else next(iter(runs), None)
+
+    def run(self, patch: Patch) -> Task[Section | None]:
+        section = yield from self._bundles[patch.token].section(patch.field)
+        return section if section.metadata else None
+
+    def _whole_column(self, field: Field) -> Task[Section | None]:
         if field.formula or (field.serial > self.part.fields_added and field.id not in self._patches):
             return None
         section = yield from self._patches.get(field.id, self._base).section(field.id)

@@ -65,14 +65,14 @@ class RankedValues(NamedTuple):
 
 
 class Vocabulary:
-    """Its totals include dead rows, so each is the most that any audience can have."""
+    """Its totals count dead rows, and a person once in each run, so no audience can have more."""
 
     def __init__(self, words: Words, sections: dict[str, tuple[Positions, Positions]]) -> None:
         self.words = words
         self.sections = sections  # for each, its codes' places in `words`, and how many people have each
         uses = np.zeros(len(words.spellings), np.int64)
         for places, counts in sections.values():
-            uses[places] += counts
+            np.add.at(uses, places, counts.astype(np.int64))
         columns = {"key": words.key_of_spelling, "spelling": words.spellings, "total": uses}
         table = pl.DataFrame(columns).filter(pl.col("total") > 0)
         if len(words.keys) < len(words.spellings):

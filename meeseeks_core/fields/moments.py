@@ -108,6 +108,11 @@ def note_forms(draft: SectionDraft, moments: pl.Series) -> None:
     draft.metadata[_HAS_DAYS], draft.metadata[_HAS_INSTANTS] = is_day.any(), not is_day.all()
 
 
+def note_forms_of(joined: Section, sections: Sequence[Section]) -> None:
+    for form in (_HAS_DAYS, _HAS_INSTANTS):
+        joined.metadata[form] = any(section.metadata[form] for section in sections)
+
+
 def has_days(section: Section) -> bool:
     return section.metadata[_HAS_DAYS]
 

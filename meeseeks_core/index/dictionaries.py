@@ -1,4 +1,4 @@
-"""From a folded value to its records: the rows that have it, or its events.
+"""From a folded value to its records: the rows that have it.
 
 A frequent value has a blob of its own. The long tail shares buckets of a few kilobytes, so that writing
 needs no Python loop for each rare value and reading never loads a dictionary. Every bucket is stored, even
@@ -7,7 +7,7 @@ an empty one, so that a value which nobody has looks different from data that is
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 
 from meeseeks_core.index import ragged
 from meeseeks_core.index.column import Column
+from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.index.selections import Materialized
 from meeseeks_core.storage.arrays import Positions, copy_ranges
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.metadata import Key
-from meeseeks_core.storage.part_cache import Whole
-from meeseeks_core.storage.tasks import T, Task
+from meeseeks_core.storage.tasks import Task
 
 _FREQUENT_BYTES = 1024
 _BUCKET_BYTES = 2048
@@ -28,14 +29,13 @@ _BETWEEN = b"\xff"  # UTF-8 never has this byte
 
 
 @dataclass(frozen=True)
-class Dictionary(Generic[T]):
+class Dictionary:
     name: Key[
         tuple[int, dict[str, int]]
     ]  # how many buckets it has, and the number of each frequent value's blob
     pack: Callable[[NDArray[Any]], bytes]  # a frequent value's records
-    unpack: Callable[[Section, memoryview], T]
-    unpack_rare: Callable[[Section, bytes], T]  # from the records' own bytes
-    weigh: Callable[[T], int]
+    unpack: Callable[[Section, memoryview], RowSet]
+    unpack_rare: Callable[[Section, bytes], RowSet]  # from the records' own bytes
 
     def write(self, draft: SectionDraft, keys: pl.Series, counts: Positions, records: NDArray[Any]) -> None:
         """`records` are in the order of `keys`, and `counts` says how many each key has."""
@@ -49,13 +49,11 @@ class Dictionary(Generic[T]):
         numbers = dict(zip(keys[frequent].to_list(), range(len(frequent)), strict=True))
         draft.metadata[self.name] = buckets, numbers
 
-    def read(
-        self, column: Column, keys: Sequence[str], assemble: Callable[[list[T]], Whole]
-    ) -> Task[list[Whole]]:
-        """For each key, its records in each section, assembled."""
-        return column.load([(self.name, key) for key in keys], self._fetch, self.weigh, assemble)
+    def read(self, column: Column, keys: Sequence[str]) -> Task[list[Materialized]]:
+        names: list[tuple[str, str]] = [(self.name, key) for key in keys]
+        return column.load_rows(names, self._fetch)
 
-    def _fetch(self, section: Section, names: list[tuple[str, str]]) -> Task[Sequence[T]]:
+    def _fetch(self, section: Section, names: list[tuple[str, str]]) -> Task[Sequence[RowSet]]:
         buckets, frequent = section.metadata[self.name]
         keys = [key for _, key in names]
         blobs = yield from section.fetch(

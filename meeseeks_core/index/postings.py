@@ -26,7 +26,6 @@ POSTINGS = Dictionary(
     roaring.pack_rows,
     lambda section, blob: roaring.unpack(section.rows, blob),
     lambda _, rows: rowsets.listing(np.frombuffer(rows, np.uint32)),
-    rowsets.size_in_bytes,
 )
 
 
@@ -46,7 +45,7 @@ def find(column: Column, keys: Sequence[str]) -> Task[Found]:
     (indexes, rest), extent = column.indexed, column.extent
     fetched: list[Materialized] = []
     if rest:
-        fetched = yield from POSTINGS.read(rest, keys, rest.holding)
+        fetched = yield from POSTINGS.read(rest, keys)
         table = array("q", b"".join([each.table for each in fetched]))
         reaches = array("q", [int(each.reach) for each in fetched])
     else:

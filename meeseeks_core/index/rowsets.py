@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -92,9 +93,15 @@ def from_rows(rows: Positions, size: int) -> RowSet:
 
 def union(sets: Iterable[RowSet], size: int) -> RowSet:
     filled = [each for each in sets if each] or [NOBODY]
-    return (
-        filled[0] if len(filled) == 1 else from_rows(np.concatenate([each.rows() for each in filled]), size)
-    )
+    if len(filled) == 1:
+        return filled[0]
+    listed = from_rows(np.concatenate([(NOBODY if each.is_bitset else each).rows() for each in filled]), size)
+    if not (bitsets := [each._array for each in (*filled, listed) if each.is_bitset]):
+        return listed
+    words = reduce(np.bitwise_or, bitsets, np.zeros(words_for(size), np.uint64))
+    if not listed.is_bitset:
+        np.bitwise_or.at(words, listed._array >> 6, np.uint64(1) << (listed._array & 63))
+    return from_bits(words).compact(size)
 
 
 def difference(kept: RowSet, dropped: RowSet, size: int) -> RowSet:

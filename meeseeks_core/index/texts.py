@@ -16,12 +16,18 @@ _TABLE_BITS = 20
 _FREE = 2**32 - 1
 
 
-def write(draft: SectionDraft, name: str, texts: pl.Series) -> None:
+def end_to_end(texts: pl.Series) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Their bytes, and the offsets of each and of the end."""
     array = texts.to_arrow()
     array = array.fill_null("") if array.null_count else array
     _, ends, buffer = array.buffers()
     offsets = np.frombuffer(ends, np.int64, len(array) + 1, 8 * array.offset)
-    data, lengths = np.frombuffer(buffer or b"", np.uint8)[offsets[0] : offsets[-1]], np.diff(offsets)
+    return np.frombuffer(buffer or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def write(draft: SectionDraft, name: str, texts: pl.Series) -> None:
+    data, offsets = end_to_end(texts)
+    lengths = np.diff(offsets)
     if (
         len(data)
         and lengths.min() == lengths.max()

@@ -20,12 +20,13 @@ from meeseeks_core.kernels.codes import (
 from meeseeks_core.kernels.loading import Kernel, address_of, load
 from meeseeks_core.kernels.threads import in_parallel, on_every_core
 
+add_by_time = Kernel("add_by_time")
 count_overlaps = Kernel("count_overlaps")
 count_values = Kernel("count_values")
 evaluate = Kernel("evaluate")
 fill_postings = Kernel("fill_postings")
 judge_by_person = Kernel("judge_by_person")
-judge_by_time = Kernel("judge_by_time")
+judge_sums = Kernel("judge_sums")
 keep_chosen = Kernel("keep_chosen")
 keep_ranges = Kernel("keep_ranges")
 keep_ranks = Kernel("keep_ranks")
@@ -34,6 +35,7 @@ mark_postings = Kernel("mark_postings")
 mark_rows = Kernel("mark_rows")
 rank_people = Kernel("rank_people")
 spell_quartets = Kernel("spell_quartets")
+splice = Kernel("splice")
 sum_groups = Kernel("sum_groups")
 
 add_up = Kernel("add_up")

@@ -118,22 +118,13 @@ def rank_people(bits: int, count: int, people: int, out: int, size: int, ranks: 
     return 0
 
 
-def judge_by_time(
-    bits: int,
-    count: int,
-    people: int,
-    figures: int,
-    rule: int,
-    out: int,
-    size: int,
-    ranks: int,
-    times: int,
-    totals: int,
+def add_by_time(
+    bits: int, count: int, people: int, figures: int, out: int, ranks: int, times: int, totals: int
 ) -> int:
-    """Of the rows that `rank_people` set in `out`, keeps those whom the rule makes an exception.
+    """Adds the lines to the sums of the rows that `rank_people` set in `out`.
 
     `figures` is the marks and their width, the amounts' codes and their width, and each code's amount.
-    `times` and, if there are amounts, `totals` are clear, and have room for each of the rows.
+    `times` and, if there are amounts, `totals` have room for each of the rows.
     """
     marks, mark_width, codes, width, amounts = _figures(figures)
     counted = -(1 << 62)  # an order's lines lie together, so only the latest needs remembering
@@ -149,11 +140,16 @@ def judge_by_time(
                 floats(totals)[slot] += floats(amounts)[code_at(codes, width, line)]
             counted = order
             word &= word - 1
+    return 0
+
+
+def judge_sums(rule: int, out: int, size: int, times: int, totals: int) -> int:
+    """Of the rows in `out`, keeps those whom the rule makes an exception. `totals` may be 0."""
     slot = 0
     for place in range(words_for(size)):
         word, kept = words(out)[place], 0
         while word:
-            total = floats(totals)[slot] if width else 0.0
+            total = floats(totals)[slot] if totals else 0.0
             kept |= _is_exception(rule, uint32s(times)[slot], total) << lowest_one(word)
             slot += 1
             word &= word - 1

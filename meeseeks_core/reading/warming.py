@@ -1,6 +1,6 @@
 """Loading a dataset before anyone asks, so that a first question is as quick as the second."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from meeseeks_core.query.tree import Condition, InList, Test
 from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.storage.arrays import Array
-from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.bundles import Bundle, Section
 from meeseeks_core.storage.cache_folder import CacheFolder
 from meeseeks_core.storage.manifest import Manifest
 from meeseeks_core.storage.metadata import describes_an_array
@@ -49,28 +49,33 @@ def _map_parts(view: View, folder: CacheFolder) -> None:
     """Maps the arrays and postings of each large part from the folder, and first makes those it lacks."""
     large = (part for part in view.parts if part.part.rows >= LEAST_ROWS)
     for section in (each for part in large for each in _sections(view, part)):
-        mapped, token = section.bundle.mapped, section.bundle.token
-        for name, maker in _contents(section):
-            if (
-                name not in mapped
-                and (array := folder.map(token, name, partial(_made, view, token, maker))) is not None
-            ):
-                mapped[name] = array
-                view.layout.forget_columns()
+        for own in (*section.joins, section):
+            _map(view, folder, own.bundle, _arrays(own))
+        if POSTINGS.name in section.runs[0].metadata:
+            _map(view, folder, section.bundle, [(section.name, partial(postings_index.build, section))])
+
+
+def _map(view: View, folder: CacheFolder, bundle: Bundle, contents: Iterable[tuple[str, Maker]]) -> None:
+    for name, maker in contents:
+        if (
+            name not in bundle.mapped
+            and (array := folder.map(bundle.token, name, partial(_made, view, bundle.token, maker)))
+            is not None
+        ):
+            bundle.mapped[name] = array
+            view.layout.forget_columns()
 
 
 def _sections(view: View, part: PartReader) -> Iterator[Section]:
     return filter(None, view.run(together(map(part.section, view.spec.stored_fields))))
 
 
-def _contents(section: Section) -> Iterator[tuple[str, Maker]]:
+def _arrays(section: Section) -> Iterator[tuple[str, Maker]]:
     for name in section.names_of(describes_an_array):
         if (array := Array(section, name)).length:
             yield array.name, array.fetch
     for name in ranges.names_in(section):
         yield ranges.mapped_name(section, name), partial(ranges.sort, section, name)
-    if POSTINGS.name in section.metadata:
-        yield section.name, partial(postings_index.build, section)
 
 
 def _made(view: View, token: str, maker: Maker) -> NDArray[Any] | None:

@@ -1,6 +1,7 @@
 """Reading a stored array: whole, or only the pages that hold the wanted items."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from meeseeks_core.storage import keys, triples
-from meeseeks_core.storage.bundles import Section
+from meeseeks_core.storage.bundles import OWNERS, Section, offsets_from
 from meeseeks_core.storage.checksums import PAGE, SEALED_PAGE, unseal_pages
 from meeseeks_core.storage.metadata import ArrayKey
 from meeseeks_core.storage.server import Command
@@ -58,9 +59,15 @@ class Array:
         self._size = self.length * self.dtype.itemsize
         self._per_page = triples.PER_PAGE if self._is_packed else PAGE // self.dtype.itemsize
         self._keep = keep
+        self._derive = section.derived.get(name)
+        if section.has_array(name + OWNERS):
+            self._derive = partial(_offsets, section, name)
 
     def whole(self) -> Task[NDArray[Any]]:
-        if (array := self.cached()) is None:
+        if (array := self.cached()) is None and self._derive:
+            array = yield from self._derive()
+            self._bundle.cache.put(self._key, array, array.nbytes)
+        elif array is None:
             reply = yield from self._bundle.fetch_array(self._key)
             if (array := self.cached()) is None:  # unless a task beside this one was first
                 array = self._bundle.cache.put(self._key, self._unseal_whole(reply), self._size)
@@ -68,6 +75,8 @@ class Array:
 
     def fetch(self) -> Task[NDArray[Any]]:
         """All of it, past the cache."""
+        if self._derive:
+            return (yield from self._derive())
         reply = yield from self._bundle.fetch_array(self._key)
         return self._unseal_whole(reply)
 
@@ -93,7 +102,7 @@ class Array:
     def is_best_whole(self, ranges: int) -> bool:
         """It is fetched whole and cached once reading it in pieces has cost a fair share of that."""
         bundle = self._bundle
-        if self._size <= _SMALL_BYTES or bundle.is_small or self.cached() is not None:
+        if self._size <= _SMALL_BYTES or bundle.is_small or self._derive or self.cached() is not None:
             return True
         if not (self._keep and bundle.cache.has_room_for(self._size)):
             return False
@@ -142,6 +151,10 @@ class Array:
             raise self._bundle.damage(self._key, missing=not reply)
         items: NDArray[Any] = data.view(self.dtype)
         return triples.unpack(items) if self._is_packed else items.flatten()
+
+
+def _offsets(section: Section, name: str) -> Task[NDArray[Any]]:
+    return offsets_from((yield from Array(section, name + OWNERS).fetch()), section.rows)
 
 
 def _runs(items: NDArray[Any], length: int, stride: int, rows: Positions) -> NDArray[Any]:

@@ -27,7 +27,9 @@ from meeseeks_core.storage.tasks import T, Task
 ARRAY_NAMES = "arrays"  # the blob that says which keys the bundle has
 CONTENTS = "contents"  # the blob that lets a check notice another that is absent or cut short
 UPLOAD_BYTES = 4 << 20  # a larger command would hold up the shard's readers
+OWNERS = ".owners"  # ends the name of an array that stands in for offsets
 _REMEMBERED_BYTES = 1 << 18
+_ROWS_FOR_AN_OWNER = 2
 
 
 class SectionDraft:
@@ -45,6 +47,14 @@ class SectionDraft:
         is_packed = triples.suit(array)
         self.metadata[ArrayKey(name)] = array.dtype.str, len(array), is_packed
         self.arrays[f"{self.name}:{name}"] = seal_pages(triples.pack(array) if is_packed else array)
+
+    def add_offsets(self, name: str, owners: NDArray[np.integer]) -> None:
+        """Where each row's items begin, from the row of each item. Those ascend, and are stored if few."""
+        if len(owners) * _ROWS_FOR_AN_OWNER < self.rows:
+            self.metadata[ArrayKey(name)] = np.dtype(np.uint32).str, self.rows + 1, False
+            self.add_array(name + OWNERS, narrow(owners))
+        else:
+            self.add_array(name, offsets_from(owners, self.rows))
 
 
 class BundleDraft:
@@ -151,13 +161,23 @@ class Bundle:
 
 
 class Section:
-    def __init__(self, bundle: Bundle, name: str, rows: int, entries: dict[str, Any]) -> None:
+    def __init__(
+        self, bundle: Bundle, name: str, rows: int, entries: dict[str, Any], joins: Sequence[Section] = ()
+    ) -> None:
+        """One that `joins` several runs stores nothing: its arrays are derived from theirs."""
         self.bundle = bundle
         self.name = name
         self.rows = rows
         self._entries, self.metadata = entries, metadata.of(entries)
         self.cache = bundle.cache
         self.key = f"{bundle.token}:{name}"  # the start of its cache keys
+        self.joins = joins
+        self.derived: dict[str, Callable[[], Task[NDArray[Any]]]] = {}
+
+    @property
+    def runs(self) -> Sequence[Section]:
+        """Oldest first."""
+        return self.joins or (self,)
 
     def fetch(self, names: Sequence[str]) -> Task[list[memoryview]]:
         return self.bundle.fetch([f"{self.name}:{name}" for name in names])
@@ -180,6 +200,15 @@ class Section:
                 value = decode(blob)
                 values[index] = self.cache.put((self.key, names[index]), value, weigh(value))
         return values
+
+
+def offsets_from(owners: NDArray[np.integer], size: int) -> NDArray[np.uint32]:
+    ends, offsets = (
+        np.flatnonzero(np.append(owners[1:] != owners[:-1], len(owners) > 0)),
+        np.zeros(size + 1, np.uint32),
+    )
+    offsets[1:][owners[ends]] = ends + 1
+    return np.maximum.accumulate(offsets, out=offsets)
 
 
 def narrow(numbers: NDArray[np.integer]) -> NDArray[np.unsignedinteger]:

@@ -181,7 +181,8 @@ class Catalog:
         return self._adopt(name, head, int(commit or 0), sealed)
 
     def version_of(self, head: str, commit: int, manifest: Manifest) -> Version:
-        bundles = {token: self.bundle(shard, token) for shard, token in manifest.places()}
+        places = manifest.places().union(*(part.joined_places().values() for part in manifest.parts))
+        bundles = {token: self.bundle(shard, token) for shard, token in places}
         for part in manifest.parts if self.cache.size else ():
             bundles[part.base].is_small = part.weight <= _SMALL_PART_BYTES
         return Version(head, commit, manifest, bundles)

@@ -24,12 +24,13 @@ KEY_RULES = 2
 
 @dataclass(frozen=True)
 class Patch:
-    """A newer version of one whole column of a part, in a bundle of its own."""
+    """In a bundle of its own: a newer version of one whole column of a part, or a run of later events."""
 
     field: str
     token: str
     shard: str
     weight: int
+    is_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Part:
     fields_dropped: int
     oldest: dict[str, int] = field(default_factory=dict)  # the moment of each events field's first event
     dead: str | None = None  # the token of the bitmap of its rows that were since replaced or deleted
-    patches: tuple[Patch, ...] = ()  # at most one for a field, the newest last
+    patches: tuple[Patch, ...] = ()  # oldest first. A field has at most one that is not a run
 
     @property
     def token(self) -> str:
@@ -59,6 +60,13 @@ class Part:
     def places(self) -> set[Place]:
         own = {(self.shard, token) for token in (self.base, self.dead) if token}
         return own | {(each.shard, each.token) for each in self.patches}
+
+    def runs(self, field_id: str) -> list[Patch]:
+        return [each for each in self.patches if each.is_run and each.field == field_id]
+
+    def joined_places(self) -> dict[str, Place]:
+        """For each field with runs. Nothing is stored there: it names what is cached of them together."""
+        return {each.field: (each.shard, f"{each.token}+") for each in self.patches if each.is_run}
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Metadata(Protocol):
 
 
 def describes_an_array(value: object) -> bool:
-    return isinstance(value, list) and list(map(type, value)) == [str, int, bool]
+    return isinstance(value, list | tuple) and list(map(type, value)) == [str, int, bool]
 
 
 def of(entries: dict[str, Any]) -> Metadata:

@@ -1,7 +1,7 @@
 """Turning stored rows into parts on the shards."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from datetime import date
@@ -12,6 +12,7 @@ import polars as pl
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import OLDEST, Context
 from meeseeks_core.fields.phone import in_own_countries
+from meeseeks_core.index import ragged
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.bundles import BundleDraft, SectionDraft
 from meeseeks_core.storage.collection import Uploads
@@ -23,15 +24,24 @@ PART_ROWS = 15 << 16
 PART_WEIGHT = 800 << 20  # a column may have half: Redis refuses a string over 512 MB
 _THREADED_ROWS = 10_000
 _SMALL_WEIGHT = 1 << 16
+_SORTED_LINE_BYTES = 64  # events are sorted three ways, which takes several times their size
 
 
 def size_of(cells: pl.DataFrame) -> int:
     """About how many bytes these rows take in memory."""
     lists = [(column, column.dtype.inner) for column in cells if isinstance(column.dtype, pl.List)]
-    # Events are sorted three ways, which takes several times their size.
-    items = sum(int(column.list.len().sum()) * (4 if inner == pl.Struct else 1) for column, inner in lists)
-    uncounted = 16 * (items + cells.width * cells.height)  # polars leaves out 16 bytes for each text
-    return int(cells.estimated_size()) + uncounted
+    # Polars leaves out 16 bytes for each text.
+    items = (
+        int(column.list.len().sum()) * (_SORTED_LINE_BYTES if inner == pl.Struct else 16)
+        for column, inner in lists
+    )
+    return int(cells.estimated_size() + sum(items)) + 16 * cells.width * cells.height
+
+
+def size_of_run(cells: pl.Series) -> int:
+    """Of the lines alone, since the people who have none cost nothing."""
+    lines, _ = ragged.flatten(cells)
+    return int(lines.estimated_size()) + _SORTED_LINE_BYTES * len(lines)
 
 
 def weigh(cells: pl.DataFrame) -> int:
@@ -103,9 +113,15 @@ class Builder:
             for field, cells in columns.items()
         ]
         for cells, section in zip(columns.values(), map(Future.result, sections), strict=True):
-            shard, token = self._sending.submit(self._uploads.add, BundleDraft([section])).result()
-            part = _with_patch(part, Patch(section.name, token, shard, size_of(cells.to_frame())), section)
+            older = [each for each in part.patches if each.field == section.name]
+            part = _with_patch(part, self._send_patch(section, size_of(cells.to_frame())), section, older)
         return part
+
+    def add_run(self, part: Part, cells: pl.Series, merged: Sequence[Patch], context: Context) -> Part:
+        """The same part, with these events after its others. They include those of the `merged` runs."""
+        section = _section(cells, part.rows, context)
+        run = replace(self._send_patch(section, size_of_run(cells)), is_run=True)
+        return _with_patch(part, run, section, merged)
 
     def take_small(self) -> Built | None:
         small, self._small = self._small, None
@@ -137,6 +153,10 @@ class Builder:
         self._sections += sections
         return (each.result() for each in sections)
 
+    def _send_patch(self, section: SectionDraft, weight: int) -> Patch:
+        shard, token = self._sending.submit(self._uploads.add, BundleDraft([section])).result()
+        return Patch(section.name, token, shard, weight)
+
     def _send_small(self) -> None:
         if small := self.take_small():
             self._latest.append(self._sending.submit(self._send, small.sections, small.weight, small.spec))
@@ -146,11 +166,11 @@ class Builder:
         return built.at(self._uploads.add(BundleDraft(built.sections)))
 
 
-def _with_patch(part: Part, patch: Patch, section: SectionDraft) -> Part:
+def _with_patch(part: Part, patch: Patch, section: SectionDraft, replaced: Sequence[Patch]) -> Part:
     oldest = dict(part.oldest)
     if (first := section.metadata.get(OLDEST)) is not None:  # the base's events must still expire
         oldest[patch.field] = min(first, oldest.get(patch.field, first))
-    others = (each for each in part.patches if each.field != patch.field)
+    others = (each for each in part.patches if each not in replaced)
     return replace(part, patches=(*others, patch), oldest=oldest)
 
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from meeseeks_core.errors import BadInput, WriteFailed
 from meeseeks_core.execute.parts import DEAD, PartReader
+from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.phone import in_default_country
 from meeseeks_core.index import roaring, rowsets
 from meeseeks_core.reading import rows as reading_rows
@@ -22,7 +23,7 @@ from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Bundle, BundleDraft, SectionDraft
 from meeseeks_core.storage.catalog import Version
 from meeseeks_core.storage.lease import Lease
-from meeseeks_core.storage.manifest import Manifest, Part, Place
+from meeseeks_core.storage.manifest import Manifest, Part, Patch, Place
 from meeseeks_core.writing.building import Builder, fullness, weigh
 from meeseeks_core.writing.lists import ListWriter, keying, with_list
 from meeseeks_core.writing.retention import Clock
@@ -67,6 +68,9 @@ class Draft:
             self._parts[part.base] = PartReader(part, self._bundles(part))
         return list(self._parts.values())
 
+    def part(self, base: str) -> PartReader:
+        return self._parts[base]
+
     def is_old(self, part: PartReader) -> bool:
         return part.part.base in self._old
 
@@ -80,15 +84,18 @@ class Draft:
         if len(dead) == part.part.rows:
             self.drop(part)
         elif len(rows):
-            wounded = replace(part.part, live=part.part.rows - len(dead))
+            wounded = replace(self._parts[part.part.base].part, live=part.part.rows - len(dead))
             self._parts[wounded.base] = PartReader(wounded, self._bundles(wounded), dead)
             self._wounded.add(wounded.base)
 
     def patch(self, base: str, columns: Mapping[Field, pl.Series]) -> None:
         """Replaces whole columns of a part, unless it has been dropped."""
         if reader := self._parts.get(base):
-            part = self._builder.patch(reader.part, columns, self.spec, self._clock.believed)
-            self._parts[base] = PartReader(part, self._bundles(part), self.before.run(reader.dead()))
+            self._renew(self._builder.patch(reader.part, columns, self.spec, self._clock.believed))
+
+    def add_run(self, base: str, field: Field, cells: pl.Series, merged: Sequence[Patch]) -> None:
+        context = Context(field, self.spec, self._clock.believed)
+        self._renew(self._builder.add_run(self._parts[base].part, cells, merged, context))
 
     def drop(self, part: PartReader) -> None:
         del self._parts[part.part.base]
@@ -135,7 +142,12 @@ class Draft:
             self._catalog.bundle(*place).remember(draft)
 
     def _bundles(self, part: Part) -> dict[str, Bundle]:
-        return {token: self._catalog.bundle(shard, token) for shard, token in part.places()}
+        places = [*part.places(), *part.joined_places().values()]
+        return {token: self._catalog.bundle(shard, token) for shard, token in places}
+
+    def _renew(self, part: Part) -> None:
+        dead = self.before.run(self._parts[part.base].dead())
+        self._parts[part.base] = PartReader(part, self._bundles(part), dead)
 
     def _with_parts(self, manifest: Manifest, parts: tuple[Part, ...]) -> Manifest:
         if (manifest.parts, manifest.spec) != (self.before.manifest.parts, self.before.spec):

@@ -1,4 +1,4 @@
-"""A large update writes what it changes: new columns for a part, or new rows for the people who changed."""
+"""A large update writes what it changes: a part's new columns or later events, or else new rows."""
 
 from collections.abc import Sequence
 
@@ -8,17 +8,19 @@ from numpy.typing import NDArray
 
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
+from meeseeks_core.fields.events import orders
 from meeseeks_core.index import ragged
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.manifest import Part
 from meeseeks_core.storage.tasks import Task
-from meeseeks_core.writing import building
+from meeseeks_core.writing import building, runs
 from meeseeks_core.writing.building import weigh
 from meeseeks_core.writing.compaction import DEAD_SHARE, PATCHED_SHARE
 from meeseeks_core.writing.draft import Draft
 
 LEAST_ROWS = 256  # fewer people of a part are simply moved, in fewer round trips
+_LEAST_WEIGHT = 4 << 20  # unless they are as heavy as this
 
 
 class Editor:
@@ -38,13 +40,28 @@ class Editor:
         self, part: PartReader, rows: Positions, old: pl.DataFrame, new: pl.DataFrame
     ) -> tuple[Positions, pl.DataFrame]:
         """`old` and `new` are some of their columns. Returns the rows that must move, and all their cells."""
-        spec = self._draft.spec
-        differs = {spec.field(each.name): each.ne_missing(old[each.name]).to_numpy() for each in new}
+        spec, held = self._draft.spec, self._columns.get(part.part.base, {})
+        fields = list(map(spec.field, new.columns))
+        timed = (each for each in fields if kind_of(each).timed and each not in held)
+        added = {each: orders.additions(old[each.id], new[each.id], each.refunds) for each in timed}
+        differs = {
+            each: (
+                added[each].is_null() if each in added else new[each.id].ne_missing(old[each.id])
+            ).to_numpy()
+            for each in fields
+        }
         moves = np.any([mask & _must_move(new[each.id], each, spec) for each, mask in differs.items()], 0)
         stays = np.any(list(differs.values()), 0) & ~moves
         edited = new.select(field.id for field, mask in differs.items() if mask[stays].any())
         if stays.any() and not self._patch(part, rows[stays], edited.filter(stays)):
             moves |= stays
+        for field, cells in added.items():
+            grows = (cells.list.len() > 0).fill_null(False).to_numpy() & ~moves
+            if grows.any() and not (
+                self._append(part, field, rows[grows], cells.filter(grows))
+                or self._patch(part, rows[grows], new.select(field.id).filter(grows))
+            ):
+                moves |= grows
         others = [each for each in spec.stored_fields if each not in differs]
         rest = self._draft.before.run(self.frame(part, others, rows[moves]))
         return rows[moves], pl.DataFrame([*new.filter(moves), *rest])
@@ -58,9 +75,14 @@ class Editor:
         while self._columns:
             self._draft.patch(*self._columns.popitem())
 
+    def _append(self, part: PartReader, field: Field, rows: Positions, cells: pl.Series) -> bool:
+        is_held = field in self._columns.get(part.part.base, {})
+        return not is_held and runs.append(self._draft, part.part.base, field, rows, cells)
+
     def _patch(self, part: PartReader, rows: Positions, cells: pl.DataFrame) -> bool:
         """Returns False, with nothing changed, if it is better to move these people."""
-        if not _is_cheaper(part.part, cells):
+        held = [each.id for each in self._columns.get(part.part.base, {})]
+        if not _is_cheaper(part.part, cells.drop(held, strict=False), len(rows)):
             return False
         fields, order = list(map(self._draft.spec.field, cells.columns)), np.arange(part.part.rows)
         old = self._draft.before.run(self.frame(part, fields, order))
@@ -72,10 +94,14 @@ class Editor:
         return True
 
 
-def _is_cheaper(part: Part, cells: pl.DataFrame) -> bool:
+def is_worth_editing(part: Part, people: int) -> bool:
+    return people >= LEAST_ROWS or part.total_weight * people / part.rows >= _LEAST_WEIGHT
+
+
+def _is_cheaper(part: Part, cells: pl.DataFrame, people: int) -> bool:
     """A row that moves also brings nearer the day on which its whole part is rewritten."""
-    columns = building.size_of(cells) / len(cells) * part.rows
-    return columns <= part.weight * min(len(cells) / part.rows / DEAD_SHARE, PATCHED_SHARE)
+    columns = building.size_of(cells) / people * part.rows
+    return columns <= part.weight * min(people / part.rows / DEAD_SHARE, PATCHED_SHARE)
 
 
 def _must_move(cells: pl.Series, field: Field, spec: Spec) -> NDArray[np.bool_]:

@@ -226,8 +226,10 @@ class Transaction:
         tally.created, tally.updated = tally.created + created, tally.updated + updated
         tally.merged += len(cells) - created - updated
         whole = [batch.whole for batch in batches]
-        many = [] if any(whole) else [each for each in found if len(each[1]) >= editing.LEAST_ROWS]
-        few = [each for each in found if any(whole) or len(each[1]) < editing.LEAST_ROWS]
+        many, few = list[Found](), list[Found]()
+        for each in found:
+            is_edited = not any(whole) and editing.is_worth_editing(each[0].part, len(each[1]))
+            (many if is_edited else few).append(each)
         given = [field for field in self.spec.stored_fields if field.id in cells.columns]
         reads = [(each, given) for each in many] + [(each, self.spec.stored_fields) for each in few]
         reads = [] if all(whole) else reads

@@ -2,12 +2,16 @@
 
 import os
 from collections import Counter
+from datetime import date, datetime, time, timedelta
+from functools import partial
+from itertools import pairwise
 
 import pytest
 
 import meeseeks_core as mc
 from meeseeks_core.fields.events import storage
 from meeseeks_core.index import timeline
+from meeseeks_core.reading import warming
 from meeseeks_core.writing import building, editing, lists
 from tests.core.model import Model, fold
 from tests.core.randomness import EVENTS, SPEC, ZONES, Draw
@@ -100,6 +104,16 @@ class Twins:
     def remove_events(self):
         self.both("remove_events", "orders", *sorted([self.draw.day(), self.draw.day()]))
 
+    def orders(self, day, most):
+        """Of one day, counted from today. No other day has their keys."""
+        draw, midnight = self.draw, datetime.combine(date.today() + timedelta(day), time())
+        moments = [midnight.date(), midnight, midnight + timedelta(hours=9)]
+        lines = draw.some(lambda: draw.event(draw.choice(moments)), most, least=1)
+        return [
+            each | {"key": f"{day} {draw.randrange(2)}"} if "key" in each and type(each) is dict else each
+            for each in lines
+        ]
+
     def compare_sums(self):
         query, by = self.draw.query(self.model), self.draw.choice(["value", "aisle", "price"])
         values = self.draw.choice([mc.Test("set"), self.draw.test("category")])
@@ -119,8 +133,8 @@ class Twins:
         expected = self.model.event_breakdown(query, events, by)
         assert {value: sums for value, sums in found.items() if any(sums)} == expected, f"{events} by {by}"
 
-    def compare_query(self):
-        query = self.draw.query(self.model)
+    def compare_query(self, query=None):
+        query = self.draw.query(self.model) if query is None else query
         expected, story = self.model.ids(query), f"{query} after {self.steps}"
         given = self.draw.choice([query, str(query), mc.Query.from_json(query.to_json())])
         assert Counter(self.db.ids(given)) == Counter(expected), story
@@ -209,3 +223,43 @@ def test_orders_agree_through_replacement_and_compaction(connect, monkeypatch, s
         for _ in range(3):
             twins.compare_every_read()
             twins.compare_sums()
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS // 2))
+def test_daily_orders_agree_through_runs_and_their_merges(connect, monkeypatch, tmp_path, seed):
+    monkeypatch.setattr(storage, "_SCANNED_SIZE", (2, 255)[seed % 2])
+    monkeypatch.setattr(timeline, "_FENCE", 4)
+    monkeypatch.setattr(editing, "LEAST_ROWS", 2)
+    monkeypatch.setattr(warming, "LEAST_ROWS", 10)
+    spec = {"orders": EVENTS, "spend": "number"}
+    twins = Twins(partial(connect, cache_folder=tmp_path if seed % 2 else None), seed, 50, spec)
+    people, file, depths = [f"u{number}" for number in range(50)], [], []
+    twins.both("index_many", [{"id": id, "orders": twins.orders(-200, 20)} for id in people[:45]])
+    twins.both("update_many", [{"id": id, "orders": twins.orders(-5, 9)} for id in people[5:]])
+    twins.compact()
+    for day in range(-4, 4):
+        again = file[:3]  # files overlap
+        file = [{"id": id, "orders": twins.orders(day, 2)} for id in twins.draw.sample(people, 15)]
+        late = {"key": twins.draw.choice([f"{day - 1} 0", "-5 0"]), "time": date.today(), "amount": -10}
+        changes = [{"orders": [late]}, {"orders": twins.draw.events()}, {"spend": day}]
+        changed = {"id": twins.draw.choice(people)} | changes[day % 3]
+        twins.both("update_many", [*again, *file, changed])
+        depths.append(most_runs(twins.db))
+        if seed % 2:
+            twins.db.warm()
+        twins.compare_every_read()
+        twins.compare_sums()
+        twins.compare_breakdown(None, "orders")
+        for _ in range(6):
+            twins.compare_query(twins.draw.event_condition("orders"))
+    assert max(depths) > 1, depths
+    assert any(0 < later < earlier for earlier, later in pairwise(depths)), depths
+    twins.both("update_many", [{"id": each["id"], "orders": None} for each in file[:2]])
+    twins.draw.choice([twins.remove_events, twins.compact])()
+    for person in people:
+        twins.compare_person(person, None, people)
+
+
+def most_runs(db):
+    parts = db.handle.catalog.read(db.name).manifest.parts
+    return max(len(part.runs(db.spec.field("orders").id)) for part in parts)

@@ -134,7 +134,7 @@ def test_replaced_events_still_expire(db, monkeypatch):
     db.compact()
     db.update_many(people(seen=None))
     db.update_many({"id": f"u{n}", "seen": [("new", today)]} for n in range(PEOPLE))
-    assert patched(db) == ["seen"]
+    assert patched(db) == ["seen"] * 2  # cleared, and then a run
     assert not any(db.tidy() for _ in range(2))
     db.change_field("seen", retention_days=5)
     assert (patched(db), db.count("seen = new")) == ([], PEOPLE)

@@ -8,6 +8,7 @@ import pytest
 import meeseeks_core as mc
 from meeseeks_core.execute import cutting
 from meeseeks_core.reading.view import View
+from meeseeks_core.writing import editing
 from tests.core.segment_model import SegmentModel
 
 EVENTS = {"kind": "events", "properties": {"category": "category", "price": "number"}}
@@ -117,6 +118,27 @@ def set_clock(monkeypatch):
     return lambda now: monkeypatch.setattr(View, "now", now)
 
 
+def add_runs(db, model, chance, monkeypatch):
+    """Cuts the last days off some histories, and adds others a day at a time."""
+    monkeypatch.setattr(editing, "LEAST_ROWS", 2)
+    days = [chance.now.date() - timedelta(ago) for ago in (2, 1, 0)]
+    for name in ("orders", "carts"):
+        for each in (db, model):
+            each.remove_events(name, days[0], days[-1])
+    for day in days:
+        noon, people = datetime(*day.timetuple()[:3], 12, tzinfo=chance.now.tzinfo), []
+        for number in chance.sample(range(170), 60):
+            when = [
+                {"time": chance.choice([day, noon]), "key": chance.choice([None, str(day)])} for _ in range(4)
+            ]
+            lines = [chance.event() | each for each in when]
+            people.append({"id": f"u{number}", "orders": lines[:2], "carts": lines[2:]})
+        db.update_many(people)
+        model.update_many(people)
+    parts = db.handle.catalog.read(db.name).manifest.parts
+    assert max(sum(patch.is_run for patch in part.patches) for part in parts) == 4
+
+
 @pytest.mark.parametrize("now", NOWS, ids=lambda now: now.tzinfo.key)
 def test_segments_match_the_model(connect, set_clock, monkeypatch, now):
     set_clock(now)
@@ -127,6 +149,8 @@ def test_segments_match_the_model(connect, set_clock, monkeypatch, now):
     for people in [*parts, [{"id": "u1", "spend": 1}, {"id": "new"}]]:
         db.index_many(people)
         model.index_many(people)
+    if now.month % 2:
+        add_runs(db, model, chance, monkeypatch)
     makers = [chance.sequence] * 3 + [chance.computed, chance.rank, chance.anniversary, chance.distance]
     sizes = set()
     for query in (make() for _ in range(12) for make in makers):

@@ -14,14 +14,14 @@ from meeseeks_core.fields.base import Context, Matcher, Problems, Writes, withou
 from meeseeks_core.fields.events import cells as forms
 from meeseeks_core.fields.events import matching, orders, replacing, storage
 from meeseeks_core.fields.events.cells import complete, flatten, nest
-from meeseeks_core.fields.ordered import InIntervals, Ordered
+from meeseeks_core.fields.ordered import Ordered
 from meeseeks_core.fields.term import TermKind
 from meeseeks_core.index import ragged
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft
-from meeseeks_core.storage.tasks import Task
+from meeseeks_core.storage.tasks import Task, together
 
 _PLAIN = Field("", "", "events")
 
@@ -84,8 +84,10 @@ class Events(TermKind, Ordered):
         storage.write(draft, complete(lines, self._field), rows, self._field)
 
     def take(self, section: Section, rows: Positions) -> Task[pl.Series]:
-        lines, lengths = yield from storage.take(section, rows, self._field)
-        return ragged.nest(lines.to_struct(), lengths)
+        taken = yield from together(storage.take(run, rows, self._field) for run in section.runs)
+        if len(taken) == 1:
+            return ragged.nest(taken[0][0].to_struct(), taken[0][1])
+        return forms.one_after_another([(lines, ragged.owners(own)) for lines, own in taken], len(rows))
 
     def show(self, cells: pl.Series, context: Context, sections: Sequence[Section]) -> pl.Series:
         lines, rows = flatten(cells)
@@ -98,7 +100,7 @@ class Events(TermKind, Ordered):
     def matcher(self, condition: Condition, context: Context) -> Matcher:
         if condition.moment and condition.test.op != "set":
             self.require(condition.test.op, moments.OPS, context)
-            return InIntervals(condition.moment, moments.intervals(condition.test, context))
+            return matching.FirstOrLast(condition.moment, moments.intervals(condition.test, context))
         self.require(condition.test.op, self.ops, context)
         if condition.is_qualified:
             return matching.matcher(condition, context)

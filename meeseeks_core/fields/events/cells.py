@@ -36,6 +36,14 @@ def nest(lines: pl.DataFrame, rows: Positions, size: int, given: pl.Series | Non
     return ragged.nest(lines.to_struct(), lengths, None if given is None else given.to_numpy())
 
 
+def one_after_another(each: Sequence[tuple[pl.DataFrame, Positions]], size: int) -> pl.Series:
+    """Cells from several sets of lines, each with their rows."""
+    if len(each) == 1:
+        return nest(*each[0], size)
+    rows = np.concatenate([rows for _, rows in each])
+    return nest(pl.concat([lines for lines, _ in each])[rows.argsort(stable=True)], rows, size)
+
+
 def complete(lines: pl.DataFrame, field: Field) -> pl.DataFrame:
     """With each of the field's columns, and no other."""
     return pl.DataFrame(

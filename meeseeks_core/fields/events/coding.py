@@ -54,12 +54,15 @@ def encode_texts(column: pl.Series) -> tuple[pl.Series, Positions]:
 
 def write_texts(draft: SectionDraft, name: str, dictionary: str, spellings: pl.Series) -> Coding:
     texts.write(draft, dictionary, spellings.extend_constant(None, 1))
-    prints = fingerprints.of(fold_all(spellings))
-    pairs = np.column_stack(
-        [prints.hashes, prints.checks.astype(np.uint64) << 32 | prints.rows.astype(np.uint64)]
-    )
-    draft.add_array(f"{name}.prints", pairs.ravel())
+    draft.add_array(f"{name}.prints", prints_of(spellings))
     return Coding(name, dictionary, len(spellings), is_text=True)
+
+
+def prints_of(spellings: pl.Series) -> NDArray[np.uint64]:
+    """As `kernels.find_codes` reads them."""
+    prints = fingerprints.of(fold_all(spellings))
+    checks = prints.checks.astype(np.uint64) << 32 | prints.rows.astype(np.uint64)
+    return np.column_stack([prints.hashes, checks]).ravel()
 
 
 def write_numbers(draft: SectionDraft, name: str, numbers: NDArray[np.float64]) -> tuple[Coding, Positions]:

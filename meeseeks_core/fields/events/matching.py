@@ -1,17 +1,18 @@
-"""Conditions on events that have a `where`, a window, a number of times or a total."""
+"""Conditions on events that have a `where`, a window, a number of times, a total, a first or a last."""
 
 from __future__ import annotations
 
 from array import array
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from meeseeks_core import kernels
 from meeseeks_core.fields import moments
 from meeseeks_core.fields.base import Context, Matcher
-from meeseeks_core.fields.events.lines import Lines, Slice
+from meeseeks_core.fields.events.lines import Figures, Lines, Slice
 from meeseeks_core.fields.events.sieve import ALWAYS, Every, HasText, Sieve
 from meeseeks_core.fields.number import number_intervals
 from meeseeks_core.fields.term import Choice
@@ -20,14 +21,27 @@ from meeseeks_core.index.column import Column
 from meeseeks_core.index.linesets import Bits, Span
 from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.index.rowsets import RowSet
-from meeseeks_core.index.selections import NOBODY_AT_ALL, Selection, all_of
+from meeseeks_core.index.selections import NOBODY_AT_ALL, Selection, all_of, any_of
 from meeseeks_core.kernels import address_of, in_parallel
 from meeseeks_core.query.tree import Condition, Test
+from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
 _AT_ALL = Intervals((1, np.inf))
 _BY_PERSON_SHARE = 0.25  # with more of the lines than this, adding up in their own order beats scattering
+
+
+class _Passing(NamedTuple):
+    """The lines that pass, in a slice of one run's timeline."""
+
+    bits: Bits
+    people: Positions
+    figures: Figures | None
+
+    @property
+    def addresses(self) -> tuple[int, int, int]:
+        return address_of(self.bits), len(self.people), address_of(self.people)
 
 
 def matcher(condition: Condition, context: Context) -> Matcher:
@@ -37,6 +51,21 @@ def matcher(condition: Condition, context: Context) -> Matcher:
     sieve, keys = shared.sieve, Choice.of(condition).keys
     sieves = (Sieve((HasText("value", Choice("in", (key,))), *sieve.tests), sieve.window) for key in keys)
     return EachHappened(tuple(replace(shared, sieve=each) for each in sieves))
+
+
+@dataclass(frozen=True)
+class FirstOrLast(Matcher):
+    moment: str
+    intervals: Intervals
+
+    def select(self, column: Column) -> Task[Selection]:
+        """A person's last event is in the last run that has them, and their first in the first."""
+        layers = column.layers if self.moment == "last" else column.layers[::-1]
+        tasks = [ranges.select(each, self.moment, self.intervals) for each in layers]
+        found, *others = yield from together([*tasks, *(each.flagged("set") for each in layers[1:])])
+        for own, people in zip(others, others[len(layers) - 1 :], strict=False):
+            found = any_of([own, all_of([found, ~people])])
+        return found
 
 
 @dataclass(frozen=True)
@@ -71,7 +100,8 @@ class Happened(Matcher):
             and not self.sieve.tests
             and all(map(self._reaches_the_end, column.sections))
         ):
-            return (yield from ranges.select(column, "last", self.sieve.window))
+            tasks = [ranges.select(each, "last", self.sieve.window) for each in column.layers]
+            return any_of((yield from together(tasks)))
         # Each section by itself, which bounds the memory that a column read afresh takes.
         found = in_parallel(lambda each: each.bundle.run_alone(self._exceptions(each)), column.sections)
         return ~column.holding(found) if self._matches_unset else column.holding(found)
@@ -98,18 +128,17 @@ class Happened(Matcher):
 
     def _exceptions(self, section: Section) -> Task[RowSet]:
         """The people whose verdict differs from that of someone with no events."""
-        lines, out = Lines(section), linesets.none(section.rows)
-        if not (spans := (yield from lines.places_in(self.sieve.window))):
+        runs, out = list(map(Lines, section.runs)), linesets.none(section.rows)
+        places = yield from together([run.places_in(self.sieve.window) for run in runs])
+        if not (windows := [(run, spans) for run, spans in zip(runs, places, strict=True) if spans]):
             return rowsets.NOBODY
-        leading = self._with_postings(lines)
-        if self._asks_only_whether and leading and len(self.sieve.tests) == 1:
-            yield from _mark_by_postings(lines, leading[0], spans, out)
-        elif (
-            self._asks_only_whether or leading or spans[-1][1] - spans[0][0] < _BY_PERSON_SHARE * lines.count
-        ):
-            yield from self._judge_by_time(Slice(section, spans[0][0], spans[-1][1]), spans, out)
+        reach = sum(spans[-1][1] - spans[0][0] for _, spans in windows)
+        if self._asks_only_whether:
+            yield from together([self._mark_buyers(*each, out) for each in windows])
+        elif self._with_postings(windows[0][0]) or reach < _BY_PERSON_SHARE * sum(run.count for run in runs):
+            self._judge_by_time((yield from together([self._passing(*each) for each in windows])), out)
         else:
-            yield from self._judge_by_person(lines, out)
+            yield from self._judge_by_person(Lines(section), out)
         return rowsets.from_bits(out)
 
     def _with_postings(self, lines: Lines) -> list[HasText]:
@@ -119,21 +148,33 @@ class Happened(Matcher):
             each for each, coding in codings if coding and timeline.has_postings(lines.section, coding.codes)
         ]
 
-    def _judge_by_time(self, lines: Slice, spans: list[Span], out: Bits) -> Task[None]:
-        first, size = lines.span[0], lines.section.rows
+    def _mark_buyers(self, run: Lines, spans: list[Span], out: Bits) -> Task[None]:
+        if len(self.sieve.tests) == 1 and (leading := self._with_postings(run)):
+            yield from _mark_by_postings(run, leading[0], spans, out)
+        else:
+            passing = yield from self._passing(run, spans)
+            kernels.mark_buyers(*passing.addresses, address_of(out))
+
+    def _passing(self, run: Lines, spans: list[Span]) -> Task[_Passing]:
+        first = spans[0][0]
+        lines = Slice(run.section, first, spans[-1][1])
         bits = linesets.of_spans([(start - first, end - first) for start, end in spans], lines.count)
         yield from Every(self.sieve.tests).keep(lines, bits)
         people = yield from lines.people()
-        passing = address_of(bits), lines.count, address_of(people)
         if self._asks_only_whether:
-            kernels.mark_buyers(*passing, address_of(out))
-            return
-        figures = yield from lines.figures(with_amounts=self.total is not None)
-        ranks = np.zeros(len(out) + 1, np.uint32)
-        ranked = address_of(out), size, address_of(ranks)
-        kernels.rank_people(*passing, *ranked)
-        sums = np.zeros(ranks[-1], np.uint32), np.zeros(ranks[-1] if self.total else 0)
-        kernels.judge_by_time(*passing, figures.address, self._rule, *ranked, *map(address_of, sums))
+            return _Passing(bits, people, None)
+        return _Passing(bits, people, (yield from lines.figures(with_amounts=self.total is not None)))
+
+    def _judge_by_time(self, runs: list[_Passing], out: Bits) -> None:
+        ranks, people, size = np.zeros(len(out) + 1, np.uint32), address_of(out), 64 * len(out)
+        for each in runs:
+            kernels.rank_people(*each.addresses, people, size, address_of(ranks))
+        times, totals = np.zeros(ranks[-1], np.uint32), np.zeros(ranks[-1] if self.total else 0)
+        sums = address_of(times), address_of(totals) if len(totals) else 0
+        for each in runs:
+            assert each.figures
+            kernels.add_by_time(*each.addresses, each.figures.address, people, address_of(ranks), *sums)
+        kernels.judge_sums(self._rule, people, size, *sums)
 
     def _judge_by_person(self, lines: Lines, out: Bits) -> Task[None]:
         bits, offsets = (yield from self.sieve.passing(lines)), (yield from lines.offsets())

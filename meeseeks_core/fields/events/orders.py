@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meeseeks_core.fields import moments
+from meeseeks_core.fields.events.cells import flatten, nest
 from meeseeks_core.fields.events.replacing import identities
 from meeseeks_core.index import ragged
 from meeseeks_core.storage.arrays import Positions
@@ -48,6 +49,29 @@ def arrange(lines: pl.DataFrame, rows: Positions, refunds: bool) -> Arranged:
     )
     leads = np.arange(len(opens), dtype=np.uint32) - starts.repeat(lengths)
     return Arranged(places, times, amounts, orders > 0, is_purchase, leads)
+
+
+def additions(old: pl.Series, new: pl.Series, refunds: bool) -> pl.Series:
+    """Each person's new orders, or null unless those come after all the old ones and leave them as they are.
+
+    The old cells are as a part gave them.
+    """
+    (stored, owners), (lines, rows) = flatten(old), flatten(new)
+    had = ragged.lengths_of(owners, len(old))
+    if not len(lines):
+        return nest(lines, rows, len(new), pl.Series(had == 0))
+    arranged = arrange(lines, rows, refunds)
+    lines = lines[arranged.lines].with_columns(amount=pl.Series(arranged.amounts).fill_nan(None))
+    rows = rows[arranged.lines]
+    has = ragged.lengths_of(rows, len(new))
+    past = np.arange(len(rows)) - (has.cumsum() - has + had)[rows]  # how many lines past the old ones each is
+    follows = has >= had
+    follows[rows[(past == 0) & (arranged.leads > 0)]] = False
+    compared = (past < 0) & follows[rows]
+    differ = lines.filter(compared).to_struct().ne_missing(stored.filter(follows[owners]).to_struct())
+    follows[rows[compared][differ.to_numpy()]] = False
+    added = (past >= 0) & follows[rows]
+    return nest(lines.filter(added), rows[added], len(new), pl.Series(follows))
 
 
 def times_of(lines: pl.DataFrame, rows: Positions, refunds: bool) -> NDArray[np.int64]:

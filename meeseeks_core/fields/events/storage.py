@@ -16,7 +16,7 @@ from meeseeks_core.index import ragged, ranges, roaring, terms, texts, timeline
 from meeseeks_core.kernels import KEYED, LEAD_SHIFT, OWN_TIME, PURCHASE
 from meeseeks_core.spec import Field
 from meeseeks_core.storage.arrays import Array, Positions, spread
-from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
+from meeseeks_core.storage.bundles import Section, SectionDraft, narrow, offsets_from
 from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task, together
 
@@ -29,14 +29,14 @@ _SCANNED_SIZE = 255  # up to here a code is one byte, and scanning a window is a
 def write(draft: SectionDraft, lines: pl.DataFrame, rows: NDArray[np.uint32], field: Field) -> None:
     arranged = orders.arrange(lines, rows, field.refunds)
     rows = rows.take(arranged.lines)
-    draft.add_array("ends", _offsets(rows, draft.rows))
+    draft.add_offsets("ends", rows)
     seconds = _write_times(draft, arranged.times)
     has_own_time = _write_own_times(draft, lines["time"].to_numpy().take(arranged.lines), arranged, rows)
     flags = arranged.is_purchase * np.uint8(PURCHASE) | arranged.is_keyed * np.uint8(KEYED)
     marks = narrow(arranged.leads << LEAD_SHIFT | flags | has_own_time * np.uint8(OWN_TIME))
     draft.add_array(terms.MARKS, marks)
     if len(keyed := np.flatnonzero(arranged.is_keyed & (arranged.leads == 0))):
-        draft.add_array("keyed", _offsets(rows.take(keyed), draft.rows))
+        draft.add_offsets("keyed", rows.take(keyed))
         texts.write(draft, "keys", lines["key"].gather(arranged.lines.take(keyed)))
     _write_buyers(draft, rows[arranged.is_purchase], arranged.times[arranged.is_purchase])
     columns = _write_columns(draft, lines, arranged, rows)
@@ -49,7 +49,7 @@ def is_outdated(section: Section) -> bool:
 
 
 def has_keys(section: Section) -> bool:
-    return section.has_array("keyed")
+    return any(run.has_array("keyed") for run in section.runs)
 
 
 def coding_of(section: Section, name: str) -> Coding | None:
@@ -59,7 +59,7 @@ def coding_of(section: Section, name: str) -> Coding | None:
 
 
 def take(section: Section, rows: Positions, field: Field) -> Task[tuple[pl.DataFrame, Positions]]:
-    """These rows' lines end to end, and how many each row has."""
+    """Of one run: these rows' lines end to end, and how many each row has."""
     if is_outdated(section):
         return (yield from _take_outdated(section, rows, field))
     codings = {name: Coding(*each) for name, each in section.metadata[CODINGS].items()}
@@ -78,10 +78,6 @@ def moments_of(section: Section, stamps: Positions) -> NDArray[np.int64]:
     return times
 
 
-def _offsets(rows: Positions, size: int) -> NDArray[np.uint32]:
-    return ragged.offsets_of(ragged.lengths_of(rows, size)).astype(np.uint32)
-
-
 def _write_times(draft: SectionDraft, times: NDArray[np.int64]) -> Positions:
     draft.metadata[OLDEST] = int(times.min())
     draft.metadata[ORIGIN] = origin = draft.metadata[OLDEST] // moments.SECOND
@@ -97,13 +93,13 @@ def _write_own_times(
     moments.note_forms(draft, pl.Series(times))
     differs: NDArray[np.bool_] = times != arranged.times
     if differs.any():
-        draft.add_array("own_times.ends", _offsets(rows[differs], draft.rows))
+        draft.add_offsets("own_times.ends", rows[differs])
         draft.add_array("own_times", times[differs])
     return differs
 
 
 def _write_buyers(draft: SectionDraft, rows: Positions, times: NDArray[np.int64]) -> None:
-    offsets = _offsets(rows, draft.rows).astype(np.int64)
+    offsets = offsets_from(rows, draft.rows).astype(np.int64)
     present, times = np.diff(offsets) > 0, np.append(times, 0)
     roaring.write(draft, "set", present)
     ranges.write(draft, "first", times.take(offsets[:-1]), present)

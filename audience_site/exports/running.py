@@ -94,22 +94,25 @@ def download_current(user: User, earlier: Export, number: int, *, via: str) -> F
     return files.hand_over(user, export, groups.index(wanted))
 
 
-def draw(export: Export, most: int = mc.limits.SAMPLE_SIZE) -> pl.Series:
-    """The IDs of a sample that goes straight to its caller, with no file kept."""
+def draw(export: Export) -> pl.Series:
     with export.dataset.open().snapshot() as snapshot:
-        (portion,) = plan(export, snapshot)
-        limits.enforce(portion.rows, most, "IDs in one reply (make an export instead)")
-        _announce(export)
-        ids = pl.concat(
-            snapshot.rows(
-                portion.people,
-                (),
-                export.k,
-                int(export.seed),
-                stratify=export.stratify or None,
-                one_per=export.one_per or None,
-            )
-        )["id"]
+        return draw_from(snapshot, export)
+
+
+def draw_from(snapshot: mc.Snapshot, export: Export, most: int = mc.limits.SAMPLE_SIZE) -> pl.Series:
+    """The IDs of a sample that goes straight to its caller, with no file kept."""
+    (portion,) = plan(export, snapshot)
+    limits.enforce(portion.rows, most, "IDs in one reply (make an export instead)")
+    _announce(export)
+    frames = snapshot.rows(
+        portion.people,
+        (),
+        export.k,
+        int(export.seed),
+        stratify=export.stratify or None,
+        one_per=export.one_per or None,
+    )
+    ids = pl.concat(frames)["id"]
     export.finished = timezone.now()
     with transaction.atomic():
         export.save()

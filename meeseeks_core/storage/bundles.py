@@ -31,6 +31,18 @@ OWNERS = ".owners"  # ends the name of an array that stands in for offsets
 _REMEMBERED_BYTES = 1 << 18
 _ROWS_FOR_AN_OWNER = 2
 
+# KEYS: a bundle's blobs. Returns each blob after its name, and each array after its key. It leaves out an
+# array that this node lacks, as it may while a cluster moves their slot.
+_WHOLE = f"""#!lua flags=no-writes
+local whole = redis.call('HGETALL', KEYS[1])
+for name in string.gmatch(string.sub(redis.call('HGET', KEYS[1], '{ARRAY_NAMES}') or '', 1, -9), '"(.-)"') do
+  local key = KEYS[1] .. ':' .. name
+  local array = redis.pcall('GET', key)
+  if type(array) == 'string' then table.insert(whole, key); table.insert(whole, array) end
+end
+return whole
+"""
+
 
 class SectionDraft:
     def __init__(self, name: str, rows: int) -> None:
@@ -149,12 +161,14 @@ class Bundle:
     def _whole(self) -> Task[dict[bytes, bytes | None]]:
         if self._contents is not None:
             return self._contents
-        [reply] = yield [(self.shard, ("HGETALL", keys.blobs(self.token)))]
+        [reply] = yield [(self.shard, ("EVAL", _WHOLE, 1, keys.blobs(self.token)))]
         contents = dict(zip(reply[::2], reply[1::2], strict=True))
         if (names := unseal(contents.get(ARRAY_NAMES.encode(), b""))) is None:
             raise self.damage(f"{keys.blobs(self.token)} ({ARRAY_NAMES})", missing=not contents)
-        arrays = [keys.array(self.token, name).encode() for name in orjson.loads(names)]
-        contents |= zip(arrays, (yield [(self.shard, ("GET", key)) for key in arrays]), strict=True)
+        arrays = (keys.array(self.token, name) for name in orjson.loads(names))
+        if lacking := [key for key in arrays if key.encode() not in contents]:
+            replies = yield [(self.shard, ("GET", key)) for key in lacking]
+            contents |= zip(map(str.encode, lacking), replies, strict=True)
         if None not in contents.values():  # or it is being deleted, or must be restored
             self._contents = contents
         return contents

@@ -26,7 +26,7 @@ from meeseeks_core.storage.cache import Cache
 from meeseeks_core.storage.cache_folder import CacheFolder
 from meeseeks_core.storage.collection import NOW, Collector, Pin, Uploads
 from meeseeks_core.storage.heartbeat import Heartbeat
-from meeseeks_core.storage.lease import LOST_ITS_TURN, WAIT_SECONDS, Lease
+from meeseeks_core.storage.lease import LOST_ITS_TURN, WAIT_SECONDS, Lease, Stored
 from meeseeks_core.storage.manifest import Manifest, Place
 from meeseeks_core.storage.server import Command, Server
 from meeseeks_core.storage.shards import Shards
@@ -105,6 +105,7 @@ class Catalog:
         self.collector = Collector(self.shards)
         self._heartbeat = Heartbeat()
         self._versions: dict[str, Version] = {}
+        self._head_entries: list[str] = []  # as of the last listing
         self._erasures: dict[str, int] = {}  # by dataset ID
         self._bundles: WeakValueDictionary[Place, Bundle] = WeakValueDictionary()
 
@@ -153,11 +154,16 @@ class Catalog:
         return self._versions.copy()
 
     def heads(self) -> dict[str, str]:
-        names = [name.decode(errors="replace") for name in self.shards.home.call("HKEYS", keys.SHARD)]
-        entries = sorted(name for name in names if name.startswith("head:"))
+        """One round trip, unless the names have changed."""
+        listing = self.shards.home.send([("HKEYS", keys.SHARD)])
+        heads = self.shards.look(*(guessed := self._head_entries))
+        names = [name.decode(errors="replace") for name in next(listing)]
+        self._head_entries = entries = sorted(name for name in names if name.startswith("head:"))
+        if entries != guessed:
+            heads = self.shards.look(*entries)
         return {
             entry.removeprefix("head:"): head.decode(errors="replace")
-            for entry, head in zip(entries, self.shards.look(*entries), strict=True)
+            for entry, head in zip(entries, heads, strict=True)
             if head
         }
 
@@ -169,16 +175,17 @@ class Catalog:
         return version
 
     def read(self, name: str, lease: Lease | None = None) -> Version:
-        """A lease that has just been taken knows the head already."""
-        if known := self._versions.get(name):
-            seen = lease.head if lease and lease.name == name and lease.is_fresh else None
-            if (seen or self.shards.look(f"head:{name}")[0]) == known.head.encode():
-                return known
-        head, commit, sealed = self.shards.look(f"head:{name}", "commit", f"manifest:{name}")
-        if head is None and sealed is None:
+        """A lease that has just been taken has the manifest, unless this process has since met a newer."""
+        known = self._versions.get(name)
+        stored = lease.stored if lease and lease.name == name and lease.is_fresh else None
+        if known and (stored.head if stored else self.shards.look(f"head:{name}")[0]) == known.head.encode():
+            return known
+        if stored is None or (known and known.commit >= stored.commit):
+            stored = Stored.of(*self.shards.look(f"head:{name}", "commit", f"manifest:{name}"))
+        if stored.head is None and stored.manifest is None:
             self._versions.pop(name, None)
-            return Version("", int(commit or 0), Manifest(secrets.token_hex(8)), {})
-        return self._adopt(name, head, int(commit or 0), sealed)
+            return Version("", stored.commit, Manifest(secrets.token_hex(8)), {})
+        return self._adopt(name, *stored)
 
     def version_of(self, head: str, commit: int, manifest: Manifest) -> Version:
         places = manifest.places().union(*(part.joined_places().values() for part in manifest.parts))
@@ -228,7 +235,7 @@ class Catalog:
         write_id = secrets.token_hex(10)
         written = {name: _sealed(name, new, write_id) for name, (_, new) in changes.items() if new}
         for lease in leases:
-            lease.head = None
+            lease.stored = None
         reply = self._send_until_answered(self._swap_command(write_id, changes, written, leases))
         if reply == b"conflict":
             return False
@@ -241,7 +248,8 @@ class Catalog:
             for place in self._adopt(name, head, reply, sealed).manifest.places():
                 self.shards.uploads.pop(":".join(place), None)
         for lease in leases:
-            lease.head = written[lease.name][0] if lease.name in written else None
+            if lease.name in written:
+                lease.stored = Stored(written[lease.name][0], reply, written[lease.name][1])
         self._stamp(reply, *leases[:1])
         return True
 

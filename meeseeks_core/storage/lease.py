@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from meeseeks_core.errors import ShardUnavailable, StorageError, WriteFailed
 from meeseeks_core.storage import keys, options
@@ -31,7 +31,8 @@ _CLAIM = """redis.call('HSET', KEYS[2], ARGV[1], string.format('%d', now + ARGV[
 redis.call('PEXPIRE', KEYS[1], ARGV[2]); redis.call('PEXPIRE', KEYS[2], ARGV[2])"""
 
 # Also ARGV: 1 to join the line, the dataset.
-# Returns how many are ahead, the ms that the first has had and the head, or nothing if it is not in line.
+# Returns how many are ahead, the ms that the first has had and, to the first, the dataset's `Stored`.
+# Returns nothing to a writer that is not in line.
 _ADVANCE = f"""#!lua flags=allow-oom
 {NOW}
 local first = redis.call('LINDEX', KEYS[1], 0)
@@ -47,7 +48,9 @@ if not ahead then
   {_CLAIM}
 end
 redis.call('HSETNX', KEYS[2], 'since', string.format('%d', now))
-return {{ahead, now - redis.call('HGET', KEYS[2], 'since'), redis.call('HGET', KEYS[3], 'head:' .. ARGV[4])}}
+local name = ARGV[4]
+local stored = ahead == 0 and redis.call('HMGET', KEYS[3], 'head:' .. name, 'commit', 'manifest:' .. name)
+return {{ahead, now - redis.call('HGET', KEYS[2], 'since'), stored}}
 """
 
 _RENEW = f"""#!lua flags=allow-oom
@@ -62,6 +65,18 @@ redis.call('HDEL', KEYS[2], ARGV[1])
 """
 
 
+class Stored(NamedTuple):
+    """What the home holds of a dataset, and its count of commits at that moment."""
+
+    head: bytes | None
+    commit: int
+    manifest: bytes | None
+
+    @classmethod
+    def of(cls, head: bytes | None, commit: bytes | None, manifest: bytes | None) -> Self:
+        return cls(head, int(commit or 0), manifest)
+
+
 class Busy(WriteFailed):
     """Other writers kept the dataset for longer than the caller would wait."""
 
@@ -71,7 +86,7 @@ class Lease:
         self.name = name
         self.key = keys.line(name)
         self.holder = secrets.token_hex(8)
-        self.head: bytes | None = None  # the dataset's, as the holder last saw it
+        self.stored: Stored | None = None  # as the holder last saw it
         self.awaited: list[Replies] = []  # read as it ends, in the same round trip
         self._began = time.monotonic()
         self._shards = shards
@@ -110,9 +125,9 @@ class Lease:
     def _wait_for_turn(self, home: Server) -> None:
         wanted, began, place, pause = options.current.get(), time.monotonic(), 0, 0.0
         longest = min(self._wait, wanted.patience * _TURNS_OF_PATIENCE)
-        for ahead, first_ms, head in self._positions(home):
+        for ahead, first_ms, stored in self._positions(home):
             if not ahead:
-                self.head = head
+                self.stored = Stored.of(*stored)
                 return
             if (waited := time.monotonic() - began) >= longest or first_ms > wanted.patience * 1000:
                 raise Busy(f'Another write to "{self.name}" is still running. Try again when it has ended.')

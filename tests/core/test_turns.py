@@ -1,6 +1,5 @@
 """Writers that meet: their order, their patience, and what one costs the others."""
 
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -9,9 +8,9 @@ import polars as pl
 import pytest
 
 import meeseeks_core as mc
-from meeseeks_core.storage import collection, keys, lease
+from meeseeks_core.storage import keys, lease
 from meeseeks_core.storage.options import write_options
-from meeseeks_core.storage.server import Node
+from tests.counting import round_trips
 from tests.faults import timings
 from tests.running.installation import eventually
 
@@ -127,30 +126,20 @@ def test_one_person_with_many_events_does_not_shrink_everyones_batches(db):
 
 
 @pytest.mark.parametrize("shards", [1, 3])
-def test_a_warm_write_takes_five_round_trips(connect, monkeypatch, shards):
+def test_a_warm_write_takes_five_round_trips(connect, shards):
     db = connect({"consent": "category", "seen": "events"}, shards=shards)
     db.index_many({"id": n, "consent": "yes", "seen": [("page", "2026-01-01")]} for n in range(500))
-    monkeypatch.setattr(lease, "FRESH_SECONDS", 60)
-    monkeypatch.setattr(collection, "GRACE_SECONDS", 60)
-    db.update({"id": 0, "consent": "no"})
-    steps, send = [], Node.send
-
-    def receive(replies):
-        for reply in replies:
-            steps.append("r")
-            yield reply
-
-    def counted(*arguments):
-        if threading.current_thread() is not db.handle.catalog.collector._timer:
-            steps.append("s")
-        return receive(send(*arguments))
-
-    def round_trips(write, *arguments):
-        steps.clear()
-        write(*arguments)
-        return "".join(steps).count("sr")
-
-    monkeypatch.setattr(Node, "send", counted)
+    round_trips(db.update, {"id": 0, "consent": "no"})
     writes = [(db.update, {"id": id, "consent": "maybe"}) for id in (1, 1, "new")]
     writes += [(db.index, {"id": 2}), (db.unindex, 3)]
     assert [round_trips(*each) for each in writes] == [5] * 5
+
+
+def test_a_write_sees_a_list_that_its_own_process_changed_after_it_took_its_turn(db, monkeypatch):
+    monkeypatch.setattr(lease, "FRESH_SECONDS", 60)
+    db.save_list("Chosen", ["ada"])
+    with db.lease() as turn:
+        db.add_to_list("Chosen", ["bob"])
+        with db.transaction(lease=turn) as transaction:
+            transaction.change_list("Chosen", remove=["bob"])
+    assert [each.size for each in db.lists] == [1]

@@ -85,21 +85,22 @@ def count(request: Call, dataset: str, body: CountIn) -> Any:
 @router.post("/{dataset}/sample", **needs(MARKETER, SampleOut))
 def sample(request: Call, dataset: str, body: SampleIn) -> Any:
     """K people at random, in random order. Opt-outs and holdouts are left out first."""
-    export = planning.order(
-        request.auth,
-        dataset_named(dataset),
-        query_of(body.query),
-        via=Export.Via.API,
-        k=body.k,
-        seed=body.seed,
-        stratify=body.stratify,
-        one_per=body.one_per,
-        split=planning.NO_SPLIT,
-        channel=body.channel,
-        with_holdout=body.with_holdout,
-        with_holdout_of=body.with_holdout_of,
-    )
-    ids = running.draw(export, most=limits.SAMPLE_IN_A_REPLY).to_list()
+    with Dataset.objects.snapshot(str(from_address(dataset))) as (chosen, snapshot):
+        export = planning.order(
+            request.auth,
+            chosen,
+            query_of(body.query),
+            via=Export.Via.API,
+            k=body.k,
+            seed=body.seed,
+            stratify=body.stratify,
+            one_per=body.one_per,
+            split=planning.NO_SPLIT,
+            channel=body.channel,
+            with_holdout=body.with_holdout,
+            with_holdout_of=body.with_holdout_of,
+        )
+        ids = running.draw_from(snapshot, export, most=limits.SAMPLE_IN_A_REPLY).to_list()
     figures = {name: getattr(export, name) for name in ("size", *REASONS, "released")}
     return {"ids": ids, "seed": int(export.seed)} | figures
 

@@ -21,8 +21,10 @@ from meeseeks_core.kernels.loading import Kernel, address_of, load
 from meeseeks_core.kernels.threads import in_parallel, on_every_core
 
 add_by_time = Kernel("add_by_time")
+count_codes = Kernel("count_codes")
 count_overlaps = Kernel("count_overlaps")
 count_values = Kernel("count_values")
+encode_texts = Kernel("encode_texts")
 evaluate = Kernel("evaluate")
 fill_postings = Kernel("fill_postings")
 judge_by_person = Kernel("judge_by_person")
@@ -36,6 +38,7 @@ mark_rows = Kernel("mark_rows")
 rank_people = Kernel("rank_people")
 spell_quartets = Kernel("spell_quartets")
 splice = Kernel("splice")
+sum_after_entry = Kernel("sum_after_entry")
 sum_groups = Kernel("sum_groups")
 
 add_up = Kernel("add_up")

@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import binding as llvm
 from numba import cfunc, int64
 
-from meeseeks_core.kernels import algebra, histories, joining, lines, loops, values
+from meeseeks_core.kernels import algebra, encoding, entries, histories, joining, lines, loops, values
 from meeseeks_core.kernels.pointers import OPTIONS
 
 
@@ -15,7 +15,7 @@ def machine_code(machine: Any) -> bytes:
     """An object file with a C function for each public function of the source."""
     kernels = {
         name: function
-        for source in (algebra, histories, joining, lines, loops, values)
+        for source in (algebra, encoding, entries, histories, joining, lines, loops, values)
         for name, function in getmembers(source, isfunction)
         if function.__module__ == source.__name__
     }

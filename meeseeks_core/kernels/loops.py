@@ -8,12 +8,15 @@ from meeseeks_core.kernels.codes import BITSET, SLOT_WORDS
 from meeseeks_core.kernels.pointers import (
     compiled,
     list_bits,
+    prefetch,
     set_bit,
     uint8s,
     uint16s,
     uint32s,
     words,
 )
+
+_AHEAD = 24
 
 # From the Roaring format's specification.
 _COOKIE_WITH_RUNS = 12347
@@ -70,6 +73,9 @@ def fill_postings(keys: int, rows: int, items: int, places: int, out: int) -> in
     `places` has for each key the offset of its set in `out`, and how many rows it has so far or `BITSET`.
     """
     for item in range(items):
+        prefetch(places + 16 * int64(uint32s(keys)[min(item + 2 * _AHEAD, items - 1)]))
+        soon = words(places + 16 * int64(uint32s(keys)[min(item + _AHEAD, items - 1)]))
+        prefetch(out + soon[0] + 4 * soon[1] - 4)
         place, row = words(places + 16 * int64(uint32s(keys)[item])), uint32s(rows)[item]
         if place[1] == BITSET:
             set_bit(words(out + place[0]), row)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meeseeks_core import limits
+from meeseeks_core import kernels, limits
 from meeseeks_core.errors import BadInput
 from meeseeks_core.execute import lists
 from meeseeks_core.fields import kind_of, moments
@@ -19,8 +20,7 @@ from meeseeks_core.index import linesets, programs, rowsets
 from meeseeks_core.index.programs import Members
 from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.index.rowsets import RowSet
-from meeseeks_core.kernels import in_parallel
-from meeseeks_core.kernels.codes import PURCHASE
+from meeseeks_core.kernels import address_of, in_parallel
 from meeseeks_core.query.derived import as_events
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.reading import event_sums
@@ -103,15 +103,23 @@ def _cohorts(view: View, log: str) -> Task[list[Cohort]]:
 def _active(section: Section, part: int, cohorts: list[Cohort], sieve: Sieve, days: int) -> Task[_Active]:
     lines, reach = Lines(section), days * _DAY
     chosen = yield from _near(lines, sieve, cohorts[0][0] - _DAY, cohorts[-1][0] + reach + 1)
-    stamps = (yield from lines.stamps()).take(chosen).astype(np.int64)
-    rows = (yield from lines.offsets()).searchsorted(chosen, "right") - 1
-    since = (stamps >> 1) + lines.origin - _entries(section.rows, part, cohorts, rows)
-    counts = (since + (stamps & 1) * (_DAY - 1) >= 0) & (since <= reach)  # a bare day lasts until its end
-    chosen, rows, since = chosen[counts], rows[counts], since[counts]
-    is_purchase = (yield from lines.marks()).take(chosen) & PURCHASE > 0
-    day = np.where(is_purchase, (since // _DAY).clip(0, days - 1), days)
-    starts, amounts = np.flatnonzero(np.diff(rows, prepend=-1)), (yield from _amounts(lines, chosen))
-    return _Active(rows[starts], np.minimum.reduceat(day, starts), np.add.reduceat(amounts, starts))
+    offsets, stamps = (yield from lines.offsets()), (yield from lines.stamps())
+    figures = yield from lines.figures()
+    records = _first_records(section.rows, part, cohorts)
+    seconds = np.array([*(second for second, _ in cohorts), _NEVER]) - lines.origin
+    columns = [
+        address_of(offsets),
+        address_of(stamps),
+        stamps.itemsize,
+        address_of(records),
+        records.itemsize,
+    ]
+    table = array("q", [*columns, address_of(seconds)]).tobytes()
+    most = min(len(chosen), section.rows)
+    rows, firsts, totals = np.empty(most + 1, np.uint32), np.empty(most, np.int64), np.empty(most)
+    outputs = map(address_of, (rows, firsts, totals))
+    kernels.sum_after_entry(address_of(chosen), len(chosen), table, figures.address, days, *outputs)
+    return _Active(rows[1 : 1 + rows[0]], firsts[: rows[0]], totals[: rows[0]])
 
 
 def _near(lines: Lines, sieve: Sieve, first: int, end: int) -> Task[NDArray[np.uint32]]:
@@ -122,16 +130,9 @@ def _near(lines: Lines, sieve: Sieve, first: int, end: int) -> Task[NDArray[np.u
     return rowsets.from_bits(bits).rows()
 
 
-def _entries(size: int, part: int, cohorts: list[Cohort], rows: NDArray[Any]) -> NDArray[np.int64]:
-    """The second at which each of these rows entered."""
+def _first_records(size: int, part: int, cohorts: list[Cohort]) -> NDArray[Any]:
+    """The number of each row's first record, or one past the last."""
     firsts = np.full(size, len(cohorts), np.min_scalar_type(len(cohorts)))
     for number in reversed(range(len(cohorts))):
         firsts[cohorts[number][1][part].rows()] = number
-    return np.array([*(second for second, _ in cohorts), _NEVER]).take(firsts.take(rows))
-
-
-def _amounts(lines: Lines, chosen: NDArray[Any]) -> Task[NDArray[np.float64]]:
-    if (coding := lines.coding("amount")) is None:
-        return np.zeros(len(chosen))
-    codes, amounts = (yield from lines.codes(coding)), (yield from coding.numbers(lines.section))
-    return amounts.take(codes.take(chosen)) if len(codes) else np.full(len(chosen), amounts[0])
+    return firsts

@@ -95,11 +95,11 @@ class Array:
         """The items of these ranges, which ascend and do not overlap, end to end."""
         if not lengths.all():
             starts, lengths = starts[lengths > 0], lengths[lengths > 0]
-        if self.is_best_whole(len(starts)):
+        if self.is_best_whole(len(starts), int(lengths.sum())):
             return _join_ranges((yield from self.whole()), starts, lengths)
         return _join_ranges(*(yield from self._gather(starts, starts + lengths)), lengths)
 
-    def is_best_whole(self, ranges: int) -> bool:
+    def is_best_whole(self, ranges: int, items: int = 0) -> bool:
         """It is fetched whole and cached once reading it in pieces has cost a fair share of that."""
         bundle = self._bundle
         if self._size <= _SMALL_BYTES or bundle.is_small or self._derive or self.cached() is not None:
@@ -107,7 +107,9 @@ class Array:
         if not (self._keep and bundle.cache.has_room_for(self._size)):
             return False
         cost, limit = bundle.partial_reads.get(self._key, (0, self._size // _EXPECTED_USES))
-        cost += min(self._size, ranges * _RANGE_COST_BYTES + _REQUEST_COST_BYTES)
+        cost += min(
+            self._size, ranges * _RANGE_COST_BYTES + items * self.dtype.itemsize + _REQUEST_COST_BYTES
+        )
         # If it has to be fetched whole again, the cache is too small to keep it: wait longer each time.
         bundle.partial_reads[self._key] = (0, limit * 4) if cost >= limit else (cost, limit)
         return cost >= limit

@@ -16,7 +16,6 @@ import meeseeks_core as mc
 from meeseeks_core.execute import breakdown
 from meeseeks_core.fields import moments
 from meeseeks_core.index import fingerprints, inverting, ragged, scaling, texts
-from meeseeks_core.storage import arrays
 from meeseeks_core.writing import building
 
 PEOPLE = 70_000
@@ -238,20 +237,20 @@ def test_numbers_of_any_width_are_read_whole_and_in_pieces(connect, greatest):
 
 @pytest.mark.parametrize("values", [1, 3, 5000, 10**9])
 def test_texts_are_coded_in_order_of_appearance(monkeypatch, values):
-    monkeypatch.setattr(arrays, "_BLOCK", 1000)
     monkeypatch.setattr(texts, "_TABLE_BITS", 4)
     rng = random.Random(values)
     words = ["long " * (n % 5) + str(n) for n in (rng.randrange(values) for _ in range(10_000))]
-    distinct, codes = texts.encode(pl.concat([pl.Series(words[:7]), pl.Series(words[7:])], rechunk=False))
+    words += [f"{'é' * n}{middle}{'x' * m}" for n in range(9) for middle in "ab" for m in (0, 1, 9)] * 2 + [
+        ""
+    ]
+    later = pl.Series(words)[7:]  # a slice, in a second chunk
+    distinct, codes = texts.encode(pl.concat([pl.Series(words[:7]), later], rechunk=False))
     assert distinct.to_list() == list(dict.fromkeys(words))
     assert distinct[codes].to_list() == words
 
 
 @pytest.mark.parametrize(("size", "rows"), [(1, 1), (4097, 2**20), (2**21, 2**20 + 1), (300, 40)])
-@pytest.mark.parametrize("items_for_one_alone", [10, 10_000])
-def test_codes_are_inverted(monkeypatch, size, rows, items_for_one_alone):
-    monkeypatch.setattr(inverting, "_ITEMS_FOR_ONE_ALONE", items_for_one_alone)
-    monkeypatch.setattr(arrays, "_BLOCK", 1000)
+def test_codes_are_inverted(size, rows):
     rng = random.Random(size)
     pairs = sorted([(rows - 1, size - 1), *((rng.randrange(rows), rng.randrange(size)) for _ in range(5000))])
     owners, codes = np.array(pairs, np.uint32).T

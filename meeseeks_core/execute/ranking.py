@@ -54,7 +54,7 @@ class Order(NamedTuple):
         rows, ranks = np.empty(1 + len(people) + SLACK, np.uint32), np.empty(len(people), np.uint64)
         mixing = struct.pack("4Q", *self, first, last)
         kernels.keep_ranks(
-            *people.pair, len(hashes), address_of(hashes), mixing, *map(address_of, (rows, ranks))
+            *people.pair, len(hashes), address_of(hashes), mixing, address_of(rows), address_of(ranks)
         )
         return rows[1 : 1 + rows[0]], ranks[: rows[0]]
 

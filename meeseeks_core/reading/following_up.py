@@ -117,7 +117,7 @@ def _active(section: Section, part: int, cohorts: list[Cohort], sieve: Sieve, da
     table = array("q", [*columns, address_of(seconds)]).tobytes()
     most = min(len(chosen), section.rows)
     rows, firsts, totals = np.empty(most + 1, np.uint32), np.empty(most, np.int64), np.empty(most)
-    outputs = map(address_of, (rows, firsts, totals))
+    outputs = address_of(rows), address_of(firsts), address_of(totals)
     kernels.sum_after_entry(address_of(chosen), len(chosen), table, figures.address, days, *outputs)
     return _Active(rows[1 : 1 + rows[0]], firsts[: rows[0]], totals[: rows[0]])
 

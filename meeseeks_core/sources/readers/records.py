@@ -18,6 +18,7 @@ from meeseeks_core.sources.guessing.header import column_names
 from meeseeks_core.sources.readers.input_file import InputFile
 from meeseeks_core.sources.readers.table import BATCH_ROWS, RowBatch, Table
 
+_GROUP_BYTES = 12 << 20
 _PANDAS_ROW_NUMBERS = "__index_level_0__"
 _BEFORE_AN_OBJECT = re.compile(r"\s*[\[,]\s*(?=\{)")
 
@@ -149,11 +150,23 @@ class Arrow(_Columnar):
         return self._file.schema, sum(map(len, self._stored_batches()))
 
     def _record_batches(self) -> Iterator[pa.RecordBatch]:
-        for stored in self._stored_batches():
-            yield from (stored.slice(start, BATCH_ROWS) for start in range(0, len(stored), BATCH_ROWS))
+        for group in _grouped(self._stored_batches()):
+            rows = pa.concat_batches(group) if len(group) > 1 else group[0]
+            yield from (rows.slice(start, BATCH_ROWS) for start in range(0, len(rows), BATCH_ROWS))
 
     def _stored_batches(self) -> Iterator[pa.RecordBatch]:
         return map(self._file.get_batch, range(self._file.num_record_batches))
+
+
+def _grouped(batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    """A file's own batches may be tiny, and importing one costs some milliseconds whatever its size."""
+    group, size = [], 0
+    for batch in batches:
+        group.append(batch)
+        if (size := size + batch.nbytes) >= _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    yield from filter(None, [group])
 
 
 def _leading_objects(text: str) -> tuple[list[str], str]:

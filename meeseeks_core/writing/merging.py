@@ -61,6 +61,12 @@ def merge(
     return pl.DataFrame(merged)
 
 
+def clears(batches: Sequence[WriteBatch], name: str) -> bool:
+    """Whether any of their rows clears this field."""
+    own = (batch for batch in batches if name in batch.given)
+    return any((batch.given[name] & ~ragged.present(batch.cells[name])).any() for batch in own)
+
+
 def _given(batches: Sequence[WriteBatch], name: str) -> NDArray[np.bool_]:
     return np.concatenate([batch.given.get(name, np.zeros(len(batch.cells), bool)) for batch in batches])
 

@@ -22,7 +22,7 @@ from meeseeks_core.reading.view import Found
 from meeseeks_core.spec import ID, Field, IdKind, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import together
-from meeseeks_core.writing import building, editing, events, merging, objects, reshaping, specifying
+from meeseeks_core.writing import building, editing, events, merging, objects, reshaping, runs, specifying
 from meeseeks_core.writing.batches import BatchReader, Profiles, WriteBatch, chunks, one_column
 from meeseeks_core.writing.draft import Draft
 from meeseeks_core.writing.gathering import Gatherer
@@ -231,7 +231,12 @@ class Transaction:
             is_edited = not any(whole) and editing.is_worth_editing(each[0].part, len(each[1]))
             (many if is_edited else few).append(each)
         given = [field for field in self.spec.stored_fields if field.id in cells.columns]
-        reads = [(each, given) for each in many] + [(each, self.spec.stored_fields) for each in few]
+        timed = (
+            each for each in given if many and kind_of(each).timed and not merging.clears(batches, each.id)
+        )
+        arrivals = [runs.Arrivals(field, cells[field.id], person) for field in timed]
+        needed = draft.before.run(together(self._editor.needs(each, given, arrivals) for each in many))
+        reads = [*zip(many, needed, strict=True), *((each, self.spec.stored_fields) for each in few)]
         reads = [] if all(whole) else reads
         stored = draft.before.run(
             together(self._editor.frame(part, fields, rows) for (part, rows, _), fields in reads)
@@ -240,7 +245,7 @@ class Transaction:
             cells = self._merged([each for each, _ in reads], stored, batches, person)
         for part, rows, _ in few:
             draft.kill(part, rows)
-        draft.add(self._edit(many, stored, cells) if many else cells)
+        draft.add(self._edit(many, stored, cells, given) if many else cells)
         self._latest = people
 
     def _merged(
@@ -256,11 +261,15 @@ class Transaction:
             self._tally,
         )
 
-    def _edit(self, found: list[Found], stored: list[pl.DataFrame], cells: pl.DataFrame) -> pl.DataFrame:
+    def _edit(
+        self, found: list[Found], stored: list[pl.DataFrame], cells: pl.DataFrame, given: list[Field]
+    ) -> pl.DataFrame:
         """Leaves these people in their rows where that is cheaper. Returns everyone who needs a new row."""
         is_other, moved = np.ones(len(cells), bool), []
         for (part, rows, places), old in zip(found, stored, strict=False):
-            gone, profiles = self._editor.update(part, rows, old, cells.select(old.columns)[places])
+            gone, profiles = self._editor.update(
+                part, rows, old, cells.select(each.id for each in given)[places]
+            )
             self._draft.kill(part, gone)
             self._edited.setdefault(part.part.base, np.zeros(part.part.rows, bool))[rows] = True
             is_other[places] = False

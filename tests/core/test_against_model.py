@@ -238,11 +238,11 @@ def test_daily_orders_agree_through_runs_and_their_merges(connect, monkeypatch, 
     twins.both("update_many", [{"id": id, "orders": twins.orders(-5, 9)} for id in people[5:]])
     twins.compact()
     for day in range(-4, 4):
-        again = file[:3]  # files overlap
+        again = file[:3] * (day % 2)  # files may overlap
         file = [{"id": id, "orders": twins.orders(day, 2)} for id in twins.draw.sample(people, 15)]
         late = {"key": twins.draw.choice([f"{day - 1} 0", "-5 0"]), "time": date.today(), "amount": -10}
-        changes = [{"orders": [late]}, {"orders": twins.draw.events()}, {"spend": day}]
-        changed = {"id": twins.draw.choice(people)} | changes[day % 3]
+        changes = [{"spend": day}, {"orders": twins.draw.events()}, {"orders": [late]}, {}]
+        changed = {"id": twins.draw.choice(file)["id"]} | changes[day % 4]
         twins.both("update_many", [*again, *file, changed])
         depths.append(most_runs(twins.db))
         if seed % 2:

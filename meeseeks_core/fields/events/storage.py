@@ -71,6 +71,23 @@ def take(section: Section, rows: Positions, field: Field) -> Task[tuple[pl.DataF
     return complete(pl.DataFrame(columns), field), lengths
 
 
+def ends_before(run: Section, rows: Positions, lines: pl.DataFrame, owners: Positions) -> Task[bool]:
+    """Whether these rows have no order at or after one of their new lines, nor with the key of one.
+
+    `owners` are places among the rows. It reads only each row's last line and, if need be, its keys.
+    """
+    bounds = (yield from Array(run, "ends").take(rows, 2, stride=1)).astype(np.int64)
+    has_lines, last = bounds[::2] < bounds[1::2], np.full(len(rows), -moments.END)
+    last[has_lines] = moments_of(run, (yield from Array(run, "times").take(bounds[1::2][has_lines] - 1)))
+    if (lines["time"].to_numpy() // moments.SECOND <= last[owners] // moments.SECOND).any():
+        return False
+    if not (lines["key"].count() and has_keys(run)):
+        return True
+    keys, lengths = yield from _keys_of_orders(run, rows)
+    stored = pl.DataFrame({"key": keys, "owner": ragged.owners(lengths)})
+    return stored.join(lines.select("key", owner=owners.astype(np.uint32)), stored.columns, "semi").is_empty()
+
+
 def moments_of(section: Section, stamps: Positions) -> NDArray[np.int64]:
     """A stamp is twice the seconds since the section's origin, plus 1 for a bare day."""
     wide = stamps.astype(np.int64)
@@ -166,10 +183,16 @@ def _take_times(section: Section, rows: Positions, stamps: Positions, marks: Pos
 def _take_keys(section: Section, rows: Positions, marks: Positions) -> Task[pl.Series]:
     if not (is_keyed := marks & KEYED > 0).any():
         return pl.Series(dtype=pl.String).clear(len(marks))
-    bounds = (yield from Array(section, "keyed").take(rows, 2, stride=1)).astype(np.int64)
-    keys = yield from texts.take(section, "keys", spread(bounds[::2], bounds[1::2]))
+    keys, _ = yield from _keys_of_orders(section, rows)
     places = (is_keyed & (marks >> LEAD_SHIFT == 0)).cumsum() - 1
     return keys.extend_constant(None, 1)[np.where(is_keyed, places, len(keys))]
+
+
+def _keys_of_orders(section: Section, rows: Positions) -> Task[tuple[pl.Series, Positions]]:
+    """End to end, and how many each row has."""
+    bounds = (yield from Array(section, "keyed").take(rows, 2, stride=1)).astype(np.int64)
+    starts, ends = bounds[::2], bounds[1::2]
+    return (yield from texts.take(section, "keys", spread(starts, ends))), ends - starts
 
 
 def _take_outdated(section: Section, rows: Positions, field: Field) -> Task[tuple[pl.DataFrame, Positions]]:

@@ -2,12 +2,29 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import meeseeks_core as mc
+from meeseeks_core.maintenance import inventory, moving
+from meeseeks_core.storage import collection
+from tests.faults import timings
 from tests.servers import Server
 
 settings.register_profile(
     "quick", deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def short_grace_while_outwaited(monkeypatch):
+    """An erasure and a shard's removal sit out the grace period. At other times it stays as it is."""
+    collect_until = inventory.collect_until
+
+    def hurried(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(collection, "GRACE_SECONDS", min(collection.GRACE_SECONDS, timings.GRACE))
+            collect_until(*arguments)
+
+    for module in (inventory, moving):
+        monkeypatch.setattr(module, "collect_until", hurried)
 
 
 @pytest.fixture(scope="session")

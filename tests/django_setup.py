@@ -3,6 +3,10 @@
 import os
 
 import django
+from django.db.models.signals import post_migrate
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
+
+# The site uses neither permissions nor content types, and emptying the database would make them all again.
+post_migrate.receivers.clear()

@@ -10,13 +10,17 @@ import redis
 
 PROGRAM = shutil.which("redis-server") or shutil.which("valkey-server")
 
+# Each write waits for an fsync, which in memory is free. A killed server still finds its files there.
+MEMORY = Path("/dev/shm")
+FOLDER = MEMORY if MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 2 << 30 else None
+
 
 class Server:
     """A durable server on a private Unix socket. Extra arguments are Redis's own options."""
 
     def __init__(self, *options):
         # Not pytest's tmp_path: a socket's path is limited to about 100 bytes.
-        self.folder = Path(tempfile.mkdtemp(prefix="mc"))
+        self.folder = Path(tempfile.mkdtemp(prefix="mc", dir=FOLDER))
         self.socket = self.folder / "redis.sock"
         self.url = f"unix://{self.socket}"
         self.options = options

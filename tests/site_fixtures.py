@@ -12,6 +12,7 @@ from audience_site.datasets.models import Dataset
 from audience_site.jobs.running import queue
 from audience_site.platform import engine
 from audience_site.platform.models import Shard
+from audience_site.privacy import erasing
 
 PASSWORD = "correct horse battery"
 
@@ -22,7 +23,8 @@ def site_servers(shared_servers, urls):
 
 
 @pytest.fixture(autouse=True)
-def site(transactional_db, settings, tmp_path, site_servers, urls):
+def site(transactional_db, settings, tmp_path, site_servers, urls, monkeypatch):
+    monkeypatch.setattr(erasing, "CACHES_SECONDS", 0)  # there is no other process
     settings.HOME = tmp_path / "home"
     settings.HOME.mkdir()
     settings.JOBS_URL = urls[3]

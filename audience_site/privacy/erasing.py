@@ -31,6 +31,7 @@ NEVER_REACHED = (
     "The systems that send you data: a later import or feed message can add the person again.",
 )
 NOBODY = "Nobody in the dataset had this ID, email address or phone number."
+CACHES_SECONDS = 2 * engine.FORGETTING_SECONDS  # by when every process has emptied its cache
 _STEPS = 5
 
 
@@ -111,7 +112,7 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
     counts = _ask_holders(dataset, person, writing_to_shards=True)
     step(1, _STEPS, "Rewriting the stored profiles")
     stored = db.erase(own_id, traces=addresses)
-    caches_emptied = time.monotonic() + 2 * engine.FORGETTING_SECONDS
+    caches_emptied = time.monotonic() + CACHES_SECONDS
     step(2, _STEPS, "Searching uploads, exports, dead letters and logs")
     counts += _ask_holders(dataset, person, writing_to_shards=False)
     step(3, _STEPS, "Telling destinations")

@@ -17,6 +17,7 @@ from tests.site_fixtures import *  # noqa: F403
 from tests.site_fixtures import signed_in, work_off_jobs
 
 AXE = Path(__file__).parent / "vendor/axe-core/axe.min.js"
+COLOUR_RULES = ["color-contrast", "link-in-text-block"]  # the schemes differ in nothing else
 BROWSERS = [
     "chromium",
     "chromium-browser",
@@ -91,16 +92,17 @@ def page(open_page, admin):
 
 @pytest.fixture
 def check_accessibility():
-    def violations(page):
-        found = page.evaluate("axe.run({resultTypes: ['violations']}).then(r => r.violations)")
+    def violations(page, rules):
+        options = {"resultTypes": ["violations"]} | rules
+        found = page.evaluate("options => axe.run(options).then(r => r.violations)", options)
         return [(v["id"], n["html"], n["failureSummary"]) for v in found for n in v["nodes"]]
 
     def check(page):
         page.evaluate(AXE.read_text())
-        for scheme in ("dark", "light"):
+        for scheme, rules in (("dark", {"runOnly": COLOUR_RULES}), ("light", {})):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
             deadline = time.monotonic() + 10  # what awaits a reply is dimmed until it comes
-            while (found := violations(page)) and time.monotonic() < deadline:
+            while (found := violations(page, rules)) and time.monotonic() < deadline:
                 page.wait_for_timeout(200)
             assert not found, f"{page.url} in {scheme}: {found}"
 

@@ -22,13 +22,15 @@ def check_pages(site):
     assert "Traceback" not in site.log.read_text()
 
 
-def test_it_runs_from_a_wheel_and_then_from_a_git_url(tmp_path, install):
+def test_it_runs_from_a_wheel_and_installs_from_a_git_url(tmp_path, install):
     venv = tmp_path / "venv"
     pip_install = ["pip", "install", "--python", venv, "--constraints", ROOT / "constraints.txt"]
-    site = install(program=venv / "bin/meeseeks", MEESEEKS_ADMIN_PASSWORD="a first password")
+    site = install(
+        program=venv / "bin/meeseeks", MEESEEKS_ADMIN_PASSWORD="a first password", PYTHONDONTWRITEBYTECODE=""
+    )
     uv("venv", "--python", sys.executable, venv)
     uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
-    uv(*pip_install, "--compile-bytecode", *tmp_path.glob("*.whl"))
+    uv(*pip_install, *tmp_path.glob("*.whl"))
     site.up()
     check_pages(site)
     site.stop()
@@ -37,5 +39,7 @@ def test_it_runs_from_a_wheel_and_then_from_a_git_url(tmp_path, install):
         pytest.skip("The wheel works, but this is not a git checkout.")
     uv("pip", "uninstall", "--python", venv, "meeseeks")
     uv(*pip_install, f"git+{ROOT.as_uri()}")
-    site.up()
-    check_pages(site)
+    assert "Start everything" in site.output("--help")  # which loads every command
+    [package] = venv.glob("lib/*/site-packages/audience_site")
+    assert (package / "templates/base.html").exists()
+    assert (package / "static/vendor/inter/LICENSE").exists()

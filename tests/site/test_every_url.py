@@ -56,11 +56,6 @@ def address(route, dataset, number=987654):
     return "/" + re.sub(r"<[^>]+>", str(number), route)
 
 
-@pytest.fixture
-def demo(admin):
-    return load_demo(profiles=500)
-
-
 def test_each_page_asks_for_the_role_that_it_should():
     needs = {name: getattr(view, "required_role", None) for _, name, view in PAGES}
     assert {name for name, role in needs.items() if role is None} == PUBLIC
@@ -84,17 +79,24 @@ def test_strangers_reach_nothing(make_dataset, client, as_admin):
 
 
 @pytest.mark.parametrize("role", Role.values)
-def test_each_role_gets_what_is_its_own_and_nothing_else(demo, role):
+def test_each_role_gets_what_is_its_own_and_nothing_else(admin, role):
+    demo, user = load_demo(profiles=500), User.objects.create_user("walker", None, role)
+    check_every_link(demo, user)
+    check_every_route(demo, user)
+
+
+def check_every_route(demo, user):
     """An empty request, about things that exist or do not, is never a crash."""
-    user = User.objects.create_user("walker", None, role)
     client = signed_in(user)
     guarded = [(route, view.required_role) for route, name, view in PAGES if name not in PUBLIC]
     visits = [("get", Audience.objects.first().pk), ("post", 987654), ("post", Audience.objects.first().pk)]
     for method, number in visits:
         for route, needed in guarded:
-            client.force_login(user)
             response = getattr(client, method)(address(route, demo, number))
-            if allows(role, needed):
+            if route.startswith("logout"):
+                client.force_login(user)
+            assert not response.get("Location", "").startswith("/login/?next="), route
+            if allows(user.role, needed):
                 assert response.status_code < 500, route
                 assert b"An admin can give it to you" not in getattr(response, "content", b""), route
             else:
@@ -118,13 +120,13 @@ def crawl(client: Client):
                 waiting.append(link)
 
 
-@pytest.mark.parametrize("role", Role.values)
-def test_every_link_shown_to_a_role_works_and_only_viewers_meet_no_person(demo, role):
-    pages = dict(crawl(signed_in(User.objects.create_user("walker", None, role))))
+def check_every_link(demo, user):
+    """Each works, and only viewers meet no person."""
+    pages = dict(crawl(signed_in(user)))
     assert len(pages) > 10
     assert {url: page.status_code for url, page in pages.items() if page.status_code != 200} == {}
 
     people = next(demo.open().rows(None, ["email"]))
     traces = re.compile("|".join(map(re.escape, [*people["id"], *people["email"].drop_nulls()])))
     showing_people = [url for url, page in pages.items() if not page.streaming and traces.search(page.text)]
-    assert bool(showing_people) == (role != Role.VIEWER), showing_people
+    assert bool(showing_people) == (user.role != Role.VIEWER), showing_people

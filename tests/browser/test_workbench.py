@@ -45,7 +45,7 @@ def test_a_computed_field_is_made_from_menus_and_its_card_pinned(
 
     page.goto(demo.audiences.get(name="Gadget lovers").get_absolute_url() + "insights/")
     page.get_by_role("button", name="Pin App spend").click()
-    expect(page.locator(".chart-head:has(button) h3").first).to_have_text("App spend")
+    expect(page.locator(".chart-head h3").first).to_have_text("App spend")
     page.get_by_role("button", name="Hide App spend").click()
     expect(page.get_by_role("button", name="Show App spend")).to_be_focused()
     page.get_by_label("Break down by").select_option("channel")

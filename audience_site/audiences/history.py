@@ -21,8 +21,8 @@ def current_sizes(
     snapshot: mc.Snapshot, catalog: AudienceCatalog, audiences: Sequence[Audience]
 ) -> dict[Audience, int | str]:
     """Each one's size, or the reason why it has none. One broken audience does not stop the rest."""
-    queries, problems = catalog.countable(snapshot, audiences)
-    return {**problems, **dict(zip(queries, snapshot.count_many(list(queries.values())), strict=True))}
+    sizes, problems = catalog.ask_each(audiences, snapshot.count_many)
+    return {**problems, **sizes}
 
 
 def record_sizes(dataset: Dataset) -> None:
@@ -48,7 +48,7 @@ def sizes_before(today: date, days: int, audiences: Sequence[Audience]) -> dict[
 
 
 @dataclass(frozen=True)
-class Line:
+class OutlineEntry:
     indent: str
     words: str
     change: str = ""  # "added" or "removed"
@@ -57,14 +57,14 @@ class Line:
 Outline = list[tuple[str, str, object]]  # indent, words, and what the words may have abridged
 
 
-def difference(old: Version | None, new: Version, wording: Wording) -> list[Line]:
+def difference(old: Version | None, new: Version, wording: Wording) -> list[OutlineEntry]:
     before, after = _outline(old.query, wording) if old else [], _outline(new.query, wording)
     lines = []
     for verdict, start, end, new_start, new_end in SequenceMatcher(None, before, after, False).get_opcodes():
         if verdict != "equal":
-            lines += [Line(indent, words, "removed") for indent, words, _ in before[start:end]]
+            lines += [OutlineEntry(indent, words, "removed") for indent, words, _ in before[start:end]]
         change = "added" if old and verdict != "equal" else ""
-        lines += [Line(indent, words, change) for indent, words, _ in after[new_start:new_end]]
+        lines += [OutlineEntry(indent, words, change) for indent, words, _ in after[new_start:new_end]]
     return lines
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 from django.db.models import Q
 
@@ -14,7 +15,10 @@ from audience_site.audiences.models import PERMANENT_ID, Audience
 from audience_site.datasets.models import Dataset
 from audience_site.platform import limits
 
+T = TypeVar("T")
+
 ALL_CLAUSES = "clauses, with those of the audiences it uses"
+FEW = 5  # audiences to look up one by one. It takes about as long to read a hundred at once.
 LEVELS = "levels of groups and audiences inside each other"
 
 
@@ -26,13 +30,14 @@ class Expansion:
 
 
 class AudienceCatalog:
-    """A dataset's audiences, each read at most once. `versions` picks earlier definitions of some."""
+    """A dataset's audiences, each read as it is needed. `versions` picks earlier definitions of some."""
 
     def __init__(self, dataset: Dataset, versions: Mapping[str, int] | None = None) -> None:
         self.dataset = dataset
         self.versions = versions or {}
         self._found: dict[str, Audience] = {}
         self._expanded: dict[int, Expansion] = {}
+        self._lookups = 0
 
     @cached_property
     def audiences(self) -> list[Audience]:
@@ -47,7 +52,8 @@ class AudienceCatalog:
         key = mc.fold(name)
         if key not in self._found and "\0" not in key:
             lookup = Q(pk=key[1:]) if PERMANENT_ID.fullmatch(key) else Q(folded_name=key)
-            self._read(self.dataset.audiences.filter(lookup))
+            self._lookups += 1
+            self._read(self.dataset.audiences.filter(Q() if self._lookups == FEW else lookup))
         if key not in self._found:
             raise mc.UnknownAudience(name, self.dataset.audiences.values_list("name", flat=True))
         return self._found[key]
@@ -125,18 +131,20 @@ class AudienceCatalog:
             self._expanded[audience.pk] = self._expand(self.query_of(audience), (*trail, audience), level + 1)
         return self._expanded[audience.pk]
 
-    def countable(
-        self, snapshot: mc.Snapshot, audiences: Iterable[Audience]
-    ) -> tuple[dict[Audience, mc.Query], dict[Audience, str]]:
-        """The expanded query of each that can be counted, and the reason for each that cannot."""
-        queries, problems = {}, {}
-        for audience in audiences:
-            try:
-                snapshot.validate(query := self.expand(audience.query))
-                queries[audience] = query
-            except mc.BadInput as error:
-                problems[audience] = str(error)
-        return queries, problems
+    def ask_each(
+        self, audiences: Sequence[Audience], ask: Callable[[list[mc.Query]], list[T]]
+    ) -> tuple[dict[Audience, T], dict[Audience, str]]:
+        """The answer for each that can be counted, and the reason for each that cannot."""
+        try:
+            return dict(zip(audiences, ask([self.expand(each.query) for each in audiences]), strict=True)), {}
+        except mc.UnknownPerson:
+            raise
+        except mc.BadInput as error:
+            if len(audiences) <= 1:
+                return {}, dict.fromkeys(audiences, str(error))
+        half = len(audiences) // 2
+        first, second = self.ask_each(audiences[:half], ask), self.ask_each(audiences[half:], ask)
+        return first[0] | second[0], first[1] | second[1]
 
     def checked(self, snapshot: mc.Snapshot, query: mc.Query, inside: Audience | None = None) -> mc.Query:
         """With permanent IDs, once it is known that it can be counted."""

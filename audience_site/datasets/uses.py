@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, TypeAlias
 
 import meeseeks_core as mc
@@ -22,6 +23,10 @@ class Use:
     url: str
     query: mc.Query
     remedy: str = "Take it out there first."
+
+    @cached_property
+    def references(self) -> set[mc.Reference]:
+        return set(self.query.references())
 
     def __str__(self) -> str:
         return f'the {self.kind} "{self.name}"'
@@ -51,7 +56,7 @@ def users_of(dataset: Dataset, thing: Usable, among: Iterable[Use] | None = None
     """What names `thing` directly. Pass `all_uses` as `among` when asking about many things."""
     uses = all_uses(dataset) if among is None else among
     wanted = _references_to(thing)
-    return [use for use in uses if not wanted.isdisjoint(use.query.references())]
+    return [use for use in uses if not wanted.isdisjoint(use.references)]
 
 
 def _references_to(thing: Usable) -> set[mc.Reference]:

@@ -91,10 +91,8 @@ class Memberships:
 
 def memberships(snapshot: mc.Snapshot, catalog: AudienceCatalog, person_id: str) -> Memberships:
     """Among the audiences that are not archived."""
-    queries, broken = catalog.countable(snapshot, catalog.unarchived)
-    return Memberships(
-        list(compress(queries, snapshot.holds(list(queries.values()), person_id))), list(broken)
-    )
+    holding, broken = catalog.ask_each(catalog.unarchived, lambda queries: snapshot.holds(queries, person_id))
+    return Memberships(list(compress(holding, holding.values())), list(broken))
 
 
 class Person:

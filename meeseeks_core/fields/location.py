@@ -20,7 +20,7 @@ from meeseeks_core.fields.base import (
     where,
     without,
 )
-from meeseeks_core.fields.number import read_numbers
+from meeseeks_core.fields.number import read_number
 from meeseeks_core.index import ragged, roaring, rowsets
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.query.tree import Condition
@@ -97,11 +97,10 @@ class Location(Kind):
 
     def test(self, condition: Condition, context: Context) -> Matcher:
         distance, unit, *place = condition.test.values
-        [length], _ = read_numbers(pl.Series([distance]))
+        length, latitude, longitude = map(read_number, (distance, *place))
         if length is None or length < 0:
             raise context.refuse(distance, f"{quoted(distance)} is not a distance of 0 or more.")
-        [latitude], [longitude] = _coordinates(pl.Series([",".join(place)]))
-        if latitude is None or longitude is None:
+        if latitude is None or longitude is None or abs(latitude) > 90 or abs(longitude) > 180:
             raise context.refuse("", _SHAPE)
         return Near(latitude, longitude, length * _KM_IN[unit] / _EARTH_KM)
 

@@ -49,6 +49,10 @@ def read_numbers(cells: pl.Series) -> tuple[pl.Series, Problems]:
     return without(numbers, ~numbers.is_finite()), problems
 
 
+def read_number(text: str) -> float | None:
+    return None if _problem(text) else float(text)
+
+
 def number_intervals(test: Test, context: Context) -> Intervals:
     def span(text: str) -> Span:
         if problem := _problem(text):

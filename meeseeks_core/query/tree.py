@@ -197,7 +197,7 @@ class Everyone(Query):
 @dataclass(frozen=True)
 class InList(Query):
     name: str
-    anywhere: bool = False  # an entry may be the ID or any email or phone, whatever the list matches on
+    anywhere: bool = False  # internal: an entry may be the ID or any email or phone, whatever it matches on
 
 
 @dataclass(frozen=True)
@@ -243,7 +243,7 @@ class Off(Wrapper):
 
 @dataclass(frozen=True)
 class SharesAddress(Wrapper):
-    """The people in `clause`, and those with an email or phone of theirs or of an `anywhere` list in it."""
+    """Internal. `clause`, and those with an email or phone of its people or of an `anywhere` list in it."""
 
     format: str = "csv"  # addresses are compared as this file format spells them
 

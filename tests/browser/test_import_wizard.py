@@ -1,5 +1,8 @@
+import threading
+
 from playwright.sync_api import expect
 
+from audience_site.accounts import once
 from audience_site.audiences import rules
 from audience_site.datasets.models import Dataset
 from tests.core.test_presets import SHOPIFY
@@ -29,7 +32,7 @@ def upload(page, name, text, dataset=None):
 def choose(page, label, option):
     with page.expect_response("**/choose/"):
         page.get_by_label(label, exact=True).select_option(option)
-    expect(page.locator(".htmx-request, .htmx-settling")).to_have_count(0)
+    expect(page.locator(".htmx-request")).to_have_count(0)
 
 
 def test_an_admin_imports_customers_and_then_their_orders(page, check_accessibility):
@@ -106,3 +109,22 @@ def test_a_question_can_be_answered_before_there_is_a_preview(page):
     upload(page, "numbers.csv", "1,2\n3,4\n")
     page.get_by_role("radio").first.click()
     expect(page.get_by_role("heading", name="The first rows")).to_be_visible()
+
+
+def test_continue_is_no_repeat_of_the_redraw_that_it_follows(page, monkeypatch):
+    upload(page, "orders.csv", "id,city\nu1,Oslo\n")
+    redrawing, continued, destination = threading.Event(), threading.Event(), once._destination
+
+    def hold_the_redraw(response):
+        if not (address := destination(response)):
+            redrawing.set()
+            continued.wait(20)
+        return address
+
+    expect(page.get_by_role("heading", name="The first rows")).to_be_visible()
+    monkeypatch.setattr(once, "_destination", hold_the_redraw)
+    page.get_by_label("Kind of city", exact=True).select_option("text")
+    assert redrawing.wait(15)
+    page.get_by_role("button", name="Continue").click()
+    expect(page.get_by_role("heading", name="This will create 1 person")).to_be_visible()
+    continued.set()

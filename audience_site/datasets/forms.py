@@ -9,6 +9,7 @@ from django.http import QueryDict
 
 import meeseeks_core as mc
 from audience_site.datasets.changes import settings_of
+from audience_site.datasets.models import Dataset
 from audience_site.datasets.wording import ROLES
 from meeseeks_core import limits
 
@@ -179,3 +180,17 @@ def _is_free_text(kind: mc.Kind) -> bool:
     return (
         kind.stored and kind.holds == "text" and not (kind.timed or kind.finds_people or "near" in kind.ops)
     )
+
+
+class IntoDatasetForm(forms.Form):
+    dataset = forms.ModelChoiceField(
+        Dataset.objects.none(),
+        required=False,
+        empty_label="A new dataset",
+        to_field_name="name",
+        label="Import into",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["dataset"].queryset = Dataset.objects.live()  # type: ignore[attr-defined]

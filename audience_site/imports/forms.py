@@ -7,8 +7,7 @@ from django import forms
 from django.http import QueryDict
 
 import meeseeks_core as mc
-from audience_site.datasets.forms import time_zones
-from audience_site.datasets.models import Dataset
+from audience_site.datasets.forms import IntoDatasetForm, time_zones
 from audience_site.datasets.summary import contact_fields
 from audience_site.imports import filters
 from audience_site.imports.running import name_after, refuse_taken_name
@@ -38,18 +37,11 @@ class _Files(forms.FileField):
         return [one(each, initial) for each in data or [None]]
 
 
-class UploadForm(forms.Form):
+class UploadForm(IntoDatasetForm):
     file = _Files(
         help_text="CSV, TSV, Excel (xlsx), JSON or Parquet, which may be zipped or gzipped. "
         "You can drop it on this page, or several with the same headings.",
         error_messages={"empty": "That file is empty."},
-    )
-    dataset = forms.ModelChoiceField(
-        Dataset.objects.none(),
-        required=False,
-        empty_label="A new dataset",
-        to_field_name="name",
-        label="Import into",
     )
     name = forms.CharField(
         required=False,
@@ -57,10 +49,6 @@ class UploadForm(forms.Form):
         label="Name of the new dataset",
         help_text="Leave it empty to use the file's.",
     )
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.fields["dataset"].queryset = Dataset.objects.live()  # type: ignore[attr-defined]
 
     def clean(self) -> None:
         data = self.cleaned_data

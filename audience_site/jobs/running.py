@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import redis
@@ -18,6 +19,7 @@ from audience_site.jobs.models import HEARTBEAT_SECONDS, Cancelled, Job, Status,
 from audience_site.platform import disk
 from audience_site.platform.engine import jobs_redis
 from meeseeks_core import BadInput, MeeseeksError, write_options
+from meeseeks_core.common.background import in_background
 
 WAITING = "Waiting for an earlier write to this dataset"
 SLOW_SECONDS = 10
@@ -49,7 +51,7 @@ def run(job_id: int) -> None:
     row = Job.objects.filter(pk=job_id)
     if row.filter(status=Status.QUEUED).update(status=Status.RUNNING, heartbeat=timezone.now()):
         job = row.get()
-        with heartbeat(job), working_on(job):
+        with in_background(partial(beat, job)), working_on(job):
             outcome = attempt(job)
         row.update(finished=timezone.now(), **outcome)
 
@@ -98,18 +100,6 @@ def freeing_the_worker() -> Iterator[None]:
         yield
     finally:
         timer.cancel()
-
-
-@contextmanager
-def heartbeat(job: Job) -> Iterator[None]:
-    over = threading.Event()
-    thread = threading.Thread(target=beat, args=(job, over), daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        over.set()
-        thread.join()
 
 
 def beat(job: Job, over: threading.Event) -> None:

@@ -5,8 +5,9 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from threading import Event, Thread
+from threading import Event
 
+from meeseeks_core.common.background import in_background
 from meeseeks_core.database import Database
 from meeseeks_core.errors import MeeseeksError, StorageError, UnknownDataset
 from meeseeks_core.feed.batch import FeedBatch, Forbidden, Rules
@@ -47,7 +48,7 @@ class Consumer:
         with self._keeping_the_lease():
             count = self._apply_list_changes()  # first, so that nobody arrives ahead of their opt-out
             if batch_id:
-                with self._letting_list_changes_overtake():
+                with in_background(self._let_list_changes_overtake):
                     count += self._apply(Lane.PROFILES, batch_id)
         return count
 
@@ -72,23 +73,13 @@ class Consumer:
             count += self._apply(Lane.LISTS, batch_id)
         return count
 
-    @contextmanager
-    def _letting_list_changes_overtake(self) -> Iterator[None]:
-        def overtake() -> None:
-            while not over.wait(OVERTAKING_SECONDS):
-                try:
-                    self._sort()
-                    self._apply_list_changes()
-                except Exception as error:
-                    self.report(error)
-
-        over, thread = Event(), Thread(target=overtake, name=f"list changes of {self._db.name}", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            over.set()
-            thread.join()
+    def _let_list_changes_overtake(self, over: Event) -> None:
+        while not over.wait(OVERTAKING_SECONDS):
+            try:
+                self._sort()
+                self._apply_list_changes()
+            except Exception as error:
+                self.report(error)
 
     @contextmanager
     def _keeping_the_lease(self) -> Iterator[None]:

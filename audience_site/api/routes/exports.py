@@ -17,25 +17,38 @@ router = Router(tags=["Exports"])
 PAGE = 100
 
 
-class ExportIn(Input):
+class WhoGoesOut(Input):
     query: QueryForm
+    stratify: str = Field("", description="A field: each of its values gets its share of k.")
+    one_per: str = Field("", description="A field: one person is kept for each of its values.")
+    channel: str = Field(
+        "", description="email, phone or ads: only its consent rules apply. By default all do."
+    )
+    with_holdout: bool = Field(False, description="Lets the audience's holdout out too.")
+    with_holdout_of: list[str] = Field([], description='Lets out those of these splits, or "global".')
+
+
+class Accounting(Schema):
+    size: int = Field(description="How many match.")
+    suppressed: int = Field(description='Of those, left out by "never export" rules.')
+    shared_address: int = Field(description="Of the rest, left out for sharing an address with one of those.")
+    held_back: int = Field(description="Of the rest, left out as a holdout.")
+    global_holdout: int = Field(description="Of the rest, left out as the global holdout.")
+    capped: int = Field(description="Of the rest, left out for having reached the cap on sends.")
+    released: int = Field(description="Of the rest, held back but let through as asked.")
+
+
+class ExportIn(WhoGoesOut):
     format: str = Field(
         "csv", description=f"One of {', '.join(mc.FORMATS)}.", json_schema_extra={"enum": list(mc.FORMATS)}
     )
     fields: list[str] = Field([], description="Columns beside the ID. An ad platform's file has its own.")
     k: Size | None = Field(None, description="This many at random in each file, instead of everyone.")
     seed: Seed | None = Field(None, description="With k: the same seed gives the same people.")
-    stratify: str = Field("", description="A field: each of its values gets its share of k.")
-    one_per: str = Field("", description="A field: one person is kept for each of its values.")
     split: str | None = Field(
         None,
         description='For a query that is one audience: its split to use (default: the newest), or "".',
     )
-    channel: str = Field(
-        "", description="email, phone or ads: only its consent rules apply. By default all do."
-    )
-    with_holdout: bool = Field(False, description="Lets the audience's holdout out too.")
-    with_holdout_of: list[str] = Field([], description='Lets out those of these splits, or "global".')
 
 
 class FileOut(Schema):
@@ -46,7 +59,7 @@ class FileOut(Schema):
     url: str
 
 
-class ExportOut(Schema):
+class ExportOut(Accounting):
     id: int
     title: str
     status: Literal["working", "ready", "failed", "expired", "withdrawn", "delivered"]
@@ -54,13 +67,6 @@ class ExportOut(Schema):
     format: str
     k: int | None
     seed: int | None
-    size: int = Field(description="How many match.")
-    suppressed: int = Field(description='Of those, left out by "never export" rules.')
-    shared_address: int = Field(description="Of the rest, left out for sharing an address with one of those.")
-    held_back: int = Field(description="Of the rest, left out as a holdout.")
-    global_holdout: int = Field(description="Of the rest, left out as the global holdout.")
-    capped: int = Field(description="Of the rest, left out for having reached the cap on sends.")
-    released: int = Field(description="Of the rest, held back but let through as asked.")
     unusable: int = Field(
         description="Of those who may go out, with nothing that the ad platform could match."
     )

@@ -1,13 +1,13 @@
 from typing import Any
 
 from ninja import Router, Schema
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from audience_site.accounts import privacy
 from audience_site.accounts.roles import MARKETER, VIEWER
 from audience_site.api.base import Call, Input, QueryForm, Seed, Size, dataset_named, needs, query_of
+from audience_site.api.routes.exports import Accounting, WhoGoesOut
 from audience_site.audiences import resolve, viewers
-from audience_site.audiences.gate import REASONS
 from audience_site.datasets.addresses import from_address
 from audience_site.datasets.models import Dataset
 from audience_site.exports import planning, running
@@ -23,11 +23,11 @@ class FieldOut(Schema):
     personal: bool
 
 
-class DatasetName(Schema):
+class DatasetSummary(Schema):
     name: str
 
 
-class DatasetOut(DatasetName):
+class DatasetOut(DatasetSummary):
     size: int
     fields: list[FieldOut]
 
@@ -40,35 +40,21 @@ class CountOut(Schema):
     count: int
 
 
-class SampleIn(CountIn):
+class SampleIn(WhoGoesOut):
     k: Size = Field(
         description="How many people. Fewer come back if there are not that many.", examples=[1000]
     )
     seed: Seed | None = Field(
         None, description="The same seed gives the same people. By default one is drawn."
     )
-    stratify: str = Field("", description="A field: each of its values gets its share of k.")
-    one_per: str = Field("", description="A field: one person is kept for each of its values.")
-    channel: str = Field(
-        "", description="email, phone or ads: only its consent rules apply. By default all do."
-    )
-    with_holdout: bool = Field(False, description="Lets the audience's holdout out too.")
-    with_holdout_of: list[str] = Field([], description='Lets out those of these splits, or "global".')
 
 
-class SampleOut(BaseModel):
+class SampleOut(Accounting):
     ids: list[str]
     seed: int
-    size: int = Field(description='How many match, before "never export" rules.')
-    suppressed: int = Field(description="How many of them those rules leave out.")
-    shared_address: int = Field(description="Of the rest, left out for sharing an address with one of those.")
-    held_back: int = Field(description="Of the rest, left out as a holdout.")
-    global_holdout: int = Field(description="Of the rest, left out as the global holdout.")
-    capped: int = Field(description="Of the rest, left out for having reached the cap on sends.")
-    released: int = Field(description="Of the rest, held back but let through as asked.")
 
 
-@router.get("", **needs(VIEWER, list[DatasetName]))
+@router.get("", **needs(VIEWER, list[DatasetSummary]))
 def list_datasets(request: Call) -> Any:
     return Dataset.objects.live()
 
@@ -91,17 +77,11 @@ def sample(request: Call, dataset: str, body: SampleIn) -> Any:
             chosen,
             query_of(body.query),
             via=Export.Via.API,
-            k=body.k,
-            seed=body.seed,
-            stratify=body.stratify,
-            one_per=body.one_per,
             split=planning.NO_SPLIT,
-            channel=body.channel,
-            with_holdout=body.with_holdout,
-            with_holdout_of=body.with_holdout_of,
+            **body.model_dump(exclude={"query"}),
         )
         ids = running.draw_from(snapshot, export, most=limits.SAMPLE_IN_A_REPLY).to_list()
-    figures = {name: getattr(export, name) for name in ("size", *REASONS, "released")}
+    figures = {name: getattr(export, name) for name in Accounting.model_fields}
     return {"ids": ids, "seed": int(export.seed)} | figures
 
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from audience_site.datasets.models import Dataset
+from audience_site.datasets.forms import IntoDatasetForm
 
 
 class ChangeForm(forms.Form):
@@ -36,15 +36,8 @@ class ChangeForm(forms.Form):
         return type(self)(auto_id=self.auto_id)["url"]
 
 
-class NewForm(ChangeForm):
+class NewForm(ChangeForm, IntoDatasetForm):
     name = forms.CharField(max_length=100, widget=forms.TextInput({"placeholder": "Customers"}))
-    dataset = forms.ModelChoiceField(
-        Dataset.objects.none(),
-        required=False,
-        empty_label="A new dataset",
-        to_field_name="name",
-        label="Into",
-    )
     dataset_name = forms.CharField(
         label="Name of the new dataset",
         required=False,
@@ -59,7 +52,6 @@ class NewForm(ChangeForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["dataset"].queryset = Dataset.objects.live()  # type: ignore[attr-defined]
         self.fields["url"].help_text = (
             "postgresql://user:password@host/name, mysql://…, sqlite:///path/shop.db, "
             "file:///folder/orders-*.csv or s3://KEY:SECRET@bucket/orders-*.csv. Logins are encrypted."

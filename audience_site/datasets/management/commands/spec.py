@@ -12,23 +12,6 @@ from audience_site.platform.commands import Command as Base
 from audience_site.platform.templatetags.ui import people, percent
 from audience_site.platform.terminal import progress_bar
 
-FIELD_SETTINGS = (
-    "kind",
-    "separator",
-    "personal",
-    "role",
-    "retention_days",
-    "yes_no",
-    "properties",
-    "refunds",
-)
-ACTIONS: dict[str, tuple[type[changes.Change], tuple[str, ...]]] = {
-    "add": (changes.AddField, FIELD_SETTINGS),
-    "change": (changes.EditField, ("name", "decimal", "date_order", *FIELD_SETTINGS)),
-    "drop": (changes.DropField, ()),
-    "set": (changes.EditSettings, ("time_zone", "country")),
-}
-
 
 def days(text: str) -> int | None:
     return None if text == "none" else int(text)
@@ -43,6 +26,35 @@ def properties(text: str) -> dict[str, str]:
     return {name.strip(): kind.strip() for name, kind in pairs}
 
 
+Options = dict[str, dict[str, Any]]
+OF_A_FIELD: Options = {
+    "kind": {"choices": mc.KINDS},
+    "separator": {"help": "between tags in one cell"},
+    "personal": {"action": BooleanOptionalAction, "help": "hidden from viewers"},
+    "role": {"type": role, "choices": [*ROLES, None], "help": "in ad files, or `none`"},
+    "retention_days": {"type": days, "help": "how long events are kept, or `none`"},
+    "yes_no": {"action": BooleanOptionalAction, "help": "whether no also matches false"},
+    "properties": {"type": properties, "metavar": "NAME=KIND,...", "help": "all of them"},
+    "refunds": {"action": BooleanOptionalAction, "help": "what negative amounts are"},
+}
+OF_A_CHANGE: Options = {
+    "name": {"help": "a new name for the field"},
+    "decimal": {"choices": [".", ","], "metavar": "MARK", "help": "of text made a number"},
+    "date_order": {"choices": ["dmy", "mdy"], "help": "of text made a date"},
+}
+OF_THE_DATASET: Options = {
+    "time_zone": {},
+    "country": {"type": str.upper, "help": "of phone numbers without a country code"},
+}
+SETTINGS = OF_A_FIELD | OF_A_CHANGE | OF_THE_DATASET
+ACTIONS: dict[str, tuple[type[changes.Change], Options]] = {
+    "add": (changes.AddField, OF_A_FIELD),
+    "change": (changes.EditField, OF_A_FIELD | OF_A_CHANGE),
+    "drop": (changes.DropField, {}),
+    "set": (changes.EditSettings, OF_THE_DATASET),
+}
+
+
 class Command(Base):
     help = "Show a dataset's fields, or review a change to them. Nothing changes without --apply."
 
@@ -55,19 +67,8 @@ class Command(Base):
             "--drop-unconvertible", action="store_true", help="clear values that do not convert"
         )
         settings = parser.add_argument_group("settings", argument_default=SUPPRESS)
-        settings.add_argument("--name", help="a new name for the field")
-        settings.add_argument("--kind", choices=mc.KINDS)
-        settings.add_argument("--separator", help="between tags in one cell")
-        settings.add_argument("--personal", action=BooleanOptionalAction, help="hidden from viewers")
-        settings.add_argument("--role", type=role, choices=[*ROLES, None], help="in ad files, or `none`")
-        settings.add_argument("--retention-days", type=days, help="how long events are kept, or `none`")
-        settings.add_argument("--yes-no", action=BooleanOptionalAction, help="whether no also matches false")
-        settings.add_argument("--properties", type=properties, metavar="NAME=KIND,...", help="all of them")
-        settings.add_argument("--refunds", action=BooleanOptionalAction, help="what negative amounts are")
-        settings.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="of text made a number")
-        settings.add_argument("--date-order", choices=["dmy", "mdy"], help="of text made a date")
-        settings.add_argument("--time-zone")
-        settings.add_argument("--country", type=str.upper, help="of phone numbers without a country code")
+        for name, how in SETTINGS.items():
+            settings.add_argument(f"--{name.replace('_', '-')}", **how)
 
     def handle(self, *, action: str | None, dataset: str | None, **options: Any) -> None:
         change = draft(action, options)
@@ -117,8 +118,8 @@ class Command(Base):
 
 
 def draft(action: str | None, options: dict[str, Any]) -> changes.Change | None:
-    change, allowed = ACTIONS[action] if action else (None, ())
-    settings = {name: options[name] for _, names in ACTIONS.values() for name in names if name in options}
+    change, allowed = ACTIONS[action] if action else (None, {})
+    settings = {name: options[name] for name in SETTINGS if name in options}
     if stray := sorted(settings.keys() - set(allowed)):
         raise CommandError(f"--{stray[0].replace('_', '-')} does not go with `spec {action or ''}`.")
     if action and (action == "set") == bool(options["field"]):

@@ -12,7 +12,7 @@ PERIODS = {"": "All time", "30": "Last 30 days", "90": "Last 90 days", "365": "L
 
 
 @dataclass(frozen=True)
-class Row:
+class ActivityRow:
     label: str
     clause: mc.Query
     ours: mc.EventSums
@@ -43,14 +43,14 @@ class Activity:
         return self.snapshot.event_breakdown(self.members, self.events, self.by, top=ROWS + 1)
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ActivityRow]:
         shown = [each for each in self._found[:ROWS] if each.people >= self.fewest]
         clauses = [self._with(each.value) for each in shown]
         # One pass serves every row, and is the same for every audience.
         common = self.snapshot.event_breakdown(None, self.events, self.by, top=COMPARED) if shown else []
         known = {_key(each): each.people for each in common}
         return [
-            Row(
+            ActivityRow(
                 cell_text(each.value) or "Not set",
                 clause,
                 each,
@@ -60,14 +60,16 @@ class Activity:
         ]
 
     @cached_property
-    def others(self) -> Row | None:
+    def others(self) -> ActivityRow | None:
         """The lines with any other value. A person can be here and in a row above."""
         if not self.rows or len(self.rows) == len(self._found):
             return None
         clause = self.events.matching(~mc.Or(tuple(self._test(row.ours.value) for row in self.rows)))
         ours = self.snapshot.event_totals(self.members, clause)
         return (
-            Row("Others", clause, ours, self.snapshot.count(clause)) if ours.people >= self.fewest else None
+            ActivityRow("Others", clause, ours, self.snapshot.count(clause))
+            if ours.people >= self.fewest
+            else None
         )
 
     @property

@@ -85,7 +85,7 @@ def machine() -> Iterator[Metric]:
         yield GaugeMetricFamily("meeseeks_backup_age_seconds", "The age of the site's newest backup.", age)
 
 
-class Figures(Collector):
+class SiteCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         for source in (shards, datasets, feeds, jobs, alerts, machine):
             with suppress(MeeseeksError, redis.RedisError):  # a figure that cannot be read is absent, not 0

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from audience_site.accounts.roles import public
 from audience_site.platform import disk
 from audience_site.platform.engine import jobs_redis, store
-from audience_site.server.metrics import Figures
+from audience_site.server.metrics import SiteCollector
 from meeseeks_core import StorageError, probe_queue_server
 
 log = logging.getLogger(__name__)
@@ -46,4 +46,4 @@ def prometheus(request: HttpRequest) -> HttpResponse:
         request.headers.get("Authorization", ""), f"Bearer {settings.METRICS_TOKEN}"
     ):
         return HttpResponse(status=401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(generate_latest(Figures()), content_type=CONTENT_TYPE_LATEST)
+    return HttpResponse(generate_latest(SiteCollector()), content_type=CONTENT_TYPE_LATEST)

@@ -48,14 +48,14 @@ class Contacts:
 
 
 @dataclass(frozen=True)
-class Address:
+class PostalAddress:
     first_name: pl.Series
     last_name: pl.Series
     postcode: pl.Series
     country: pl.Series
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, fields: dict[Role, str], default_country: str | None) -> Address:
+    def of(cls, frame: pl.DataFrame, fields: dict[Role, str], default_country: str | None) -> PostalAddress:
         """Each part is null for a person who lacks any of them."""
         parts = {role: frame[name].cast(pl.String).str.strip_chars() for role, name in fields.items()}
         country = country_codes(parts["country"]) if "country" in parts else pl.lit(default_country)
@@ -81,7 +81,7 @@ class AdPlatform(Format):
         """Given E.164 numbers."""
 
     @abstractmethod
-    def address(self, address: Address) -> list[Column]: ...
+    def address(self, address: PostalAddress) -> list[Column]: ...
 
     def contacts(self, spec: Spec) -> Contacts:
         found = Contacts.of(spec)
@@ -126,7 +126,11 @@ class AdPlatform(Format):
         return [
             *(self.email(valid_emails(frame[name])) for name in contacts.emails),
             *(self.phone(frame[name]) for name in contacts.phones),
-            *(self.address(Address.of(frame, contacts.address, spec.country)) if contacts.address else []),
+            *(
+                self.address(PostalAddress.of(frame, contacts.address, spec.country))
+                if contacts.address
+                else []
+            ),
         ]
 
 
@@ -141,7 +145,7 @@ class Google(AdPlatform):
     def phone(self, numbers: pl.Series) -> Column:
         return "Phone", sha256(numbers)
 
-    def address(self, address: Address) -> list[Column]:
+    def address(self, address: PostalAddress) -> list[Column]:
         return [
             ("First Name", sha256(_lower(address.first_name).str.replace(TITLE, "${4}"))),
             ("Last Name", sha256(_lower(address.last_name).str.replace(SUFFIX, "${1}"))),
@@ -162,7 +166,7 @@ class Meta(AdPlatform):
     def phone(self, numbers: pl.Series) -> Column:
         return "phone", sha256(numbers.str.strip_prefix("+"))
 
-    def address(self, address: Address) -> list[Column]:
+    def address(self, address: PostalAddress) -> list[Column]:
         return [
             ("fn", sha256(_lower(address.first_name).str.replace_all(r"\p{P}", "").str.strip_chars())),
             ("ln", sha256(_lower(address.last_name).str.replace_all(r"\p{P}", "").str.strip_chars())),
@@ -181,7 +185,7 @@ def _lower(texts: pl.Series) -> pl.Series:
     return texts.str.normalize("NFC").str.to_lowercase()
 
 
-def _meta_postcodes(address: Address) -> pl.Series:
+def _meta_postcodes(address: PostalAddress) -> pl.Series:
     codes = _lower(address.postcode).str.replace_all(r"[\s\p{Pd}]", "")
     for country, kept in _META_POSTCODES.items():
         shortened = codes.str.extract(kept).fill_null(codes)

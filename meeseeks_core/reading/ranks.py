@@ -35,20 +35,20 @@ class Cutoff:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Ranking:
     cutoff: Cutoff
     rows: dict[str, RowSet]  # by the part's token
 
 
-def outcome(view: View, rank: InRank) -> Outcome:
+def outcome(view: View, rank: InRank) -> Ranking:
     """The builder names a rank many times, so a view works it out once."""
     if (key := repr(rank)) not in view.ranks:
         view.ranks[key] = _recalled(view, rank) if view.handle.cache_results else _worked_out(view, rank)
-    known: Outcome = view.ranks[key]
+    known: Ranking = view.ranks[key]
     return known
 
 
-def _recalled(view: View, rank: InRank) -> Outcome:
+def _recalled(view: View, rank: InRank) -> Ranking:
     _ranked(view, rank)  # for its error
     key = (
         "rank",
@@ -68,7 +68,7 @@ def _ranked(view: View, rank: InRank) -> Field:
     return field
 
 
-def _worked_out(view: View, rank: InRank) -> Outcome:
+def _worked_out(view: View, rank: InRank) -> Ranking:
     field = _ranked(view, rank)
     known = view.run(values.of(field, view.layout))
     eligible = all_of([view.select(rank.among), view.run(known.present()), known.ranked()])
@@ -98,10 +98,10 @@ def _highest_ids(view: View, people: Members, count: int) -> Materialized:
     return Materialized([rowsets.listing(own[high]) for own, high in zip(rows, by_part, strict=True)])
 
 
-def _outcome(view: View, value: Any, sets: list[RowSet], population: Members) -> Outcome:
+def _outcome(view: View, value: Any, sets: list[RowSet], population: Members) -> Ranking:
     rows = {reader.part.token: own for reader, own in zip(view.parts, sets, strict=True)}
-    return Outcome(Cutoff(value, sum(map(len, sets)), population.size), rows)
+    return Ranking(Cutoff(value, sum(map(len, sets)), population.size), rows)
 
 
-def _weigh(outcome: Outcome) -> int:
+def _weigh(outcome: Ranking) -> int:
     return sum(map(rowsets.size_in_bytes, outcome.rows.values()))

@@ -80,7 +80,7 @@ class Coding:
         raise NotImplementedError
 
 
-class Values(Coding):
+class CommonValues(Coding):
     def __init__(self, common: list[str]) -> None:
         self._common, self.size = common, len(common) + 2
 
@@ -92,7 +92,7 @@ class Values(Coding):
         return ["not set", "a rare value", *self._common][code]
 
 
-class Tag(Coding):
+class HasTag(Coding):
     size = 2
 
     def __init__(self, tag: str) -> None:
@@ -151,12 +151,12 @@ def _codings(field: Field, values: pl.Series) -> Iterator[Coding]:
     if len(known) < _FEWEST_WITH_A_VALUE:
         return
     if kind.several:
-        yield from map(Tag, _commonest(ragged.flatten(known)[0], _TAGS))
+        yield from map(HasTag, _commonest(ragged.flatten(known)[0], _TAGS))
     elif "near" in kind.ops:
         yield Ranges(np.sort(_numbers(known, 0)), ("further south", "further north"), 0)
         yield Ranges(np.sort(_numbers(known, 1)), ("further west", "further east"), 1)
     elif kind.holds == "text":
-        yield Values(_commonest(known, _VALUES))
+        yield CommonValues(_commonest(known, _VALUES))
     else:
         directions = ("earlier", "later") if kind.holds == "date" else ("lower", "higher")
         yield Ranges(np.sort(_numbers(known, None)), directions)

@@ -40,7 +40,7 @@ class DeletedOut(Schema):
     deleted: int
 
 
-class Membership(Schema):
+class AudienceName(Schema):
     id: int
     name: str
 
@@ -78,7 +78,7 @@ def delete_profiles(request: Call, dataset: str, body: IdsIn) -> Any:
     return {"deleted": detail["profiles"]}
 
 
-@router.get("/{dataset}/profiles/{path:id}/audiences", **needs(MARKETER, list[Membership]))
+@router.get("/{dataset}/profiles/{path:id}/audiences", **needs(MARKETER, list[AudienceName]))
 def audiences_of_a_person(request: Call, dataset: str, id: str) -> Any:
     """The audiences that this person is in now, archived ones aside."""
     catalog = AudienceCatalog(dataset_named(dataset))

@@ -1,7 +1,7 @@
 """Where a sync can send people. To add a service, subclass `Destination` and list it here."""
 
 from meeseeks_core.destinations.services.base import Destination
-from meeseeks_core.destinations.services.folder import Folder
+from meeseeks_core.destinations.services.folder import FolderDestination
 from meeseeks_core.destinations.services.google import GoogleAds
 from meeseeks_core.destinations.services.klaviyo import Klaviyo
 from meeseeks_core.destinations.services.mailchimp import Mailchimp
@@ -10,7 +10,7 @@ from meeseeks_core.destinations.services.webhook import Webhook
 from meeseeks_core.errors import UnknownName
 
 DESTINATIONS: dict[str, type[Destination]] = {
-    each.name: each for each in (Webhook, Folder, GoogleAds, MetaAds, Klaviyo, Mailchimp)
+    each.name: each for each in (Webhook, FolderDestination, GoogleAds, MetaAds, Klaviyo, Mailchimp)
 }
 
 

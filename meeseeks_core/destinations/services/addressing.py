@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from meeseeks_core.destinations.ads import Address, AdPlatform, Contacts, sha256, valid_emails
+from meeseeks_core.destinations.ads import AdPlatform, Contacts, PostalAddress, sha256, valid_emails
 from meeseeks_core.destinations.formats import JsonLines
 from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import key_kind_of
@@ -123,7 +123,7 @@ class Hashed(Addressing):
         columns = [("email", self._email(valid_emails(rows[name]))) for name in contacts.emails]
         columns += [("phone", self._phone(rows[name])) for name in contacts.phones]
         if contacts.address:
-            parts = self._platform.address(Address.of(rows, contacts.address, spec.country))
+            parts = self._platform.address(PostalAddress.of(rows, contacts.address, spec.country))
             joined = pl.concat_str([cells for _, cells in parts], separator="|")
             columns.append(("postal", pl.select(joined).to_series()))
         return columns

@@ -23,7 +23,7 @@ _PLAIN_FORMATS = {each.name: each.label for each in FORMATS.values() if not each
 _PROBE = "meeseeks-connection-test"
 
 
-class Folder(Destination):
+class FolderDestination(Destination):
     name = "files"
     label = "Folder or bucket"
     description = "A file for each batch of people added or removed, in a folder or an S3 bucket."

@@ -9,7 +9,7 @@ import polars as pl
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput
 from meeseeks_core.reading.snapshot import Snapshot
-from meeseeks_core.sources.entries.choosing import Choice, Unclear, choose, holds_entries
+from meeseeks_core.sources.entries.choosing import ColumnChoice, Unclear, choose, holds_entries
 from meeseeks_core.sources.entries.people import EntryChoice, People
 from meeseeks_core.sources.entries.sheets import File, Sheet, read_sheets, sheet_names
 from meeseeks_core.sources.entries.taking import Taken, take
@@ -82,7 +82,7 @@ def _read(file: File, options: Options, wanted: EntryChoice, people: People) -> 
     )
 
 
-def _choices(sheets: list[Sheet], wanted: EntryChoice, people: People) -> dict[Sheet, Choice]:
+def _choices(sheets: list[Sheet], wanted: EntryChoice, people: People) -> dict[Sheet, ColumnChoice]:
     """Asks once for all the sheets. The answer leaves out any unclear sheet that it does not mention."""
     headings = [name for sheet in sheets for name in sheet.columns]
     for name in wanted.columns:

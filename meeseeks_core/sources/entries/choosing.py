@@ -16,7 +16,7 @@ class Unclear(Exception):
 
 
 @dataclass(frozen=True)
-class Choice:
+class ColumnChoice:
     columns: list[str]
     spare: list[str] = field(default_factory=list)  # for the rows in which the columns find nobody
     notes: list[str] = field(default_factory=list)
@@ -33,19 +33,19 @@ def holds_entries(sheet: Sheet, wanted: EntryChoice, people: People) -> bool:
     return any(_mostly(people.know(each)) or spotting.have_addresses(each).any() for each in samples)
 
 
-def choose(sheet: Sheet, wanted: EntryChoice, people: People) -> Choice:
+def choose(sheet: Sheet, wanted: EntryChoice, people: People) -> ColumnChoice:
     if named := sheet.named(wanted.columns):
-        return Choice(named)
+        return ColumnChoice(named)
     if len(sheet.columns) <= 1:
-        return Choice(sheet.columns)
+        return ColumnChoice(sheet.columns)
     if not sheet.has_header and _is_loose(sheet, people):
-        return Choice(sheet.columns, is_loose=True)
+        return ColumnChoice(sheet.columns, is_loose=True)
     (emails, others), phones = _emails(sheet, wanted, people), _phones(sheet, people)
     phones_alone = [name for name in phones if name not in emails + others]
     if wanted.kind == "email" and emails:
-        return Choice(emails, notes=[f'Left out the addresses under "{name}".' for name in others])
+        return ColumnChoice(emails, notes=[f'Left out the addresses under "{name}".' for name in others])
     if wanted.kind == "phone" and phones:
-        return Choice(phones)
+        return ColumnChoice(phones)
     if others and not wanted.anywhere and not wanted.kind:
         raise Unclear(f'The addresses under "{others[0]}" may be other people\'s.')
     contacts = [*emails, *(others if wanted.anywhere else ()), *phones_alone]
@@ -54,12 +54,12 @@ def choose(sheet: Sheet, wanted: EntryChoice, people: People) -> Choice:
 
 def _with_ids(
     sheet: Sheet, wanted: EntryChoice, people: People, contacts: list[str], groups: list[list[str]]
-) -> Choice:
+) -> ColumnChoice:
     """Another system's IDs can be the same numbers as ours. The addresses beside them give that away."""
     candidates = _ids_by_heading(sheet, wanted) or _ids_by_content(sheet, people, contacts)
     agreement = {name: _agrees(sheet, name, contacts, people) for name in candidates if name not in contacts}
     if wanted.kind == "id" and len(agreement) == 1:
-        return Choice([*agreement])
+        return ColumnChoice([*agreement])
     possible = [name for name, agrees in agreement.items() if agrees is not False]
     known = [name for name in possible if people.know(sheet.sample(name), "id").any()]
     ids = [name for name in possible if agreement[name]] or known or possible
@@ -69,14 +69,14 @@ def _with_ids(
     if not contacts:
         if len(ids) != 1:
             raise Unclear("No column is plainly the one.")
-        return Choice(ids)
+        return ColumnChoice(ids)
     if wanted.anywhere:
-        return Choice([*(name for name in ids if name in known), *contacts], ids, notes)
+        return ColumnChoice([*(name for name in ids if name in known), *contacts], ids, notes)
     if known and not any(agreement.values()) and people.have("email") and _hold_addresses(sheet, contacts[0]):
         raise Unclear(f'The IDs under "{known[0]}" find people, but the addresses beside them find nobody.')
     ranked = [*groups[:1], ids[:1], *groups[1:]] if people.have("email") and not known else [ids[:1], *groups]
     best = max(filter(None, ranked), key=lambda group: _found(sheet, group, people))
-    return Choice(best, [name for name in ids + contacts if name not in best], notes)
+    return ColumnChoice(best, [name for name in ids + contacts if name not in best], notes)
 
 
 def _mostly(flags: pl.Series) -> bool:

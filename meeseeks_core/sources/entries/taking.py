@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from meeseeks_core.sources.entries import spotting
-from meeseeks_core.sources.entries.choosing import Choice
+from meeseeks_core.sources.entries.choosing import ColumnChoice
 from meeseeks_core.sources.entries.people import EntryChoice, People
 from meeseeks_core.sources.entries.sheets import Sheet
 from meeseeks_core.sources.guessing.headings import says
@@ -26,7 +26,7 @@ class Taken:
     notes: list[str]
 
 
-def take(sheet: Sheet, choice: Choice, wanted: EntryChoice, people: People) -> Taken:
+def take(sheet: Sheet, choice: ColumnChoice, wanted: EntryChoice, people: People) -> Taken:
     notes = [*sheet.notes, *choice.notes]
 
     def under(columns: list[str]) -> pl.DataFrame:

@@ -35,7 +35,7 @@ QUIET_SECONDS = 5.0  # a file in a folder that has changed more recently may be 
 _UNFINISHED = r"(?i)(^|/)(\.|~\$)[^/]*$|\.(tmp|temp|part|partial|filepart|crdownload)$"
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
     modified: float
     name: str
     version: str
@@ -47,10 +47,10 @@ class Folder(ABC):
         self.address = address
 
     @abstractmethod
-    def files(self) -> Iterable[Listed]: ...
+    def files(self) -> Iterable[ListedFile]: ...
 
     @abstractmethod
-    def read(self, file: Listed) -> Iterator[bytes]:
+    def read(self, file: ListedFile) -> Iterator[bytes]:
         """Raises `_Changed` if it is not, or is no longer, as it was listed."""
 
 
@@ -59,7 +59,7 @@ class _Changed(Exception):
 
 
 class LocalFolder(Folder):
-    def files(self) -> Iterator[Listed]:
+    def files(self) -> Iterator[ListedFile]:
         pattern = self.address.place
         if not pattern.startswith("/"):
             raise BadInput("A folder's address needs its full path, as in file:///data/orders-*.csv.")
@@ -70,7 +70,7 @@ class LocalFolder(Folder):
                 if path.is_file():
                     yield _listed(path)
 
-    def read(self, file: Listed) -> Iterator[bytes]:
+    def read(self, file: ListedFile) -> Iterator[bytes]:
         time.sleep(min(max(file.modified + QUIET_SECONDS - time.time(), 0), QUIET_SECONDS))
         path = Path(file.name)
         with self.address.explaining(OSError), path.open("rb") as stream:
@@ -104,7 +104,7 @@ class Bucket(Folder):
                 retry_config={"max_retries": 2},
             )
 
-    def files(self) -> Iterator[Listed]:
+    def files(self) -> Iterator[ListedFile]:
         parts = self._pattern.split("/")
         with self.address.explaining(*self._errors):
             for page in self._store.list(_fixed_part(self._pattern) or None):
@@ -112,11 +112,11 @@ class Bucket(Folder):
                     if len(own := each["path"].split("/")) == len(parts) and all(
                         map(fnmatchcase, own, parts)
                     ):
-                        yield Listed(
+                        yield ListedFile(
                             each["last_modified"].timestamp(), each["path"], each["e_tag"], each["size"]
                         )
 
-    def read(self, file: Listed) -> Iterator[bytes]:
+    def read(self, file: ListedFile) -> Iterator[bytes]:
         """In ranges, so that the time limit is not one on the object's size."""
         with self.address.explaining(*self._errors):
             for start in range(0, file.size, BLOCK_BYTES):
@@ -154,9 +154,9 @@ class NewFiles(Origin):
             yield Delivery(name, None if latest == digest else content, {"files": dict(taken)}, file.modified)
 
 
-def _listed(path: Path) -> Listed:
+def _listed(path: Path) -> ListedFile:
     facts = path.stat()
-    return Listed(facts.st_mtime, str(path), f"{facts.st_size}:{facts.st_mtime_ns}", facts.st_size)
+    return ListedFile(facts.st_mtime, str(path), f"{facts.st_size}:{facts.st_mtime_ns}", facts.st_size)
 
 
 def _fixed_part(pattern: str) -> str:

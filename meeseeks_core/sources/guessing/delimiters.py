@@ -5,18 +5,18 @@ import io
 import re
 from collections import Counter
 
-from meeseeks_core.sources.guessing.header import HEAD_ROWS, Row
+from meeseeks_core.sources.guessing.header import HEAD_ROWS, TextRow
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "pipes"}
 
 
-def first_rows(text: str, delimiter: str) -> list[Row]:
+def first_rows(text: str, delimiter: str) -> list[TextRow]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows: list[Row] = []
+    rows: list[TextRow] = []
     try:
         for cells in reader:
             line = rows[-1].line + rows[-1].height if rows else 1
-            rows.append(Row(line, cells, reader.line_num - line + 1))
+            rows.append(TextRow(line, cells, reader.line_num - line + 1))
             if len(rows) > HEAD_ROWS:
                 break
     except csv.Error:  # a cell beyond the module's size limit, which the rows before it do not depend on
@@ -31,7 +31,7 @@ def find_delimiter(text: str) -> str:
     return best if fits[best] else ","
 
 
-def _fit(rows: list[Row]) -> tuple[float, ...]:
+def _fit(rows: list[TextRow]) -> tuple[float, ...]:
     """How much the rows look like a table under a header. Higher is better, and empty is not at all."""
     rows = [row for row in rows if row.filled]
     widths = Counter(len(row.cells) for row in rows)

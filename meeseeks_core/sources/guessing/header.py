@@ -18,7 +18,7 @@ _CODE = re.compile(r"\S*\d{3}\S*")
 
 
 @dataclass(frozen=True)
-class Row:
+class TextRow:
     line: int
     cells: Sequence[str]
     height: int = 1  # a quoted cell can hold line breaks
@@ -51,7 +51,7 @@ class Header:
     notes: list[str]
 
 
-def find_header(rows: Sequence[Row], options: Options) -> Header:
+def find_header(rows: Sequence[TextRow], options: Options) -> Header:
     rows = [row for row in rows if row.filled]
     if not rows:
         raise EmptyFile
@@ -84,20 +84,20 @@ def unnamed(position: int) -> str:
     return f"Column {position + 1}"
 
 
-def _top_row(rows: Sequence[Row], options: Options) -> Row:
+def _top_row(rows: Sequence[TextRow], options: Options) -> TextRow:
     if options.header_line:
         return _row_at(rows, options.header_line)
     return rows[0] if options.header is False else _below_title(rows, _first_table_row(rows))
 
 
-def _row_at(rows: Sequence[Row], line: int) -> Row:
+def _row_at(rows: Sequence[TextRow], line: int) -> TextRow:
     for row in rows:
         if row.line == line:
             return row
     raise BadInput(f"Line {line} cannot be the header: it is empty, or not among the first {HEAD_ROWS}.")
 
 
-def _first_table_row(rows: Sequence[Row]) -> Row:
+def _first_table_row(rows: Sequence[TextRow]) -> TextRow:
     """Titles, export details and group names above a table fill fewer cells than its header does."""
     counts = sorted(len(row.filled) for row in rows)
     full = counts[len(counts) * 3 // 4]
@@ -109,7 +109,7 @@ def _first_table_row(rows: Sequence[Row]) -> Row:
     return row
 
 
-def _below_title(rows: Sequence[Row], first: Row) -> Row:
+def _below_title(rows: Sequence[TextRow], first: TextRow) -> TextRow:
     """Above a narrow table, a title fills as many cells as the header, which only its words tell apart."""
     if first.has_id_heading:
         return first
@@ -122,14 +122,14 @@ def _below_title(rows: Sequence[Row], first: Row) -> Row:
     return first
 
 
-def _could_be_title(row: Row, *, is_first: bool) -> bool:
+def _could_be_title(row: TextRow, *, is_first: bool) -> bool:
     """It starts with several words, or at the very top with one. A code, a number or an address is data."""
     start = row.filled[0]
     is_prose = (" " in start and not _VALUE.fullmatch(start)) or (is_first and start.isalpha())
     return is_prose and not row.has_address
 
 
-def _heads_ids(row: Row, below: Row) -> bool:
+def _heads_ids(row: TextRow, below: TextRow) -> bool:
     heads_addresses = any(
         headings.says(cell, "email") and "@" in under and "@" not in cell
         for cell, under in zip(row.cells, below.cells, strict=False)
@@ -137,20 +137,20 @@ def _heads_ids(row: Row, below: Row) -> bool:
     return heads_addresses or (not row.has_values and headings.says(row.filled[0], "bare id", "person id"))
 
 
-def _span(row: Row) -> int:
+def _span(row: TextRow) -> int:
     """An index column has no heading."""
     return len(row.filled) + (not row.cells[0].strip())
 
 
-def _could_be_short_header(row: Row, below: Row) -> bool:
+def _could_be_short_header(row: TextRow, below: TextRow) -> bool:
     return not row.has_values and (row.has_known_heading or (below.has_values and len(row.filled) > 1))
 
 
-def _usual_width(rows: Sequence[Row]) -> int:
+def _usual_width(rows: Sequence[TextRow]) -> int:
     return sorted(len(row.cells) for row in rows)[(len(rows) - 1) // 2]
 
 
-def _is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
+def _is_header(row: TextRow, below: Sequence[TextRow], options: Options) -> bool:
     if options.header is not None:
         return options.header
     if options.column_names:
@@ -166,7 +166,7 @@ def _is_header(row: Row, below: Sequence[Row], options: Options) -> bool:
     )
 
 
-def _looks_like_data(row: Row, below: Sequence[Row]) -> bool:
+def _looks_like_data(row: TextRow, below: Sequence[TextRow]) -> bool:
     """A known heading outweighs a value, but not an address, nor a start such as u1 above u2."""
     first = row.filled[0]
     in_series = any(_shape(each.filled[0]) == _shape(first) != first for each in below[:1])

@@ -13,7 +13,7 @@ _DEFAULTS = {"number": ".", "date": "dmy"}  # used only where both styles read e
 _WORDS = {".": "a decimal point", ",": "a decimal comma", "dmy": "the day first", "mdy": "the month first"}
 
 
-class Verdict(NamedTuple):
+class StyleGuess(NamedTuple):
     style: str
     question: Question | None = None
     note: str | None = None  # if the style is a guess
@@ -25,14 +25,14 @@ def choose_style(
     statistics: Mapping[str, ColumnStatistics],
     options: Options,
     delimiter: str | None,
-) -> Verdict:
+) -> StyleGuess:
     spellings = {name: each.numbers if kind == "number" else each.dates for name, each in statistics.items()}
     own = spellings[heading]
     given = options.decimal if kind == "number" else options.date_order
     if len(own.demanded) == 1:
-        return Verdict(next(iter(own.demanded)))
+        return StyleGuess(next(iter(own.demanded)))
     if given or not (own.ambiguous or own.demanded):
-        return Verdict(given or _DEFAULTS[kind])
+        return StyleGuess(given or _DEFAULTS[kind])
     elsewhere = {style for each in spellings.values() if each.holds for style in each.demanded}
     cell, guess, why = own.ambiguous or "", None, "as is usual in such a file"
     if len(elsewhere) == 1:
@@ -41,8 +41,8 @@ def choose_style(
         guess = _usual_mark(heading, statistics[heading], delimiter)
     # Money seldom has three decimals, so 3.000 € is not taken for 3 on any hint.
     if not guess or own.demanded or (guess in cell and re.search(CURRENCY, cell)):
-        return Verdict(_DEFAULTS[kind], _question(heading, kind, own))
-    return Verdict(guess, note=f'Read {cell} and the like in "{heading}" with {_WORDS[guess]}, {why}.')
+        return StyleGuess(_DEFAULTS[kind], _question(heading, kind, own))
+    return StyleGuess(guess, note=f'Read {cell} and the like in "{heading}" with {_WORDS[guess]}, {why}.')
 
 
 def certain_style(heading: str, kind: str, statistics: ColumnStatistics, given: str | None) -> str:

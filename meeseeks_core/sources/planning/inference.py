@@ -10,7 +10,7 @@ from meeseeks_core.sources.guessing import consent, kinds
 from meeseeks_core.sources.guessing.header import unnamed
 from meeseeks_core.sources.guessing.remarks import remarks
 from meeseeks_core.sources.guessing.statistics import ColumnStatistics
-from meeseeks_core.sources.guessing.styles import Verdict, choose_style
+from meeseeks_core.sources.guessing.styles import StyleGuess, choose_style
 from meeseeks_core.sources.options import IGNORE, ColumnOptions, Question
 from meeseeks_core.sources.planning import identity, presets
 from meeseeks_core.sources.planning.filters import RowFilter
@@ -131,7 +131,7 @@ class SchemaInference:
     def _of_people(self, batch: RowBatch) -> RowBatch:
         return self.guests.settled(without_footers(batch, self.identity.column))
 
-    def _styles(self, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], Verdict]:
+    def _styles(self, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], StyleGuess]:
         verdicts = {}
         for heading, kind in sorted(each for each in wanted if each[1] in ("number", "date")):
             # The points in an IP address or a phone number say nothing of how numbers are written.

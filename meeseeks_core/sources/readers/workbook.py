@@ -11,7 +11,7 @@ import polars as pl
 
 from meeseeks_core import limits
 from meeseeks_core.errors import BadInput, UnknownName
-from meeseeks_core.sources.guessing.header import HEAD_ROWS, Row, find_header
+from meeseeks_core.sources.guessing.header import HEAD_ROWS, TextRow, find_header
 from meeseeks_core.sources.options import Question
 from meeseeks_core.sources.readers import sheet_xml
 from meeseeks_core.sources.readers.input_file import InputFile
@@ -32,7 +32,7 @@ class Workbook(Table):
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, KeyError, ParseError):
             raise BadInput("The workbook is damaged.") from None
         head = enumerate(self._grid.head(HEAD_ROWS).fill_null("").rows(), 1)
-        header = find_header([Row(line, row) for line, row in head], self.options)
+        header = find_header([TextRow(line, row) for line, row in head], self.options)
         self.columns, self.notes, self._first_line = header.names, header.notes, header.first_data_line
         self.sheets = self._book.sheet_names
         self.form = f'the sheet "{self._sheet}" of a workbook'

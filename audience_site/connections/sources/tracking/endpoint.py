@@ -31,7 +31,7 @@ FOR_ANY_PAGE = {
 }
 
 
-class Refused(Exception):
+class BadCall(Exception):
     pass
 
 
@@ -44,7 +44,7 @@ def receive(request: HttpRequest, call: str) -> HttpResponse:
     try:
         _store(request, call)
         return JsonResponse({"success": True}, headers=FOR_ANY_PAGE)
-    except Refused as refusal:
+    except BadCall as refusal:
         status, reason = refusal.args
     except mc.UnknownDataset:
         status, reason = 401, "The write key's dataset is gone."
@@ -57,15 +57,15 @@ def receive(request: HttpRequest, call: str) -> HttpResponse:
 
 def _store(request: HttpRequest, call: str) -> None:
     if call not in CALLS or request.method != "POST":
-        raise Refused(405 if call in CALLS else 404, "POST to /v1/batch, /v1/identify or /v1/track.")
+        raise BadCall(405 if call in CALLS else 404, "POST to /v1/batch, /v1/identify or /v1/track.")
     body = _body(request)
     if not (
         key := keys.find(_basic_user(request) or str(body.get("writeKey") or request.GET.get("writeKey")))
     ):
-        raise Refused(401, "The write key is missing, wrong or revoked.")
+        raise BadCall(401, "The write key is missing, wrong or revoked.")
     usual_type = None if CALLS[call] == "batch" else CALLS[call]
     if not isinstance(given := [body] if usual_type else body.get("batch"), list):
-        raise Refused(400, 'A batch has its messages in an array called "batch".')
+        raise BadCall(400, 'A batch has its messages in an array called "batch".')
     db = key.dataset.open()
     translation = Translation(db.spec, key.is_for_server, body.get("sentAt"))
     for message in given:
@@ -74,7 +74,7 @@ def _store(request: HttpRequest, call: str) -> None:
         translation.outcomes, translation.unknown, mc.Feed.key_of(db.name), translation.messages
     )
     if usual_type and translation.outcomes["malformed"]:
-        raise Refused(
+        raise BadCall(
             400, 'The message needs an "event" if it tracks one, ISO times, and numbers as amounts.'
         )
 
@@ -88,12 +88,12 @@ def _body(request: HttpRequest) -> dict[str, Any]:
         ):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.TRACKING_BYTES + 1)
         if len(data) > limits.TRACKING_BYTES:
-            raise Refused(413, f"The request is too large. The limit is {limits.TRACKING_BYTES:,} bytes.")
+            raise BadCall(413, f"The request is too large. The limit is {limits.TRACKING_BYTES:,} bytes.")
         body = orjson.loads(data)
     except (OSError, EOFError, zlib.error, ValueError):
         body = None
     if not isinstance(body, dict):
-        raise Refused(400, "The body must be a JSON object, plain or gzipped.")
+        raise BadCall(400, "The body must be a JSON object, plain or gzipped.")
     return body
 
 

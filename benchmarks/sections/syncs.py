@@ -23,6 +23,7 @@ from meeseeks_core.destinations.services.meta import MetaAds
 
 SPEC = {"email": "email", "plan": "category", "consent": "category"}
 LOADED_AT_ONCE = 1_000_000
+JOB_CACHE_BYTES = 192 << 20  # the site's default
 
 
 class Nowhere(MetaAds):
@@ -97,7 +98,8 @@ def _send_all(db: mc.Database, folder: Path, destination: Nowhere) -> None:
 
 def _find_changes(urls: list[str], folder: Path) -> tuple[float, float, tuple[int, int]]:
     """In a process with nothing cached, as a job's is."""
-    with mc.connect(urls, "shop") as db, servers.PeakMemory(lambda: [psutil.Process()], own=True) as memory:
+    db = mc.connect(urls, "shop", cache_bytes=JOB_CACHE_BYTES)
+    with db, servers.PeakMemory(lambda: [psutil.Process()], own=True) as memory:
         start = time.perf_counter()
         with _look(db) as wanted:
             changes = syncing.find_changes(wanted, MetaAds.addressing, syncing.Ledger(folder / "ledger"))

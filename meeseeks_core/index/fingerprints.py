@@ -4,6 +4,7 @@ A key is known by 96 bits from two unrelated hash functions. The chance that two
 them is about one in a hundred billion, and it lets a list match a person whose address has been erased.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from meeseeks_core.storage.tasks import Task, together
 
 _STRIDE = 128  # every hash at this stride is stored again, so that a few keys are found with a few pages
 _FEW = 10_000
+_SORTED_AT_ONCE = 1 << 17  # so that they stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +98,18 @@ def read(section: Section) -> Task[Fingerprints]:
     return Fingerprints(*arrays)
 
 
+def read_hashes(section: Section) -> Task[NDArray[np.uint64]]:
+    """Without filling the cache."""
+    stored = Array(section, "hashes")
+    return cached if (cached := stored.cached()) is not None else (yield from stored.fetch())
+
+
+def read_at(section: Section, hashes: NDArray[np.uint64], places: Positions) -> Task[Fingerprints]:
+    """Those at these places, which ascend, among the section's `hashes`."""
+    checks, rows = yield from together(Array(section, name).take(places) for name in ("checks", "places"))
+    return Fingerprints(hashes[places], checks, rows)
+
+
 def find(section: Section, wanted: Fingerprints) -> Task[tuple[Positions, Positions]]:
     """Each match, as the row that the wanted key came from and the section's row that has it."""
     stored = Array(section, "hashes", keep=True)
@@ -128,9 +142,21 @@ def pair(some: Fingerprints, others: Fingerprints) -> tuple[Positions, Positions
     return some.rows[left[confirmed]], others.rows[right[confirmed]]
 
 
-def with_hashes(prints: Fingerprints, hashes: NDArray[np.uint64]) -> Fingerprints:
-    """The hashes are distinct, and ascend."""
-    return prints.only(np.sort(_equal_pairs(prints.hashes, hashes)[0]))
+def places_of(wanted: NDArray[np.uint64], hashes: NDArray[np.uint64]) -> Positions:
+    """Both ascend, and those that are wanted are distinct."""
+    return np.sort(_equal_pairs(hashes, wanted)[0])
+
+
+def repeated(runs: Sequence[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+    """The hashes that occur again, in any of these ascending runs. It goes a range of hashes at a time."""
+    ranges = sum(map(len, runs)) // _SORTED_AT_ONCE + 1
+    starts = np.array([number * 2**64 // ranges for number in range(1, ranges)], np.uint64)
+    found = [NONE.hashes]
+    for pieces in zip(*(np.split(run, run.searchsorted(starts)) for run in runs), strict=True):
+        hashes = np.concatenate(pieces)
+        hashes.sort(kind="stable")  # which merges the pieces, in half the time
+        found.append(hashes[1:][hashes[1:] == hashes[:-1]])
+    return np.concatenate(found)
 
 
 def may_overlap(some: Fingerprints, others: Fingerprints) -> bool:

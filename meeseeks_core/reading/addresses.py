@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import key_kind_of
@@ -55,11 +57,24 @@ class Addresses:
         kept = self._as_stored.holds(more_rows)
         return np.append(places, more_places[kept]), np.append(rows, more_rows[kept])
 
-    def every(self) -> list[Fingerprints]:
+    @cached_property
+    def hashes(self) -> NDArray[np.uint64]:
+        """The stored ones, of which some may be of no address."""
         if not (self._section and self._as_stored):
-            return [self.others]
-        stored = self._view.run(fingerprints.read(self._section))
-        return [self.others, stored.only(self._as_stored.holds(stored.rows))]
+            return fingerprints.NONE.hashes
+        return self._view.run(fingerprints.read_hashes(self._section))
+
+    def having(self, wanted: NDArray[np.uint64] | None = None) -> list[Fingerprints]:
+        """Its addresses with these hashes, or all."""
+
+        def places_in(hashes: NDArray[np.uint64]) -> Positions:
+            return np.arange(len(hashes)) if wanted is None else fingerprints.places_of(wanted, hashes)
+
+        found = [self.others.only(places_in(self.others.hashes))]
+        if self._section and len(places := places_in(self.hashes)):
+            stored = self._view.run(fingerprints.read_at(self._section, self.hashes, places))
+            found.append(stored.only(self._as_stored.holds(stored.rows)))
+        return found
 
     def _sort_out(self) -> tuple[RowSet, Fingerprints]:
         """The rows whose stored key is their address, and the addresses of the others."""
@@ -118,21 +133,20 @@ def _newly_shared(
         fields = key_fields(view.spec)
         return [(part.part.token, Addresses(view, part, each, spelling)) for part in parts for each in fields]
 
-    fresh = [(token, prints) for token, each in fields_of(new) for prints in each.every() if len(prints)]
-    if not fresh:
+    fresh, found = fields_of(new), []
+    if not (runs := [run for _, each in fresh for run in (each.hashes, each.others.hashes) if len(run)]):
         return []
-    hashes = np.concatenate([prints.hashes for _, prints in fresh])
-    hashes.sort()
-    repeated, found = [hashes[1:][hashes[1:] == hashes[:-1]]], []
+    repeated = [fingerprints.repeated(runs)]
     if old:
-        wanted = fingerprints.sort(pl.concat(prints.to_frame() for _, prints in fresh).unique(_ADDRESS))
+        every = pl.concat(prints.to_frame() for _, each in fresh for prints in each.having())
+        wanted = fingerprints.sort(every.unique(_ADDRESS))
         wanted = Fingerprints(wanted.hashes, wanted.checks, np.arange(len(wanted)))
         for token, each in fields_of(old):
             places, rows = each.find(wanted)
             found.append(_held(token, Fingerprints(wanted.hashes[places], wanted.checks[places], rows)))
             repeated.append(wanted.hashes[places])
     common = np.unique(np.concatenate(repeated))
-    return found + [_held(token, fingerprints.with_hashes(prints, common)) for token, prints in fresh]
+    return found + [_held(token, prints) for token, each in fresh for prints in each.having(common)]
 
 
 def _held(token: str, prints: Fingerprints) -> pl.DataFrame:

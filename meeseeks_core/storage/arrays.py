@@ -183,5 +183,7 @@ def copy_ranges(items: NDArray[Any], starts: Positions, ends: Positions, order: 
     # Seen as an Arrow array of ranges and the gaps between them, each range is one memory copy.
     bounds = np.column_stack([starts, ends]).astype(np.int64, copy=False).ravel() * items.itemsize
     buffers = [None, pa.py_buffer(bounds), pa.py_buffer(items.view(np.uint8))]
-    joined = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers).take(2 * order).buffers()[2]
+    # Given a numpy array, Arrow would import pandas if that is installed, which takes a third of a second.
+    taken = pa.Array.from_buffers(pa.int64(), len(order), [None, pa.py_buffer(2 * order.astype(np.int64))])
+    joined = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers).take(taken).buffers()[2]
     return np.frombuffer(joined, items.dtype, int((ends - starts).sum()))

@@ -11,7 +11,17 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 
 import meeseeks_core as mc
-from audience_site.api.routes import audiences, campaigns, exports, lists, profiles, queries, sources, syncs
+from audience_site.api.routes import (
+    audiences,
+    campaigns,
+    exports,
+    lists,
+    lookalikes,
+    profiles,
+    queries,
+    sources,
+    syncs,
+)
 from audience_site.audiences.lists.changes import NeedsConfirmation
 from audience_site.audiences.saving import Conflict
 from audience_site.datasets.uses import InUse
@@ -43,7 +53,7 @@ api = NinjaAPI(
     docs_url=None,
     parser=StrictJson(),
 )
-for routes in (queries, profiles, lists, audiences, exports, campaigns, syncs, sources):
+for routes in (queries, profiles, lists, audiences, exports, campaigns, lookalikes, syncs, sources):
     api.add_router("/datasets", routes.router)
 api.add_router("/destinations", syncs.destination_router)
 

@@ -13,6 +13,8 @@ import meeseeks_core as mc
 from audience_site.accounts.models import User
 from audience_site.accounts.roles import Role
 from audience_site.api.tokens import Bearer
+from audience_site.audiences import resolve
+from audience_site.audiences.models import Audience
 from audience_site.datasets.addresses import from_address
 from audience_site.datasets.models import Dataset
 
@@ -50,6 +52,11 @@ def needs(role: Role, responses: Any) -> dict[str, Any]:
 
 def dataset_named(name: str) -> Dataset:
     return Dataset.objects.for_request(str(from_address(name)))
+
+
+def audience_at(dataset: str, id: int) -> Audience:
+    with in_the_path():
+        return resolve.find(dataset_named(dataset), f"#{id}")
 
 
 def query_of(form: str | dict[str, Any] | None) -> mc.Query:

@@ -90,7 +90,7 @@ def change(dataset: Dataset, user: User, field: mc.Field, name: str, formula: mc
         db.change_field(field.id, **changes)
 
 
-def drop(dataset: Dataset, user: User, field: mc.Field) -> None:
+def drop(dataset: Dataset, user: User | None, field: mc.Field) -> None:
     refuse_if_used(dataset, field)
     with audited(user, "dropped field", field.name, dataset=dataset.name):
         dataset.open().drop_field(field.id)

@@ -253,8 +253,9 @@ def test_asking_for_the_holdout_releases_only_one(shop, admin, call):
 
     held = {}
     for name, query in {"Inner": "n < 500", "Outer": 'audience "Inner"'}.items():
-        split = splits.create(admin, save(shop, name, query), f"{name} test", SHARES, len(held))
-        held[name] = set(shop.open().ids(split.held_shares[0]))
+        path = f"audiences/{(audience := save(shop, name, query)).pk}/experiments"
+        call("post", path, 201, name=f"{name} test", groups=SHARES, seed=len(held))
+        held[name] = set(shop.open().ids(audience.splits.get().held_shares[0]))
     everywhere = set(shop.open().ids(experiments.start_global_holdout(admin, shop, 10).control.people))
     people, both = ids(10, 500), 'audience "Outer" and n < 900'
     assert sample('audience "Outer"', with_holdout=True) == people - held["Inner"] - everywhere

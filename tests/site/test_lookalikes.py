@@ -3,6 +3,8 @@
 from datetime import timedelta
 
 import pytest
+from django.core.management import CommandError
+from django.test import Client
 from django.utils import timezone
 
 from audience_site.audiences import saving
@@ -24,7 +26,7 @@ def test_a_seed_that_is_too_small_is_refused_on_the_page(dataset, as_marketer, r
     as_marketer.post(f"{url}train/")
     run_jobs()
     assert "too few people to be like: 2" in as_marketer.get(url).text
-    assert as_marketer.post(f"{url}save/").status_code == 404
+    assert "No score has been learned" in as_marketer.post(f"{url}save/", follow=True).text
 
 
 def test_it_follows_a_rename_on_its_schedule_and_goes_only_when_unused(dataset, as_marketer, run_jobs):
@@ -48,3 +50,32 @@ def test_it_follows_a_rename_on_its_schedule_and_goes_only_when_unused(dataset, 
         saving.delete(seed, None)
     as_marketer.post(f"{url}delete/")
     assert (Lookalike.objects.count(), Schedule.objects.count(), db.spec.find("likely")) == (0, 0, None)
+
+
+def test_the_api_and_the_command_work_on_the_same_lookalike(dataset, as_marketer, command, run_jobs):
+    api = Client(headers={"Authorization": f"Bearer {command('token', 'marketer').strip()}"})
+    seed, db = (
+        save(dataset, "Old", "id in (" + ", ".join(f"u{n}" for n in range(150, 200)) + ")"),
+        dataset.open(),
+    )
+    url = f"/api/datasets/people/audiences/{seed.pk}/lookalike"
+    assert api.get(url).status_code == 404
+    assert api.post(url, {"ignore": ["plna"]}, "application/json").status_code == 422
+    assert api.post(url, {"ignore": ["plan"], "every": "7 3 * * *"}, "application/json").json()["is_learning"]
+    assert api.post(f"{url}/audiences", {}, "application/json").status_code == 422
+    run_jobs()
+    assert "age gives the answer away" in command("lookalike", "learn", "Old")
+    found = api.get(url).json()
+    assert (found["ignore"], found["every"], found["is_learning"]) == (["plan"], "7 3 * * *", False)
+    assert (found["field"], found["report"]["giveaways"]) == ("likeness to Old", ["age"])
+    assert '"7 3 * * *" selected' in as_marketer.get(f"{seed.get_absolute_url()}lookalikes/").text
+
+    made = api.post(f"{url}/audiences", {"percent": 10}, "application/json").json()
+    assert made["size"] == db.count(f"top 10% by `{found['field']}` among (age < 15)") >= 15
+    assert f"of {made['size']} people" in command("lookalike", "save", "Old", "--percent=10", "--name=Again")
+    with pytest.raises(CommandError, match="from 1 to 30"):
+        command("lookalike", "save", "Old", "--percent=0")
+    assert api.delete(url).status_code == 409
+    dataset.audiences.exclude(pk=seed.pk).delete()
+    command("lookalike", "delete", "Old")
+    assert db.spec.find("likeness to Old") is None

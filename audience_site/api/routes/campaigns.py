@@ -9,8 +9,8 @@ from pydantic import Field
 
 import meeseeks_core as mc
 from audience_site.accounts.roles import ADMIN, MARKETER
-from audience_site.api.base import Call, Input, QueryForm, dataset_named, in_the_path, needs, query_of
-from audience_site.audiences import resolve
+from audience_site.api.base import Call, Input, QueryForm, audience_at, dataset_named, needs, query_of
+from audience_site.audiences import resolve, splits
 from audience_site.audiences.models import Audience, TrackedAudience
 from audience_site.campaigns import experiments, goals, membership, priorities, results, sends
 from audience_site.campaigns.models import Cap, Experiment, Priority
@@ -26,6 +26,20 @@ class ExperimentOut(Schema):
     audience_id: int | None = Field(description="null for a global holdout.")
     created: datetime
     ended: datetime | None
+
+
+class ShareIn(Input):
+    name: str = Field(max_length=splits.GROUP_CHARACTERS, pattern=r"\S")
+    percent: float = Field(ge=0.01, le=100)
+    holdout: bool = False
+
+
+class SplitIn(Input):
+    name: str = Field(max_length=splits.NAME_CHARACTERS, pattern=r"\S", examples=["Spring offer"])
+    groups: list[ShareIn] = Field(
+        examples=[[{"name": "Mail", "percent": 90}, {"name": "Held", "percent": 10, "holdout": True}]]
+    )
+    seed: int | None = Field(None, ge=0, lt=2**63, description="By default one is drawn.")
 
 
 class GoalIn(Input):
@@ -119,6 +133,14 @@ def list_experiments(request: Call, dataset: str) -> Any:
     return chosen.experiments.all()
 
 
+@router.post("/{dataset}/audiences/{int:id}/experiments", **needs(MARKETER, {201: ExperimentOut}))
+def start_an_experiment(request: Call, dataset: str, id: int, body: SplitIn) -> Any:
+    """Splits the audience. Its holdout is in force at once."""
+    shares = [each.model_dump() | {"name": each.name.strip()} for each in body.groups]
+    split = splits.create(request.auth, audience_at(dataset, id), body.name.strip(), shares, body.seed)
+    return Status(201, experiments.of(split))
+
+
 @router.get("/{dataset}/experiments/{int:id}/results", **needs(MARKETER, ResultsOut))
 def get_results(request: Call, dataset: str, id: int) -> Any:
     experiment = _experiment(dataset, id)
@@ -205,7 +227,7 @@ def delete_a_priority_group(request: Call, dataset: str, id: int) -> Any:
 @router.get("/{dataset}/audiences/{int:id}/history", **needs(MARKETER, list[DayOut]))
 def get_membership_history(request: Call, dataset: str, id: int) -> Any:
     """Answers 404 for an audience that is not tracked."""
-    tracked = get_object_or_404(TrackedAudience, audience=_audience(dataset, id))
+    tracked = get_object_or_404(TrackedAudience, audience=audience_at(dataset, id))
     with tracked.audience.dataset.open().snapshot() as snapshot:
         return membership.by_day(snapshot, tracked, limits.HISTORY_DAYS)
 
@@ -213,12 +235,12 @@ def get_membership_history(request: Call, dataset: str, id: int) -> Any:
 @router.post("/{dataset}/audiences/{int:id}/history", **needs(MARKETER, {202: None, 204: None}))
 def record_membership(request: Call, dataset: str, id: int) -> Any:
     """Tracks the audience from now on, and records it at once. Answers 202 if a job is doing that."""
-    return Status(202 if membership.track(request.auth, _audience(dataset, id)) else 204, None)
+    return Status(202 if membership.track(request.auth, audience_at(dataset, id)) else 204, None)
 
 
 @router.delete("/{dataset}/audiences/{int:id}/history", **needs(MARKETER, {204: None}))
 def delete_membership_history(request: Call, dataset: str, id: int) -> Any:
-    membership.untrack(request.auth, _audience(dataset, id))
+    membership.untrack(request.auth, audience_at(dataset, id))
     return Status(204, None)
 
 
@@ -228,11 +250,6 @@ def _experiment(dataset: str, id: int) -> Experiment:
 
 def _priority(dataset: str, id: int) -> Priority:
     return get_object_or_404(dataset_named(dataset).priorities, pk=id)
-
-
-def _audience(dataset: str, id: int) -> Audience:
-    with in_the_path():
-        return resolve.find(dataset_named(dataset), f"#{id}")
 
 
 def _audiences(dataset: str, names: list[str]) -> list[Audience]:

@@ -19,10 +19,14 @@ from audience_site.jobs.models import Job
 from audience_site.platform.errors import Forbidden
 
 OUTCOME_FORMAT = 1
+USUAL, BROADEST = 5, 30  # percent
 
 
 @transaction.atomic
-def keep(user: User | None, audience: Audience, ignored: Sequence[str] = (), cron: str = "") -> Lookalike:
+def keep(
+    user: User | None, audience: Audience, ignored: Sequence[str] | None = None, cron: str | None = None
+) -> Lookalike:
+    """A choice that is None stays as it was."""
     dataset, spec = audience.dataset, audience.dataset.open().spec
     lookalike = Lookalike.objects.get_or_create({"user": user}, audience=audience)[0]
     if (
@@ -31,8 +35,11 @@ def keep(user: User | None, audience: Audience, ignored: Sequence[str] = (), cro
         and (reason := computed.barrier(dataset, field, user))
     ):
         raise Forbidden(reason)
-    lookalike.ignored = [spec.field(each).id for each in ignored]
-    lookalike.save(update_fields=["ignored"])
+    if ignored is not None:
+        lookalike.ignored = [spec.field(each).id for each in ignored]
+        lookalike.save(update_fields=["ignored"])
+    if cron is None:
+        cron = schedule.cron if (schedule := schedules.find(lookalike.key)) else ""
     title, url = f'Finding people like "{audience}"', lookalike.get_absolute_url()
     schedules.keep(lookalike.key, train, title, {"pk": lookalike.pk}, dataset=dataset.key, url=url, cron=cron)
     audit.record(user, "saved lookalike", lookalike, dataset=dataset.name, schedule=cron or None)
@@ -60,7 +67,17 @@ def _unused_name(spec: mc.Spec, audience: Audience) -> str:
     return next(each for each in names if not spec.find(each))
 
 
+def trained(audience: Audience) -> Lookalike:
+    """Its lookalike, if that has a score."""
+    lookalike = Lookalike.objects.filter(audience=audience).first()
+    if not (lookalike and audience.dataset.open().spec.find(lookalike.field_id)):
+        raise mc.BadInput(f'No score has been learned for "{audience}" yet.')
+    return lookalike
+
+
 def make_audience(user: User | None, lookalike: Lookalike, percent: int, name: str = "") -> Audience:
+    if not 1 <= percent <= BROADEST:
+        raise mc.BadInput(f"The share of people must be a whole number from 1 to {BROADEST}.")
     seed = lookalike.audience
     made = Audience(
         dataset=seed.dataset,
@@ -74,7 +91,7 @@ def _usual_name(lookalike: Lookalike, percent: int) -> str:
     return f"Like {lookalike.audience.name[: mc.limits.NAME_CHARACTERS - 20]}, top {percent}%"
 
 
-def delete(user: User, lookalike: Lookalike) -> None:
+def delete(user: User | None, lookalike: Lookalike) -> None:
     """With its score."""
     dataset = lookalike.audience.dataset
     if field := dataset.open().spec.find(lookalike.field_id):

@@ -31,10 +31,6 @@ def of_spans(spans: Sequence[Span], count: int) -> Bits:
     return bits[: words_for(count)]
 
 
-def to_mask(bits: Bits, count: int) -> NDArray[np.bool_]:
-    return np.unpackbits(bits.view(np.uint8), count=count, bitorder="little").view(bool)
-
-
 def keep_spans(bits: Bits, codes: Positions, spans: Sequence[Span]) -> None:
     """Keeps the lines whose code is in one of these spans, which ascend and fit the codes' type."""
     if len(spans) <= _FEW_RANGES:

@@ -36,8 +36,6 @@ class Figures(NamedTuple):
 class Lines:
     """All of them, by person and then by time. An order's lines lie together."""
 
-    is_by_time = False
-
     def __init__(self, section: Section) -> None:
         self.section = section
         self.count = Array(section, terms.MARKS).length
@@ -92,8 +90,6 @@ class Lines:
 
 class Slice(Lines):
     """Some that follow one another in time. It has no offsets or stamps, nor codes that have postings."""
-
-    is_by_time = True
 
     def __init__(self, section: Section, start: int, end: int) -> None:
         self.section, self.span, self.count = section, (start, end), end - start

@@ -16,6 +16,8 @@ from django.core.exceptions import ImproperlyConfigured
 MODULES = {"check": "check_data", "feed-url": "feed_url", "write-key": "write_key"}
 # These give way to the site and the shards, so that long work does not slow anyone's counts.
 BACKGROUND = {"backup", "clock", "demo", "feed", "import", "source", "worker"}
+# Arrow's allocator and polars' would each keep, for every thread, the most that it has ever used.
+ONE_HEAP = {"ARROW_DEFAULT_MEMORY_POOL": "system", "_RJEM_MALLOC_CONF": "narenas:1,muzzy_decay_ms:0"}
 
 
 def main() -> None:
@@ -38,6 +40,8 @@ def manage() -> None:
 def set_up() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "audience_site.settings"
     os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # for `up`'s children: or each thread keeps what it frees
+    if sys.argv[1:2] == ["web"]:
+        os.environ.update(ONE_HEAP | dict(os.environ))
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     gc.disable()  # what is imported lives on, and collecting over it took a third of a command's time
     try:

@@ -26,7 +26,7 @@ class CountedSocket(socket.socket):
             has_sent.add(thread)
         super().sendall(*arguments)
 
-    def recv_into(self, *arguments: Any) -> int:  # type: ignore[override]
+    def recv_into(self, *arguments: Any) -> int:
         if (thread := threading.current_thread()) in has_sent:
             has_sent.remove(thread)
             os.write(tally, b".")

@@ -7,17 +7,16 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
+
+from meeseeks_core.common.compiled import compiled
 
 _SOURCE = Path(__file__).parent
-_DIGEST_BYTES = 32
 _loading = threading.Lock()
 
 
@@ -53,31 +52,17 @@ def load() -> Any:
     machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=3, jit=True)
     sources = [path.read_bytes() for path in sorted(_SOURCE.glob("*.py"))]
     name = sha256(repr((sources, llvmlite.__version__, machine.triple, cpu, features)).encode()).hexdigest()
-    code = _code(f"kernels-{name[:24]}.o", machine)
+    code = compiled(_SOURCE, f"kernels-{name[:24]}.o", lambda: _compile(machine))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine
 
 
-def _code(name: str, machine: Any) -> bytes:
-    """It is kept beside Python's own compiled files or, if that is not allowed, in the user's cache."""
-    paths = [_SOURCE / "__pycache__" / name, user_cache_path("meeseeks") / name]
-    for path in paths:
-        with suppress(OSError):
-            kept = path.read_bytes()
-            if sha256(code := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
-                return code
-
+def _compile(machine: Any) -> bytes:
     from meeseeks_core.kernels.compiling import machine_code
 
-    code = machine_code(machine)
-    for path in paths:
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(sha256(code).digest() + code)
-            break
-    return code
+    return machine_code(machine)
 
 
 def _forget_lock() -> None:

@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 from importlib import import_module
 from typing import Any
 
@@ -38,6 +39,14 @@ class Command(commands.Command):
         Gunicorn(OPTIONS | {"bind": bind, "workers": settings.WEB_PROCESSES}).run()
 
 
+def _load_kernels() -> None:
+    """If they must be compiled, a child does it: the compiler would leave 150 MB in every web process."""
+    child = multiprocessing.get_context("fork").Process(target=mc.load_kernels)
+    child.start()
+    child.join()
+    mc.load_kernels()
+
+
 class Gunicorn(BaseApplication):  # type: ignore[misc]
     def __init__(self, options: dict[str, object]) -> None:
         self.options = options
@@ -49,7 +58,7 @@ class Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> object:
         import_module(settings.ROOT_URLCONF)  # or each process's first request would wait for it
-        mc.load_kernels()
+        _load_kernels()
         application = import_module("audience_site.wsgi").application
         gc.freeze()  # or some requests would wait while the collector walks every loaded module
         return Gateway(application)

@@ -11,17 +11,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from meeseeks_core.common.folding import fold_all
-from meeseeks_core.execute import gathering, vocabulary
+from meeseeks_core.execute import gathering
 from meeseeks_core.execute.parts import PartReader
-from meeseeks_core.execute.vocabulary import RankedValues, Vocabulary
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.key import KeyKind
 from meeseeks_core.fields.term import TermKind
-from meeseeks_core.index import postings, rowsets
+from meeseeks_core.index import postings, rowsets, vocabulary
 from meeseeks_core.index.column import Column
 from meeseeks_core.index.programs import Members
 from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.index.vocabulary import RankedValues, Vocabulary
 from meeseeks_core.storage.tasks import Task, together
 
 # Measured costs in nanoseconds, by which the quicker way to count is chosen.

@@ -10,11 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meeseeks_core import kernels
-from meeseeks_core.execute.vocabulary import Vocabulary
 from meeseeks_core.index import ragged, terms
 from meeseeks_core.index.column import Column
 from meeseeks_core.index.programs import Members
 from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.index.vocabulary import Vocabulary
 from meeseeks_core.kernels import BLOCK_ROOM, Values, address_of
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, in_turns

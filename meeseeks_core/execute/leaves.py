@@ -31,11 +31,18 @@ def takes_work(node: Query | Union) -> bool:
     )
 
 
+def _is_worth_its_room(leaf: Query, layout: Layout) -> bool:
+    """In a very large dataset, one histogram's ranges would fill the cache."""
+    return takes_work(leaf) and (layout.is_roomy or not (isinstance(leaf, Match) and leaf.matcher.is_quick()))
+
+
 def select(plan: Plan, version: Version, layout: Layout, *, cache_results: bool) -> Task[list[Selection]]:
     """The rows of each output, dead ones too."""
     leaves = {number: node for number, node in enumerate(plan.nodes) if not isinstance(node, tuple)}
     remembered = {
-        number: leaves.pop(number) for number in list(leaves) if cache_results and takes_work(leaves[number])
+        number: leaves.pop(number)
+        for number in list(leaves)
+        if cache_results and _is_worth_its_room(leaves[number], layout)
     }
     if remembered:
         rows, recalled = yield from together(

@@ -74,6 +74,10 @@ class Matcher:
         """Whether its rows are read as they are, with no work that would be worth remembering."""
         return False
 
+    def is_quick(self) -> bool:
+        """Whether its rows are a few stored sets put together, and so worth remembering only if small."""
+        return False
+
 
 class PartMatcher(Matcher, ABC):
     """One that looks at each part alone, and never matches a person who has no value."""

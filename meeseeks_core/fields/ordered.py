@@ -33,6 +33,9 @@ class InIntervals(Matcher):
     def select(self, column: Column) -> Task[Selection]:
         return ranges.select(column, self.index, self.intervals)
 
+    def is_quick(self) -> bool:
+        return len(self.intervals.edges) <= 2
+
 
 def intervals_of(test: Test, span_of: Callable[[str], Span], end: float) -> Intervals:
     """What a comparison admits, on a line from `-end` to `end`."""

@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 from meeseeks_core.common.folding import contain_any, fold
 from meeseeks_core.common.forking import require_polars
 from meeseeks_core.fields.base import Context, Kind, Matcher
-from meeseeks_core.index import postings, rowsets, terms
+from meeseeks_core.index import postings, rowsets, terms, vocabulary
 from meeseeks_core.index.column import Column
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.selections import NOBODY_AT_ALL, Selection, all_of
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.storage.bundles import Section
-from meeseeks_core.storage.tasks import Task, together
+from meeseeks_core.storage.tasks import Task
 
+_QUICK_KEYS = 16
 _FEW_KEYS = 500
 _SCANNED_ROWS = 1 << 17
 _KEY_COST_ROWS = 1000  # looking up one key takes about as long as scanning this many rows
@@ -38,6 +39,9 @@ class Choice(Matcher):
 
     def is_stored(self) -> bool:
         return self.op == "in" and len(self.keys) == 1
+
+    def is_quick(self) -> bool:
+        return self.op in ("in", "all") and len(self.keys) <= _QUICK_KEYS
 
     @classmethod
     def select_each(cls, matchers: Sequence[Self], column: Column) -> Task[list[Selection]]:
@@ -76,7 +80,7 @@ class Choice(Matcher):
         keys: Sequence[str] = self.keys
         if self.op != "in" and column.sections:
             require_polars()
-            dictionaries = yield from together(map(terms.folded_spellings, column.sections))
+            dictionaries = yield from vocabulary.folded(column.label, column.sections)
             keys = pl.concat([each.filter(self.picks(each)) for each in dictionaries]).unique().to_list()
         items = sum(map(terms.count_items, column.sections))
         return keys if (len(keys) - _FEW_KEYS) * len(column.sections) * _KEY_COST_ROWS <= items else None

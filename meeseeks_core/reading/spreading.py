@@ -16,10 +16,10 @@ import polars as pl
 
 from meeseeks_core.common.folding import fold
 from meeseeks_core.common.prefetch import prefetch
-from meeseeks_core.execute import breakdown, ranking, vocabulary
+from meeseeks_core.execute import breakdown, ranking
 from meeseeks_core.execute.breakdown import TopValues
 from meeseeks_core.execute.ranking import Ranked
-from meeseeks_core.index import postings, rowsets
+from meeseeks_core.index import postings, rowsets, vocabulary
 from meeseeks_core.planner.plans import Plan
 from meeseeks_core.reading import rows
 from meeseeks_core.reading.view import View

@@ -43,6 +43,7 @@ def warm(handle: Handle) -> None:
             if kind.has_choices and not field.personal:  # those have about as many values as people
                 snapshot.breakdown(None, field.id)
         snapshot.count_many([InList(each.id) for each in snapshot.lists])
+    handle.catalog.cache.return_memory()
 
 
 def _map_parts(view: View, folder: CacheFolder) -> None:

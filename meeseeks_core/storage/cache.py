@@ -10,6 +10,8 @@ from cachetools import LRUCache
 
 from meeseeks_core.storage.tasks import T
 
+Entries = LRUCache[Hashable, tuple[Any, int]]
+
 DEFAULT_BYTES = 512 << 20
 _ENTRY_BYTES = 750  # what a key and an entry were measured to add
 _DROPPED_BYTES = 16 << 20
@@ -18,14 +20,17 @@ _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)  # only glib
 
 class Cache:
     def __init__(self, size: int) -> None:
-        self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(size, getsizeof=itemgetter(1))
+        self._entries: Entries = LRUCache(size, getsizeof=itemgetter(1))
+        self._costly: Entries = LRUCache(size // 2, getsizeof=itemgetter(1))
         self._lock = threading.Lock()
         self.size = size
         self._dropped = 0.0
         self.heavy_work = threading.Lock()
 
     def get(self, key: Hashable) -> Any:
-        return self.get_many([key])[0]
+        with self._lock:
+            entry = self._costly.get(key) or self._entries.get(key)
+        return entry[0] if entry else None
 
     def get_many(self, keys: Iterable[Hashable]) -> list[Any]:
         if not self._entries.currsize:
@@ -40,15 +45,13 @@ class Cache:
         return values
 
     def put(self, key: Hashable, value: T, size: int) -> T:
-        if (size := size + _ENTRY_BYTES) <= self.size:
-            with self._lock:
-                self._entries.pop(key, None)  # an entry that grew drops nothing
-                expected = self._entries.currsize + size
-                self._entries[key] = (value, size)
-                self._dropped += expected - self._entries.currsize
-            if self._dropped > _DROPPED_BYTES:
-                self._return_memory()
+        self._put(self._entries, key, value, size + _ENTRY_BYTES)
         return value
+
+    def put_costly(self, key: Hashable, value: object, size: int) -> None:
+        """For what takes long to make again, and only `get` finds. Up to half of the cache is kept for it."""
+        size += _ENTRY_BYTES
+        self._put(self._costly if size <= self._costly.maxsize else self._entries, key, value, size)
 
     def has_room_for(self, size: int) -> bool:
         """Whether something of this size for each of many parts would leave room for other things."""
@@ -57,8 +60,27 @@ class Cache:
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
+            self._costly.clear()
 
-    def _return_memory(self) -> None:
-        """Dropped bitmaps leave holes too small for arrays, and glibc would keep them for ever."""
+    def return_memory(self) -> None:
+        """What is freed leaves holes too small for arrays, and glibc would keep them for ever."""
         self._dropped = 0
         _trim_heap(0)
+
+    def _put(self, among: Entries, key: Hashable, value: object, size: int) -> None:
+        if size > self.size:
+            return
+        with self._lock:
+            self._entries.pop(key, None)  # an entry that grew drops nothing
+            self._costly.pop(key, None)
+            expected = self._used + size
+            among[key] = (value, size)
+            while self._used > self.size:  # never the new entry
+                (self._entries if len(self._entries) > (among is self._entries) else self._costly).popitem()
+            self._dropped += expected - self._used
+        if self._dropped > _DROPPED_BYTES:
+            self.return_memory()
+
+    @property
+    def _used(self) -> float:
+        return self._entries.currsize + self._costly.currsize

@@ -1,7 +1,12 @@
 """The cache counts about as many bytes as its entries take."""
 
+import random
 import tracemalloc
 
+import pytest
+
+from meeseeks_core.index import programs
+from meeseeks_core.storage.cache import Cache
 from meeseeks_core.storage.server import Node
 
 
@@ -37,3 +42,24 @@ def test_a_write_costs_a_reader_few_round_trips_however_many_fields_it_reads(con
     monkeypatch.setattr(Node, "send", lambda node, *rest: sent.append(rest) or send(node, *rest))
     assert insights() == [2998] * 9
     assert len(sent) <= 5
+
+
+def test_it_holds_what_it_was_last_given_and_never_more_than_its_size():
+    cache, rng = Cache(100_000), random.Random(1)
+    for step in range(2000):
+        put, key = rng.choice([cache.put, cache.put_costly]), rng.randrange(20)
+        put(key, step, rng.choice([10, 9000, 45_000, 90_000]))
+        assert cache.get(key) == step
+        assert cache._used <= cache.size
+    cache.clear()
+    assert [cache.get(key) for key in range(20)] == [None] * 20
+
+
+@pytest.mark.parametrize(("cache_bytes", "remembered"), [(200_000, 3), (60_000, 1)])
+def test_quick_results_are_remembered_only_where_many_fit(connect, monkeypatch, cache_bytes, remembered):
+    db = connect({"plan": "category", "spend": "number"}, cache_bytes=cache_bytes)
+    db.index_many({"id": n, "plan": f"p{n % 4}", "spend": n} for n in range(20_000))
+    made, materialize = [], programs.materialize
+    monkeypatch.setattr(programs, "materialize", lambda *given: made.append(1) or materialize(*given))
+    assert db.count_many(["spend >= 5000", "plan in (p1, p2)", "plan contains 3"]) == [15_000, 10_000, 5000]
+    assert len(made) == remembered

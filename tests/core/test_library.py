@@ -20,8 +20,8 @@ SPEC = {"gender": "category", "keywords": "events", "hobbies": "tags", "spend": 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 
 
-def test_the_core_imports_no_django():
-    program = "import sys, meeseeks_core; sys.exit('django' in sys.modules)"
+def test_the_core_imports_neither_django_nor_pandas():
+    program = "import sys, meeseeks_core; sys.exit('django' in sys.modules or 'pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 

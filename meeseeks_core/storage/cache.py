@@ -1,6 +1,5 @@
 """One cache for a process. What it holds never changes, so nothing is ever invalidated."""
 
-import ctypes
 import threading
 from collections.abc import Hashable, Iterable
 from operator import itemgetter
@@ -8,6 +7,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
+from meeseeks_core.common import memory
 from meeseeks_core.storage.tasks import T
 
 Entries = LRUCache[Hashable, tuple[Any, int]]
@@ -15,7 +15,6 @@ Entries = LRUCache[Hashable, tuple[Any, int]]
 DEFAULT_BYTES = 512 << 20
 _ENTRY_BYTES = 750  # what a key and an entry were measured to add
 _DROPPED_BYTES = 16 << 20
-_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)  # only glibc has it
 
 
 class Cache:
@@ -65,7 +64,7 @@ class Cache:
     def return_memory(self) -> None:
         """What is freed leaves holes too small for arrays, and glibc would keep them for ever."""
         self._dropped = 0
-        _trim_heap(0)
+        memory.return_freed()
 
     def _put(self, among: Entries, key: Hashable, value: object, size: int) -> None:
         if size > self.size:

@@ -22,6 +22,7 @@ from meeseeks_core.storage.manifest import Part, Patch, Place
 # would just miss the sizes that Redis allocates.
 PART_ROWS = 15 << 16
 PART_WEIGHT = 800 << 20  # a column may have half: Redis refuses a string over 512 MB
+_PARTS_IN_MEMORY = 1.4
 _THREADED_ROWS = 10_000
 _SMALL_WEIGHT = 1 << 16
 _SORTED_LINE_BYTES = 64  # events are sorted three ways, which takes several times their size
@@ -91,6 +92,7 @@ class Builder:
         self._columns = ThreadPoolExecutor(2, "meeseeks-column")
         self._sending = ThreadPoolExecutor(1, "meeseeks-part")
         self._sections: list[Future[SectionDraft]] = []
+        self._weight = 0  # of the cells that those are built from
         self._earlier: list[Future[Part]] = []
         self._latest: list[Future[Part]] = []
         self._small: Built | None = None  # the last part, while it may yet share the commit's round trips
@@ -99,12 +101,19 @@ class Builder:
         self._send_small()
         wait(self._sections)  # one part's cells at a time, which bounds the memory in use
         self._sections, self._earlier, self._latest = [], self._earlier + self._latest, []
+        self._weight = 0
         for piece, weight in cut(in_own_countries(cells, spec), fullness):
+            self._weight += weight
             sections = self._build(piece, spec, today)
             if weight <= _SMALL_WEIGHT and len(piece) == len(cells):
                 self._small = Built(list(sections), weight, spec)
             else:
                 self._latest.append(self._sending.submit(self._send, sections, weight, spec))
+
+    def make_room(self, weight: int) -> None:
+        """For a caller who holds cells of this weight, and is about to read more."""
+        if self._weight + weight > _PARTS_IN_MEMORY * PART_WEIGHT:
+            wait(self._sections)
 
     def patch(self, part: Part, columns: Mapping[Field, pl.Series], spec: Spec, today: date) -> Part:
         """The same part, with these columns in place of those that it had."""

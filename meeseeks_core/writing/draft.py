@@ -79,6 +79,9 @@ class Draft:
         self.parts(with_latest=False)
         self._builder.start(cells, self.spec, self._clock.believed)
 
+    def make_room(self, weight: int) -> None:
+        self._builder.make_room(weight)
+
     def kill(self, part: PartReader, rows: Positions) -> None:
         dead = rowsets.union([self.before.run(part.dead()), rowsets.listing(rows)], part.part.rows)
         if len(dead) == part.part.rows:

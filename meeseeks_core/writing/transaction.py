@@ -211,6 +211,7 @@ class Transaction:
             self._rows, self._weight = self._rows + len(fitting.cells), self._weight + weight
             if self._rows >= building.PART_ROWS:
                 self._flush()
+            self._draft.make_room(self._weight)
 
     def _flush(self) -> None:
         """Makes a part of the waiting rows. Their people's earlier rows, even of this write, die."""

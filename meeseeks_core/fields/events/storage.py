@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meeseeks_core.common import memory
 from meeseeks_core.fields import moments
 from meeseeks_core.fields.base import OLDEST
 from meeseeks_core.fields.events import coding, orders
@@ -24,9 +25,19 @@ ORIGIN = Key[int]("origin")  # the second of the first order, from which the oth
 CODINGS = Key[dict[str, tuple[str, str, int, bool]]]("codings")  # of the value, amount and properties
 
 _SCANNED_SIZE = 255  # up to here a code is one byte, and scanning a window is as quick as postings
+_MANY_LINES = 1 << 20
 
 
 def write(draft: SectionDraft, lines: pl.DataFrame, rows: NDArray[np.uint32], field: Field) -> None:
+    _write_timeline(draft, *_write_by_person(draft, lines, rows, field))
+    if len(lines) > _MANY_LINES:
+        memory.return_freed()
+
+
+def _write_by_person(
+    draft: SectionDraft, lines: pl.DataFrame, rows: NDArray[np.uint32], field: Field
+) -> tuple[Positions, Positions, Positions, dict[Coding, Positions]]:
+    """Returns what the timeline is made from."""
     arranged = orders.arrange(lines, rows, field.refunds)
     rows = rows.take(arranged.lines)
     draft.add_offsets("ends", rows)
@@ -40,7 +51,7 @@ def write(draft: SectionDraft, lines: pl.DataFrame, rows: NDArray[np.uint32], fi
         texts.write(draft, "keys", lines["key"].gather(arranged.lines.take(keyed)))
     _write_buyers(draft, rows[arranged.is_purchase], arranged.times[arranged.is_purchase])
     columns = _write_columns(draft, lines, arranged, rows)
-    _write_timeline(draft, seconds, rows << 1 | arranged.is_purchase, marks, columns)
+    return seconds, rows << 1 | arranged.is_purchase, marks, columns
 
 
 def is_outdated(section: Section) -> bool:

@@ -27,6 +27,7 @@ class StandIn:
 
     def __init__(self):
         self.members, self.ever, self.requests, self.violations = set(), set(), [], []
+        self.offered = set()  # whom it has been asked to add
         self.trouble = lambda request: None
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -66,6 +67,10 @@ class StandIn:
         return 429, {}, {"Retry-After": "0"}
 
     def change(self, request, added=(), removed=()):
+        self.offered.update(added)
+        self.apply(request, added, removed)
+
+    def apply(self, request, added=(), removed=()):
         step = 2 if request.half else 1
         self.members -= set(list(removed)[::step])
         self.members |= set(list(added)[::step])
@@ -256,6 +261,7 @@ class Klaviyo(StandIn):
             if email in self.malformed:
                 source = {"pointer": f"/data/attributes/profiles/data/{at}/attributes/email"}
                 return 400, {"errors": [{"detail": f"Invalid email address {email}", "source": source}]}
+        self.offered.update(emails)
         self.jobs.append(SimpleNamespace(emails=emails, request=request, looks=0))
         return 202, {"data": {"id": str(len(self.jobs) - 1), "attributes": {"status": "queued"}}}
 
@@ -284,7 +290,7 @@ class Klaviyo(StandIn):
             taken = [each for each in job.emails if each not in self.failing]
             for email in taken:
                 self.profiles.setdefault(email, f"P{len(self.profiles)}")
-            self.change(job.request, added=taken)
+            self.apply(job.request, added=taken)
         return job.looks >= 2
 
     def finish_imports(self):

@@ -1,11 +1,9 @@
 """Syncs, against stand-ins for the services."""
 
 import hashlib
-import itertools
 import json
-import random
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import polars as pl
@@ -113,56 +111,6 @@ def test_only_differences_are_sent_and_old_addresses_are_not_kept(stand_in, db, 
         assert counts(sync.run()) == (3, 0, 5)
         assert service.members == sync.known_as(map(person, range(3, 11)))
         assert not any(each in sync.stored() for each in ('"u0"', "u0@", sha("u0@example.com")))
-
-
-class Killed(BaseException):
-    pass
-
-
-@pytest.mark.parametrize("stand_in", SERVICES)
-def test_a_sync_killed_at_each_step_of_a_troubled_service_ends_right(stand_in, db, tmp_path, monkeypatch):
-    """Every write to the ledger is a step. Once killed it writes nothing more, and then the people change."""
-    rng, steps_left, write = random.Random(stand_in.kind), None, ledgers.whole_file
-
-    def write_until_killed(path):
-        if next(steps_left) <= 0:
-            raise Killed
-        return write(path)
-
-    def change_people():
-        for n in rng.sample(range(10), 4):
-            email = f"{rng.choice('ab')}{rng.randrange(8)}@example.com"
-            people[n] = person(
-                n,
-                email=email,
-                plan=rng.choice(["gold", "gold", "free"]),
-                stop=rng.choice(["no"] * 5 + ["yes"]),
-            )
-        db.index_many(people.values())
-
-    def allowed():
-        stopped = {each["email"] for each in people.values() if each["stop"] == "yes"}
-        return sync.known_as(x for x in people.values() if x["plan"] == "gold" and x["email"] not in stopped)
-
-    people = {n: person(n) for n in range(10)}
-    monkeypatch.setattr(ledgers, "whole_file", write_until_killed)
-    with stand_in() as service:
-        sync, ever_allowed = Sync(db, service, tmp_path), set()
-        service.trouble = lambda request: rng.choice([None] * 6 + ["throttle", "half", "drop"])
-        for step in range(1, 15):
-            for last_step in (step, 10**6) if step % 2 else (step,):
-                change_people()
-                steps_left, before, finished = itertools.count(last_step, -1), set(service.members), False
-                with suppress(Killed, syncing.DeliveryFailed):
-                    finished = sync.run(force=True)
-                ever_allowed |= allowed()
-                assert service.members - before <= (ever_allowed if stand_in is Klaviyo else allowed())
-                if finished:
-                    getattr(service, "finish_imports", list)()
-                    assert service.members == allowed(), step
-        steps_left, service.trouble = itertools.count(10**6, -1), lambda request: None
-        sync.run(force=True)
-        assert service.members == allowed()
 
 
 def test_a_retry_keeps_its_id_even_in_the_next_run_and_waits_as_long_as_it_is_told(hook, pauses):

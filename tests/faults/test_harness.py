@@ -6,6 +6,7 @@ import pytest
 
 from meeseeks_core.storage.catalog import Catalog
 from tests.faults.harness import model
+from tests.faults.harness.connections import CLOCK, SOURCES, SYNC, Connections
 from tests.faults.harness.faults import FAULTS
 from tests.faults.harness.product import Product
 from tests.faults.harness.running import run
@@ -33,6 +34,16 @@ def test_the_product_outlives_a_kill_of_each_of_its_processes(monkeypatch):
         for fault, kind in zip(world.faults, WORK, strict=True):
             world.strike(fault, kind, share=0.7)  # when part of a file has been written
     assert {key[1] for key in world.tally if key[0] == "fault"} == set(world.faults)
+
+
+def test_sources_and_syncs_that_are_killed_end_right():
+    query, folder, listed = SOURCES
+    steps = [(query, "after the swap"), (folder, "before the swap"), (folder, "after the swap"), (listed, 9)]
+    steps += [(SYNC, step) for step in (12, 21, 30, 39, "after the swap")]
+    with Connections(seed=1) as world:
+        for fault, step in [*steps, (CLOCK, 5)]:
+            world.strike(fault, step)
+        assert world.tally["adds"] > 0
 
 
 def test_the_harness_notices_a_reader_that_keeps_an_old_version(monkeypatch):

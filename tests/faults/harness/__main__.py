@@ -6,6 +6,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+from tests.faults.harness.connections import Connections
 from tests.faults.harness.product import Product
 from tests.faults.harness.running import run
 from tests.faults.harness.worker import hurry, processes
@@ -44,13 +45,17 @@ def main():
         "--jobs", type=int, default=1, help="how many sets of servers, each with the next seed"
     )
     parser.add_argument("--product", action="store_true", help="kill the processes of `meeseeks up` instead")
+    parser.add_argument("--connections", action="store_true", help="kill sources and syncs instead")
     options = parser.parse_args()
     began, seeds = time.monotonic(), range(options.seed, options.seed + options.jobs)
     shares = [len(range(place, options.faults, options.jobs)) for place in range(options.jobs)]
-    world = Product if options.product else World
+    world = Connections if options.connections else Product if options.product else World
     with ProcessPoolExecutor(options.jobs, processes, hurry, (setattr, world.slack)) as pool:
         tally = sum(pool.map(partial(run, world), seeds, shares), Counter())
-    print_report(world, tally)
+    if options.connections:
+        Connections.report(tally)
+    else:
+        print_report(world, tally)
     print(f"\nSeconds: {time.monotonic() - began:,.0f}")
 
 

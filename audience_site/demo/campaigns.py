@@ -1,5 +1,6 @@
 """The demo's finished experiment, whose effect is planted, and its priority group."""
 
+import math
 from datetime import timedelta
 
 import numpy as np
@@ -17,7 +18,7 @@ SHARES = [
     {"name": "Newsletter", "percent": 80, "holdout": False},
     {"name": "Holdout", "percent": 20, "holdout": True},
 ]
-PERSUADED = mc.InSplit(SEED + 1, 0, 0.03)  # the share of those mailed who order because of it
+PERSUADED = 0.03  # the share of those mailed who order because of it
 ORDER = ("Lapsed high spenders", "Ready to upgrade", "Gadget lovers")
 
 
@@ -36,13 +37,19 @@ def plant_effect(dataset: Dataset) -> None:
     """After each load, since that replaces everyone's orders."""
     for experiment in dataset.experiments.filter(seed=SEED, user=None):
         db = dataset.open()
-        persuaded = pl.concat(db.rows(experiment.entrants["Newsletter"] & PERSUADED))
+        mailed = experiment.entrants["Newsletter"]
+        persuaded = pl.concat(db.rows(mailed & mc.InSplit(SEED + 1, 0, _share(db.count(mailed)))))
         if (
             (orders := db.spec.find("orders"))
             and orders.find_property("channel")
             and orders.find_property("category")
         ):
             db.update_many(persuaded.with_columns(orders=_orders(experiment, len(persuaded))))
+
+
+def _share(mailed: int) -> float:
+    """In a small demo it is larger, so that the verdict still finds it."""
+    return min(max(PERSUADED, 4.5 / math.sqrt(mailed or 1)), 0.3)
 
 
 def _orders(experiment: Experiment, count: int) -> pl.Series:

@@ -11,7 +11,7 @@ from audience_site.audiences import resolve
 from audience_site.audiences.rules import suppressed
 from audience_site.campaigns import results
 from audience_site.datasets.models import Dataset
-from audience_site.demo import campaigns, loader, people
+from audience_site.demo import loader, people
 
 DAY = 86_400
 FICTIONAL = (
@@ -52,8 +52,7 @@ def test_the_demo_uses_every_kind_and_its_first_audience_is_the_headline_questio
     with db.snapshot() as snapshot:
         report = results.report(snapshot, demo.experiments.get())
     assert report.is_final and report.has_values
-    persuaded = demo.experiments.get().entrants["Newsletter"] & campaigns.PERSUADED
-    assert db.count(persuaded & mc.as_query("orders is set within 46 days")) == db.count(persuaded) > 10
+    assert [each.verdict for each in report.rivals] == ["win"]
 
     today = datetime.now(UTC).date()
     expected = {

@@ -13,12 +13,12 @@ from meeseeks_core.storage import keys, triples
 from meeseeks_core.storage.bundles import OWNERS, Section, offsets_from
 from meeseeks_core.storage.checksums import PAGE, SEALED_PAGE, unseal_pages
 from meeseeks_core.storage.metadata import ArrayKey
-from meeseeks_core.storage.server import Command
 from meeseeks_core.storage.tasks import Task
 
 Positions = NDArray[np.integer]
 
 _SMALL_BYTES = 1 << 16  # an array up to this size is always read whole, and cached
+_LARGE_BYTES, _PIECE_BYTES = 8 << 20, 2 << 20
 _RANGE_COST_BYTES = 1500  # fetching one range takes as long as this many more bytes of a whole read
 _REQUEST_COST_BYTES = 100_000
 _EXPECTED_USES = 4
@@ -77,6 +77,8 @@ class Array:
         """All of it, past the cache."""
         if self._derive:
             return (yield from self._derive())
+        if self._size > _LARGE_BYTES:
+            return (yield from self._fetch_in_pieces())
         reply = yield from self._bundle.fetch_array(self._key)
         return self._unseal_whole(reply)
 
@@ -120,6 +122,22 @@ class Array:
         mapped = self._bundle.mapped.get(self.name)
         return self._bundle.cache.get(self._key) if mapped is None else mapped.view(self.dtype)
 
+    def _fetch_in_pieces(self) -> Task[NDArray[Any]]:
+        """One reply would take three times the array's memory while it was read."""
+        array, step = np.empty(self.length, self.dtype), _PIECE_BYTES // PAGE * self._per_page
+        for start in range(0, self.length, step):
+            piece = array[start : start + step]
+            pages = start // self._per_page + np.arange(-(-len(piece) // self._per_page))
+            piece[:] = (yield from self._pages(pages))[: len(piece)]
+        array.flags.writeable = False
+        return array
+
+    def _pages(self, numbers: NDArray[np.int64]) -> Task[NDArray[Any]]:
+        """The items of these consecutive pages."""
+        first, last = int(numbers[0]) * SEALED_PAGE, (int(numbers[-1]) + 1) * SEALED_PAGE - 1
+        [reply] = yield [(self._bundle.shard, ("GETRANGE", self._key, first, last))]
+        return self._unseal(reply, numbers)
+
     def _unseal_whole(self, reply: bytes | None) -> NDArray[Any]:
         array = self._unseal(reply, np.arange(-(-self.length // self._per_page)))[: self.length]
         array.flags.writeable = False
@@ -132,9 +150,7 @@ class Array:
         per_page = self._per_page
         first, end = int(starts[0]) // per_page, (int(ends[-1]) - 1) // per_page + 1
         if (end - first) * PAGE <= len(starts) * _RANGE_COST_BYTES:
-            command: Command = ("GETRANGE", self._key, first * SEALED_PAGE, end * SEALED_PAGE - 1)
-            [reply] = yield [(self._bundle.shard, command)]
-            return self._unseal(reply, np.arange(first, end)), starts - first * per_page
+            return (yield from self._pages(np.arange(first, end))), starts - first * per_page
         first_pages, end_pages = starts.astype(np.int64) // per_page, (ends - 1) // per_page + 1
         gaps = np.flatnonzero(first_pages[1:] > end_pages[:-1])
         run_starts, run_ends = (

@@ -10,6 +10,7 @@ import pytest
 import meeseeks_core as mc
 from meeseeks_core.index import ranges
 from meeseeks_core.reading import warming
+from meeseeks_core.storage import arrays
 from meeseeks_core.storage.server import Node
 
 SPEC = {"city": "category", "tags": "tags", "spend": "number", "email": "email", "orders": "events"}
@@ -70,6 +71,21 @@ def test_a_second_process_makes_no_file_and_counts_any_value_in_one_round_trip(c
     monkeypatch.setattr(Node, "send", lambda node, *rest: sent.append(node) or send(node, *rest))
     assert db.count("tags in (t5, t600) and city != c7") == expected
     assert len(sent) == len(set(sent)) == 2
+
+
+def test_arrays_that_are_fetched_in_pieces_make_the_same_files(connect, folder, monkeypatch):
+    # With so many values, the codes are packed.
+    connect().index_many({"id": n, "tags": [f"{n} {tag}" for tag in range(70)]} for n in range(1001))
+
+    def made():
+        shutil.rmtree(folder, ignore_errors=True)
+        warmed(connect, folder)
+        return {path: path.read_bytes() for path in files(folder)}
+
+    whole = made()
+    monkeypatch.setattr(arrays, "_LARGE_BYTES", 1000)
+    monkeypatch.setattr(arrays, "_PIECE_BYTES", 768)
+    assert made() == whole != {}
 
 
 @pytest.mark.parametrize("fault", ["flipped", "cut short", "swapped", "deleted", "full", "not a folder"])

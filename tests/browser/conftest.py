@@ -36,6 +36,13 @@ def browser():
     """The system's Chromium, or failing that the one from `playwright install chromium`."""
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     with sync_playwright() as playwright:
+        if firefox := os.environ.get("FIREFOX"):  # a stock build, driven over WebDriver BiDi
+            yield playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=firefox,
+                firefox_user_prefs={"network.http.keep-alive.timeout": 1},  # or the site waits to close
+            )
+            return
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 

@@ -99,4 +99,5 @@ addEventListener("pagehide", remember);
 addEventListener("beforeunload", (event) => {
   if ($("save") && isUnsaved() && !mayLeave) event.preventDefault();
 });
-recall();
+// Not before htmx listens for the count, or Firefox would lose the draft.
+document.addEventListener("DOMContentLoaded", recall);

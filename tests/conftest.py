@@ -13,6 +13,12 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The engine's tests are short and go last, so that no worker ends on a long one while others idle."""
+    items.sort(key=lambda item: item.path.parent.name == "core")
+
+
 @pytest.fixture(autouse=True)
 def short_grace_while_outwaited(monkeypatch):
     """An erasure and a shard's removal sit out the grace period. At other times it stays as it is."""

@@ -126,12 +126,21 @@ class Wording:
             if clause.mode == "none":
                 words = f"(who are not among those {words})"
             elif len(clause.clauses) > 1:
-                words = f"({words})"
+                words = self._either(clause) or f"({words})"
         else:
             assert isinstance(clause, Leaf)
             owned, says = self._words(clause, VALUES_IN_A_SENTENCE)
             words = f"whose {owned} {says}" if owned else f"who {of_many(says)}"
         return _unless_on(clause, words)
+
+    def _either(self, group: Group) -> str:
+        """Alternatives that all say what people do need no brackets."""
+        if group.mode != "any" or not all(isinstance(each, Leaf) for each in group.clauses):
+            return ""
+        phrases = [self._relative(each) for each in group.clauses]
+        if not all(each.startswith("who ") for each in phrases):
+            return ""
+        return f"who either {' or '.join(each.removeprefix('who ') for each in phrases)}"
 
     def _words(self, leaf: Leaf, most: int) -> tuple[str, str]:
         """What of the person's the clause is about ("" for the person), and what it says of that."""

@@ -234,6 +234,11 @@ def test_a_pasted_column_stays_whole(build):
             "orders = hat within 1 days at least 2 times total > 9",
             "People who have at least 2 orders of hat in the last day totalling more than 9.",
         ),
+        (
+            'city = Oslo and (orders is set or list "Staff") and spend > 1',
+            "People whose city is Oslo, who either have orders or are on the list “Staff”"
+            " and whose spend is more than 1.",
+        ),
         ("last(orders) more than 90 days ago", "People whose last order was more than 90 days ago."),
         (
             "cart is set within 7 days and bought is not set",

@@ -19,7 +19,7 @@ class Command(commands.Command):
     help = "Add, run, change, list or remove the databases and folders that data comes from."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        actions = parser.add_subparsers(dest="action", required=True)
+        actions = parser.add_subparsers(dest="action")
         add = actions.add_parser("add", help="save a source")
         run = actions.add_parser("run", help="import what is new, and print the report")
         change = actions.add_parser(
@@ -47,8 +47,8 @@ class Command(commands.Command):
             arguments.add_options(each)
         run.add_argument("--force", action="store_true", help="accept changed columns, or a large removal")
 
-    def handle(self, *, action: str, **given: Any) -> None:
-        getattr(self, action)(**given)
+    def handle(self, *, action: str | None, **given: Any) -> None:
+        getattr(self, action or "list")(**given)
 
     def add(self, *, name: str, url: str, dataset: str | None, list_name: str, **given: Any) -> None:
         query, cursor, cron = (given[each] or "" for each in ("query", "cursor", "every"))

@@ -32,7 +32,8 @@ def of(split: Split) -> Experiment:
 
 
 def running(dataset: Dataset) -> list[Experiment]:
-    return [*map(of, Split.objects.filter(audience__dataset=dataset)), *global_holdouts(dataset)]
+    splits = Split.objects.filter(audience__dataset=dataset).select_related("audience__dataset", "user")
+    return [*map(of, splits), *global_holdouts(dataset)]
 
 
 def global_holdouts(dataset: Dataset) -> QuerySet[Experiment]:

@@ -107,7 +107,7 @@ class Standing:
 
 def standings(snapshot: mc.Snapshot, priority: Priority) -> list[Standing]:
     """From one count."""
-    if not (levels := list(priority.levels.select_related("source", "audience"))):
+    if not (levels := list(priority.levels.select_related("source__dataset", "audience__dataset"))):
         return []
     catalog = AudienceCatalog(priority.dataset)
     gate = gate_for(snapshot, catalog, mc.Or(tuple(each.audience.reference for each in levels)))

@@ -12,7 +12,7 @@ from audience_site.datasets.uses import RUNNING_USES, USES, Use
 @RUNNING_USES.add
 @USES.add
 def syncs(dataset: Dataset) -> Iterable[Use]:
-    for sync in dataset.syncs.exclude(audience=None):
+    for sync in dataset.syncs.exclude(audience=None).select_related("audience"):
         needed = mc.Or((sync.query, *(mc.field(each).is_set() for each in sync.fields)))
         yield Use("sync", sync.name, sync.get_absolute_url(), needed, "Delete the sync first.")
 

@@ -17,7 +17,7 @@ from audience_site.jobs.models import Job
 from audience_site.platform.errors import Forbidden
 
 
-class UnknownSource(mc.UnknownName):
+class UnknownSourceOfDataset(mc.UnknownName):
     noun = "source of this dataset"
 
 
@@ -180,7 +180,7 @@ def _source_key(dataset: Dataset, name: str) -> str:
     for each, key in sources.items():
         if mc.fold(each) == mc.fold(name):
             return key
-    raise UnknownSource(name, sources)
+    raise UnknownSourceOfDataset(name, sources)
 
 
 def _refuse_if_running(sync: Sync) -> None:

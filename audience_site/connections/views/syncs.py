@@ -1,9 +1,9 @@
 """The pages of syncs."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -152,8 +152,8 @@ def _preview(sync: Sync) -> dict[str, Any]:
     }
 
 
-def _rows(listed: Iterable[Sync]) -> list[dict[str, Any]]:
-    return [_row(each) for each in listed]
+def _rows(listed: QuerySet[Sync]) -> list[dict[str, Any]]:
+    return [_row(each) for each in listed.select_related("dataset", "audience__dataset", "destination")]
 
 
 def _row(sync: Sync) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def when_idle(view: View) -> Sequence[PartReader]:
     chosen: list[PartReader] = []
     for each in sorted(view.parts, key=_fullness):
         rows = sum(small.part.live for small in chosen)
-        if not chosen or (each.part.live <= max(rows * _TIER, _TINY_ROWS) and _fit([*chosen, each])):
+        if not chosen or (each.part.live <= max(rows * _TIER, _TINY_ROWS) and _can_join(each, chosen)):
             chosen.append(each)
         elif len(chosen) == 1:
             chosen = [each]
@@ -65,13 +65,16 @@ def with_expired_events(view: View, field: Field) -> list[PartReader]:
 
 def _filled_up(chosen: list[PartReader], view: View) -> list[PartReader]:
     for each in sorted(view.parts, key=_fullness):
-        if each not in chosen and _fit([*chosen, each]):
+        if each not in chosen and _can_join(each, chosen):
             chosen.append(each)
     return chosen
 
 
-def _fit(parts: Sequence[PartReader]) -> bool:
-    return sum(map(_fullness, parts)) <= 1
+def _can_join(reader: PartReader, chosen: Sequence[PartReader]) -> bool:
+    """A part with runs waits for a fair share of rows, or each day's few new people would rewrite it."""
+    if reader.part.joined_places() and reader.part.live > _TIER * sum(each.part.live for each in chosen):
+        return False
+    return sum(map(_fullness, [*chosen, reader])) <= 1
 
 
 def _fullness(reader: PartReader) -> float:

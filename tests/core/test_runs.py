@@ -111,6 +111,14 @@ def test_later_events_are_added_without_reading_a_history(db, monkeypatch):
     assert (layout(db), db.count("orders = item20")) == ([(PEOPLE, 3)], 100)
 
 
+def test_a_few_new_people_each_day_do_not_have_a_part_with_runs_rewritten(db):
+    for number in range(20, 23):
+        db.update_many(day(number, range(PEOPLE - 20, PEOPLE + number - 15)))
+        while db.tidy():
+            pass
+    assert [(live, bool(runs)) for live, runs in layout(db)] == [(PEOPLE, True), (7, False)]
+
+
 def test_a_file_that_overlaps_the_last_writes_only_what_is_new(db):
     before = db.handle.catalog.read(db.name).manifest.parts
     db.update_many(DAYS[-1])

@@ -13,6 +13,7 @@ import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.connections.erasure import tell, told
+from audience_site.connections.sources.models import Source
 from audience_site.datasets.holders import HOLDERS
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.uses import all_uses
@@ -145,7 +146,13 @@ def _ask_holders(dataset: Dataset, person: mc.Traces, *, writing_to_shards: bool
 def _still_mentioning(dataset: Dataset, person: mc.Traces) -> list[str]:
     """Such as a test of a number, which may equal their ID or phone by chance."""
     uses = (person.redact(str(use)) for use in all_uses(dataset) if person.is_in(str(use.query)))
-    return [f"A condition in {use} mentions the person. Change it or delete it." for use in uses]
+    filters = {
+        each.name: f"{each.query} {each.options.get('where', '')}"
+        for each in Source.objects.filter(dataset=dataset)
+    }
+    # What these leave out of an import cannot be worked out here, so they are not rewritten.
+    sources = (person.redact(f'the source "{name}"') for name, text in filters.items() if person.is_in(text))
+    return [f"A condition in {use} mentions the person. Change it or delete it." for use in (*uses, *sources)]
 
 
 def _remove_snapshots() -> None:

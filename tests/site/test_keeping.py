@@ -330,6 +330,10 @@ def test_an_erasure_clears_the_clauses_that_mention_the_person_and_moves_nobody(
     db.update(person("later", "ann"))
     assert set(db.ids(resolve.expand(dataset, audiences[0].reference))) == {"hers", "later"}
 
+    query = f"--query=SELECT * FROM people WHERE email != '{EMAIL}'"
+    command("source", "add", "Shop", "sqlite:///shop.db", query, "--dataset=people")
+    assert 'the source "Shop" mentions the person' in command("erase", EMAIL, "--dataset", "people")
+
 
 def test_an_erasure_reaches_the_names_of_experiments_and_priority_groups(people, admin, command):
     shares = [{"name": name, "percent": 50, "holdout": False} for name in "AB"]

@@ -49,21 +49,34 @@ def account(sync: Sync, run: SyncRun) -> None:
     run.size, run.left_out = accounting.size, accounting.left_out | {"unusable": accounting.admitted - count}
 
 
+def first_run(sync: Sync) -> SyncRun:
+    """Its figures, were it made now."""
+    account(sync, run := SyncRun())
+    with look(sync) as wanted:
+        run.added = wanted.view.count(_addable(sync, wanted))
+    run.delayed = max(run.admitted - run.added, 0)
+    return run
+
+
 def preview(sync: Sync) -> tuple[SyncRun, pl.DataFrame]:
     """The figures of a first run, and a few of its people as the destination would get them."""
-    account(sync, run := SyncRun())
     addressing = sync.destination.service.addressing
     with look(sync) as wanted:
-        usable = addressing.usable(wanted.view)
-        people = wanted.people if usable is None else wanted.people & usable
+        people = _addable(sync, wanted)
         few = mc.field("id").any_of(wanted.view.page(people, size=PREVIEW_ROWS)["id"].to_list())
         rows, entries = wanted.entries(addressing, few)
     plain = pl.col("addresses").list.eval(pl.element().str.replace(r"^\w+:", ""))
-    return run, entries.select(plain) if addressing.by_address else rows
+    return first_run(sync), entries.select(plain) if addressing.by_address else rows
 
 
 def fingerprint(wanted: Wanted) -> str:
     return Gate({} if wanted.barred is None else {"": wanted.barred}).fingerprint(wanted.view)
+
+
+def _addable(sync: Sync, wanted: Wanted) -> mc.Query:
+    usable = sync.destination.service.addressing.usable(wanted.view)
+    people = wanted.people if usable is None else wanted.people & usable
+    return people if wanted.delayed is None else people - wanted.delayed
 
 
 def _wanted(sync: Sync, snapshot: mc.Snapshot) -> Wanted:

@@ -104,6 +104,13 @@ def abandon(user: User | None, sync: Sync) -> None:
     _audit(user, "deleted sync", sync)
 
 
+def drop_unstarted(user: User, audience: Audience, destination: Destination, name: str) -> None:
+    """One that the user has only previewed, so that going back lets its choices be changed."""
+    own = audience.syncs.filter(user=user, destination=destination, name=" ".join(name.split()))
+    for each in own.filter(is_paused=True, has_run=False):
+        abandon(user, each)
+
+
 def keep_schedule(sync: Sync) -> None:
     cron, after = ("", "") if sync.is_paused else (sync.cron, sync.after)
     place = {"dataset": sync.dataset.key, "url": sync.get_absolute_url()}

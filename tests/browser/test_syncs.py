@@ -31,6 +31,11 @@ def test_an_admin_connects_a_mail_tool_and_a_marketer_keeps_an_audience_in_it(
         check_accessibility(page)
         page.get_by_role("button", name="See what would be sent").click()
         expect(page.locator("#would-send")).to_have_text("25")
+        page.go_back()
+        page.get_by_label("When it runs").select_option(label="Every hour")
+        page.get_by_role("button", name="See what would be sent").click()
+        expect(page.locator("#would-send")).to_have_text("25")
+        assert shop.syncs.get().cron == "0 * * * *"
         check_accessibility(page)
         assert klaviyo.members == set()
         page.get_by_role("button", name="Start syncing").dblclick()

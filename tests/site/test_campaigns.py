@@ -222,6 +222,8 @@ def test_a_cap_of_two_holds_back_the_third_send_and_only_delays_a_sync(shop, cal
         with pytest.raises(mc.BadInput, match="cannot both use sends"):
             saving.save(resolve.find(shop, "Some"), mc.as_query("sends() at most 1 times"), None)
         saving.save(audience, mc.as_query("n < 70"), None)
+        assert "would send 40 of 70" in command("sync", "add", "another", "--audience=Some", "--to=Hook")
+        command("sync", "delete", "another", "--leave")
         command("sync", "run", "crm")
         assert (receiver.members, Sync.objects.get().last_run.delayed) == (ids(10, 70) - ids(50, 60), 10)
         call("delete", "cap", 204)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -51,8 +52,10 @@ def new(request: Request, dataset: Dataset, pk: int, to: int) -> HttpResponse:
     form, problem = TimingForm(dataset, request.POST or None), ""
     if form.is_valid():
         try:
-            draft = _draft(request, audience, destination)
-            return redirect(syncs.create(request.user, draft, paused=True, **form.timing))
+            with transaction.atomic():
+                syncs.drop_unstarted(request.user, audience, destination, request.POST.get("name", ""))
+                draft = _draft(request, audience, destination)
+                return redirect(syncs.create(request.user, draft, paused=True, **form.timing))
         except mc.BadInput as error:
             problem = str(error)
     context = {

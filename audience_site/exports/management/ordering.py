@@ -1,10 +1,13 @@
 """What the `sample` and `export` commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.core.management import CommandParser
 
 import meeseeks_core as mc
+from audience_site.audiences.holdouts import WhichHoldout
 from audience_site.audiences.rules import CHANNELS
 from audience_site.datasets.models import Dataset
 from audience_site.exports import planning
@@ -27,18 +30,29 @@ def order(options: dict[str, Any], **choices: Any) -> Export:
     dataset, query = Dataset.objects.chosen(options["dataset"]), mc.Query.parse(options["query"])
     form = SampleForm(options)
     form.fields["k"].required = options["seed"] is not None and not options["one_per"]
-    return planning.order(
-        None,
-        dataset,
-        query,
-        via=Export.Via.COMMAND,
-        channel=options["channel"] or "",
-        with_holdout=options["with_holdout"],
-        with_holdout_of=options["with_holdout_of"],
-        one_per=options["one_per"] or "",
-        **cleaned(form),
-        **choices,
-    )
+    with _naming_the_option():
+        return planning.order(
+            None,
+            dataset,
+            query,
+            via=Export.Via.COMMAND,
+            channel=options["channel"] or "",
+            with_holdout=options["with_holdout"],
+            with_holdout_of=options["with_holdout_of"],
+            one_per=options["one_per"] or "",
+            **cleaned(form),
+            **choices,
+        )
+
+
+@contextmanager
+def _naming_the_option() -> Iterator[None]:
+    try:
+        yield
+    except WhichHoldout as error:
+        raise mc.BadInput(
+            f"{error} Give each to --with-holdout-of." if error.choices else str(error)
+        ) from None
 
 
 def account(verb: str, export: Export) -> str:

@@ -69,8 +69,8 @@ class Command(commands.Command):
             is_exclusion=options["exclusion"],
         )
         syncs.create(None, sync, every=options["every"], after=options["after"])
-        planning.account(sync, first := SyncRun())
-        figures = f'Saved "{sync}". Its first run would send {first.admitted:,} of {first.size:,}.'
+        first = planning.first_run(sync)
+        figures = f'Saved "{sync}". Its first run would send {first.added:,} of {first.size:,}.'
         self.stdout.write("\n".join([figures, *first.remarks]))
 
     def change(self, action: str, sync: Sync, options: dict[str, Any]) -> None:

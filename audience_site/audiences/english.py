@@ -48,7 +48,8 @@ def listed(words: Sequence[str], conjunction: str) -> str:
         return "".join(words)
     if any(", then " in each for each in words):
         return f"{'; '.join(words[:-1])}; {conjunction} {words[-1]}"
-    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
+    pause = "," * words[-2].startswith("who either ")  # which closes its alternatives
+    return f"{', '.join(words[:-1])}{pause} {conjunction} {words[-1]}"
 
 
 def phrase(*words: str) -> str:

@@ -236,7 +236,7 @@ def test_a_pasted_column_stays_whole(build):
         ),
         (
             'city = Oslo and (orders is set or list "Staff") and spend > 1',
-            "People whose city is Oslo, who either have orders or are on the list “Staff”"
+            "People whose city is Oslo, who either have orders or are on the list “Staff”,"
             " and whose spend is more than 1.",
         ),
         ("last(orders) more than 90 days ago", "People whose last order was more than 90 days ago."),

@@ -78,6 +78,7 @@ def main() -> None:
     for section in [name for name in options.only or SECTIONS if name not in results.sections]:
         say(section)
         SECTIONS[section](run)
+        run.clear_scratch()
         results.sections.append(section)
         if not options.tune:
             results.save(last)

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Run:
     each: int  # random queries of each kind
     budget_ms: float  # for each peer, on each kind
     tuning: bool = False  # the results came with an earlier run's timings of the peers
+    _scratch: list[Path] = field(default_factory=list)
 
     @cached_property
     def data(self) -> data.Data:
@@ -45,10 +46,20 @@ class Run:
         (self.folder / name).mkdir(parents=True)
         return self.folder / name
 
+    def scratch(self, name: str) -> Path:
+        """A blank folder that goes when the section ends."""
+        self._scratch.append(folder := self.blank(name))
+        return folder
+
+    def clear_scratch(self) -> None:
+        while self._scratch:
+            shutil.rmtree(self._scratch.pop(), ignore_errors=True)
+
     def load_ours(self) -> dict[str, float]:
         """Imports in a process of its own, so that the peak memory is the import's alone."""
         files = self.data
         say("loading Meeseeks")
+        self.blank("cache")
         with servers.shards(self.blank("fresh")) as urls:
             others = set(psutil.Process().children())
             importer = servers.PeakMemory(lambda: list(set(psutil.Process().children()) - others))
@@ -85,7 +96,7 @@ class Run:
         if not (folder / "whole").exists():
             self.load_ours()
         if copy:
-            folder = shutil.copytree(folder, self.blank("copy"), dirs_exist_ok=True)
+            folder = shutil.copytree(folder, self.scratch("copy"), dirs_exist_ok=True)
         with servers.shards(folder) as urls:
             yield urls
 

@@ -31,10 +31,10 @@ def campaigns(run: Run) -> None:
     if not (folder / "whole").exists():
         shop.load(run)
     with ExitStack() as stack:
-        shards = shutil.copytree(folder / "shards", run.blank("copy"), dirs_exist_ok=True)
+        shards = shutil.copytree(folder / "shards", run.scratch("copy"), dirs_exist_ok=True)
         urls = stack.enter_context(servers.shards(shards))
         db = stack.enter_context(mc.connect(urls, "shop"))
-        site = stack.enter_context(Site(run.blank("home"), urls).up())
+        site = stack.enter_context(Site(run.scratch("home"), urls).up())
         site.sign_in()
         people = pl.scan_parquet(folder / "people-*.parquet")
         orders = pl.scan_parquet(folder / "orders-*.parquet")

@@ -45,7 +45,7 @@ def load(folder: Path, urls: list[str]) -> float:
 def _time_ours(run: Run, folder: Path, asked: Asked) -> None:
     say("loading Meeseeks")
     figures, lines = run.results.figures, pl.scan_parquet(folder / "lines").select(pl.len()).collect().item()
-    with servers.shards(run.blank("events")) as urls:
+    with servers.shards(run.scratch("events")) as urls:
         others = set(psutil.Process().children())
         with servers.PeakMemory(lambda: list(set(psutil.Process().children()) - others)) as loader:
             figures["events load s"] = servers.in_new_process(load, folder, urls)
@@ -54,7 +54,7 @@ def _time_ours(run: Run, folder: Path, asked: Asked) -> None:
             "events load MB": loader.megabytes,
             "event bytes": (memory - _id_bytes(folder, urls)) / lines,
         }
-        with mc.Store(urls, cache_results=False, cache_folder=run.blank("events cache")) as store:
+        with mc.Store(urls, cache_results=False, cache_folder=run.scratch("events cache")) as store:
             store.warm()
             for index, questions in enumerate(asked):
                 for kind, question in questions.items():
@@ -76,7 +76,7 @@ def _time_clickhouse(run: Run, folder: Path, asked: Asked) -> None:
     from benchmarks.engines.clickhouse import SETTINGS
 
     say("loading ClickHouse")
-    with closing(Session(str(run.blank("events clickhouse")))) as session:
+    with closing(Session(str(run.scratch("events clickhouse")))) as session:
 
         def count(sql: str) -> int:
             return int(session.query(sql, "CSV").bytes())

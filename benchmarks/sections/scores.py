@@ -20,7 +20,7 @@ def scores(run: Run) -> None:
     if not (folder / "whole").exists():
         shop.load(run)
     carts = pl.scan_parquet(folder / "carts-*.parquet").select(pl.n_unique("n")).collect().item()
-    shards = shutil.copytree(folder / "shards", run.blank("copy"), dirs_exist_ok=True)
+    shards = shutil.copytree(folder / "shards", run.scratch("copy"), dirs_exist_ok=True)
     with servers.shards(shards) as urls, mc.connect(urls, "shop") as db:
         seconds, megabytes, report = servers.in_new_process(_score, urls)
         say(f"{report.model}, with an AUC of {report.auc:.3f}")

@@ -67,7 +67,7 @@ class User:
 
 def site(run: Run) -> None:
     with run.shards(copy=True) as urls, ExitStack() as stack:
-        product = Site(home := run.blank("home"), urls)
+        product = Site(home := run.scratch("home"), urls)
         product.count_round_trips(tally := home / "round-trips")
         stack.enter_context(product.up()).sign_in()
         user, workers = User(run, product, tally), product.processes("web")

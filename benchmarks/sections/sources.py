@@ -30,7 +30,7 @@ def postgresql(run: Run) -> None:
 
     if not databases.find("initdb"):
         return say("PostgreSQL is not installed")
-    path, figures = run.blank("source") / "people.parquet", run.results.figures
+    path, figures = run.scratch("source") / "people.parquet", run.results.figures
     run.data.scan().sink_parquet(path)
     with databases.postgresql() as shop:
         with dbapi.connect(shop.url, autocommit=True) as connection, connection.cursor() as cursor:
@@ -42,7 +42,7 @@ def postgresql(run: Run) -> None:
             )
         answers = []
         for name, origin in (("parquet import s", str(path)), ("postgresql source s", shop.url)):
-            with servers.shards(run.blank("sourced")) as urls:
+            with servers.shards(run.scratch("sourced")) as urls:
                 figures[name], counts = servers.in_new_process(_load, origin, urls)
                 answers.append(counts)
     expect(answers[1], answers[0], "A PostgreSQL source")
@@ -72,7 +72,7 @@ def tracking(run: Run) -> None:
     bodies = [_batch(ids[start : start + BATCH], start) for start in range(0, events, BATCH)]
     with (
         run.shards(copy=True) as urls,
-        Site(run.blank("home"), urls).up() as site,
+        Site(run.scratch("home"), urls).up() as site,
         mc.connect(urls, PEOPLE) as db,
         ThreadPoolExecutor(2) as senders,
     ):

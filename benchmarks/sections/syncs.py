@@ -42,7 +42,7 @@ class Nowhere(MetaAds):
 
 def syncs(run: Run) -> None:
     """Of those who change, a third leave, a third join and a third have a new address."""
-    folder, dice = run.blank("syncs"), np.random.default_rng(run.seed)
+    folder, dice = run.scratch("syncs"), np.random.default_rng(run.seed)
     tens = dice.choice(run.profiles // 10, (3, run.profiles // 1000), replace=False) * 10
     leavers, movers, joiners = _people(tens[0]), _people(tens[1] + 1), _people(tens[2] + 5)
     moved = movers.with_columns(email="new." + pl.col("email"))

@@ -27,12 +27,12 @@ def tenfold(run: Run) -> None:
     people, figures = data.people(run.profiles * 10 // COPIES, run.seed).select(*SPEC), run.results.figures
     draw = queries.Draw(run.data, f"{run.seed} tenfold")
     postcodes = draw.rng.sample(people["postcode"].to_list(), run.each)
-    with servers.shards(run.blank("tenfold")) as urls:
+    with servers.shards(run.scratch("tenfold")) as urls:
         with mc.connect(urls, "hundredth", spec=SPEC) as db:
             db.index_many(people.with_row_index("id"))
             expected = [COPIES * db.count(TEN_CLAUSES.format(each)) for each in postcodes]
         servers.in_new_process(_load, urls, people)
-        with Site(run.blank("home"), urls).up() as site:
+        with Site(run.scratch("home"), urls).up() as site:
             site.sign_in()
             wait_until_warm(workers := site.processes("web"))
             with servers.PeakMemory(lambda: workers, own=True) as memory:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
@@ -17,7 +18,6 @@ from benchmarks.run import Run
 FIRST_DAY = date(2026, 1, 1)
 DAY = 86_400
 HISTORY_DAYS = 335
-EVENTS = {"orders": {"value": "value", "time": "time", "amount": "amount"}}
 # Each with the same question in SQL, of one person's events.
 QUESTIONS = {
     "orders = p7": "bool_or(value = 'p7')",
@@ -30,24 +30,49 @@ QUESTIONS = {
 
 def month(run: Run) -> None:
     """People with 50 events each. On each of 30 days, a file brings one more for a fifth of them."""
-    dice, people, path = np.random.default_rng(run.seed), run.profiles // 100, run.folder / "day.csv"
-    events = [_events(dice, np.arange(people).repeat(50), 0, HISTORY_DAYS)]
-    with _dataset(run, {"orders": "events"}) as (db, urls):
-        db.index_many(_profiles(events[0]))
-        start, size, ms = servers.bytes_received(urls), 0, 0.0
-        for day in range(HISTORY_DAYS, HISTORY_DAYS + 30):
-            events.append(_events(dice, dice.choice(people, people // 5, replace=False), day, 1))
-            events[-1].write_csv(path, datetime_format="%FT%TZ")
-            size += path.stat().st_size
-            ms += timed(partial(db.import_file, path, id_column="id", events=EVENTS))[0]
-            while db.tidy():
-                pass
-        written, answers = servers.bytes_received(urls) - start, _answers(pl.concat(events))
-        after = _count_ms(urls, answers)
-    with _dataset(run, {"orders": "events"}) as (db, urls):
-        db.index_many(_profiles(pl.concat(events)))
-        slowdown = after / _count_ms(urls, answers)
-    run.results.figures |= {"month bytes": written / size, "month counts": slowdown, "day s": ms / 30_000}
+    for name, with_refunds in (("month", False), ("refunds month", True)):
+        dice = np.random.default_rng(run.seed)
+        history, *days = _month(dice, run.profiles // 100, with_refunds)
+        with _dataset(run, {"orders": "events"}) as (db, urls):
+            db.index_many(_profiles(history))
+            start = servers.bytes_received(urls)
+            ms, size = timed(partial(_import_daily, db, days, run.folder / "day.csv"))
+            written, answers = servers.bytes_received(urls) - start, _answers(pl.concat([history, *days]))
+            after = _count_ms(urls, answers)
+        with _dataset(run, {"orders": "events"}) as (db, urls):
+            db.index_many(_profiles(pl.concat([history, *days])))
+            slowdown = after / _count_ms(urls, answers)
+        figures = {"bytes": written / size, "counts": slowdown, "day s": ms / 30_000}
+        run.results.figures |= {f"{name} {each}": value for each, value in figures.items()}
+
+
+def _month(dice: np.random.Generator, people: int, with_refunds: bool) -> list[pl.DataFrame]:
+    """The history, and each day. With refunds, events have keys, and 3% get half back nine days later."""
+    days = [_events(dice, np.arange(people).repeat(50), 0, HISTORY_DAYS)]
+    for day in range(HISTORY_DAYS, HISTORY_DAYS + 30):
+        days.append(_events(dice, dice.choice(people, people // 5, replace=False), day, 1))
+    if not with_refunds:
+        return days
+    history, *days = (
+        each.with_columns(pl.col("amount") * 1.0, key=pl.col("time").dt.epoch("s").cast(pl.String))
+        for each in days
+    )
+    count = len(days[0]) * 3 // 100 + 1
+    older = history.sample(9 * count, shuffle=True, seed=0).iter_slices(count)
+    refunds = (each.head(count).with_columns(pl.col("amount") / -2) for each in (*older, *days))
+    return [history, *map(pl.concat, zip(days, refunds, strict=False))]
+
+
+def _import_daily(db: mc.Database, days: Sequence[pl.DataFrame], path: Path) -> int:
+    """The size of the files."""
+    size = 0
+    for events in days:
+        events.write_csv(path, datetime_format="%FT%TZ")
+        size += path.stat().st_size
+        db.import_file(path, id_column="id", events={"orders": {name: name for name in events.columns[1:]}})
+        while db.tidy():
+            pass
+    return size
 
 
 def columns(run: Run) -> None:
@@ -93,7 +118,7 @@ def histories(run: Run) -> None:
 
 @contextmanager
 def _dataset(run: Run, spec: dict[str, str]) -> Iterator[tuple[mc.Database, list[str]]]:
-    with servers.shards(run.blank("writes")) as urls, mc.connect(urls, "shop", spec=spec) as db:
+    with servers.shards(run.scratch("writes")) as urls, mc.connect(urls, "shop", spec=spec) as db:
         yield db, urls
 
 
@@ -113,7 +138,7 @@ def _events(dice: np.random.Generator, owners: np.ndarray, first_day: int, days:
 
 
 def _profiles(events: pl.DataFrame) -> pl.DataFrame:
-    return events.group_by("id").agg(orders=pl.struct("value", "time", "amount"))
+    return events.group_by("id").agg(orders=pl.struct(pl.exclude("id")))
 
 
 def _answers(events: pl.DataFrame) -> list[int]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from meeseeks_core.common.folding import fold_all
-from meeseeks_core.execute import gathering
+from meeseeks_core.execute import value_counts
 from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.base import Context
@@ -69,13 +69,13 @@ def _count(
     if share == 1 and not column.has_runs:
         return totals
     gathered = 1 - share if _reads_others(column, members) else share
-    gathering_cost = sum(gathering.cost(section, gathered) for section in column.sections)
+    reading_cost = sum(value_counts.cost(section, gathered) for section in column.sections)
     counts = np.empty(0, np.int64)
     guess = int(share * _nth_largest(totals[: wanted.top], wanted.top))
     floor = max(wanted.at_least, guess)
     while (contenders := max(_reaching(totals, floor), min(wanted.top, len(totals)))) > len(counts):
-        if _intersecting_cost(column, members, totals[len(counts) : contenders]) >= gathering_cost:
-            return (yield from _count_by_gathering(known, table, column, members, wanted.top))
+        if _intersecting_cost(column, members, totals[len(counts) : contenders]) >= reading_cost:
+            return (yield from _count_by_reading(known, table, column, members, wanted.top))
         batch = totals[len(counts) : min(contenders, max(wanted.top, 8 * len(counts)))]
         keys = table.folded.slice(len(counts), _fitting(batch, column.extent.total)).to_pylist()
         found = yield from postings.find(column, keys)
@@ -85,11 +85,11 @@ def _count(
     return counts
 
 
-def _count_by_gathering(
+def _count_by_reading(
     known: Vocabulary, table: RankedValues, column: Column, members: Members, top: int
 ) -> Task[NDArray[np.int64]]:
     are_most = _reads_others(column, members)
-    by_key = yield from gathering.count(known, column, members.others() if are_most else members)
+    by_key = yield from value_counts.count(known, column, members.others() if are_most else members)
 
     def of_first(values: int) -> NDArray[np.int64]:
         counts = by_key.take(table.keys[:values])

@@ -8,8 +8,9 @@ from meeseeks_core.fields.base import Context
 from meeseeks_core.fields.events import oldest_kept
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
-from meeseeks_core.writing.building import fullness_of
+from meeseeks_core.writing.building import fullness, fullness_of
 from meeseeks_core.writing.retention import Clock
+from meeseeks_core.writing.runs import GROWTH
 
 _TIER = 8  # this many parts of about one size become one
 DEAD_SHARE = 0.25
@@ -37,7 +38,7 @@ def when_idle(view: View) -> Sequence[PartReader]:
         each
         for each in view.parts
         if _is_stale(each, view)
-        or _dead(each) > each.part.rows * _IDLE_DEAD_SHARE
+        or _dead(each) > each.part.rows * (DEAD_SHARE if _has_histories(each) else _IDLE_DEAD_SHARE)
         or sum(patch.weight for patch in each.part.patches) > each.part.weight * PATCHED_SHARE
     ]
     if stale:
@@ -71,10 +72,16 @@ def _filled_up(chosen: list[PartReader], view: View) -> list[PartReader]:
 
 
 def _can_join(reader: PartReader, chosen: Sequence[PartReader]) -> bool:
-    """A part with runs waits for a fair share of rows, or each day's few new people would rewrite it."""
-    if reader.part.joined_places() and reader.part.live > _TIER * sum(each.part.live for each in chosen):
+    """Histories wait for a fair share of rows, or each day's few new people would rewrite them."""
+    if _has_histories(reader) and reader.part.live > GROWTH * sum(each.part.live for each in chosen):
         return False
     return sum(map(_fullness, [*chosen, reader])) <= 1
+
+
+def _has_histories(reader: PartReader) -> bool:
+    """Whether events arrive in it as runs, or are so many that they and not its rows fill it."""
+    part = reader.part
+    return bool(part.joined_places()) or (bool(part.oldest) and _fullness(reader) > fullness(part.live, 0))
 
 
 def _fullness(reader: PartReader) -> float:

@@ -119,6 +119,18 @@ def test_a_few_new_people_each_day_do_not_have_a_part_with_runs_rewritten(db):
     assert [(live, bool(runs)) for live, runs in layout(db)] == [(PEOPLE, True), (7, False)]
 
 
+def test_late_refunds_move_their_people_and_leave_the_others_where_they_are(db):
+    [before] = db.handle.catalog.read(db.name).manifest.parts
+    refund = {"time": START + timedelta(30), "key": "order 3", "amount": -1}
+    for first in range(10, 70, 20):
+        db.update_many({"id": f"u{n}", "orders": [refund]} for n in range(first, first + 20))
+        while db.tidy():
+            pass
+    assert db.handle.catalog.read(db.name).manifest.parts[0].token == before.token
+    assert layout(db)[0] == (PEOPLE - 60, 2)
+    assert db.count("orders where (amount < 0) total < 0 at most 0 times") == 60
+
+
 def test_a_file_that_overlaps_the_last_writes_only_what_is_new(db):
     before = db.handle.catalog.read(db.name).manifest.parts
     db.update_many(DAYS[-1])

@@ -4,7 +4,7 @@ import math
 import random
 from collections import Counter
 
-from meeseeks_core.execute import gathering
+from meeseeks_core.execute import value_counts
 from meeseeks_core.reading import warming
 
 SPEC = {
@@ -54,6 +54,6 @@ def test_postings_fetched_values_and_mapped_values_agree(connect, tmp_path, monk
             counts = Counter(key for each in people if each["n"] in numbers for key in held(each, field))
             expected = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:12]
             for reader, cost in ((mapped, math.inf), (mapped, 0), (connect(cache_bytes=0), 0)):
-                monkeypatch.setattr(gathering, "cost", lambda *_, cost=cost: cost)
+                monkeypatch.setattr(value_counts, "cost", lambda *_, cost=cost: cost)
                 found = reader.breakdown(scope, field, top=12)
                 assert [(value.lower(), count) for value, count in found] == expected, (scope, field, cost)

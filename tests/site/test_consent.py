@@ -81,6 +81,9 @@ def test_a_refusal_on_an_order_outlasts_the_order(make_dataset, command, tmp_pat
     load(("a", "no"), ("b", "yes"), ("c", "yes"), ("d", "yes"))
     load(("a", "yes"), ("b", "no"))
     load(("b", "yes"))
+    command("backup", tmp_path / "backup")
+    command("restore", tmp_path / "backup", "--replace")
+    dataset = Dataset.objects.named("people")
     order = {"key": "1", "time": "2026-01-02", "amount": 5}
     for answer in ("No", "yes"):
         dataset.open().update({"id": "c", "orders": [order | {"Accepts Marketing": answer}]})

@@ -107,12 +107,16 @@ class Connections:
                 assert not self._sync(kind, is_troubled=False).error
 
     def strike(self, fault, step=None):
-        """At the step after the one at which it last struck. Past a run's last, it starts again."""
-        step = step or self._last_steps[fault] + 1
+        """At the step after the one at which it last struck. Past a run's last, it starts again.
+
+        Runs that call a service vary in length, so several are tried first.
+        """
+        step, misses = step or self._last_steps[fault] + 1, 0
         while not (ending := self._try(fault, step)).was_killed:
-            if not ending.error:  # or it gave up early
+            misses += not ending.error  # or it gave up early
+            if misses == (1 if fault in SOURCES else 4):
                 self.tally["sweeps", fault] += 1
-                step = 1
+                step, misses = 1, 0
         if isinstance(step, int):
             self._last_steps[fault] = step
             self.tally["step", fault, step] += 1

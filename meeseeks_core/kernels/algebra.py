@@ -85,28 +85,48 @@ def count_overlaps(
         if part >= parts:
             return 0
         bits, listed = words(words(scope)[2 * part]), words(few + _PAIR * part)
-        length, waiting, a, b, c = words_for(words(sizes)[part]), 0, 0, 0, 0
-        for number in range(sets):
-            place = number * parts + part
-            pair = words(table + _PAIR * place)
-            _fetch_start(table + _PAIR * min(place + parts, sets * parts - 1))
-            if pair[1] != BITSET:
-                words(out)[place] = _count_listed(uint32s(pair[0]), pair[1], bits)
-            elif listed[1] != BITSET:
-                words(out)[place] = _count_listed(uint32s(listed[0]), listed[1], words(pair[0]))
-            elif waiting < 3:  # four bitsets at a time, which memory serves faster than one
-                waiting, a, b, c = waiting + 1, place, a, b
+        length, last = words_for(words(sizes)[part]), (sets - 1) * parts + part
+        for group in range((sets + 3) >> 2):  # memory serves four sets at a time faster than one
+            a = 4 * group * parts + part
+            places = a, min(a + parts, last), min(a + 2 * parts, last), min(a + 3 * parts, last)
+            shortest = longest = words(table)[2 * a + 1]
+            for place in places:
+                own = words(table)[2 * place + 1]
+                shortest, longest = min(shortest, own), max(longest, own)
+            if shortest != BITSET:
+                _count_four_lists(table, places, bits, shortest, words(out))
+            elif longest == BITSET and listed[1] == BITSET and a < last:
+                _count_four_bitsets(table, places, bits, length, words(out))
             else:
-                _count_four(table, (place, a, b, c), bits, length, words(out))
-                waiting = 0
-        if waiting:
-            _count_four(
-                table, (a, a, b if waiting > 1 else a, c if waiting > 2 else a), bits, length, words(out)
-            )
+                for number in range(min(4, sets - 4 * group)):
+                    place = a + number * parts
+                    words(out)[place] = _overlap(words(table + _PAIR * place), bits, listed, length)
 
 
 @compiled
-def _count_four(table: int, places: tuple[int, int, int, int], bits: Any, length: int, out: Any) -> None:
+def _overlap(pair: Any, bits: Any, listed: Any, length: int) -> Any:
+    if pair[1] != BITSET:
+        return _count_listed(uint32s(pair[0]), pair[1], bits)
+    if listed[1] != BITSET:
+        return _count_listed(uint32s(listed[0]), listed[1], words(pair[0]))
+    return _count_both(words(pair[0]), bits, length)
+
+
+@compiled
+def _count_four_lists(table: int, places: Any, bits: Any, shortest: int, out: Any) -> None:
+    a, b = uint32s(words(table)[2 * places[0]]), uint32s(words(table)[2 * places[1]])
+    c, d = uint32s(words(table)[2 * places[2]]), uint32s(words(table)[2 * places[3]])
+    w = x = y = z = 0
+    for index in range(shortest):
+        w, x = w + has_bit(bits, a[index]), x + has_bit(bits, b[index])
+        y, z = y + has_bit(bits, c[index]), z + has_bit(bits, d[index])
+    for place, count in ((places[0], w), (places[1], x), (places[2], y), (places[3], z)):
+        pair = words(table + _PAIR * place)
+        out[place] = count + _count_listed(uint32s(pair[0] + 4 * shortest), pair[1] - shortest, bits)
+
+
+@compiled
+def _count_four_bitsets(table: int, places: Any, bits: Any, length: int, out: Any) -> None:
     a, b = words(words(table)[2 * places[0]]), words(words(table)[2 * places[1]])
     c, d = words(words(table)[2 * places[2]]), words(words(table)[2 * places[3]])
     w = x = y = z = 0

@@ -23,7 +23,7 @@ from meeseeks_core.destinations.services.meta import MetaAds
 
 SPEC = {"email": "email", "plan": "category", "consent": "category"}
 LOADED_AT_ONCE = 1_000_000
-JOB_CACHE_BYTES = 192 << 20  # the site's default
+JOB_CACHE_BYTES = 128 << 20  # the site's default
 
 
 class Nowhere(MetaAds):

@@ -16,7 +16,7 @@ PREFIX = "timeline."  # of the arrays that are in time order
 PEOPLE = "people"  # twice each line's row, plus 1 for a purchase
 LAST_SECOND = Key[int]("last_second")
 
-_FENCE = 256  # lines, after which a second is stored whole. Those between are stored as a difference.
+_FENCE = 256  # items, after which a second is stored whole and not as a difference, or a place again
 
 
 def stable_order(numbers: Positions) -> NDArray[np.uint32]:
@@ -44,6 +44,7 @@ def write_postings(draft: SectionDraft, name: str, codes: Positions, size: int, 
     offsets = ragged.offsets_of(np.bincount(codes, minlength=size))
     draft.add_array(f"{name}.offsets", offsets.astype(np.uint32))
     draft.add_array(f"{name}.places", places)
+    draft.add_array(f"{name}.fences", places[::_FENCE])
     draft.add_array(f"{name}.{PEOPLE}", people.take(places))
 
 
@@ -78,13 +79,20 @@ def mark(
     arrays = [Array(section, f"{name}.{each}", keep=True) for each in ("places", PEOPLE)[: 1 + buyers]]
     columns = [each.cached() for each in arrays]
     if any(each is None for each in columns):
-        codes = np.sort(codes)
-        starts, lengths = (
-            offsets[codes].astype(np.int64),
-            (offsets[codes + 1] - offsets[codes]).astype(np.int64),
-        )
+        codes, fences = np.sort(codes), (yield from Array(section, f"{name}.fences").whole())
+        starts, lengths = _around(span, offsets[codes], offsets[codes + 1], fences)
         columns = [*(yield from together(each.take_ranges(starts, lengths) for each in arrays))]
         offsets, codes = ragged.offsets_of(lengths).astype(np.uint32), np.arange(len(codes), dtype=np.uint32)
     places, people, *_ = *(address_of(each) for each in columns if each is not None), 0
     chosen = address_of(offsets), address_of(codes), len(codes)
     kernels.mark_postings(*chosen, places, *span, people, address_of(out))
+
+
+def _around(span: Span, starts: Positions, ends: Positions, fences: Positions) -> tuple[Positions, Positions]:
+    """The start and length of what to fetch of each code's places, so as to have those in the span."""
+    starts, ends = starts.astype(np.int64), ends.astype(np.int64)
+    for code in np.flatnonzero(ends - starts > 2 * _FENCE).tolist():
+        first, after = -(-starts[code] // _FENCE), -(-ends[code] // _FENCE)
+        low, high = first + fences[first:after].searchsorted(span)
+        starts[code], ends[code] = max(starts[code], (low - 1) * _FENCE), min(ends[code], high * _FENCE)
+    return starts, ends - starts

@@ -109,9 +109,8 @@ class Array:
         if not (self._keep and bundle.cache.has_room_for(self._size)):
             return False
         cost, limit = bundle.partial_reads.get(self._key, (0, self._size // _EXPECTED_USES))
-        cost += min(
-            self._size, ranges * _RANGE_COST_BYTES + items * self.dtype.itemsize + _REQUEST_COST_BYTES
-        )
+        wanted = items * self.dtype.itemsize // _EXPECTED_USES  # so that these alone must add up to all of it
+        cost += min(self._size, ranges * _RANGE_COST_BYTES + wanted + _REQUEST_COST_BYTES)
         # If it has to be fetched whole again, the cache is too small to keep it: wait longer each time.
         bundle.partial_reads[self._key] = (0, limit * 4) if cost >= limit else (cost, limit)
         return cost >= limit

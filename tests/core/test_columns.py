@@ -3,7 +3,7 @@
 import random
 import uuid
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import meeseeks_core as mc
 from meeseeks_core.execute import breakdown
 from meeseeks_core.fields import moments
-from meeseeks_core.index import fingerprints, inverting, ragged, scaling, texts
+from meeseeks_core.index import fingerprints, inverting, ragged, scaling, texts, timeline
 from meeseeks_core.writing import building
 
 PEOPLE = 70_000
@@ -326,3 +326,17 @@ def test_no_array_outgrows_the_longest_string_of_redis(start_server, monkeypatch
         db.remove_from_list("long", ids[:10])
         assert (db.count(), db.count(mc.InList("long"))) == (20_000, 2990)
         assert [db.fetch(ids[n])["note"] for n in (0, 19_999)] == [notes[0], notes[-1]]
+
+
+def test_a_window_that_is_fetched_without_the_rest_of_a_values_events_misses_nobody(connect, monkeypatch):
+    monkeypatch.setattr(timeline, "_FENCE", 4)
+    rng, first = random.Random(1), date(2026, 1, 1)
+    events = [(f"v{int(9 ** rng.random())}", first + timedelta(rng.randrange(60))) for _ in range(600)]
+    connect({"orders": "events"}).index_many({"id": n, "orders": [each]} for n, each in enumerate(events))
+    db = connect(cache_bytes=0)
+    for _ in range(60):
+        values = {f"v{rng.randint(1, 8)}" for _ in range(2)}
+        start, end = sorted(first + timedelta(rng.randrange(-1, 61)) for _ in range(2))
+        expected = sum(value in values and start <= day <= end for value, day in events)
+        query = f"orders in ({', '.join(values)}) between {start} and {end}"
+        assert db.count_many([query, f"{query} exactly 1 time"]) == [expected] * 2

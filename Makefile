@@ -8,8 +8,9 @@ run:
 	@scripts/set-up run
 	@exec $(BIN)/meeseeks up $(ARGS)
 
+# Many tests mostly wait, so three workers suit even two cores.
 test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 lint:
 	@scripts/set-up test

@@ -179,7 +179,7 @@ def test_a_freeze_never_replaces_a_list_even_one_made_while_it_runs(connect):
 
 def test_a_breakdown_too_large_for_one_batch_of_bitmaps_reads_no_rows(connect, monkeypatch):
     monkeypatch.setattr(breakdown, "_BITMAP_BYTES", 1000)
-    monkeypatch.delattr(breakdown, "_count_by_gathering")
+    monkeypatch.delattr(breakdown, "_count_by_reading")
     db, tags = connect({"half": "category", "tags": "tags"}), [f"t{n}" for n in range(1, 9)]
     db.index_many(
         {"id": n, "half": n // 10_000, "tags": [f"own{n}", *(tag for tag in tags if n % int(tag[1:]) == 0)]}

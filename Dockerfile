@@ -6,7 +6,7 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[mys
     && install --directory --owner meeseeks --mode 700 /data
 
 USER meeseeks
-ENV MEESEEKS_HOME=/data PYTHONUNBUFFERED=1 MALLOC_ARENA_MAX=1
+ENV MEESEEKS_HOME=/data PYTHONUNBUFFERED=1
 VOLUME /data
 EXPOSE 8000
 CMD ["meeseeks", "web", "--bind", "0.0.0.0:8000"]

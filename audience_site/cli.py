@@ -1,5 +1,6 @@
 """The `meeseeks` program: the site's management commands, with their failures put in one line."""
 
+import ctypes
 import gc
 import os
 import signal
@@ -18,6 +19,7 @@ MODULES = {"check": "check_data", "feed-url": "feed_url", "write-key": "write_ke
 BACKGROUND = {"backup", "clock", "demo", "feed", "import", "source", "worker"}
 # Arrow's allocator and polars' would each keep, for every thread, the most that it has ever used.
 ONE_HEAP = {"ARROW_DEFAULT_MEMORY_POOL": "system", "_RJEM_MALLOC_CONF": "narenas:1,muzzy_decay_ms:0"}
+M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def main() -> None:
@@ -39,7 +41,8 @@ def manage() -> None:
 
 def set_up() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "audience_site.settings"
-    os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # for `up`'s children: or each thread keeps what it frees
+    if "MALLOC_ARENA_MAX" not in os.environ:  # or with glibc each thread keeps what it frees
+        getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)(M_ARENA_MAX, 1)
     if sys.argv[1:2] == ["web"]:
         os.environ.update(ONE_HEAP | dict(os.environ))
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

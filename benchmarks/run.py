@@ -1,6 +1,9 @@
 """One size of data: its files, its loaded engines, and what has been measured so far."""
 
+import gc
+import os
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +20,7 @@ from benchmarks.race import Contest, race, timed
 from benchmarks.results import Heat, Results
 from benchmarks.say import say
 
+_LEAST_TO_SETTLE = 1_000_000  # a smaller run only shows that the benchmark works
 MOST_IN_SETS = 1_000_000  # ten million would need about 10 GB, and many minutes
 
 
@@ -54,6 +58,17 @@ class Run:
     def clear_scratch(self) -> None:
         while self._scratch:
             shutil.rmtree(self._scratch.pop(), ignore_errors=True)
+
+    def settle(self) -> None:
+        """Before a timing: a shard that rewrites its log, or the system freeing memory, takes a core."""
+        if self.profiles < _LEAST_TO_SETTLE:
+            return
+        gc.collect()
+        gc.freeze()  # or a collection of the benchmark's own objects lands in some timing
+        os.sync()
+        deadline = time.monotonic() + 120
+        while psutil.cpu_percent(1) > 8 and time.monotonic() < deadline:
+            pass
 
     def load_ours(self) -> dict[str, float]:
         """Imports in a process of its own, so that the peak memory is the import's alone."""
@@ -130,5 +145,6 @@ class Run:
         with self._opened_peers() as peers:
             for engine in [engine for peer in peers for engine in peer.engines()]:
                 say(f"timing {engine.name}")
+                self.settle()
                 for contest in contests:
                     race(contest, engine, self.results.heat(contest.task, contest.kind), self.budget_ms)

@@ -82,7 +82,9 @@ class Shop:
         heat = self._run.results.heat(task, kind)
         if not heat.answers:
             for engine in self._peers(asked):
+                self._run.settle()
                 race(contest, engine, heat, self._run.budget_ms)
+        self._run.settle()
         race(contest, Asked(IN_USE, self.db.count, {query: each.text for query, each in asked.items()}), heat)
 
     def _peers(self, asked: Mapping[mc.Query, Question]) -> Iterator[Engine]:

@@ -36,6 +36,7 @@ def campaigns(run: Run) -> None:
         db = stack.enter_context(mc.connect(urls, "shop"))
         site = stack.enter_context(Site(run.scratch("home"), urls).up())
         site.sign_in()
+        run.settle()  # the site warms
         people = pl.scan_parquet(folder / "people-*.parquet")
         orders = pl.scan_parquet(folder / "orders-*.parquet")
         run.results.figures[RESULTS] = _results(site, db, people, orders)

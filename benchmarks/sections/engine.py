@@ -33,6 +33,7 @@ def counts(run: Run) -> None:
     heats = run.time_peers(contests)
     with run.shards() as urls:
         say(f"timing {NEW}")
+        run.settle()
         heats = in_new_process(_first_runs, urls, contests, heats)
         run.results.heats[COUNT] = {c.kind: heat for c, heat in zip(contests, heats, strict=True)}
         _time_ours(run, Meeseeks(urls, IN_USE, run.folder / "cache"), contests)
@@ -74,6 +75,7 @@ def _time_ours(run: Run, engine: Meeseeks, contests: Sequence[Contest]) -> None:
     """First the process is put to use, on as many other queries as a count's race has."""
     say(f"timing {engine.name}")
     with closing(engine):
+        run.settle()
         for others in queries.random_queries(run.data, f"{run.seed} earlier", run.each).values():
             for query in others:
                 engine.count(query)()

@@ -56,6 +56,7 @@ def _time_ours(run: Run, folder: Path, asked: Asked) -> None:
         }
         with mc.Store(urls, cache_results=False, cache_folder=run.scratch("events cache")) as store:
             store.warm()
+            run.settle()
             for index, questions in enumerate(asked):
                 for kind, question in questions.items():
                     call = partial(store.open("shop").count, question.text)
@@ -90,6 +91,7 @@ def _time_clickhouse(run: Run, folder: Path, asked: Asked) -> None:
             "ClickHouse events s": sum(seconds),
             "ClickHouse events, one table s": seconds[0],
         }
+        run.settle()
         for kind in asked[0]:
             trials = [timed(partial(count, sql))[0] for sql in _forms(asked[0][kind])]
             for form in sorted(range(len(trials)), key=trials.__getitem__)[:2]:

@@ -1,11 +1,13 @@
 """A sync of three in every ten profiles to an ad platform, after 1% of them have changed."""
 
 import hashlib
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -56,7 +58,9 @@ def syncs(run: Run) -> None:
                 [leavers.with_columns(plan=pl.lit("free")), moved, joiners.with_columns(plan=pl.lit("gold"))]
             )
         )
-        seconds, megabytes, found = servers.in_new_process(_find_changes, urls, folder)
+        run.settle()
+        with patch.dict(os.environ, MALLOC_ARENA_MAX="1"):  # as the site's jobs and commands have it
+            seconds, megabytes, found = servers.in_new_process(_find_changes, urls, folder)
         expect(found, (2 * tens.shape[1],) * 2, "A sync's changes")
         run_ms, _ = timed(
             partial(_send_all, db, folder, destination := Nowhere(MetaAds.batch_size, noting=True))

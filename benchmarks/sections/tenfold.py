@@ -1,6 +1,5 @@
 """The site on ten times as many profiles, each with six single values, under its default settings."""
 
-import shutil
 from functools import partial
 from statistics import median
 
@@ -41,8 +40,6 @@ def tenfold(run: Run) -> None:
                 waits = [timed(partial(open_insights, site, str(draw.dense())))[0] for _ in range(5)]
     expect([size for _, size in edits], expected, "The builder's sizes")
     figures |= {EDIT: median(ms for ms, _ in edits), INSIGHTS: max(waits), MEGABYTES: memory.megabytes}
-    for name in ("tenfold", "home"):
-        shutil.rmtree(run.folder / name)
 
 
 def _load(urls: list[str], people: pl.DataFrame) -> None:

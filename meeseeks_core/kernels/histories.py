@@ -39,7 +39,10 @@ def mark_lines(offsets: int, rows: int, count: int, bits: int) -> int:
 
 
 def add_up(function: int, history: int, figures: int, rows: int, count: int, out: int, found: int) -> int:
-    """Writes each one's `Sum`, or infinity if it is not set, and sets the bits of those with a purchase."""
+    """Writes each one's `Sum`, or infinity if it is not set, and sets the bits of those with a purchase.
+
+    The figures' amounts are in millionths.
+    """
     own, codes, width, amounts = _opened(history), words(figures)[2], words(figures)[3], words(figures)[4]
     for number in range(count):
         start, end = _lines_of(own.offsets, _row(rows, number))
@@ -60,16 +63,23 @@ def add_up(function: int, history: int, figures: int, rows: int, count: int, out
 def add_up_all(
     function: int, history: int, figures: int, scratch: int, count: int, out: int, found: int
 ) -> int:
-    """As `add_up` for every row, but not for the largest. `scratch` is clear, with 3 * (BLOCK + 1) words."""
-    own = _opened(history)
-    if own.bits or own.tested or own.mark_width != 1 or own.stamp_width != 4:
-        _add_up_all(function, own, figures, scratch, count, out, found)
+    """As `add_up` for every row, but not for the largest, and only for amounts that are whole numbers.
+
+    `scratch` is clear, with 2 * (BLOCK + 1) words.
+    """
+    own, codes, width, amounts = _opened(history), words(figures)[2], words(figures)[3], words(figures)[4]
+    outputs = scratch, count, out, found
+    if own.bits or own.tested or own.mark_width != 1 or own.stamp_width != 4 or width not in (0, 2):
+        _add_up_all(function, own, (codes, width, amounts), outputs)
         return 0
+    # Given as constants, the usual widths are compiled into the loop.
     usual = History(
         0, own.offsets, own.marks, 1, own.stamps, 4, 0, 0, 0, 0, 0, 0, own.least, own.span, 0, 0, 0, 0
     )
-    # Given as constants, the usual widths are compiled into the loop.
-    _add_up_all(function, usual, figures, scratch, count, out, found)
+    if width:
+        _add_up_all(function, usual, (codes, 2, amounts), outputs)
+    else:
+        _add_up_all(function, usual, (codes, 0, amounts), outputs)
     return 0
 
 
@@ -226,57 +236,39 @@ def _is_any_alone(before: History, after: History, row: int, entries: int, kept:
 
 
 @compiled
-def _add_up_all(
-    function: int, own: History, figures: int, scratch: int, count: int, out: int, found: int
-) -> int:
+def _add_up_all(function: int, own: History, figures: Any, outputs: Any) -> None:
     """A loop for each person would mispredict its end, so running sums go through a block at once."""
-    codes, width, amounts, offsets = (
-        words(figures)[2],
-        words(figures)[3],
-        words(figures)[4],
-        uint32s(own.offsets),
-    )
-    totals, counts, opens = (
-        floats(scratch),
-        words(scratch + 8 * (BLOCK + 1)),
-        uint8s(scratch + 16 * (BLOCK + 1)),
-    )
-    opened, row, total, times, earlier_times, counted, buyers = 0, 0, 0.0, 0, 0, -1, 0
+    (codes, width, amounts), (scratch, count, out, found) = figures, outputs
+    offsets, sums = uint32s(own.offsets), words(scratch)
+    row, total, times, earlier_total, earlier_times, counted, buyers = 0, 0, 0, 0, 0, -1, 0
     for first in range(0, int64(offsets[count]), BLOCK):
         length = min(BLOCK, offsets[count] - first)
-        while offsets[opened] < first + length:
-            opens[offsets[opened] - first] = 1
-            opened += 1
         for place in range(length):
             line = first + place
             passes, mark = _passes(own, line), _mark(own, line)
-            amount = floats(amounts)[code_at(codes, width, line)]
-            total = (0.0 if opens[place] else total) + (amount if passes else 0.0)
-            order = line - (mark >> LEAD_SHIFT) if passes & mark & PURCHASE else counted
-            times += order != counted
-            totals[place + 1], counts[place + 1], opens[place], counted = total, times, 0, order
+            total += int64(floats(amounts)[code_at(codes, width, line)]) & -passes
+            change = (counted ^ (line - (mark >> LEAD_SHIFT))) & -(passes & mark & PURCHASE)
+            times, counted = times + (change != 0), counted ^ change
+            sums[2 * place + 2], sums[2 * place + 3] = total, times
         while row < count and offsets[row + 1] <= first + length:
-            end = offsets[row + 1] - first
-            own_times, own_total = (
-                counts[end] - earlier_times,
-                totals[end] * (offsets[row] < offsets[row + 1]),
-            )
-            floats(out)[row], earlier_times = _sum(function, own_times, own_total), counts[end]
+            at = words(scratch + 16 * (offsets[row + 1] - first))
+            own_times = at[1] - earlier_times
+            floats(out)[row] = _sum(function, own_times, float(at[0] - earlier_total))
+            earlier_total, earlier_times = at[0], at[1]
             buyers = (buyers if row & 63 else 0) | int64(own_times > 0) << (row & 63)
             words(found)[row >> 6] = buyers
             row += 1
-    return 0
 
 
 @compiled
-def _sum(function: int, times: int, amount: float) -> Any:
+def _sum(function: int, times: int, millionths: float) -> Any:
     """Amounts are in whole millionths, which spares most of the dividing."""
     if function == Sum.COUNT:
         return float(times)
-    millionths = np.rint(amount * 1e6)
+    whole = np.rint(millionths)
     if function == Sum.AVERAGE:
-        millionths = np.rint(millionths / times)
-    return millionths + 0.0 if (times > 0) | (function == Sum.TOTAL) else np.inf
+        whole = np.rint(whole / times)
+    return whole + 0.0 if (times > 0) | (function == Sum.TOTAL) else np.inf
 
 
 @compiled

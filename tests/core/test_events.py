@@ -157,3 +157,12 @@ def test_a_backup_keeps_keys_and_properties(shop, urls, tmp_path):
 def test_mistakes_are_named(shop, attempt, words):
     with pytest.raises(mc.MeeseeksError, match=words):
         attempt(shop)
+
+
+@pytest.mark.parametrize(("amount", "total"), [(0.1, 0.3), (1 / 3, 1), (4e12, 12e12)])
+def test_a_total_is_the_same_for_everyone_at_once_as_for_one_person(connect, amount, total):
+    db = connect({"orders": "events"})
+    orders = [("hat", f"2026-01-0{day}", amount) for day in (1, 2, 3)]
+    db.index_many([{"id": "a", "orders": orders[:1]}, {"id": "b"}, {"id": "c", "orders": orders}])
+    assert list(db.ids(mc.as_query(f"total(orders) = {total:.1f}"))) == ["c"]
+    assert db.sample("id = c", 1, fields=["total(orders)"])[0]["total(orders)"] == total

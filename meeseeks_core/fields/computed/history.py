@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from meeseeks_core import kernels
 from meeseeks_core.common.forking import require_polars
 from meeseeks_core.fields import moments
-from meeseeks_core.fields.events.lines import Lines
+from meeseeks_core.fields.events.lines import Figures, Lines
 from meeseeks_core.fields.events.sieve import ALWAYS, HasText, Sieve
 from meeseeks_core.index import linesets
 from meeseeks_core.index.linesets import Bits, Span
@@ -23,6 +23,8 @@ from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
 Rows = NDArray[np.uint32]
+
+MILLION = 1e6
 
 _NO_CODES = np.empty(0, np.uint8)
 _NO_DAYS = np.empty((0, 2), np.int64)
@@ -108,6 +110,25 @@ def most_lines(lines: Lines) -> Task[int]:
     return int(_kept(lines.section, "most lines", lambda: np.diff(offsets).max(keepdims=True))[0])
 
 
+def in_millionths(lines: Lines, *, with_amounts: bool) -> Task[tuple[Figures, bool]]:
+    """And whether the amounts are whole ones, and so small that 64 bits hold their sum."""
+    figures = yield from lines.figures(with_amounts=with_amounts)
+    if not (with_amounts and (coding := lines.coding("amount"))):
+        return figures, True
+    amounts = yield from coding.numbers(lines.section)
+
+    def scale() -> NDArray[np.float64]:
+        """With the verdict at the end."""
+        scaled = amounts * MILLION
+        whole = scaled.round()
+        are_whole = np.allclose(scaled, whole, 1e-15, 0) and np.abs(whole).max() * lines.count < 2**62
+        return np.append(whole if are_whole else scaled, are_whole)
+
+    millionths = _kept(lines.section, "millionths", scale)
+    figures.table[-1] = address_of(millionths)
+    return Figures(figures.table, (figures, millionths)), bool(millionths[-1])
+
+
 def keys_of(lines: Lines, name: str, like: tuple[Lines, str] | None = None) -> Task[Keys]:
     """Of the value or a property. They ascend as its values do, or as those of the property `like` do."""
     other, other_name = like or (lines, name)
@@ -147,8 +168,8 @@ def _odd_days(lines: Lines, stamps: NDArray[Any], zone: ZoneInfo) -> NDArray[np.
     return _kept(lines.section, ("odd days", zone.key), find) if moments.has_days(lines.section) else _NO_DAYS
 
 
-def _kept(section: Section, name: object, make: Callable[[], NDArray[np.int64]]) -> NDArray[np.int64]:
-    known: NDArray[np.int64] | None = section.cache.get((section.key, name))
+def _kept(section: Section, name: object, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    known: NDArray[Any] | None = section.cache.get((section.key, name))
     return section.cache.put((section.key, name), made := make(), made.nbytes) if known is None else known
 
 

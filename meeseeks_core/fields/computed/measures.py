@@ -18,7 +18,7 @@ from meeseeks_core.errors import QueryError
 from meeseeks_core.fields import moments
 from meeseeks_core.fields.base import Context, Matcher
 from meeseeks_core.fields.computed import history
-from meeseeks_core.fields.computed.history import ALL_ALIKE, Chosen, Rows
+from meeseeks_core.fields.computed.history import ALL_ALIKE, MILLION, Chosen, Rows
 from meeseeks_core.fields.events.lines import Lines
 from meeseeks_core.fields.events.sieve import Sieve, part_named
 from meeseeks_core.fields.term import Choice
@@ -34,7 +34,7 @@ from meeseeks_core.spec import Field, Result
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, done
 
-_AMOUNTS, _MILLION = ("total", "average", "largest"), 1e6
+_AMOUNTS = ("total", "average", "largest")
 
 
 def result_of(formula: Formula, events: Field) -> Result:
@@ -104,16 +104,16 @@ class Measure:
             tallies = np.zeros((keys.size, 2), np.int64)
             kernels.count_keys(int(function == "commonest"), own.address, address_of(tallies), rows, *outputs)
         else:
-            figures = yield from lines.figures(with_amounts=function != "count")
-            sums, scratch = (Sum[function.upper()], own.address, figures.address), np.zeros((3, BLOCK + 1))
-            if rows or function == "largest":
+            figures, are_whole = yield from history.in_millionths(lines, with_amounts=function != "count")
+            sums, scratch = (Sum[function.upper()], own.address, figures.address), np.zeros((BLOCK + 1, 2))
+            if rows or function == "largest" or not are_whole:
                 kernels.add_up(*sums, rows, *outputs)
             else:
                 kernels.add_up_all(*sums, address_of(scratch), *outputs)
 
     def restored(self, values: NDArray[Any]) -> NDArray[Any]:
         """From the millionths in which amounts are worked out."""
-        return values / _MILLION if self.function in _AMOUNTS else values
+        return values / MILLION if self.function in _AMOUNTS else values
 
     def within(self, values: NDArray[Any], intervals: Intervals) -> NDArray[np.bool_]:
         """Which of its values, as they were worked out, are in the intervals."""
@@ -175,10 +175,10 @@ class Measured(Matcher):
 
 def _in_millionths(edge: float) -> float:
     """The least number that is not below the edge once it is divided."""
-    scaled = edge * _MILLION
+    scaled = edge * MILLION
     if math.isfinite(scaled) and abs(scaled) >= 0.5:  # a smaller one has no whole number near it
         scaled = math.nextafter(math.nextafter(scaled, -math.inf), -math.inf)
-        while scaled / _MILLION < edge:
+        while scaled / MILLION < edge:
             scaled = math.nextafter(scaled, math.inf)
     return scaled
 

@@ -1,6 +1,7 @@
 """One size of data: its files, its loaded engines, and what has been measured so far."""
 
 import gc
+import hashlib
 import os
 import shutil
 import time
@@ -76,6 +77,7 @@ class Run:
         say("loading Meeseeks")
         self.blank("cache")
         with servers.shards(self.blank("fresh")) as urls:
+            self._before_import()
             others = set(psutil.Process().children())
             importer = servers.PeakMemory(lambda: list(set(psutil.Process().children()) - others))
             with importer:
@@ -95,6 +97,7 @@ class Run:
             for peer in peers[:1] if are_kept else peers:
                 name = type(peer).__name__
                 say(f"loading {name}")
+                self._before_import()
                 seconds = timed(peer.load_people)[0] / 1000
                 if not isinstance(peer, RedisSets):
                     figures[f"{name} import s"] = seconds
@@ -103,6 +106,12 @@ class Run:
                 peer.load_rest()
         (folder / "whole").touch()
         return figures
+
+    def _before_import(self) -> None:
+        """Or whoever imports first would wait for the disk, and the others find the file in memory."""
+        with self.data.csv.open("rb") as file:
+            hashlib.file_digest(file, "sha1")
+        self.settle()
 
     @contextmanager
     def shards(self, copy: bool = False) -> Iterator[list[str]]:

@@ -22,10 +22,10 @@ class RowSet:
 
     __slots__ = ("_array", "_count", "is_bitset", "pair", "reach")
 
-    def __init__(self, array: NDArray[np.uint32] | NDArray[np.uint64], count: int, address: int = 0) -> None:
+    def __init__(self, array: NDArray[np.uint32] | NDArray[np.uint64], count: int) -> None:
         self._array, self._count = array, count
         self.is_bitset = array.itemsize == 8
-        self.pair = address or address_of(array), BITSET if self.is_bitset else count
+        self.pair = address_of(array), BITSET if self.is_bitset else count
         self.reach = 64 * len(array) if self.is_bitset else count  # how many rows going through it visits
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -43,7 +43,7 @@ class RowSet:
 
     def slice(self, start: int, end: int) -> RowSet:
         """Of a list."""
-        return RowSet(self._array[start:end], end - start, self.pair[0] + 4 * start)
+        return RowSet(self._array[start:end], end - start)
 
     def holds(self, rows: Positions) -> NDArray[np.bool_]:
         """Whether it has each of these rows of the part, which may be in any order."""
@@ -86,22 +86,23 @@ def from_rows(rows: Positions, size: int) -> RowSet:
     """From rows below `size`, in any order and with repeats."""
     if not suits_bits(len(rows), size):
         return listing(np.unique(rows))
-    bits, listed = np.zeros(words_for(size), np.uint64), np.ascontiguousarray(rows, np.uint32)
-    kernels.mark_rows(address_of(listed), len(listed), address_of(bits))
-    return from_bits(bits).compact(size)
+    return _adding(np.zeros(words_for(size), np.uint64), rows, size)
+
+
+def _adding(words: NDArray[np.uint64], rows: Positions, size: int) -> RowSet:
+    listed = np.ascontiguousarray(rows, np.uint32)
+    kernels.mark_rows(address_of(listed), len(listed), address_of(words))
+    return from_bits(words).compact(size)
 
 
 def union(sets: Iterable[RowSet], size: int) -> RowSet:
     filled = [each for each in sets if each] or [NOBODY]
     if len(filled) == 1:
         return filled[0]
-    listed = from_rows(np.concatenate([(NOBODY if each.is_bitset else each).rows() for each in filled]), size)
-    if not (bitsets := [each._array for each in (*filled, listed) if each.is_bitset]):
-        return listed
-    words = reduce(np.bitwise_or, bitsets, np.zeros(words_for(size), np.uint64))
-    if not listed.is_bitset:
-        np.bitwise_or.at(words, listed._array >> 6, np.uint64(1) << (listed._array & 63))
-    return from_bits(words).compact(size)
+    listed = np.concatenate([(NOBODY if each.is_bitset else each).rows() for each in filled])
+    if not (bitsets := [each._array for each in filled if each.is_bitset]):
+        return from_rows(listed, size)
+    return _adding(reduce(np.bitwise_or, bitsets, np.zeros(words_for(size), np.uint64)), listed, size)
 
 
 def difference(kept: RowSet, dropped: RowSet, size: int) -> RowSet:

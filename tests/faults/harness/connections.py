@@ -2,20 +2,16 @@
 
 import hashlib
 import os
-import shutil
 import sqlite3
-import tempfile
 from collections import Counter, defaultdict
 from contextlib import ExitStack, closing
 from itertools import cycle
-from pathlib import Path
 from random import Random
 
 import meeseeks_core as mc
 from tests.faults import timings
 from tests.faults.harness.commands import Commands
-from tests.faults.harness.world import STALLED
-from tests.servers import Server
+from tests.faults.harness.world import STALLED, folder_and_servers
 from tests.stand_ins import SERVICES
 
 IDS = [f"u{n}" for n in range(24)]
@@ -82,11 +78,7 @@ class Connections:
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.folder = Path(tempfile.mkdtemp(prefix="mc"))
-            stack.callback(shutil.rmtree, self.folder)
-            *shards, queue = servers = [Server() for _ in range(3)]
-            for server in servers:
-                stack.callback(server.remove)
+            self.folder, (*shards, queue) = folder_and_servers(stack, 3)
             self.services = {each.kind: stack.enter_context(each()) for each in SERVICES}
             self.shop, urls = Shop(self.folder, self.random), [each.url for each in shards]
             self.commands = Commands(

@@ -44,6 +44,16 @@ class Trial:
         return f"{self.fault}, at the {'reply' if self.on_reply else 'request'} of {step} of {self.work.kind}"
 
 
+def folder_and_servers(stack, count):
+    """They go when the stack closes."""
+    folder = Path(tempfile.mkdtemp(prefix="mc"))
+    stack.callback(shutil.rmtree, folder)
+    servers = [Server() for _ in range(count)]
+    for server in servers:
+        stack.callback(server.remove)
+    return folder, servers
+
+
 class World:
     faults = FAULTS
     reads_a_second = 10
@@ -58,11 +68,8 @@ class World:
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.folder = Path(tempfile.mkdtemp(prefix="mc"))
-            stack.callback(shutil.rmtree, self.folder)
-            *self.shards, self.queue = servers = [Server() for _ in range(4)]
-            for server in servers:
-                stack.callback(server.remove)
+            self.folder, servers = folder_and_servers(stack, 4)
+            *self.shards, self.queue = servers
             self.urls = [server.url for server in self.shards]
             self.store = stack.enter_context(mc.Store(self.urls))
             self._fill()

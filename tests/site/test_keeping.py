@@ -32,6 +32,7 @@ from tests.faults.samples import files_holding
 from tests.site_fixtures import PASSWORD
 
 ID, EMAIL = "zelda0042", "zelda@secret.example"
+CACHES_SECONDS = erasing.CACHES_SECONDS  # before the `site` fixture takes the wait away
 
 
 @pytest.fixture(autouse=True)
@@ -389,7 +390,8 @@ def test_check_fails_on_damage_and_says_where(people, command, site_servers):
         command("check_data")
 
 
-def test_an_idle_process_has_emptied_its_cache_when_an_erasure_reports_done(people, command):
+def test_an_idle_process_has_emptied_its_cache_when_an_erasure_reports_done(people, command, monkeypatch):
+    monkeypatch.setattr(erasing, "CACHES_SECONDS", CACHES_SECONDS)
     idle = engine.open_store.__wrapped__(Shard.objects.urls(), pid=0)  # as another web process has
     idle.open("people").fetch(ID)
     idle.catalog.cache.put("read earlier", EMAIL, 1)

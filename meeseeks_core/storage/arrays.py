@@ -1,6 +1,6 @@
 """Reading a stored array: whole, or only the pages that hold the wanted items."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -53,15 +53,8 @@ class Array:
         """`keep` says that it is likely to be read again, so that it may be worth caching."""
         dtype, self.length, self._is_packed = section.metadata[ArrayKey(name)]
         self.dtype = np.dtype(dtype)
-        self._bundle = section.bundle
         self.name = f"{section.name}:{name}"  # within its bundle
-        self._key = keys.array(section.bundle.token, self.name)
-        self._size = self.length * self.dtype.itemsize
-        self._per_page = triples.PER_PAGE if self._is_packed else PAGE // self.dtype.itemsize
-        self._keep = keep
-        self._derive = section.derived.get(name)
-        if section.has_array(name + OWNERS):
-            self._derive = partial(_offsets, section, name)
+        self._section, self._own_name, self._bundle, self._keep = section, name, section.bundle, keep
 
     def whole(self) -> Task[NDArray[Any]]:
         if (array := self.cached()) is None and self._derive:
@@ -120,6 +113,27 @@ class Array:
             return np.empty(0, self.dtype)
         mapped = self._bundle.mapped.get(self.name)
         return self._bundle.cache.get(self._key) if mapped is None else mapped.view(self.dtype)
+
+    # A mapped array needs none of these, and a query opens hundreds.
+
+    @property
+    def _key(self) -> str:
+        return keys.array(self._bundle.token, self.name)
+
+    @property
+    def _size(self) -> int:
+        size: int = self.length * self.dtype.itemsize
+        return size
+
+    @property
+    def _per_page(self) -> int:
+        return triples.PER_PAGE if self._is_packed else PAGE // self.dtype.itemsize
+
+    @property
+    def _derive(self) -> Callable[[], Task[NDArray[Any]]] | None:
+        if self._section.has_array(self._own_name + OWNERS):
+            return partial(_offsets, self._section, self._own_name)
+        return self._section.derived.get(self._own_name)
 
     def _fetch_in_pieces(self) -> Task[NDArray[Any]]:
         """One reply would take three times the array's memory while it was read."""

@@ -77,3 +77,4 @@ class History(NamedTuple):
     tested: int  # a column, in place of the bits, or 0
     tested_width: int
     wanted: int  # the code that a line must have in it
+    has_refunds: int  # or 0 if every line is a purchase, which spares reading the marks

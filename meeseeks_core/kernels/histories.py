@@ -69,17 +69,20 @@ def add_up_all(
     """
     own, codes, width, amounts = _opened(history), words(figures)[2], words(figures)[3], words(figures)[4]
     outputs = scratch, count, out, found
-    if own.bits or own.tested or own.mark_width != 1 or own.stamp_width != 4 or width not in (0, 2):
+    is_usual = own.mark_width == 1 and own.stamp_width == 4 and (width == 2 or function == Sum.COUNT)
+    if own.bits or own.tested or not is_usual:
         _add_up_all(function, own, (codes, width, amounts), outputs)
         return 0
-    # Given as constants, the usual widths are compiled into the loop.
+    # Given as constants, the function and the usual widths are compiled into the loop.
     usual = History(
-        0, own.offsets, own.marks, 1, own.stamps, 4, 0, 0, 0, 0, 0, 0, own.least, own.span, 0, 0, 0, 0
+        0, own.offsets, own.marks, 1, own.stamps, 4, 0, 0, 0, 0, 0, 0, own.least, own.span, 0, 0, 0, 0, 0
     )
-    if width:
-        _add_up_all(function, usual, (codes, 2, amounts), outputs)
+    if function == Sum.COUNT:
+        _add_up_all(Sum.COUNT.value, usual, (codes, 0, amounts), outputs)
+    elif function == Sum.TOTAL:
+        _add_up_all(Sum.TOTAL.value, usual, (codes, 2, amounts), outputs)
     else:
-        _add_up_all(function, usual, (codes, 0, amounts), outputs)
+        _add_up_all(Sum.AVERAGE.value, usual, (codes, 2, amounts), outputs)
     return 0
 
 
@@ -133,14 +136,14 @@ def count_keys(
 def follow(
     earlier: int, later: int, gap: int, latest: int, rows: int, count: int, out: int, kept: int
 ) -> int:
-    """Sets the rows with a line up to `gap` seconds after an earlier one of its key.
+    """Writes the rows with a line up to `gap` seconds after an earlier one of its key. Returns how many.
 
-    Given `kept`, it sets those lines there.
+    Given `kept`, it sets the bits of those lines there.
     `latest` is clear, with two words for each key: its latest person, from 1, and their latest second.
     """
-    before, after = _opened(earlier), _opened(later)
+    before, after, found = _opened(earlier), _opened(later), 0
     for number in range(count):
-        row = _row(rows, number)
+        row, follows = _row(rows, number), False
         _fetch_ahead(before, rows, count, number)
         _fetch_ahead(after, rows, count, number)
         passed, last = _recent_lines(before, row)
@@ -156,21 +159,24 @@ def follow(
                 passed += 1
             entry = words(latest + 16 * max(key, 0))
             if key >= 0 and entry[0] == number + 1 and second - entry[1] <= gap:
-                set_bit(words(out), row)
+                follows = True
                 if not kept:
                     break
                 set_bit(words(kept), line)
-    return 0
+        uint32s(out)[found] = row
+        found += follows
+    return found
 
 
 def find_unfollowed(
     earlier: int, later: int, gap: int, now: int, entries: int, marks: int, rows: int, count: int, out: int
 ) -> int:
-    """Sets the rows with an earlier line whose gap ran out before `now` with no later one of its key in it.
+    """Writes the rows with an earlier line whose gap ran out before `now` with no later one of its key in it.
 
-    `entries` is clear, with six words for each key. `marks` has a byte for each earlier line of one person.
+    Returns how many. `entries` is clear, with six words for each key. `marks` has a byte for each earlier
+    line of one person.
     """
-    before, after = _opened(earlier), _opened(later)
+    before, after, found = _opened(earlier), _opened(later), 0
     for number in range(count):
         row = _row(rows, number)
         _fetch_ahead(before, rows, count, number)
@@ -179,8 +185,9 @@ def find_unfollowed(
         if _mark_unfollowed(before, after, row, gap, now, entries, marks - start) and _is_any_alone(
             before, after, row, entries + 16, marks - start
         ):
-            set_bit(words(out), row)
-    return 0
+            uint32s(out)[found] = row
+            found += 1
+    return found
 
 
 @compiled
@@ -247,8 +254,11 @@ def _add_up_all(function: int, own: History, figures: Any, outputs: Any) -> None
             line = first + place
             passes, mark = _passes(own, line), _mark(own, line)
             total += int64(floats(amounts)[code_at(codes, width, line)]) & -passes
-            change = (counted ^ (line - (mark >> LEAD_SHIFT))) & -(passes & mark & PURCHASE)
-            times, counted = times + (change != 0), counted ^ change
+            if function == Sum.TOTAL:  # it needs only whether there are any
+                times += passes & mark & PURCHASE
+            else:
+                change = (counted ^ (line - (mark >> LEAD_SHIFT))) & -(passes & mark & PURCHASE)
+                times, counted = times + (change != 0), counted ^ change
             sums[2 * place + 2], sums[2 * place + 3] = total, times
         while row < count and offsets[row + 1] <= first + length:
             at = words(scratch + 16 * (offsets[row + 1] - first))
@@ -293,6 +303,7 @@ def _opened(address: int) -> Any:
         each[15],
         each[16],
         each[17],
+        each[18],
     )
 
 
@@ -323,7 +334,7 @@ def _mark(history: History, line: int) -> Any:
 
 @compiled
 def _counts(history: History, line: int) -> Any:
-    return _passes(history, line) and _mark(history, line) & PURCHASE
+    return _passes(history, line) and (not history.has_refunds or _mark(history, line) & PURCHASE)
 
 
 @compiled
@@ -339,11 +350,11 @@ def _fetch_ahead(history: History, rows: int, count: int, number: int) -> None:
     """Rows lie far apart, so each would otherwise wait for memory twice."""
     prefetch(history.offsets + 4 * _row(rows, min(number + 2 * _AHEAD, count - 1)))
     start, end = _lines_of(history.offsets, _row(rows, min(number + _AHEAD, count - 1)))
-    prefetch(history.stamps + start * history.stamp_width)
-    prefetch(history.stamps + end * history.stamp_width)
-    prefetch(history.tested + start * history.tested_width)
-    prefetch(history.marks + end * history.mark_width)
-    prefetch(history.codes + end * history.code_width)
+    for line in (end - 1 if history.least else start, end - 1):
+        prefetch(history.stamps + line * history.stamp_width)
+        prefetch(history.tested + line * history.tested_width)
+        prefetch(history.codes + line * history.code_width)
+        prefetch(history.marks + line * history.mark_width * history.has_refunds)
 
 
 @compiled

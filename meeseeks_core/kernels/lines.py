@@ -57,7 +57,7 @@ def keep_chosen(bits: int, count: int, codes: int, width: int, chosen: int) -> i
 
 
 def find_codes(prints: int, size: int, wanted: int, count: int, out: int) -> int:
-    """Writes how many codes have one of the wanted pairs of a hash and a check, and then those codes.
+    """Writes the codes that have one of the wanted pairs of a hash and a check, and returns how many.
 
     `prints` has, in the order of the hashes, each hash and then a check above its code.
     """
@@ -70,11 +70,10 @@ def find_codes(prints: int, size: int, wanted: int, count: int, out: int) -> int
             low, high = (middle + 1, high) if uint64s(prints)[2 * middle] < hash else (low, middle)
         while low < size and uint64s(prints)[2 * low] == hash:
             if uint32s(prints)[4 * low + 3] == check:
-                found += 1
                 uint32s(out)[found] = uint32s(prints)[4 * low + 2]
+                found += 1
             low += 1
-    uint32s(out)[0] = found
-    return 0
+    return found
 
 
 def mark_postings(

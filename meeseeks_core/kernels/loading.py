@@ -27,14 +27,14 @@ class Kernel:
     def __init__(self, name: str, *, is_brief: bool = False) -> None:
         self._name = name
         self._function_type = ctypes.PYFUNCTYPE if is_brief else ctypes.CFUNCTYPE
-        self._function: Callable[..., None] | None = None
+        self._function: Callable[..., int] | None = None
 
-    def __call__(self, *arguments: int | bytes) -> None:
+    def __call__(self, *arguments: int | bytes) -> int:
         if self._function is None:
             with _loading:
                 address = load().get_function_address(self._name)
-            self._function = self._function_type(None, *[ctypes.c_void_p] * len(arguments))(address)
-        self._function(*arguments)
+            self._function = self._function_type(ctypes.c_int64, *[ctypes.c_void_p] * len(arguments))(address)
+        return self._function(*arguments)
 
 
 def address_of(array: NDArray[Any]) -> int:

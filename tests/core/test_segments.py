@@ -165,6 +165,25 @@ def test_segments_match_the_model(connect, set_clock, monkeypatch, now):
             assert model.comparable(row[str(formula)]) == expected, (formula, row)
 
 
+def test_a_usual_shop_with_many_prices_and_no_refunded_carts_matches_the_model(connect, set_clock):
+    """The kernels have loops of their own for it."""
+    set_clock(now := NOWS[0])
+    chance, model, db = Chance(now), SegmentModel(SPEC, now), connect(SPEC, time_zone=now.tzinfo.key)
+    people = list(map(chance.person, range(300)))
+    for person in people:
+        for line in person.get("orders") or ():
+            line["amount"] = chance.randint(-2000, 9000) / 100
+        for line in person.get("carts") or ():
+            line["amount"] = None
+    db.index_many(people)
+    model.index_many(people)
+    events = ["orders", "orders within 3 days"]
+    sums = [f"{function}({each})" for function in ("count", "total", "average") for each in events]
+    texts = [form.format(each) for each in sums for form in ("{} >= 2", "{} > 40", "bottom 30% by {}")]
+    for query in [*map(mc.as_query, texts), *(chance.sequence() for _ in range(20))]:
+        assert set(db.ids(query)) == model.ids(query), query
+
+
 def at(day, hour=12):
     return datetime(2026, 3, day, hour, tzinfo=UTC)
 

@@ -18,7 +18,7 @@ from meeseeks_core.fields.events.lines import Figures, Lines
 from meeseeks_core.fields.events.sieve import ALWAYS, HasText, Sieve
 from meeseeks_core.index import linesets
 from meeseeks_core.index.linesets import Bits, Span
-from meeseeks_core.kernels import address_of
+from meeseeks_core.kernels import PURCHASE, address_of
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
@@ -76,6 +76,9 @@ class Chosen(NamedTuple):
         offsets, marks = (yield from lines.offsets()), (yield from lines.marks())
         stamps = yield from lines.stamps()
         days = _NO_DAYS if zone is None else _odd_days(lines, stamps, ZoneInfo(zone))
+        in_every_mark = _kept(
+            lines.section, "in every mark", lambda: np.bitwise_and.reduce(marks, keepdims=True)
+        )
         table = kernels.History(
             0 if bits is None else address_of(bits),
             address_of(offsets),
@@ -91,6 +94,7 @@ class Chosen(NamedTuple):
             id(lines.section),
             *_column(codes),
             wanted,
+            not in_every_mark[0] & PURCHASE,
         )
         return History(array("q", table), (self, offsets, marks, stamps, keys, days))
 

@@ -47,39 +47,31 @@ def follow(stages: Sequence[Stage], sections: Sequence[Section | None], people: 
     rows = people.rows()
     reached = yield from Chosen.of(stages[0].sieve, Lines(sections[0]), rows)
     for stage, section in zip(stages[1:], sections[1:], strict=True):
-        out = linesets.none(sections[0].rows)
         nothing = Chosen(reached.lines, seconds=(0, 0))
         later = (yield from Chosen.of(stage.sieve, Lines(section), rows)) if section else nothing
         if stage.absence:
-            yield from _find_unfollowed(stage, stage.absence, reached, later, rows, out)
-        elif stage is stages[-1]:
-            yield from _find_followed(stage, reached, later, rows, out, None)
+            rows = yield from _unfollowed(stage, stage.absence, reached, later, rows)
         else:
-            kept = linesets.none(later.lines.count)
-            yield from _find_followed(stage, reached, later, rows, out, kept)
-            reached, rows = Chosen(later.lines, kept, later.seconds), rowsets.from_bits(out).rows()
-    return rowsets.from_bits(out)
+            kept = None if stage is stages[-1] else linesets.none(later.lines.count)
+            rows = yield from _followed(stage, reached, later, rows, kept)
+            reached = Chosen(later.lines, kept, later.seconds)
+    return rowsets.listing(rows)
 
 
-def _find_followed(
-    stage: Stage, earlier: Chosen, later: Chosen, rows: Rows, out: Bits, kept: Bits | None
-) -> Task[None]:
+def _followed(stage: Stage, earlier: Chosen, later: Chosen, rows: Rows, kept: Bits | None) -> Task[Rows]:
     before, after, keys = yield from _histories(stage, earlier, later)
-    latest, people = np.zeros((keys, 2), np.int64), (address_of(rows), len(rows), address_of(out))
-    lines = 0 if kept is None else address_of(kept)
-    kernels.follow(before.address, after.address, stage.gap, address_of(latest), *people, lines)
+    latest, out = np.zeros((keys, 2), np.int64), np.empty_like(rows)
+    people, lines = (address_of(rows), len(rows), address_of(out)), 0 if kept is None else address_of(kept)
+    return out[: kernels.follow(before.address, after.address, stage.gap, address_of(latest), *people, lines)]
 
 
-def _find_unfollowed(
-    stage: Stage, absence: Absence, earlier: Chosen, later: Chosen, rows: Rows, out: Bits
-) -> Task[None]:
+def _unfollowed(stage: Stage, absence: Absence, earlier: Chosen, later: Chosen, rows: Rows) -> Task[Rows]:
     before, after, keys = yield from _histories(stage, earlier, later, absence.zone)
-    entries, marks = (
-        np.zeros((keys, 6), np.int64),
-        np.empty((yield from history.most_lines(earlier.lines)), bool),
-    )
+    entries, out = np.zeros((keys, 6), np.int64), np.empty_like(rows)
+    marks = np.empty((yield from history.most_lines(earlier.lines)), bool)
     scratch, people = map(address_of, (entries, marks)), (address_of(rows), len(rows), address_of(out))
-    kernels.find_unfollowed(before.address, after.address, stage.gap, absence.now, *scratch, *people)
+    found = kernels.find_unfollowed(before.address, after.address, stage.gap, absence.now, *scratch, *people)
+    return out[:found]
 
 
 def _histories(

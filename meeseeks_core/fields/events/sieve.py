@@ -65,9 +65,8 @@ class HasText(LineTest):
             require_polars()
             return self.choice.picks((yield from coding.folded(section))).arg_true().to_numpy()
         prints = yield from Array(section, f"{coding.codes}.prints").whole()
-        found, wanted = np.empty(coding.size + 1, np.uint32), self._prints
-        kernels.find_codes(address_of(prints), coding.size, wanted, len(wanted) // 16, address_of(found))
-        return found[1 : 1 + found[0]]
+        found, wanted = np.empty(coding.size, np.uint32), (self._prints, len(self._prints) // 16)
+        return found[: kernels.find_codes(address_of(prints), coding.size, *wanted, address_of(found))]
 
     @cached_property
     def _prints(self) -> bytes:

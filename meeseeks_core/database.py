@@ -497,7 +497,7 @@ class Database:
         self._catalog.collector.keep_collecting()
 
 
-def _text_reader(field: Field, stored: Iterable[pl.Series]) -> reshaping.Read:
+def _text_reader(field: Field, stored: Iterable[pl.Series]) -> reshaping.Respell:
     from meeseeks_core.sources.importing.retyping import reader  # here, as its libraries are slow to load
 
     return reader(field, stored)

@@ -15,7 +15,7 @@ from meeseeks_core.index.column import Column
 from meeseeks_core.index.programs import Members
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.vocabulary import Vocabulary
-from meeseeks_core.kernels import BLOCK_ROOM, Values, address_of
+from meeseeks_core.kernels import BLOCK_ROOM, RowCodes, address_of
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, in_turns
 
@@ -42,7 +42,7 @@ def cost(section: Section, share: float) -> float:
 def count(known: Vocabulary, column: Column, members: Members) -> Task[NDArray[np.int64]]:
     """How many members have each of the vocabulary's keys."""
     at_hand = [terms.values_at_hand(section) if section else None for section in column.slots]
-    counts = _count_at_hand(known, column, members, [each[0] if each else Values() for each in at_hand])
+    counts = _count_at_hand(known, column, members, [each[0] if each else RowCodes() for each in at_hand])
     pieces = (
         _add_fetched(counts, section, keys, rows)
         for section, people, is_counted in zip(column.slots, members.sets, at_hand, strict=True)
@@ -55,7 +55,7 @@ def count(known: Vocabulary, column: Column, members: Members) -> Task[NDArray[n
 
 
 def _count_at_hand(
-    known: Vocabulary, column: Column, members: Members, values: Sequence[Values]
+    known: Vocabulary, column: Column, members: Members, values: Sequence[RowCodes]
 ) -> NDArray[np.int64]:
     slots, size = zip(column.slots, values, strict=True), len(known.words.keys)
     keys = [known.keys_of(section) if section and own.codes else None for section, own in slots]

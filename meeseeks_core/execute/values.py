@@ -23,10 +23,14 @@ from meeseeks_core.storage.tasks import Task, done
 
 def of(field: Field, layout: Layout) -> Task[Values]:
     column = yield from layout.column(field)
-    return Computed(layout, column, field) if isinstance(field, BoundField) else Stored(layout, column, field)
+    return (
+        ComputedValues(layout, column, field)
+        if isinstance(field, BoundField)
+        else StoredValues(layout, column, field)
+    )
 
 
-class Stored(Values):
+class StoredValues(Values):
     def __init__(self, layout: Layout, column: Column, field: Field) -> None:
         super().__init__(layout)
         self._column, self._field = column, field
@@ -44,7 +48,7 @@ class Stored(Values):
         return EVERYONE
 
 
-class Computed(Values):
+class ComputedValues(Values):
     def __init__(self, layout: Layout, column: Column, field: BoundField) -> None:
         super().__init__(layout)
         self._measure = field.measure

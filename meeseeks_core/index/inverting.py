@@ -8,10 +8,8 @@ from meeseeks_core.index import ragged
 from meeseeks_core.kernels import address_of
 from meeseeks_core.storage.arrays import Positions, copy_ranges
 
-Words = NDArray[np.uint32]
 
-
-def invert(codes: Positions, rows: Words, size: int) -> tuple[Words, Positions]:
+def invert(codes: Positions, rows: NDArray[np.uint32], size: int) -> tuple[NDArray[np.uint32], Positions]:
     """The distinct rows of each of `size` codes, end to end, and how many each code has. Rows ascend."""
     codes, rows = (np.ascontiguousarray(each, np.uint32) for each in (codes, rows))
     room, held = np.zeros(size, np.int64), np.empty(len(rows), np.uint32)

@@ -29,7 +29,7 @@ POSTINGS = Dictionary(
 )
 
 
-class Found(NamedTuple):
+class Postings(NamedTuple):
     """A table with the rows of each of some values."""
 
     table: array[int]
@@ -41,7 +41,7 @@ class Found(NamedTuple):
         return Sets(address, end - start, sum(self.reaches[start:end]), self)
 
 
-def find(column: Column, keys: Sequence[str]) -> Task[Found]:
+def find(column: Column, keys: Sequence[str]) -> Task[Postings]:
     (indexes, rest), extent = column.indexed, column.extent
     fetched: list[Materialized] = []
     if rest:
@@ -58,4 +58,4 @@ def find(column: Column, keys: Sequence[str]) -> Task[Found]:
         )
         wanted, among, out, totals = [each.buffer_info()[0] for each in (prints, indexes, table, reaches)]
         kernels.find_postings(wanted, len(keys), among, extent.address, extent.parts, out, totals)
-    return Found(table, reaches, (fetched, column))
+    return Postings(table, reaches, (fetched, column))

@@ -29,7 +29,7 @@ from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task, together
 
-Bin = tuple[NDArray[Any], Positions]  # its distinct values, and the place among them of each row's
+BinValues = tuple[NDArray[Any], Positions]  # its distinct values, and the place among them of each row's
 
 _MOST_BINS = 256
 _LEAST_BIN_ROWS = 2048
@@ -253,7 +253,7 @@ def _in_bin(section: Section, name: str, number: int, intervals: Intervals) -> T
     return rowsets.listing(members.rows().compress(intervals.hold(distinct).take(codes)))
 
 
-def _read_bin(section: Section, name: str, number: int) -> Task[Bin]:
+def _read_bin(section: Section, name: str, number: int) -> Task[BinValues]:
     decode = partial(_unpack_bin, section.metadata[BinsKey(name)]["dtype"])
     [found] = yield from section.load(
         [f"{name}.values{number}"], decode, lambda found: sum(each.nbytes for each in found)
@@ -265,6 +265,6 @@ def _pack_bin(distinct: NDArray[Any], codes: Positions) -> bytes:
     return len(distinct).to_bytes(8, "little") + distinct.tobytes() + narrow(codes).tobytes()
 
 
-def _unpack_bin(dtype: str, blob: memoryview) -> Bin:
+def _unpack_bin(dtype: str, blob: memoryview) -> BinValues:
     distinct = np.frombuffer(blob, dtype, int.from_bytes(blob[:8], "little"), 8)
     return distinct, np.frombuffer(blob, np.min_scalar_type(len(distinct) - 1), offset=8 + distinct.nbytes)

@@ -12,7 +12,7 @@ from meeseeks_core.common.folding import fold_all
 from meeseeks_core.index import ragged, roaring, texts
 from meeseeks_core.index.inverting import invert
 from meeseeks_core.index.postings import POSTINGS
-from meeseeks_core.kernels import PURCHASE, Values, address_of
+from meeseeks_core.kernels import PURCHASE, RowCodes, address_of
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
 from meeseeks_core.storage.metadata import Key, describes_an_array
@@ -112,7 +112,7 @@ def take_codes(section: Section, rows: Positions, *, keep: bool = False) -> Task
     )
 
 
-def values_at_hand(section: Section) -> tuple[Values, object] | None:
+def values_at_hand(section: Section) -> tuple[RowCodes, object] | None:
     """Its codes as the kernels read them, and what keeps those in memory. `None` if some must be fetched."""
     names = ["code" if has_one_each(section) else "codes", "ends", MARKS]
     arrays = {
@@ -125,7 +125,7 @@ def values_at_hand(section: Section) -> tuple[Values, object] | None:
         return None
     codes, offsets, marks = (columns.get(name, (0, 0)) for name in names)
     each = 0 if "ends" in arrays else count_items(section) // section.rows
-    return Values(*codes, Array(section, "counts").length, *offsets, each, *marks), arrays
+    return RowCodes(*codes, Array(section, "counts").length, *offsets, each, *marks), arrays
 
 
 def spell(section: Section, codes: Positions) -> Task[pl.Series]:

@@ -14,10 +14,10 @@ from meeseeks_core.kernels.codes import (
     SLOT_WORDS,
     History,
     Instruction,
+    RowCodes,
     Sum,
-    Values,
 )
-from meeseeks_core.kernels.loading import Kernel, address_of, load
+from meeseeks_core.kernels.loading import Kernel, Table, address_of, load
 from meeseeks_core.kernels.threads import in_parallel, on_every_core
 
 add_by_time = Kernel("add_by_time")
@@ -70,8 +70,9 @@ __all__ = [
     "SLOT_WORDS",
     "History",
     "Instruction",
+    "RowCodes",
     "Sum",
-    "Values",
+    "Table",
     "address_of",
     "in_parallel",
     "load",

@@ -32,7 +32,7 @@ class Instruction(IntEnum):
     STORE = 4  # the same, and the bits are written to the part's place in the table of outputs
 
 
-class Values(NamedTuple):
+class RowCodes(NamedTuple):
     """A section's codes by row. A column is an address, and the width of its numbers in bytes."""
 
     codes: int = 0
@@ -45,7 +45,7 @@ class Values(NamedTuple):
     mark_width: int = 0
 
 
-VALUES_WORDS = len(Values._fields)
+ROW_CODES_WORDS = len(RowCodes._fields)
 BLOCK = 1024  # lines whose running sums stay in the processor's nearest cache
 
 

@@ -6,11 +6,12 @@ Importing Numba takes longer than a whole `meeseeks count`, and more memory than
 import ctypes
 import os
 import threading
+from array import array
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -35,6 +36,17 @@ class Kernel:
                 address = load().get_function_address(self._name)
             self._function = self._function_type(ctypes.c_int64, *[ctypes.c_void_p] * len(arguments))(address)
         return self._function(*arguments)
+
+
+class Table(NamedTuple):
+    """Numbers for a kernel, and what keeps alive the memory whose addresses are among them."""
+
+    numbers: "array[int]"
+    memory: object
+
+    @property
+    def address(self) -> int:
+        return self.numbers.buffer_info()[0]
 
 
 def address_of(array: NDArray[Any]) -> int:

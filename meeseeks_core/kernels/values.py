@@ -7,7 +7,7 @@ from typing import Any
 
 from numba import int64
 
-from meeseeks_core.kernels.codes import BITSET, BLOCK_ROOM, LISTED_WORDS, PURCHASE, VALUES_WORDS
+from meeseeks_core.kernels.codes import BITSET, BLOCK_ROOM, LISTED_WORDS, PURCHASE, ROW_CODES_WORDS
 from meeseeks_core.kernels.lanes import code_at
 from meeseeks_core.kernels.pointers import (
     compiled,
@@ -55,7 +55,7 @@ def count_values(
 ) -> int:
     """For each part's set, adds 1 to the count of each key that a row has.
 
-    Each part has `Values`, and the address of its codes' keys or 0. `scratch` has `BLOCK_ROOM` rows,
+    Each part has `RowCodes`, and the address of its codes' keys or 0. `scratch` has `BLOCK_ROOM` rows,
     and after them a clear word for each key if any column has marks.
     """
     while True:
@@ -63,7 +63,7 @@ def count_values(
         if part >= parts:
             return 0
         people, length, size = words(sets)[2 * part], words(sets)[2 * part + 1], words(sizes)[part]
-        column, own = words(columns + 8 * VALUES_WORDS * part), words(keys)[part]
+        column, own = words(columns + 8 * ROW_CODES_WORDS * part), words(keys)[part]
         for block in range(_blocks(length, size) if own else 0):
             rows, count = _rows_in(block, people, length, size, scratch)
             listed = rows, count, column, uint32s(own), uint32s(counts)

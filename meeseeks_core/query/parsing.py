@@ -179,7 +179,7 @@ def _unit(token: Token) -> Unit:
     return UNITS[token[0].lower()]
 
 
-Values = tuple[str, ...]
+Texts = tuple[str, ...]
 Subject = str | Formula
 Qualifier = tuple[str, Test | Query]
 
@@ -206,10 +206,10 @@ class _TreeBuilder(Transformer[Token, Query]):
     def everyone(self) -> Query:
         return Everyone()
 
-    def in_list(self, name: Values) -> Query:
+    def in_list(self, name: Texts) -> Query:
         return InList(name[0])
 
-    def in_audience(self, name: Values) -> Query:
+    def in_audience(self, name: Texts) -> Query:
         return InAudience(*name)
 
     def in_split(self, seed: Token, start: Token, end: Token) -> Query:
@@ -255,7 +255,7 @@ class _TreeBuilder(Transformer[Token, Query]):
     def in_sequence(self, first: Condition, *steps: Step) -> Query:
         return InSequence((Step(first), *steps))
 
-    def moved(self, word: Token, name: Values, *qualifiers: Qualifier) -> Query:
+    def moved(self, word: Token, name: Texts, *qualifiers: Qualifier) -> Query:
         direction: Any = word.strip().lower()
         only = _only(qualifiers, {"window"}, f'"{direction}" takes one window, and nothing else.')
         return Moved(direction, InAudience(*name), **only)
@@ -271,7 +271,7 @@ class _TreeBuilder(Transformer[Token, Query]):
             raise QueryError('A step takes at most one "in" and one "with same".')
         return Step(events, negated=negated, **dict(ties))
 
-    def gap(self, number: Values, unit: Token) -> Qualifier:
+    def gap(self, number: Texts, unit: Token) -> Qualifier:
         return "gap", self.within(number, unit)
 
     def same(self, name: Token) -> tuple[str, str]:
@@ -282,21 +282,21 @@ class _TreeBuilder(Transformer[Token, Query]):
             raise QueryError('An anniversary is "within N days" or "in the next N days".')
         return replace(test, op="anniversary_next" if test.op == "next" else "anniversary_within")
 
-    def place(self, distance: Values, length: Token, point: Values) -> Test:
+    def place(self, distance: Texts, length: Token, point: Texts) -> Test:
         if len(point) != 2:
             raise QueryError("A place is a latitude and a longitude, such as (52.52, 13.405).")
         return Test("near", (*distance, "km" if length.lower() == "km" else "miles", *point))
 
-    def is_in(self, values: Values) -> Test:
+    def is_in(self, values: Texts) -> Test:
         return Test("in", values)
 
-    def has_all(self, values: Values) -> Test:
+    def has_all(self, values: Texts) -> Test:
         return Test("all", values)
 
-    def contains(self, values: Values) -> Test:
+    def contains(self, values: Texts) -> Test:
         return Test("contains", values)
 
-    def starts(self, values: Values) -> Test:
+    def starts(self, values: Texts) -> Test:
         return Test("starts", values)
 
     def is_set(self) -> Test:
@@ -305,19 +305,19 @@ class _TreeBuilder(Transformer[Token, Query]):
     def is_valid(self) -> Test:
         return Test("valid")
 
-    def comparison(self, sign: Token, value: Values) -> Test:
+    def comparison(self, sign: Token, value: Texts) -> Test:
         return Test(_op(sign), value)
 
-    def between(self, low: Values, high: Values) -> Test:
+    def between(self, low: Texts, high: Texts) -> Test:
         return Test("between", low + high)
 
-    def within(self, number: Values, unit: Token) -> Test:
+    def within(self, number: Texts, unit: Token) -> Test:
         return Test("within", number, _unit(unit))
 
-    def upcoming(self, number: Values, unit: Token) -> Test:
+    def upcoming(self, number: Texts, unit: Token) -> Test:
         return Test("next", number, _unit(unit))
 
-    def ago(self, number: Values, unit: Token) -> Test:
+    def ago(self, number: Texts, unit: Token) -> Test:
         return Test("ago", number, _unit(unit))
 
     def where(self, clause: Query) -> Qualifier:
@@ -329,15 +329,15 @@ class _TreeBuilder(Transformer[Token, Query]):
     def window(self, test: Test) -> Qualifier:
         return "window", test
 
-    def times(self, bound: Token, number: Values) -> Qualifier:
+    def times(self, bound: Token, number: Texts) -> Qualifier:
         return "times", Test(_op(bound), number)
 
     def total(self, test: Test) -> Qualifier:
         return "total", test
 
-    def choice(self, values: str = "") -> Values:
+    def choice(self, values: str = "") -> Texts:
         # One token holds them all: the parser would take seconds over 100,000 tokens.
         return tuple(_unquoted(value, '"') for value in A_VALUE.findall(values))
 
-    def value(self, token: Token) -> Values:
+    def value(self, token: Token) -> Texts:
         return (_unquoted(token, '"'),)

@@ -16,12 +16,11 @@ from meeseeks_core.fields.key import Spelling
 from meeseeks_core.index import fingerprints, rowsets
 from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.index.rowsets import RowSet
+from meeseeks_core.planner.context import RowsByPart
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import T
-
-Rows = dict[str, RowSet]  # by the token of their part
 
 _HELD = pl.Schema({"part": pl.String, "row": pl.UInt32, "hash": pl.UInt64, "check": pl.UInt32})
 _ADDRESS = ["hash", "check"]
@@ -95,7 +94,7 @@ class Addresses:
         return rowsets.difference(plain, rowsets.listing(rows[~same]), self._section.rows), others
 
 
-def sharing(view: View, spelling: Spelling, people: Rows) -> Rows:
+def sharing(view: View, spelling: Spelling, people: RowsByPart) -> RowsByPart:
     """The rows that have an address in common with one of these. They may include dead ones."""
     held = _shared(view, spelling).partition_by("part", as_dict=True)
     sizes = {each.part.token: each.part.rows for each in view.parts}

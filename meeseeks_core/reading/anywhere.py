@@ -20,8 +20,9 @@ from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.fields.key import Spelling
 from meeseeks_core.index import fingerprints, rowsets, texts
 from meeseeks_core.index.fingerprints import Fingerprints
+from meeseeks_core.planner.context import RowsByPart
 from meeseeks_core.query.tree import InList
-from meeseeks_core.reading.addresses import Addresses, Rows, key_fields, remembered
+from meeseeks_core.reading.addresses import Addresses, key_fields, remembered
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Array, Positions
@@ -153,7 +154,7 @@ def pieces(view: View, clause: InList, spelling: Spelling) -> list[tuple[PieceEn
     return result
 
 
-def members(view: View, clause: InList, spelling: Spelling) -> Rows:
+def members(view: View, clause: InList, spelling: Spelling) -> RowsByPart:
     """They may include dead rows."""
     listed, result = pieces(view, clause, spelling), {}
     for part in view.parts:

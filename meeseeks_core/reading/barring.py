@@ -9,13 +9,14 @@ from meeseeks_core.fields.base import text_series
 from meeseeks_core.fields.email import SPELLINGS, email_addresses
 from meeseeks_core.fields.key import Spelling
 from meeseeks_core.index import rowsets
+from meeseeks_core.planner.context import RowsByPart
 from meeseeks_core.query.tree import And, InList, Not, Or, Query, SharesAddress
 from meeseeks_core.reading import addresses, anywhere
-from meeseeks_core.reading.addresses import Rows, remembered
+from meeseeks_core.reading.addresses import remembered
 from meeseeks_core.reading.view import View
 
 
-def rows_of(view: View, clause: InList | SharesAddress) -> Rows:
+def rows_of(view: View, clause: InList | SharesAddress) -> RowsByPart:
     """They may include dead rows."""
     if isinstance(clause, InList):
         return _listed(view, clause, None)
@@ -55,7 +56,7 @@ def _covered_lists(clause: Query) -> list[InList]:
     return []
 
 
-def _listed(view: View, clause: InList, spelling: Spelling) -> Rows:
+def _listed(view: View, clause: InList, spelling: Spelling) -> RowsByPart:
     stored = view.manifest.list(clause.name)
     key = (
         "listed",
@@ -68,7 +69,7 @@ def _listed(view: View, clause: InList, spelling: Spelling) -> Rows:
     return remembered(view, key, lambda: anywhere.members(view, clause, spelling), _weigh)
 
 
-def _sharing(view: View, clause: SharesAddress) -> Rows:
+def _sharing(view: View, clause: SharesAddress) -> RowsByPart:
     spelling = SPELLINGS.get(clause.format)
     people = {part.part.token: rows for part, rows in view.members(clause.clause)}
     found = [people, addresses.sharing(view, spelling, people)]
@@ -80,5 +81,5 @@ def _sharing(view: View, clause: SharesAddress) -> Rows:
     }
 
 
-def _weigh(rows: Rows) -> int:
+def _weigh(rows: RowsByPart) -> int:
     return sum(map(rowsets.size_in_bytes, rows.values()))

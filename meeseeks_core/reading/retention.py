@@ -14,11 +14,9 @@ from meeseeks_core.planner import retention
 from meeseeks_core.query import QueryLike
 from meeseeks_core.query.tree import Condition, Test
 from meeseeks_core.reading.insights import Reads
+from meeseeks_core.reading.spreading import Counted
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
-
-Counted = list[tuple[str, int]]
-Tally = Callable[[TopValues], Counted]
 
 
 def cutoff(view: View, field: Field) -> int | None:
@@ -33,7 +31,9 @@ def hidden(view: View, frame: pl.DataFrame, fields: Sequence[Field]) -> pl.DataF
     return frame
 
 
-def commonest(snapshot: Reads, query: QueryLike, field: Field, stored: Tally, wanted: TopValues) -> Counted:
+def commonest(
+    snapshot: Reads, query: QueryLike, field: Field, stored: Callable[[TopValues], Counted], wanted: TopValues
+) -> Counted:
     """The `stored` counts are upper bounds, so only the leaders need to be counted again."""
 
     def rank(each: tuple[str, int]) -> tuple[int, str]:

@@ -21,13 +21,13 @@ from meeseeks_core.spec import ID, OBJECT, Field
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.tasks import together
 
-Members = Sequence[tuple[PartReader, RowSet]]
+MembersByPart = Sequence[tuple[PartReader, RowSet]]
 
 _BATCH_BYTES = 32 << 20  # two are in memory at once, and an export makes copies of one
 _ID_BYTES = 100
 
 
-def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
+def stored(view: View, members: MembersByPart, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
     def frames() -> Iterator[pl.DataFrame]:
         for part, people in members:
             rows, step = people.rows(), _BATCH_BYTES // _row_bytes(part, fields) + 1
@@ -38,7 +38,7 @@ def stored(view: View, members: Members, fields: Sequence[Field]) -> Iterator[pl
 
 
 def page(
-    view: View, members: Members, fields: Sequence[Field], start: int, size: int
+    view: View, members: MembersByPart, fields: Sequence[Field], start: int, size: int
 ) -> Iterator[pl.DataFrame]:
     shown = []
     for part, people in members:

@@ -95,7 +95,7 @@ def _summed(partials: Sequence[Counted]) -> Counter[str]:
     )
 
 
-def _members(view: View, plan: Plan) -> rows.Members:
+def _members(view: View, plan: Plan) -> rows.MembersByPart:
     return list(zip(view.parts, view.executor.members(plan).sets, strict=True))
 
 

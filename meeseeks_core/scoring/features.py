@@ -63,7 +63,7 @@ def _of_events(view: View, field: Field) -> Iterator[FeatureSource]:
     return (FeatureSource(f"{each.function}({field.name})", field_for(view, each)) for each in formulas)
 
 
-class Coding:
+class Encoder:
     """Some of a source's information, as a code for each person."""
 
     size: int  # how many codes there are
@@ -80,7 +80,7 @@ class Coding:
         raise NotImplementedError
 
 
-class CommonValues(Coding):
+class CommonValues(Encoder):
     def __init__(self, common: list[str]) -> None:
         self._common, self.size = common, len(common) + 2
 
@@ -92,7 +92,7 @@ class CommonValues(Coding):
         return ["not set", "a rare value", *self._common][code]
 
 
-class HasTag(Coding):
+class HasTag(Encoder):
     size = 2
 
     def __init__(self, tag: str) -> None:
@@ -108,7 +108,7 @@ class HasTag(Coding):
         return self._tag if code else f"not {self._tag}"
 
 
-class Ranges(Coding):
+class Ranges(Encoder):
     is_ordered = True
 
     def __init__(self, known: Floats, directions: tuple[str, str], axis: int | None = None) -> None:
@@ -146,7 +146,7 @@ def _numbers(values: pl.Series, axis: int | None) -> Floats:
     return texts.cast(pl.Float64).to_numpy()
 
 
-def _codings(field: Field, values: pl.Series) -> Iterator[Coding]:
+def _encoders(field: Field, values: pl.Series) -> Iterator[Encoder]:
     kind, known = kind_of(field), values.drop_nulls()
     if len(known) < _FEWEST_WITH_A_VALUE:
         return
@@ -168,17 +168,17 @@ def _commonest(values: pl.Series, most: int) -> list[Any]:
 
 
 class Features:
-    """The codings that suit some people's values. They are chosen without a look at who is alike."""
+    """The encoders that suit some people's values. They are chosen without a look at who is alike."""
 
     def __init__(self, view: View, given: Sequence[FeatureSource], frame: pl.DataFrame) -> None:
         self._view = view
-        found = ((each, list(_codings(each.field, each.values(view, frame)))) for each in given)
-        self._own = {source: codings for source, codings in found if codings}
+        found = ((each, list(_encoders(each.field, each.values(view, frame)))) for each in given)
+        self._own = {source: encoders for source, encoders in found if encoders}
         self.fields = [source.field for source in self._own]
-        self.codings = [coding for codings in self._own.values() for coding in codings]
-        self.names = [source.name for source, codings in self._own.items() for _ in codings]
+        self.encoders = [encoder for encoders in self._own.values() for encoder in encoders]
+        self.names = [source.name for source, encoders in self._own.items() for _ in encoders]
 
     def codes(self, frame: pl.DataFrame) -> Codes:
-        """A row for each person, and a column for each coding."""
-        values = ((source.values(self._view, frame), codings) for source, codings in self._own.items())
-        return np.array([coding.codes(cells) for cells, codings in values for coding in codings]).T
+        """A row for each person, and a column for each encoder."""
+        values = ((source.values(self._view, frame), encoders) for source, encoders in self._own.items())
+        return np.array([encoder.codes(cells) for cells, encoders in values for encoder in encoders]).T

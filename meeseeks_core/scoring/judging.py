@@ -31,7 +31,7 @@ def giveaways(examples: Examples, names: Sequence[str]) -> list[str]:
     def alone(column: int) -> float:
         codes = examples.codes[:, column]
         rates = np.array([each.rates(column) for each in known])[examples.folds, codes]
-        in_order = auc(codes.astype(float), examples.labels) if examples.codings[column].is_ordered else 0.5
+        in_order = auc(codes.astype(float), examples.labels) if examples.encoders[column].is_ordered else 0.5
         return max(auc(rates, examples.labels), in_order, 1 - in_order)
 
     return list(dict.fromkeys(name for column, name in enumerate(names) if alone(column) >= _GIVEAWAY_AUC))
@@ -60,8 +60,8 @@ def _sign(examples: Examples, columns: Sequence[int]) -> str:
     """The words for whatever has the most people alike, beyond those whom chance would give it."""
     surplus: dict[str, float] = {}
     for column in columns:
-        coding, excess = examples.codings[column], examples.labels - examples.labels.mean()
+        encoder, excess = examples.encoders[column], examples.labels - examples.labels.mean()
         for code, people in enumerate(np.bincount(examples.codes[:, column], excess)):
             if code != UNSET or len(columns) == 1:
-                surplus[coding.words(code)] = surplus.get(coding.words(code), 0) + people
+                surplus[encoder.words(code)] = surplus.get(encoder.words(code), 0) + people
     return max(surplus, key=surplus.__getitem__, default="not set")

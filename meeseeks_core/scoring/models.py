@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from meeseeks_core.scoring.features import UNSET, Codes, Coding, Floats, Labels
+from meeseeks_core.scoring.features import UNSET, Codes, Encoder, Floats, Labels
 
 FOLDS = 5
 _STRENGTHS = (0.001, 0.006, 0.03, 0.15, 1.0, 10.0)  # scikit-learn's C
@@ -42,7 +42,7 @@ def workers() -> Iterator[ThreadPoolExecutor]:
 
 @dataclass(frozen=True)
 class Examples:
-    codings: Sequence[Coding]
+    encoders: Sequence[Encoder]
     codes: Codes
     labels: Labels
     folds: Codes
@@ -52,13 +52,13 @@ class Examples:
 
     def rates(self, column: int) -> Floats:
         """For each code, about what share of its people are alike."""
-        codes, size = self.codes[:, column], self.codings[column].size
+        codes, size = self.codes[:, column], self.encoders[column].size
         alike, people = np.bincount(codes, self.labels, size), np.bincount(codes, minlength=size)
         return np.asarray((alike + _PRIOR_PEOPLE * self.labels.mean()) / (people + _PRIOR_PEOPLE))
 
     @cached_property
     def design(self) -> Any:
-        blocks = zip(self.codings, self.codes.T, strict=True)
+        blocks = zip(self.encoders, self.codes.T, strict=True)
         return sparse.hstack([sparse.csr_array(each.basis())[codes] for each, codes in blocks], "csr")
 
 
@@ -69,7 +69,7 @@ class Model(Protocol):
 class Linear:
     def __init__(self, examples: Examples, strength: float) -> None:
         fitted = LogisticRegression(C=strength, tol=3e-4).fit(examples.design, examples.labels)
-        bases = [each.basis() for each in examples.codings]
+        bases = [each.basis() for each in examples.encoders]
         weights = np.split(fitted.coef_[0], np.cumsum([each.shape[1] for each in bases])[:-1])
         self._tables = list(map(np.matmul, bases, weights))
         self._intercept = float(fitted.intercept_[0])
@@ -89,7 +89,7 @@ class Trees:
             np.where(np.arange(each.size) == UNSET, np.nan, np.arange(each.size))
             if each.is_ordered and examples.codes[:, column].any()
             else examples.rates(column)
-            for column, each in enumerate(examples.codings)
+            for column, each in enumerate(examples.encoders)
         ]
         self._fitted = HistGradientBoostingClassifier(
             learning_rate=0.3 if depth < 3 else 0.12,

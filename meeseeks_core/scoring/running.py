@@ -46,7 +46,7 @@ class Scorer:
             return self.model.log_odds(self.features.codes(view.run(part.frame(self.features.fields, some))))
 
         every_row = np.arange(part.part.rows, dtype=np.uint32)
-        pieces = np.array_split(every_row, len(every_row) * len(self.features.codings) // _CELLS_AT_ONCE + 1)
+        pieces = np.array_split(every_row, len(every_row) * len(self.features.encoders) // _CELLS_AT_ONCE + 1)
         scores = np.concatenate(list(pool.map(log_odds, pieces)))
         for _, own, places in view.find(ID, self.ids, [part]):
             scores[own] = self.out_of_fold[places]
@@ -109,13 +109,13 @@ def _learn(
         spreading.lowest(view, view.plan([each]), k, seed) for each, k in zip(groups, sizes, strict=True)
     )
     frame = pl.concat((each for people in drawn for each in rows.sampled(view, people, fields)), rechunk=True)
-    if not (features := Features(view, given, frame)).codings:
+    if not (features := Features(view, given, frame)).encoders:
         raise BadInput(
             "There is nothing to learn from. A score leaves out personal fields, other scores, "
             "and the fields that choose the people to be like."
         )
     labels, folds = np.repeat([True, False], sizes), (np.arange(len(frame)) % FOLDS).astype(np.uint8)
-    examples = Examples(features.codings, features.codes(frame), labels, folds)
+    examples = Examples(features.encoders, features.codes(frame), labels, folds)
     recipe, unseen = models.choose(examples, pool, lambda fold: progress(_LEARNING * fold // FOLDS, 100))
     drivers = pool.submit(judging.drivers, examples, features.names, recipe, seed)
     shift = math.log(alike / others * sizes[1] / sizes[0])

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from meeseeks_core.common import memory
 from meeseeks_core.storage.tasks import T
 
-Entries = LRUCache[Hashable, tuple[Any, int]]
+_Entries = LRUCache[Hashable, tuple[Any, int]]
 
 DEFAULT_BYTES = 512 << 20
 _ENTRY_BYTES = 750  # what a key and an entry were measured to add
@@ -19,8 +19,8 @@ _DROPPED_BYTES = 16 << 20
 
 class Cache:
     def __init__(self, size: int) -> None:
-        self._entries: Entries = LRUCache(size, getsizeof=itemgetter(1))
-        self._costly: Entries = LRUCache(size // 2, getsizeof=itemgetter(1))
+        self._entries: _Entries = LRUCache(size, getsizeof=itemgetter(1))
+        self._costly: _Entries = LRUCache(size // 2, getsizeof=itemgetter(1))
         self._lock = threading.Lock()
         self.size = size
         self._dropped = 0.0
@@ -66,7 +66,7 @@ class Cache:
         self._dropped = 0
         memory.return_freed()
 
-    def _put(self, among: Entries, key: Hashable, value: object, size: int) -> None:
+    def _put(self, among: _Entries, key: Hashable, value: object, size: int) -> None:
         if size > self.size:
             return
         with self._lock:

@@ -10,7 +10,7 @@ from meeseeks_core.execute.parts import PartReader
 from meeseeks_core.index import rowsets
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.query import QueryLike
-from meeseeks_core.reading.rows import Members
+from meeseeks_core.reading.rows import MembersByPart
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID
 from meeseeks_core.storage.catalog import Version
@@ -66,7 +66,7 @@ def require_same_people(now: Manifest, then: Manifest) -> None:
         raise SnapshotExpired("The people changed while the list was being made. Start it again.")
 
 
-def _batches(members: Members) -> Iterator[Members]:
+def _batches(members: MembersByPart) -> Iterator[MembersByPart]:
     batch: list[tuple[PartReader, RowSet]] = []
     filled = 0.0
     for reader, rows in members:

@@ -24,8 +24,8 @@ _EXAMPLES = 20
 _GLANCE = 5_000
 _FORMER_ZONES = "former-zones-1"
 
-Read = Callable[[pl.Series], pl.Series]  # spells texts as a kind takes them, or gives null
-Reader = Callable[[Field, Iterable[pl.Series]], Read]  # from the new field, and all the texts
+Respell = Callable[[pl.Series], pl.Series]  # spells texts as a kind takes them, or gives null
+Respeller = Callable[[Field, Iterable[pl.Series]], Respell]  # from the new field, and all the texts
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class RetypePreview:
 
 
 def preview_retype(
-    view: View, old: Field, new: Field, reader: Reader, progress: Progress | None = None
+    view: View, old: Field, new: Field, reader: Respeller, progress: Progress | None = None
 ) -> RetypePreview:
     done, filled, failures, samples = 0, 0, Counter[str](), dict[str, tuple[str, str]]()
     read = _reading(view, old, new, reader)
@@ -66,7 +66,7 @@ def _samples(
     return dict(zip(shapes, zip(texts[rows], written, strict=True), strict=True))
 
 
-def _reading(view: View, old: Field, new: Field, reader: Reader) -> Read:
+def _reading(view: View, old: Field, new: Field, reader: Respeller) -> Respell:
     if kind_of(old).timed or kind_of(new).timed:
         return lambda texts: texts
     frames = rows.stored(view, view.members(None), [old])
@@ -74,7 +74,12 @@ def _reading(view: View, old: Field, new: Field, reader: Reader) -> Read:
 
 
 def retype(
-    draft: Draft, old: Field, new: Field, reader: Reader, drop_unconvertible: bool, progress: Progress | None
+    draft: Draft,
+    old: Field,
+    new: Field,
+    reader: Respeller,
+    drop_unconvertible: bool,
+    progress: Progress | None,
 ) -> None:
     view, read = draft.before, _reading(draft.before, old, new, reader)
     change = "be changed" if new.kind == old.kind else f"become {new.kind}"
@@ -132,7 +137,7 @@ def _with_former_zone(zone: str, manifest: Manifest) -> Manifest:
 
 
 def _convert(
-    cells: pl.Series, old: Context, new: Context, read: Read
+    cells: pl.Series, old: Context, new: Context, read: Respell
 ) -> tuple[pl.Series, pl.Series, Problems]:
     """The cells as text, the same in the new kind, and why some do not convert."""
     texts, problems = _as_texts(cells, old, new.field.separator or old.field.separator or "|")

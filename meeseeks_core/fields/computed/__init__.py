@@ -32,7 +32,7 @@ def stored_as(field: Field) -> Field:
     return field.events if isinstance(field, BoundField) else field
 
 
-class Computed(Kind):
+class ComputedKind(Kind):
     """It acts as the kind of its result."""
 
     name = "computed"
@@ -51,15 +51,15 @@ class Computed(Kind):
         return pl.Series(dtype=self.dtype).clear(len(cells)), dict.fromkeys(range(len(cells)), why)
 
 
-class ComputedNumber(Computed, Number):
+class ComputedNumber(ComputedKind, Number):
     pass
 
 
-class ComputedDate(Computed, Date):
+class ComputedDate(ComputedKind, Date):
     pass
 
 
-class ComputedCategory(Computed, Category):
+class ComputedCategory(ComputedKind, Category):
     options = roles = ()  # type: ignore[assignment]
 
 

@@ -18,7 +18,7 @@ from meeseeks_core.fields.events.lines import Figures, Lines
 from meeseeks_core.fields.events.sieve import ALWAYS, HasText, Sieve
 from meeseeks_core.index import linesets
 from meeseeks_core.index.linesets import Bits, Span
-from meeseeks_core.kernels import PURCHASE, address_of
+from meeseeks_core.kernels import PURCHASE, Table, address_of
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
@@ -70,7 +70,7 @@ class Chosen(NamedTuple):
         yield from (sieve if len(spans) > 1 else Sieve(sieve.tests, ALWAYS)).keep(lines, bits)
         return Chosen(lines, bits, (spans[0][0], spans[-1][1]))
 
-    def history(self, keys: Keys = ALL_ALIKE, zone: str | None = None) -> Task[History]:
+    def history(self, keys: Keys = ALL_ALIKE, zone: str | None = None) -> Task[Table]:
         """With a zone, it knows where bare days end."""
         lines, bits, (start, end), codes, wanted = self
         offsets, marks = (yield from lines.offsets()), (yield from lines.marks())
@@ -96,16 +96,7 @@ class Chosen(NamedTuple):
             wanted,
             not in_every_mark[0] & PURCHASE,
         )
-        return History(array("q", table), (self, offsets, marks, stamps, keys, days))
-
-
-class History(NamedTuple):
-    table: array[int]
-    memory: object
-
-    @property
-    def address(self) -> int:
-        return self.table.buffer_info()[0]
+        return Table(array("q", table), (self, offsets, marks, stamps, keys, days))
 
 
 def most_lines(lines: Lines) -> Task[int]:
@@ -129,8 +120,8 @@ def in_millionths(lines: Lines, *, with_amounts: bool) -> Task[tuple[Figures, bo
         return np.append(whole if are_whole else scaled, are_whole)
 
     millionths = _kept(lines.section, "millionths", scale)
-    figures.table[-1] = address_of(millionths)
-    return Figures(figures.table, (figures, millionths)), bool(millionths[-1])
+    figures.numbers[-1] = address_of(millionths)
+    return Figures(figures.numbers, (figures, millionths)), bool(millionths[-1])
 
 
 def keys_of(lines: Lines, name: str, like: tuple[Lines, str] | None = None) -> Task[Keys]:

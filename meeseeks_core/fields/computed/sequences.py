@@ -10,13 +10,13 @@ import numpy as np
 from meeseeks_core import kernels
 from meeseeks_core.fields.base import Matcher
 from meeseeks_core.fields.computed import history
-from meeseeks_core.fields.computed.history import ALL_ALIKE, Chosen, History, Keys, Rows
+from meeseeks_core.fields.computed.history import ALL_ALIKE, Chosen, Keys, Rows
 from meeseeks_core.fields.events.lines import Lines
 from meeseeks_core.fields.events.sieve import Sieve
 from meeseeks_core.index import linesets, rowsets
 from meeseeks_core.index.linesets import Bits
 from meeseeks_core.index.rowsets import RowSet
-from meeseeks_core.kernels import address_of
+from meeseeks_core.kernels import Table, address_of
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
@@ -76,7 +76,7 @@ def _unfollowed(stage: Stage, absence: Absence, earlier: Chosen, later: Chosen, 
 
 def _histories(
     stage: Stage, earlier: Chosen, later: Chosen, zone: str | None = None
-) -> Task[tuple[History, History, int]]:
+) -> Task[tuple[Table, Table, int]]:
     """And how many keys tie them."""
     keys: Sequence[Keys] = ALL_ALIKE, ALL_ALIKE
     if stage.same:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from array import array
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from meeseeks_core.fields.events.coding import Coding
 from meeseeks_core.index import terms, timeline
 from meeseeks_core.index.linesets import Span
 from meeseeks_core.index.ranges import Intervals
-from meeseeks_core.kernels import address_of
+from meeseeks_core.kernels import Table, address_of
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task
@@ -22,15 +21,11 @@ from meeseeks_core.storage.tasks import Task
 _NO_AMOUNT = np.zeros(1)
 
 
-class Figures(NamedTuple):
-    """What it takes to count times and add up amounts."""
+class Figures(Table):
+    """What it takes to count times and add up amounts.
 
-    table: array[int]  # the marks and their width, the amounts' codes and their width, and each code's amount
-    memory: object
-
-    @property
-    def address(self) -> int:
-        return self.table.buffer_info()[0]
+    That is the marks and their width, the amounts' codes and their width, and each code's amount.
+    """
 
 
 class Lines:

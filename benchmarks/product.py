@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import secrets
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from html.parser import HTMLParser
 from pathlib import Path
@@ -92,6 +93,13 @@ class Site:
     def post(self, path: str, form: Inputs) -> str:
         token = next(cookie.value or "" for cookie in self.cookies.cookiejar if "csrf" in cookie.name)
         return self.send(path, urlencode(form).encode(), X_CSRFToken=token).decode()
+
+    def edit(self, form: Inputs, changes: Mapping[str, str], pages: str = PAGES) -> int:
+        """Posts the builder's form with these texts replaced, and gives the audience's size."""
+        pattern = re.compile("|".join(map(re.escape, changes)))
+        edited = [(name, pattern.sub(lambda found: changes[found[0]], text)) for name, text in form]
+        reply = self.post(f"{pages}/audiences/new/count/", edited)
+        return int(re.findall(r'id="audience-size"[^>]*>\s*<[^>]*>([\d,]+)', reply)[0].replace(",", ""))
 
     def api(self, method: str, path: str, **body: object) -> Any:
         content = json.dumps(body).encode() if body else None

@@ -1,6 +1,7 @@
 """A shop with ten events a person, in each engine. The peers get every sort order that they ask for."""
 
 import re
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import polars as pl
 import meeseeks_core as mc
 from benchmarks import servers
 from benchmarks.engines.base import Engine, Unsupported
+from benchmarks.product import Site
 from benchmarks.race import Contest, race
 from benchmarks.results import IN_USE
 from benchmarks.run import Run
@@ -121,6 +123,23 @@ class Shop:
 def opened(run: Run) -> Iterator[Shop]:
     with ExitStack() as stack:
         yield Shop(run, stack)
+
+
+@contextmanager
+def served(run: Run) -> Iterator[tuple[Site, mc.Database]]:
+    """By a warm site that is signed in, and by the library, on a copy of the shards."""
+    folder = run.folder / "shop"
+    if not (folder / "whole").exists():
+        load(run)
+    shards = shutil.copytree(folder / "shards", run.scratch("copy"), dirs_exist_ok=True)
+    with (
+        servers.shards(shards) as urls,
+        mc.connect(urls, "shop") as db,
+        Site(run.scratch("home"), urls).up() as site,
+    ):
+        site.sign_in()
+        run.settle()
+        yield site, db
 
 
 def load(run: Run) -> None:

@@ -1,8 +1,6 @@
 """The pages of an experiment that everyone has entered, and of a priority group with ten levels."""
 
 import json
-import shutil
-from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from statistics import median
@@ -11,7 +9,7 @@ from typing import Any
 import polars as pl
 
 import meeseeks_core as mc
-from benchmarks import servers, shop
+from benchmarks import shop
 from benchmarks.product import Site
 from benchmarks.race import expect, timed
 from benchmarks.run import Run
@@ -28,15 +26,7 @@ _SPLIT = {
 
 def campaigns(run: Run) -> None:
     folder = run.folder / "shop"
-    if not (folder / "whole").exists():
-        shop.load(run)
-    with ExitStack() as stack:
-        shards = shutil.copytree(folder / "shards", run.scratch("copy"), dirs_exist_ok=True)
-        urls = stack.enter_context(servers.shards(shards))
-        db = stack.enter_context(mc.connect(urls, "shop"))
-        site = stack.enter_context(Site(run.scratch("home"), urls).up())
-        site.sign_in()
-        run.settle()  # the site warms
+    with shop.served(run) as (site, db):
         people = pl.scan_parquet(folder / "people-*.parquet")
         orders = pl.scan_parquet(folder / "orders-*.parquet")
         run.results.figures[RESULTS] = _results(site, db, people, orders)

@@ -6,13 +6,16 @@ from random import Random
 
 import meeseeks_core as mc
 from benchmarks import shop
-from benchmarks.race import p95, timed
+from benchmarks.product import Site, inputs
+from benchmarks.race import expect, p95, timed
 from benchmarks.run import Run
 from benchmarks.shop import DAY, Question, since
 
 SEQUENCES, COMPUTED, RANKS = "Sequences", "Computed values", "Ranks"
 EDIT = "segments edit ms"
 _QUESTIONS, _EDITS = 3, 20
+_ONE_OF_EACH = """(sequence (carts is set since {}) then not (orders is set))
+    and average(orders since {}) > 80 and top 10% by total(orders since {})"""
 _IN_ORDER = " SETTINGS optimize_aggregation_in_order = 1"
 
 
@@ -138,15 +141,16 @@ def segments(run: Run) -> None:
                 opened.race(
                     task, kind, list({each.text: each for each in map(make, [dice] * _QUESTIONS)}.values())
                 )
-        edits = [timed(partial(_figures, opened.db, dice))[0] for _ in range(_EDITS)]
-    run.results.figures[EDIT] = p95(edits)
+    with shop.served(run) as (site, db):
+        run.results.figures[EDIT] = p95(_edits(site, db, dice))
 
 
-def _figures(db: mc.Database, dice: Random) -> None:
-    """What the builder shows of an audience with one of each: clauses, what is left, steps and cut-off."""
-    clauses = [mc.as_query(make(dice).text) for make in (abandoned_cart, average, top_by_total)]
-    sequence, rank = clauses[0], clauses[-1]
-    assert isinstance(sequence, mc.InSequence)
-    with db.snapshot() as view:
-        view.count_many([*clauses, *sequence.stages(), mc.And(tuple(clauses[:2])), mc.And(tuple(clauses))])
-        view.cutoff(rank)
+def _edits(site: Site, db: mc.Database, dice: Random) -> list[float]:
+    """The site keeps results, so each edit gives every clause a date that it has not had."""
+    days = [dice.sample(each, _EDITS + 1) for each in (range(1, 22), range(340, 365), range(365, 390))]
+    first, *others = ([str(since(day)[0]) for day in each] for each in zip(*days, strict=True))
+    form = inputs(site.get("/d/shop/audiences/new/", q=_ONE_OF_EACH.format(*first)))
+    changes = (dict(zip(first, each, strict=True)) for each in others)
+    timings, sizes = zip(*(timed(partial(site.edit, form, each, "/d/shop")) for each in changes), strict=True)
+    expect(list(sizes), [db.count(_ONE_OF_EACH.format(*each)) for each in others], "The builder's sizes")
+    return list(timings)

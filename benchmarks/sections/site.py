@@ -1,7 +1,6 @@
 """What a user waits for under `meeseeks up`. It keeps results, so no question is asked twice."""
 
 import json
-import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -109,9 +108,7 @@ def _builds(user: User, db: mc.Database) -> None:
 
 def edit(site: Site, form: Inputs, value: str) -> int:
     """Puts the value in the place of "edited", and gives the audience's size."""
-    edited = [(name, text.replace('"edited"', f'"{value}"')) for name, text in form]
-    reply = site.post(f"{PAGES}/audiences/new/count/", edited)
-    return int(re.findall(r'id="audience-size"[^>]*>\s*<[^>]*>([\d,]+)', reply)[0].replace(",", ""))
+    return site.edit(form, {'"edited"': f'"{value}"'})
 
 
 def open_insights(site: Site, text: str) -> None:

@@ -13,11 +13,11 @@ import polars as pl
 from audience_site.demo import shop, shopping
 from audience_site.demo.drawing import Array, Menu, Words, label, lists
 from audience_site.demo.places import CITIES, COUNTRIES, EMAIL_DOMAINS, NAMES
+from audience_site.demo.shopping import DAY
 
 SEED = 6
 BATCH = 100_000
 FIRST_ID = 1_000_001
-DAY = 86_400
 INTERESTS_EACH = 4
 SEARCH_DAYS = 60
 BROWSING_DAYS = 30

@@ -25,14 +25,19 @@ class Layout:
     """It holds no rows, which only the cache may keep, so all reads of a version share one."""
 
     def __init__(
-        self, dataset: str, parts: Sequence[PartReader], cache: Cache, current: Collection[str], rows: int
+        self,
+        dataset: str,
+        parts: Sequence[PartReader],
+        cache: Cache,
+        current: Collection[str],
+        is_roomy: bool,
     ) -> None:
-        """`current` and `rows` are the whole version's tokens and size."""
+        """`current` are the whole version's tokens. If it `is_roomy`, many results fit in the cache."""
         self.parts = parts
-        self.is_roomy = cache.has_room_for(rows // 8)  # whether many results fit in the cache
+        self.is_roomy = is_roomy
         self.extent = Extent(each.part.rows for each in parts)
         self.results = PartCache(cache, dataset, [each.part.token for each in parts], current)
-        self._dataset, self._cache, self._current, self._rows = dataset, cache, current, rows
+        self._dataset, self._cache, self._current = dataset, cache, current
         self._dead = PartCache(cache, dataset, [each.part.dead or each.part.token for each in parts], current)
         self._has_dead = any(each.part.dead for each in parts)
         self._columns: dict[str, Column] = {}
@@ -43,8 +48,8 @@ class Layout:
         if layout is None:
             manifest, bundles = version.manifest, version.bundles
             parts = [PartReader(each, bundles) for each in manifest.parts]
-            rows = sum(each.rows for each in manifest.parts)
-            layout = _of_version[version] = Layout(manifest.id, parts, cache, bundles, rows)
+            is_roomy = cache.has_room_for(sum(each.rows for each in manifest.parts) // 8)
+            layout = _of_version[version] = Layout(manifest.id, parts, cache, bundles, is_roomy)
         return layout
 
     def only(self, indexes: Sequence[int]) -> Layout:
@@ -52,7 +57,7 @@ class Layout:
         if len(indexes) == len(self.parts):
             return self
         parts = [self.parts[index] for index in indexes]
-        return Layout(self._dataset, parts, self._cache, self._current, self._rows)
+        return Layout(self._dataset, parts, self._cache, self._current, self.is_roomy)
 
     def column(self, field: Field) -> Task[Column]:
         field = stored_as(field)

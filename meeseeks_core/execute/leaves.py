@@ -74,12 +74,10 @@ def _find_batch(leaves: Sequence[Any], version: Version, layout: Layout) -> Task
         column = yield from layout.column(version.manifest.spec.field(leaf.field_id))
         if isinstance(leaf, Match):
             return (yield from leaf.matcher.select_each([each.matcher for each in leaves], column))
-        return [(yield from lists.members([version.bundles[each.token] for each in leaf.pieces], column))]
+        return [(yield from lists.members(version.bundles_of(leaf.pieces), column))]
     if isinstance(leaf, Logged):
-        records = [[version.bundles[piece.token] for piece in each] for each in leaf.records]
-        return [
-            (yield from lists.on_several(records, leaf.times, (yield from layout.column(ID)), layout.extent))
-        ]
+        records, ids = list(map(version.bundles_of, leaf.records)), (yield from layout.column(ID))
+        return [(yield from lists.on_several(records, leaf.times, ids, layout.extent))]
     if isinstance(leaf, InSplit):
         return [Materialized((yield from together(ranking.in_split(part, leaf) for part in layout.parts)))]
     if isinstance(leaf, Following):

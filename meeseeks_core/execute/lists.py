@@ -18,9 +18,8 @@ from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task, together
 
 ENTRIES = "entries"
-MATCHED = Key[list[str]](
-    "matched"
-)  # the sections whose matches a piece has stored, as a bitmap for each of the signs
+# The sections whose matches a piece has stored, as a bitmap for each of the signs.
+MATCHED = Key[list[str]]("matched")
 SIGNS = "+-"
 # An entry whose person was erased has no text, and still matches.
 SCHEMA = pl.Schema({"hash": pl.UInt64, "check": pl.UInt32, "text": pl.String, "present": pl.Boolean})

@@ -16,6 +16,7 @@ import polars as pl
 from meeseeks_core.fields.base import Context, Problems, quoted, read_texts, where, without
 from meeseeks_core.fields.ordered import Span, intervals_of
 from meeseeks_core.index.ranges import Intervals
+from meeseeks_core.kernels import DAY_SECONDS
 from meeseeks_core.query.tree import Op, Test
 from meeseeks_core.storage.bundles import Section, SectionDraft
 from meeseeks_core.storage.metadata import Key
@@ -31,7 +32,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _USUAL_INSTANT = r"^(19|20)\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$"
 _ISO = "%Y-%m-%dT%H:%M:%S%.f%:z"
 _MICROSECOND = timedelta(microseconds=1)
-_SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60}
+_SECONDS = {"days": DAY_SECONDS, "hours": 3600, "minutes": 60}
 _HALF_DAY = timedelta(hours=12)
 # Any zone must be able to show an instant, within Python's years 1 to 9999.
 _EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, 9, tzinfo=UTC)

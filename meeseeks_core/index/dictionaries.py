@@ -30,9 +30,7 @@ _BETWEEN = b"\xff"  # UTF-8 never has this byte
 
 @dataclass(frozen=True)
 class Dictionary:
-    name: Key[
-        tuple[int, dict[str, int]]
-    ]  # how many buckets it has, and the number of each frequent value's blob
+    name: Key[tuple[int, dict[str, int]]]  # its count of buckets, and each frequent value's blob
     pack: Callable[[NDArray[Any]], bytes]  # a frequent value's records
     unpack: Callable[[Section, memoryview], RowSet]
     unpack_rare: Callable[[Section, bytes], RowSet]  # from the records' own bytes

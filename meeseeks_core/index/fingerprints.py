@@ -4,6 +4,7 @@ A key is known by 96 bits from two unrelated hash functions. The chance that two
 them is about one in a hundred billion, and it lets a list match a person whose address has been erased.
 """
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ import numpy as np
 import polars as pl
 import polars_hash
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 from meeseeks_core.index import ragged
 from meeseeks_core.storage.arrays import Array, Positions, spread
@@ -54,6 +56,15 @@ NONE = Fingerprints(np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0, 
 def hash_keys(keys: pl.Series) -> pl.DataFrame:
     key = polars_hash.col("key").nchash
     return keys.to_frame("key").select(hash=key.xxh3_64(), check=key.xxhash32())
+
+
+def in_pairs(keys: Sequence[str]) -> "array[int]":
+    """The hash and then the check of each of a query's keys, as kernels look for them. It needs no polars."""
+    spelled, pairs = list(map(str.encode, keys)), array("Q", bytes(16 * len(keys)))
+    pairs[::2], pairs[1::2] = (
+        array("Q", map(each, spelled)) for each in (xxh3_64_intdigest, xxh32_intdigest)
+    )
+    return pairs
 
 
 def sort(hashed: pl.DataFrame) -> Fingerprints:

@@ -11,10 +11,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 from meeseeks_core import kernels
-from meeseeks_core.index import roaring, rowsets
+from meeseeks_core.index import fingerprints, roaring, rowsets
 from meeseeks_core.index.column import Column
 from meeseeks_core.index.dictionaries import Dictionary
 from meeseeks_core.index.selections import Materialized, Sets
@@ -51,11 +50,7 @@ def find(column: Column, keys: Sequence[str]) -> Task[Postings]:
     else:
         table, reaches = array("q", bytes(16 * len(keys) * extent.parts)), array("q", bytes(8 * len(keys)))
     if any(indexes):
-        spelled = list(map(str.encode, keys))
-        prints = array("Q", bytes(16 * len(keys)))
-        prints[::2], prints[1::2] = (
-            array("Q", map(each, spelled)) for each in (xxh3_64_intdigest, xxh32_intdigest)
-        )
+        prints = fingerprints.in_pairs(keys)
         wanted, among, out, totals = [each.buffer_info()[0] for each in (prints, indexes, table, reaches)]
         kernels.find_postings(wanted, len(keys), among, extent.address, extent.parts, out, totals)
     return Postings(table, reaches, (fetched, column))

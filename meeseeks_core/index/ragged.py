@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from meeseeks_core.storage.arrays import Array, Positions
-from meeseeks_core.storage.bundles import Section, SectionDraft, narrow
+from meeseeks_core.storage.bundles import Section, SectionDraft, last_items, narrow
 from meeseeks_core.storage.metadata import Key
 from meeseeks_core.storage.tasks import Task, together
 
@@ -36,9 +36,15 @@ def take_many(
     if isinstance(length := section.metadata[Key[object](ends)], int):  # or else it describes the array
         items = yield from together(array.take(rows, length) for array in arrays)
         return items, np.broadcast_to(length, len(rows))
-    bounds = (yield from Array(section, ends, keep=keep).take(rows, 2, stride=1)).astype(np.int64)
-    starts, lengths = bounds[::2], bounds[1::2] - bounds[::2]
+    starts, afters = yield from bounds(Array(section, ends, keep=keep), rows)
+    lengths = afters - starts
     return (yield from together(array.take_ranges(starts, lengths) for array in arrays)), lengths
+
+
+def bounds(offsets: Array, rows: Positions) -> Task[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """Where these rows' items start, and where they end."""
+    pairs = (yield from offsets.take(rows, 2, stride=1)).astype(np.int64)
+    return pairs[::2], pairs[1::2]
 
 
 def offsets_of(lengths: Positions) -> NDArray[np.int64]:
@@ -54,8 +60,7 @@ def owners(lengths: Positions) -> NDArray[np.uint32]:
 
 def lengths_of(rows: Positions, size: int) -> Positions:
     """The reverse of `owners`."""
-    lengths = np.zeros(size, np.int64)
-    ends = np.flatnonzero(np.append(rows[1:] != rows[:-1], len(rows) > 0))
+    ends, lengths = last_items(rows), np.zeros(size, np.int64)
     lengths[rows[ends]] = np.diff(ends, prepend=-1)
     return lengths
 

@@ -142,8 +142,4 @@ def spellings(section: Section) -> Task[pl.Series]:
 
 
 def folded_spellings(section: Section) -> Task[pl.Series]:
-    folded: pl.Series | None = section.cache.get((section.key, "folded"))
-    if folded is None:
-        folded = fold_all((yield from spellings(section)))
-        section.cache.put((section.key, "folded"), folded, int(folded.estimated_size()) + 16 * len(folded))
-    return folded
+    return texts.folded(section, "spellings", Array(section, "counts").length)

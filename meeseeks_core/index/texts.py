@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from meeseeks_core import kernels
+from meeseeks_core.common.folding import fold_all
 from meeseeks_core.index import packing, ragged
 from meeseeks_core.kernels import address_of
 from meeseeks_core.storage.arrays import Positions
@@ -54,6 +55,16 @@ def take(section: Section, name: str, rows: Positions, *, keep: bool = False) ->
         offsets = ragged.offsets_of(lengths)
     buffers = [present, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pl.Series(pa.Array.from_buffers(pa.large_string(), len(rows), buffers))
+
+
+def folded(section: Section, name: str, size: int) -> Task[pl.Series]:
+    """The first so many of a dictionary."""
+    key = section.key, "folded", name
+    known: pl.Series | None = section.cache.get(key)
+    if known is None:
+        known = fold_all((yield from take(section, name, np.arange(size))))
+        section.cache.put(key, known, int(known.estimated_size()) + 16 * len(known))
+    return known
 
 
 def may_start_with(texts: pl.Series, characters: str) -> bool:

@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 BITSET = -1
+DAY_SECONDS = 86_400
 INSTRUCTION_WORDS = 7  # its code and six arguments
 OPERANDS = 4  # the registers that one instruction unites
 ROWS_FOR_A_CANDIDATE = 256  # looking up more of a part's rows takes longer than going through its bits

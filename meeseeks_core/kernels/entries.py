@@ -2,11 +2,9 @@
 
 from numba import int64
 
-from meeseeks_core.kernels.codes import PURCHASE
+from meeseeks_core.kernels.codes import DAY_SECONDS, PURCHASE
 from meeseeks_core.kernels.lanes import code_at
 from meeseeks_core.kernels.pointers import floats, uint32s, words
-
-_DAY = 86_400
 
 
 def sum_after_entry(
@@ -25,13 +23,14 @@ def sum_after_entry(
             row += 1
         stamp = code_at(own[1], own[2], line)
         since = (stamp >> 1) - entered[code_at(own[3], own[4], row)]
-        if since + (stamp & 1) * (_DAY - 1) < 0 or since > days * _DAY:  # a bare day lasts until its end
+        lasts = (stamp & 1) * (DAY_SECONDS - 1)  # a bare day lasts until its end
+        if since + lasts < 0 or since > days * DAY_SECONDS:
             continue
         if row != latest:
             uint32s(rows)[people + 1], words(firsts)[people], floats(totals)[people] = row, days, 0.0
             people, latest = people + 1, row
         floats(totals)[people - 1] += floats(sums[4])[code_at(sums[2], sums[3], line)]
         if code_at(sums[0], sums[1], line) & PURCHASE:
-            words(firsts)[people - 1] = min(words(firsts)[people - 1], max(since, 0) // _DAY, days - 1)
+            words(firsts)[people - 1] = min(words(firsts)[people - 1], max(since, 0) // DAY_SECONDS, days - 1)
     uint32s(rows)[0] = people
     return 0

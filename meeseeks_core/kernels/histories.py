@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import int64, uint64
 
-from meeseeks_core.kernels.codes import BLOCK, KEYED, LEAD_SHIFT, PURCHASE, History, Sum
+from meeseeks_core.kernels.codes import BLOCK, DAY_SECONDS, KEYED, LEAD_SHIFT, PURCHASE, History, Sum
 from meeseeks_core.kernels.lanes import code_at
 from meeseeks_core.kernels.pointers import (
     compiled,
@@ -23,7 +23,6 @@ from meeseeks_core.kernels.pointers import (
 )
 
 _AHEAD = 8
-_DAY = 86_400
 _NEVER = 1 << 60
 
 
@@ -379,7 +378,7 @@ def _last_second(history: History, line: int) -> Any:
         if odd_days[2 * middle] == second:
             return odd_days[2 * middle + 1] - 1
         low, high = (middle + 1, high) if odd_days[2 * middle] < second else (low, middle)
-    return second + _DAY - 1
+    return second + DAY_SECONDS - 1
 
 
 @compiled

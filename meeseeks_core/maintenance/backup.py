@@ -64,7 +64,7 @@ def _save(view: View, folder: str, writer: archive.Writer, counter: Counter) -> 
         counter.add(len(frame))
     files = {}
     for stored in manifest.lists:
-        entries = view.run(lists.entries([view.version.bundles[piece.token] for piece in stored.pieces]))
+        entries = view.run(lists.entries(view.version.bundles_of(stored.pieces)))
         table = entries.filter("present").drop("present")
         files[stored.id] = writer.add_table(f"{folder}/lists/{stored.id}.parquet", table)
     writer.add_erased(manifest.id, Erased.read(view.handle.catalog, manifest.id))

@@ -158,8 +158,7 @@ class Loaded:
 
     def _entries(self, present: Version, stored: StoredList) -> pl.DataFrame:
         with View(source_of(self._catalog, self.replaces or ""), present).pinned() as view:
-            pieces = [present.bundles[piece.token] for piece in stored.pieces]
-            return view.run(lists.entries(pieces)).filter("present")
+            return view.run(lists.entries(present.bundles_of(stored.pieces))).filter("present")
 
     def _joined(self, stored: StoredList, more: pl.DataFrame) -> StoredList:
         spec, writer = self._draft.spec, self._draft.lists

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,7 +20,6 @@ from meeseeks_core.planner.context import RowsByPart
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field, Spec
 from meeseeks_core.storage.arrays import Positions
-from meeseeks_core.storage.tasks import T
 
 _HELD = pl.Schema({"part": pl.String, "row": pl.UInt32, "hash": pl.UInt64, "check": pl.UInt32})
 _ADDRESS = ["hash", "check"]
@@ -28,12 +27,6 @@ _ADDRESS = ["hash", "check"]
 
 def key_fields(spec: Spec) -> list[Field]:
     return [field for field in spec.stored_fields if field.kind in ("id", "email", "phone")]
-
-
-def remembered(view: View, key: tuple[object, ...], make: Callable[[], T], weigh: Callable[[T], int]) -> T:
-    cache = view.handle.catalog.cache
-    known: T | None = cache.get(key)
-    return cache.put(key, made := make(), weigh(made)) if known is None else known
 
 
 class Addresses:
@@ -45,7 +38,7 @@ class Addresses:
         self._spelling = None if field.kind == "phone" else spelling
         self._section = view.run(part.section(field))
         key = ("addresses", part.part.token, field.id, self._spelling)
-        self._as_stored, self.others = remembered(view, key, self._sort_out, _weigh)
+        self._as_stored, self.others = view.cache.remembered(key, self._sort_out, _weigh)
 
     def find(self, wanted: Fingerprints) -> tuple[Positions, Positions]:
         """Each match, as the row that the wanted key came from and the part's row that has it."""
@@ -113,7 +106,7 @@ class _Shared(NamedTuple):
 
 def _shared(view: View, spelling: Spelling) -> pl.DataFrame:
     """After a write, only the addresses of the new parts are looked for."""
-    cache, tokens = view.handle.catalog.cache, frozenset(each.part.token for each in view.parts)
+    cache, tokens = view.cache, frozenset(each.part.token for each in view.parts)
     key = ("shared", view.manifest.id, spelling, tuple(field.id for field in key_fields(view.spec)))
     known = cache.get(key) or _Shared(frozenset(), _HELD.to_frame())
     if known.tokens == tokens:

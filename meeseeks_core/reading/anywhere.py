@@ -22,7 +22,7 @@ from meeseeks_core.index import fingerprints, rowsets, texts
 from meeseeks_core.index.fingerprints import Fingerprints
 from meeseeks_core.planner.context import RowsByPart
 from meeseeks_core.query.tree import InList
-from meeseeks_core.reading.addresses import Addresses, key_fields, remembered
+from meeseeks_core.reading.addresses import Addresses, key_fields
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.arrays import Array, Positions
@@ -60,7 +60,9 @@ class PieceEntries:
     @cached_property
     def numbers(self) -> pl.DataFrame:
         key = ("numbers", self._section.key)
-        return remembered(self._view, key, lambda: dialling.numbers_in(self.texts), lambda all: 40 * len(all))
+        return self._view.cache.remembered(
+            key, lambda: dialling.numbers_in(self.texts), lambda all: 40 * len(all)
+        )
 
     def pairs(self, part: PartReader) -> Pairs:
         spec = self._view.spec
@@ -72,7 +74,7 @@ class PieceEntries:
             return entries, rows
 
         key = (self._anywhere, self._reading, self._spelling, part.part.token, spec.country_field, *fields)
-        return remembered(self._view, key, search, lambda pairs: 8 * len(pairs[0]))
+        return self._view.cache.remembered(key, search, lambda pairs: 8 * len(pairs[0]))
 
     def _search(self, part: PartReader, field: Field) -> Iterator[Pairs]:
         view = self._view
@@ -137,7 +139,9 @@ class PieceEntries:
 
     def _prints(self, name: object, make: Callable[[], Fingerprints]) -> Fingerprints:
         if name not in self._made:
-            self._made[name] = remembered(self._view, (name, self._reading), make, lambda made: made.nbytes)
+            self._made[name] = self._view.cache.remembered(
+                (name, self._reading), make, lambda made: made.nbytes
+            )
         return self._made[name]
 
 
@@ -182,4 +186,4 @@ def _mentioned(view: View, section: Section, later: Section) -> Positions:
     def search() -> Positions:
         return view.run(fingerprints.find(section, view.run(fingerprints.read(later))))[1]
 
-    return remembered(view, ("mentioned", section.key, later.key), search, lambda rows: rows.nbytes)
+    return view.cache.remembered(("mentioned", section.key, later.key), search, lambda rows: rows.nbytes)

@@ -12,7 +12,6 @@ from meeseeks_core.index import rowsets
 from meeseeks_core.planner.context import RowsByPart
 from meeseeks_core.query.tree import And, InList, Not, Or, Query, SharesAddress
 from meeseeks_core.reading import addresses, anywhere
-from meeseeks_core.reading.addresses import remembered
 from meeseeks_core.reading.view import View
 
 
@@ -23,7 +22,7 @@ def rows_of(view: View, clause: InList | SharesAddress) -> RowsByPart:
     if not view.handle.cache_results:
         return _sharing(view, clause)
     key = ("sharing", repr(clause), view.meaning(clause.clause), view.handle.translation)
-    return remembered(view, key, lambda: _sharing(view, clause), _weigh)
+    return view.cache.remembered(key, lambda: _sharing(view, clause), _weigh)
 
 
 def barred_addresses(view: View, clause: SharesAddress) -> pl.Series:
@@ -66,7 +65,7 @@ def _listed(view: View, clause: InList, spelling: Spelling) -> RowsByPart:
         view.spec,
         *(each.part.token for each in view.parts),
     )
-    return remembered(view, key, lambda: anywhere.members(view, clause, spelling), _weigh)
+    return view.cache.remembered(key, lambda: anywhere.members(view, clause, spelling), _weigh)
 
 
 def _sharing(view: View, clause: SharesAddress) -> RowsByPart:

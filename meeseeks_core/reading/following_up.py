@@ -20,7 +20,7 @@ from meeseeks_core.index import linesets, programs, rowsets
 from meeseeks_core.index.programs import Members
 from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.index.rowsets import RowSet
-from meeseeks_core.kernels import address_of, in_parallel
+from meeseeks_core.kernels import DAY_SECONDS, address_of, in_parallel
 from meeseeks_core.query.derived import as_events
 from meeseeks_core.query.tree import Condition
 from meeseeks_core.reading import event_sums
@@ -30,7 +30,6 @@ from meeseeks_core.spec import ID
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
-_DAY = 86_400
 _NEVER = 1 << 50
 
 Cohort = tuple[int, Sequence[RowSet]]  # a record's second, and its rows in each part
@@ -91,9 +90,7 @@ def _outcome(parts: list[tuple[NDArray[Any], Moments]], people: int, days: int) 
 
 def _cohorts(view: View, log: str) -> Task[list[Cohort]]:
     records, ids = view.manifest.records(log), (yield from view.layout.column(ID))
-    found = yield from together(
-        lists.members([view.version.bundles[piece.token] for piece in each.pieces], ids) for each in records
-    )
+    found = yield from together(lists.members(view.version.bundles_of(each.pieces), ids) for each in records)
     return [
         (record.second, programs.materialize(rows, view.layout.extent).compact())
         for record, rows in zip(records, found, strict=True)
@@ -101,8 +98,8 @@ def _cohorts(view: View, log: str) -> Task[list[Cohort]]:
 
 
 def _active(section: Section, part: int, cohorts: list[Cohort], sieve: Sieve, days: int) -> Task[_Active]:
-    lines, reach = Lines(section), days * _DAY
-    chosen = yield from _near(lines, sieve, cohorts[0][0] - _DAY, cohorts[-1][0] + reach + 1)
+    lines, reach = Lines(section), days * DAY_SECONDS
+    chosen = yield from _near(lines, sieve, cohorts[0][0] - DAY_SECONDS, cohorts[-1][0] + reach + 1)
     offsets, stamps = (yield from lines.offsets()), (yield from lines.stamps())
     figures = yield from lines.figures()
     records = _first_records(section.rows, part, cohorts)

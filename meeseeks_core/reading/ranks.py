@@ -21,7 +21,6 @@ from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.selections import Materialized, all_of
 from meeseeks_core.query.derived import InRank
 from meeseeks_core.reading import columns
-from meeseeks_core.reading.addresses import remembered
 from meeseeks_core.reading.view import View, ranked_by
 from meeseeks_core.spec import ID, Field
 from meeseeks_core.storage.tasks import together
@@ -57,7 +56,7 @@ def _recalled(view: View, rank: InRank) -> Ranking:
         view.meaning(ranked_by(rank)),
         view.handle.translation,
     )
-    return remembered(view, key, lambda: _worked_out(view, rank), _weigh)
+    return view.cache.remembered(key, lambda: _worked_out(view, rank), _weigh)
 
 
 def _ranked(view: View, rank: InRank) -> Field:

@@ -403,7 +403,7 @@ class Snapshot:
     def list_entries(self, name: str) -> Iterator[pl.Series]:
         """A list's entries, but for those of erased people."""
         view, stored = self._view, self._view.manifest.list(name)
-        entries = view.run(lists.entries([view.version.bundles[piece.token] for piece in stored.pieces]))
+        entries = view.run(lists.entries(view.version.bundles_of(stored.pieces)))
         texts = entries.filter("present")["text"].drop_nulls()
         yield view.handle.translation.outward(texts) if stored.match_on == ID.id else texts
 

@@ -70,7 +70,8 @@ class View:
         self.version = handle.own(version)
         self.manifest = version.manifest
         self.spec = version.manifest.spec
-        self.layout = Layout.of(version, handle.catalog.cache)
+        self.cache = handle.catalog.cache
+        self.layout = Layout.of(version, self.cache)
         self.parts = self.layout.parts
         self.executor = Executor(handle.catalog, handle.name, version, self.layout, handle.cache_results)
         self.ranks: dict[str, Any] = {}  # the outcome of each that it has worked out

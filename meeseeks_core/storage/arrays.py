@@ -1,6 +1,6 @@
 """Reading a stored array: whole, or only the pages that hold the wanted items."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,7 +22,6 @@ _LARGE_BYTES, _PIECE_BYTES = 8 << 20, 2 << 20
 _RANGE_COST_BYTES = 1500  # fetching one range takes as long as this many more bytes of a whole read
 _REQUEST_COST_BYTES = 100_000
 _EXPECTED_USES = 4
-_BLOCK = 1 << 18
 
 # KEYS: the array. ARGV: the first and last byte of each range. As text, since Lua is slow to print numbers.
 _GATHER = """#!lua flags=no-writes
@@ -33,11 +32,6 @@ for first, last in string.gmatch(ARGV[1], '(%d+),(%d+)') do
 end
 return table.concat(pieces)
 """
-
-
-def blocks(length: int) -> Iterator[slice]:
-    """Pieces of a long array, small enough for a calculation's steps to stay in the processor's cache."""
-    return (slice(start, start + _BLOCK) for start in range(0, length, _BLOCK))
 
 
 def spread(starts: Positions, ends: Positions) -> NDArray[np.int64]:

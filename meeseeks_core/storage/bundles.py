@@ -216,11 +216,13 @@ class Section:
         return values
 
 
+def last_items(owners: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Where each row that has items has its last one, from the row of each item."""
+    return np.flatnonzero(np.append(owners[1:] != owners[:-1], len(owners) > 0))
+
+
 def offsets_from(owners: NDArray[np.integer], size: int) -> NDArray[np.uint32]:
-    ends, offsets = (
-        np.flatnonzero(np.append(owners[1:] != owners[:-1], len(owners) > 0)),
-        np.zeros(size + 1, np.uint32),
-    )
+    ends, offsets = last_items(owners), np.zeros(size + 1, np.uint32)
     offsets[1:][owners[ends]] = ends + 1
     return np.maximum.accumulate(offsets, out=offsets)
 

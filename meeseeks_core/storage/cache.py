@@ -1,7 +1,7 @@
 """One cache for a process. What it holds never changes, so nothing is ever invalidated."""
 
 import threading
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from operator import itemgetter
 from typing import Any
 
@@ -46,6 +46,10 @@ class Cache:
     def put(self, key: Hashable, value: T, size: int) -> T:
         self._put(self._entries, key, value, size + _ENTRY_BYTES)
         return value
+
+    def remembered(self, key: Hashable, make: Callable[[], T], weigh: Callable[[T], int]) -> T:
+        known: T | None = self.get(key)
+        return self.put(key, made := make(), weigh(made)) if known is None else known
 
     def put_costly(self, key: Hashable, value: object, size: int) -> None:
         """For what takes long to make again, and only `get` finds. Up to half of the cache is kept for it."""

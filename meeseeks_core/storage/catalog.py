@@ -27,7 +27,7 @@ from meeseeks_core.storage.cache_folder import CacheFolder
 from meeseeks_core.storage.collection import NOW, Collector, Pin, Uploads
 from meeseeks_core.storage.heartbeat import Heartbeat
 from meeseeks_core.storage.lease import LOST_ITS_TURN, WAIT_SECONDS, Lease, Stored
-from meeseeks_core.storage.manifest import Manifest, Place
+from meeseeks_core.storage.manifest import Manifest, Piece, Place
 from meeseeks_core.storage.server import Command, Server
 from meeseeks_core.storage.shards import Shards
 
@@ -94,6 +94,9 @@ class Version:
     commit: int
     manifest: Manifest
     bundles: dict[str, Bundle]  # by token
+
+    def bundles_of(self, pieces: Iterable[Piece]) -> list[Bundle]:
+        return [self.bundles[piece.token] for piece in pieces]
 
 
 class Catalog:

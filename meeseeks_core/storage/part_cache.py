@@ -19,9 +19,7 @@ _PART_BYTES = 100  # what an entry was measured to take for each part, even one 
 
 
 class Loader(NamedTuple, Generic[Name, T, Whole]):
-    load: Callable[
-        [Indexes, list[Name]], Task[Sequence[Sequence[T]]]
-    ]  # for each name, its value in each part
+    load: Callable[[Indexes, list[Name]], Task[Sequence[Sequence[T]]]]  # by name, and then by part
     weigh: Callable[[T], int]
     assemble: Callable[[list[T]], Whole]  # a name's values in every part
 

@@ -208,9 +208,3 @@ def demoted(address: str) -> Demoted:
         f" run `meeseeks shards move {address} URL`.",
         address,
     )
-
-
-def ask_all(requests: Sequence[tuple[Server, Sequence[Command]]], timeout: float = READ_TIMEOUT) -> list[Any]:
-    """Each server's replies, for the price of one round trip."""
-    waiting = [server.send(commands, timeout) for server, commands in requests]
-    return list(map(list, waiting))

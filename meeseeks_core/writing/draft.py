@@ -22,7 +22,7 @@ from meeseeks_core.spec import Field
 from meeseeks_core.storage.arrays import Positions
 from meeseeks_core.storage.bundles import Bundle, BundleDraft, SectionDraft
 from meeseeks_core.storage.catalog import Version
-from meeseeks_core.storage.lease import Lease
+from meeseeks_core.storage.lease import LOST_ITS_TURN, Lease
 from meeseeks_core.storage.manifest import Manifest, Part, Patch, Place
 from meeseeks_core.writing.building import Builder, fullness, weigh
 from meeseeks_core.writing.lists import ListWriter, keying, with_list
@@ -154,7 +154,7 @@ class Draft:
 
     def _with_parts(self, manifest: Manifest, parts: tuple[Part, ...]) -> Manifest:
         if (manifest.parts, manifest.spec) != (self.before.manifest.parts, self.before.spec):
-            raise WriteFailed("The write stalled for so long that it lost its turn. Nothing was changed.")
+            raise WriteFailed(LOST_ITS_TURN)
         return self._clock.noted_in(self._follow_spec(replace(manifest, parts=parts)))
 
     def _upload_the_rest(self) -> tuple[tuple[Part, ...], dict[Place, BundleDraft]]:

@@ -9,7 +9,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from datetime import date
 
-from meeseeks_core.spec import Spec
 from meeseeks_core.storage.manifest import Manifest
 
 _MARK = "retention-clock-1"
@@ -23,7 +22,7 @@ class Clock:
 
     @staticmethod
     def of(manifest: Manifest, today: date) -> Clock:
-        if not _has_retention(manifest.spec):
+        if not manifest.spec.has_retention:
             return Clock(today)
         noted = manifest.marks.get(_MARK, date.min.isoformat())
         believed, *doubted = map(date.fromisoformat, noted.split())
@@ -31,7 +30,7 @@ class Clock:
 
     def noted_in(self, manifest: Manifest) -> Manifest:
         marks = {key: value for key, value in manifest.marks.items() if key != _MARK}
-        if _has_retention(manifest.spec):
+        if manifest.spec.has_retention:
             marks[_MARK] = " ".join(day.isoformat() for day in (self.believed, self.doubted) if day)
         return replace(manifest, marks=marks)
 
@@ -44,7 +43,3 @@ class Clock:
         if since > _DAYS_OF_DOUBT:  # another leap, which confirms only the one before
             return Clock(self.doubted, today)
         return Clock(today) if since == _DAYS_OF_DOUBT else self
-
-
-def _has_retention(spec: Spec) -> bool:
-    return any(field.retention_days for field in spec.fields)

@@ -62,9 +62,7 @@ Look = Callable[[], AbstractContextManager[Wanted]]
 @dataclass(frozen=True)
 class Changes:
     fresh: pl.Series  # the IDs of those who are new, have changed or are in doubt
-    stale: (
-        pl.DataFrame
-    )  # the ledger's rows that no longer hold: place, id, state, and whether they are `leaving`
+    stale: pl.DataFrame  # the ledger's rows that no longer hold: place, id, state and `leaving`
 
 
 def find_changes(wanted: Wanted, addressing: Addressing, ledger: Ledger) -> Changes:

@@ -18,7 +18,7 @@ from meeseeks_core.fields.events.lines import Figures, Lines
 from meeseeks_core.fields.events.sieve import ALWAYS, HasText, Sieve
 from meeseeks_core.index import linesets
 from meeseeks_core.index.linesets import Bits, Span
-from meeseeks_core.kernels import PURCHASE, Table, address_of
+from meeseeks_core.kernels import DAY_SECONDS, PURCHASE, Table, address_of
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
@@ -28,7 +28,6 @@ MILLION = 1e6
 
 _NO_CODES = np.empty(0, np.uint8)
 _NO_DAYS = np.empty((0, 2), np.int64)
-_DAY = 86_400
 
 
 class Keys(NamedTuple):
@@ -112,16 +111,16 @@ def in_millionths(lines: Lines, *, with_amounts: bool) -> Task[tuple[Figures, bo
         return figures, True
     amounts = yield from coding.numbers(lines.section)
 
-    def scale() -> NDArray[np.float64]:
-        """With the verdict at the end."""
+    def scale() -> tuple[NDArray[np.float64], bool]:
         scaled = amounts * MILLION
         whole = scaled.round()
         are_whole = np.allclose(scaled, whole, 1e-15, 0) and np.abs(whole).max() * lines.count < 2**62
-        return np.append(whole if are_whole else scaled, are_whole)
+        return whole if are_whole else scaled, bool(are_whole)
 
-    millionths = _kept(lines.section, "millionths", scale)
+    key = lines.section.key, "millionths"
+    millionths, are_whole = lines.section.cache.remembered(key, scale, lambda _: amounts.nbytes)
     figures.numbers[-1] = address_of(millionths)
-    return Figures(figures.numbers, (figures, millionths)), bool(millionths[-1])
+    return Figures(figures.numbers, (figures, millionths)), are_whole
 
 
 def keys_of(lines: Lines, name: str, like: tuple[Lines, str] | None = None) -> Task[Keys]:
@@ -158,14 +157,13 @@ def _odd_days(lines: Lines, stamps: NDArray[Any], zone: ZoneInfo) -> NDArray[np.
         starts = (np.unique(stamps[stamps & 1 == 1]) >> 1).astype(np.int64) + lines.origin
         days = (moments.day_of(start * moments.SECOND + 1, zone) for start in starts.tolist())
         ends = np.array([moments.start_of(day, zone, later_by=1) // moments.SECOND for day in days], np.int64)
-        return np.column_stack([starts, ends]).compress(ends - starts != _DAY, axis=0)
+        return np.column_stack([starts, ends]).compress(ends - starts != DAY_SECONDS, axis=0)
 
     return _kept(lines.section, ("odd days", zone.key), find) if moments.has_days(lines.section) else _NO_DAYS
 
 
 def _kept(section: Section, name: object, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-    known: NDArray[Any] | None = section.cache.get((section.key, name))
-    return section.cache.put((section.key, name), made := make(), made.nbytes) if known is None else known
+    return section.cache.remembered((section.key, name), make, lambda made: made.nbytes)
 
 
 def _column(codes: NDArray[Any]) -> tuple[int, int]:

@@ -39,12 +39,7 @@ class Coding(NamedTuple):
         return Array(section, self.dictionary).whole()
 
     def folded(self, section: Section) -> Task[pl.Series]:
-        key = section.key, self.dictionary
-        folded: pl.Series | None = section.cache.get(key)
-        if folded is None:
-            folded = fold_all((yield from texts.take(section, self.dictionary, np.arange(self.size))))
-            section.cache.put(key, folded, int(folded.estimated_size()) + 16 * len(folded))
-        return folded
+        return texts.folded(section, self.dictionary, self.size)
 
 
 def encode_texts(column: pl.Series) -> tuple[pl.Series, Positions]:

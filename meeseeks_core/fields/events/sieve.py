@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from array import array
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 from meeseeks_core import kernels
 from meeseeks_core.common.folding import fold
@@ -21,7 +19,7 @@ from meeseeks_core.fields.events.coding import Coding
 from meeseeks_core.fields.events.lines import Lines, Slice
 from meeseeks_core.fields.number import Number, number_intervals
 from meeseeks_core.fields.term import Choice
-from meeseeks_core.index import linesets, timeline
+from meeseeks_core.index import fingerprints, linesets, timeline
 from meeseeks_core.index.linesets import Bits
 from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.kernels import address_of
@@ -70,10 +68,7 @@ class HasText(LineTest):
 
     @cached_property
     def _prints(self) -> bytes:
-        keys = [key.encode() for key in self.choice.keys] if self.choice else []
-        return array(
-            "Q", [each(key) for key in keys for each in (xxh3_64_intdigest, xxh32_intdigest)]
-        ).tobytes()
+        return fingerprints.in_pairs(self.choice.keys if self.choice else ()).tobytes()
 
 
 @dataclass(frozen=True)

@@ -87,9 +87,9 @@ def ends_before(run: Section, rows: Positions, lines: pl.DataFrame, owners: Posi
 
     `owners` are places among the rows. It reads only each row's last line and, if need be, its keys.
     """
-    bounds = (yield from Array(run, "ends").take(rows, 2, stride=1)).astype(np.int64)
-    has_lines, last = bounds[::2] < bounds[1::2], np.full(len(rows), -moments.END)
-    last[has_lines] = moments_of(run, (yield from Array(run, "times").take(bounds[1::2][has_lines] - 1)))
+    starts, ends = yield from ragged.bounds(Array(run, "ends"), rows)
+    has_lines, last = starts < ends, np.full(len(rows), -moments.END)
+    last[has_lines] = moments_of(run, (yield from Array(run, "times").take(ends[has_lines] - 1)))
     if (lines["time"].to_numpy() // moments.SECOND <= last[owners] // moments.SECOND).any():
         return False
     if not (lines["key"].count() and has_keys(run)):
@@ -201,8 +201,7 @@ def _take_keys(section: Section, rows: Positions, marks: Positions) -> Task[pl.S
 
 def _keys_of_orders(section: Section, rows: Positions) -> Task[tuple[pl.Series, Positions]]:
     """End to end, and how many each row has."""
-    bounds = (yield from Array(section, "keyed").take(rows, 2, stride=1)).astype(np.int64)
-    starts, ends = bounds[::2], bounds[1::2]
+    starts, ends = yield from ragged.bounds(Array(section, "keyed"), rows)
     return (yield from texts.take(section, "keys", spread(starts, ends))), ends - starts
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from meeseeks_core.kernels import DAY_SECONDS
 from meeseeks_core.sources.guessing import zones
 
 ORDERS = ("dmy", "mdy")
@@ -35,7 +36,7 @@ _DAY = (
 )
 _POSSIBLE = r"[-/., ].+[-/., ]|[^ -~]"  # three parts, or characters that may stand for others
 _NOT_A_DATE = r"^(?:\d\.\d\d?\.\d\d?|\d\d\.\d\.\d\d?|\d+[ ,]+\d+[ ,]+\d+)$"  # a version, or a few numbers
-_SPREADSHEET_EPOCH = -25_569 * 86_400
+_SPREADSHEET_EPOCH = -25_569 * DAY_SECONDS
 
 
 class _Names(NamedTuple):
@@ -73,7 +74,7 @@ def in_the_past(spelled: pl.Series, cells: pl.Series) -> pl.Series:
 def from_numbers(cells: pl.Series) -> pl.Series:
     """20240131, a spreadsheet's serial number, or Unix seconds: dates only where a date is expected."""
     text, number = pl.lit(cells), pl.lit(cells.cast(pl.Float64, strict=False))
-    serial = pl.from_epoch((number * 86_400 + _SPREADSHEET_EPOCH).round().cast(pl.Int64, strict=False))
+    serial = pl.from_epoch((number * DAY_SECONDS + _SPREADSHEET_EPOCH).round().cast(pl.Int64, strict=False))
     return pl.select(
         pl.when(text.str.contains(r"^(?:19|20)\d{6}$"))
         .then(text.str.to_date("%Y%m%d", strict=False).cast(pl.String))

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from meeseeks_core.fields import moments
 from meeseeks_core.fields.events.replacing import identities
+from meeseeks_core.kernels import DAY_SECONDS
 from meeseeks_core.spec import EVENT_PARTS
 
-_TWO_DAYS = 2 * 86_400 * moments.SECOND
+_TWO_DAYS = 2 * DAY_SECONDS * moments.SECOND
 
 
 class Side(NamedTuple):

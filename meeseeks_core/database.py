@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import date, datetime
-from functools import wraps
 from importlib.util import find_spec
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from meeseeks_core.common.arguments import allow, require
 from meeseeks_core.common.forking import require_polars
 from meeseeks_core.common.scalars import as_seed, as_texts
-from meeseeks_core.errors import BadInput, SnapshotExpired, StorageError, UnknownDataset
+from meeseeks_core.errors import BadInput, StorageError, UnknownDataset
 from meeseeks_core.maintenance import erasure
 from meeseeks_core.maintenance.traces import Traces
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.reading import warming
-from meeseeks_core.reading.snapshot import ListInfo, Snapshot
+from meeseeks_core.reading.newest import NewestReads, retrying
+from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.scoring.report import ScoreReport
 from meeseeks_core.spec import Field, IdKind, Spec
@@ -50,66 +50,10 @@ if TYPE_CHECKING:
 
     from meeseeks_core.sources.importing.report import ImportReport
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 log = logging.getLogger(__name__)
 
-_ATTEMPTS = 3
 
-
-def on_snapshot(read: Callable[Concatenate[Snapshot, P], T]) -> Callable[Concatenate[Database, P], T]:
-    """The same read on a snapshot of its own, started again if that expires."""
-
-    @wraps(read)
-    def method(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        if read not in (Snapshot.count, Snapshot.count_many):  # most conditions need only bitmaps
-            require_polars()
-        given: Any = list(map(_repeatable, args))
-        named: Any = {name: _repeatable(each) for name, each in kwargs.items()}
-
-        def attempt() -> T:
-            with db.snapshot() as snapshot:
-                return read(snapshot, *given, **named)
-
-        return _retrying(attempt)
-
-    return method
-
-
-def _retrying(attempt: Callable[[], T]) -> T:
-    for _ in range(_ATTEMPTS - 1):
-        with suppress(SnapshotExpired):
-            return attempt()
-    return attempt()
-
-
-def _repeatable(argument: object) -> object:
-    return list(argument) if isinstance(argument, Iterator) else argument
-
-
-def streamed(
-    read: Callable[Concatenate[Snapshot, P], Iterator[T]],
-) -> Callable[Concatenate[Database, P], Iterator[T]]:
-    """The same read on a snapshot of its own, taken at the call and kept while the iterator lasts."""
-
-    def stream(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[Any]:
-        with db.snapshot() as snapshot:
-            items = read(snapshot, *args, **kwargs)
-            yield
-            yield from items
-
-    @wraps(read)
-    def method(db: Database, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
-        require_polars()
-        items = stream(db, *args, **kwargs)
-        next(items)
-        return items
-
-    return method
-
-
-class Database:
+class Database(NewestReads):
     """Safe to share between threads."""
 
     def __init__(self, handle: Handle, index_fn: IndexFn | None = None) -> None:
@@ -129,7 +73,7 @@ class Database:
     def close(self) -> None:
         self.on_close()
 
-    # Reading
+    # Reading. The reads themselves are inherited.
 
     def snapshot(self) -> Snapshot:
         """For several reads that must agree. Use it in a `with` block."""
@@ -138,43 +82,6 @@ class Database:
     @property
     def spec(self) -> Spec:
         return self._existing().manifest.spec
-
-    @property
-    def lists(self) -> tuple[ListInfo, ...]:
-        with self.snapshot() as snapshot:
-            return snapshot.lists
-
-    count = on_snapshot(Snapshot.count)
-    count_many = on_snapshot(Snapshot.count_many)
-    cutoff = on_snapshot(Snapshot.cutoff)
-    funnel = on_snapshot(Snapshot.funnel)
-    compare_groups = on_snapshot(Snapshot.compare_groups)
-    records = on_snapshot(Snapshot.records)
-    value_of = on_snapshot(Snapshot.value_of)
-    references = on_snapshot(Snapshot.references)
-    sample = on_snapshot(Snapshot.sample)
-    count_drawable = on_snapshot(Snapshot.count_drawable)
-    split = on_snapshot(Snapshot.split)
-    fetch = on_snapshot(Snapshot.fetch)
-    page = on_snapshot(Snapshot.page)
-    match = on_snapshot(Snapshot.match)
-    holds = on_snapshot(Snapshot.holds)
-    explain = on_snapshot(Snapshot.explain)
-    breakdown = on_snapshot(Snapshot.breakdown)
-    event_totals = on_snapshot(Snapshot.event_totals)
-    event_breakdown = on_snapshot(Snapshot.event_breakdown)
-    quantiles = on_snapshot(Snapshot.quantiles)
-    histogram = on_snapshot(Snapshot.histogram)
-    contrast = on_snapshot(Snapshot.contrast)
-    distinctive = on_snapshot(Snapshot.distinctive)
-    barred_addresses = on_snapshot(Snapshot.barred_addresses)
-    unmatched = on_snapshot(Snapshot.unmatched)
-    validate = on_snapshot(Snapshot.validate)
-    with_ids = on_snapshot(Snapshot.with_ids)
-    with_names = on_snapshot(Snapshot.with_names)
-    ids = streamed(Snapshot.ids)
-    rows = streamed(Snapshot.rows)
-    list_entries = streamed(Snapshot.list_entries)
 
     # Writing people
 
@@ -220,12 +127,12 @@ class Database:
 
     def traces(self, id: str | int) -> list[str]:
         """The ID, and each email and phone in any stored version of the profile that is nobody else's."""
-        with View(self.handle, self._upgraded()).pinned() as view:
+        with self._viewing() as view:
             return erasure.traces(view, id)
 
     def note_erasure(self, id: str | int, *, traces: Iterable[str] = ()) -> list[str]:
         """The step of `erase` that needs no lease: no backlog or backup can now bring the person back."""
-        with View(self.handle, self._upgraded()).pinned() as view:
+        with self._viewing() as view:
             return erasure.note(view, id, as_texts(traces))
 
     def erase_from_lists(self, people: Traces) -> erasure.ErasureReport:
@@ -239,9 +146,7 @@ class Database:
         return erasure.erase(self, id, as_texts(traces))
 
     def import_file(self, path: str | PathLike[str], **options: Any) -> ImportReport:
-        from meeseeks_core.sources.importing.running import (
-            import_file,  # here, as its libraries are slow to load
-        )
+        from meeseeks_core.sources.importing.running import import_file  # here, as it is slow to load
 
         options.setdefault("id_kind", self._declared_id_kind)
         return import_file(self, path, **options)
@@ -274,7 +179,7 @@ class Database:
         """`before_commit` is given the list's permanent ID while nobody can use the list yet."""
         allow(Callable, progress=progress, before_commit=before_commit)
         require_polars()
-        return _retrying(lambda: freezing.freeze(self.handle, name, query, progress, before_commit))
+        return retrying(lambda: freezing.freeze(self.handle, name, query, progress, before_commit))
 
     def gather_into_list(self, name: str, events: QueryLike) -> None:
         """From now on, a write that gives someone such an event also adds them to the list."""
@@ -291,24 +196,24 @@ class Database:
     def record(self, log: str, query: QueryLike, *, at: datetime | None = None) -> int:
         """Adds a record of the people who match now, if any do. Returns how many."""
         require_polars()
-        return _retrying(lambda: logs.record(self.handle, log, query, at))
+        return retrying(lambda: logs.record(self.handle, log, query, at))
 
     def record_ids(self, log: str, ids: Entries, *, key: str = "", at: datetime | None = None) -> int:
         """Calls with one key add to one record, so they are safe to repeat. Returns how many were new."""
         column = one_column(ids)
-        return _retrying(lambda: logs.record_ids(self.handle, log, key, column, at))
+        return retrying(lambda: logs.record_ids(self.handle, log, key, column, at))
 
     def track(self, name: str, query: QueryLike, *, at: datetime | None = None) -> tuple[int, int]:
         """Records who has entered and who has left since the last call, and returns how many."""
         require_polars()
-        return _retrying(lambda: logs.track(self.handle, name, query, at))
+        return retrying(lambda: logs.track(self.handle, name, query, at))
 
     def merge_records(self, log: str, before: date) -> None:
         """Leaves each earlier day as few records as keep everyone's number of times on it."""
-        _retrying(lambda: logs.merge_days(self.handle, log, before))
+        retrying(lambda: logs.merge_days(self.handle, log, before))
 
     def drop_records(self, log: str, before: date = date.max) -> None:
-        _retrying(lambda: logs.drop(self.handle, log, before))
+        retrying(lambda: logs.drop(self.handle, log, before))
 
     # The spec
 
@@ -358,7 +263,7 @@ class Database:
         from meeseeks_core.scoring.running import add_score  # here, as its libraries are slow to load
 
         groups, progress = (as_query(like), as_query(among)), progress or (lambda done, total: None)
-        with View(self.handle, self._upgraded()).pinned() as view:
+        with self._viewing() as view:
             return add_score(self, view, name, *groups, as_texts(ignore), as_seed(seed), progress)
 
     def change_field(
@@ -392,7 +297,7 @@ class Database:
     ) -> reshaping.RetypePreview:
         """`changes` are any others that `change_field` would be given."""
         allow(Callable, progress=progress)
-        with View(self.handle, self._upgraded()).pinned() as view:
+        with self._viewing() as view:
             old = view.spec.field(field)
             spec = specifying.with_options(
                 view.spec, old, changes | {"kind": kind, "separator": separator or old.separator}
@@ -418,7 +323,7 @@ class Database:
         """Loads what reads need before anyone asks, and shares it through any cache folder."""
         require_polars()
         self._catalog.forget_replaced()
-        _retrying(lambda: warming.warm(self.handle))
+        retrying(lambda: warming.warm(self.handle))
 
     def compact(self) -> None:
         """Rewrites the dataset into as few parts as it needs, with nothing dead or expired in them."""
@@ -482,6 +387,9 @@ class Database:
             with self.drafting(must_exist=True, dry_run=True) as draft:
                 return draft.before.version
         return version
+
+    def _viewing(self) -> AbstractContextManager[View]:
+        return View(self.handle, self._upgraded()).pinned()
 
     def _keep_compact(self, lease: Lease) -> None:
         try:

@@ -64,7 +64,7 @@ class PostalAddress:
         return cls(**table.select(pl.when(whole).then(pl.all()).name.keep()).to_dict())
 
 
-Column = tuple[str, pl.Series]
+HeadedCells = tuple[str, pl.Series]
 
 
 class AdPlatform(Format):
@@ -73,15 +73,15 @@ class AdPlatform(Format):
     most_repeats: int | None = None  # of the email column, and of the phone column
 
     @abstractmethod
-    def email(self, addresses: pl.Series) -> Column:
+    def email(self, addresses: pl.Series) -> HeadedCells:
         """Given trimmed, lower-case addresses."""
 
     @abstractmethod
-    def phone(self, numbers: pl.Series) -> Column:
+    def phone(self, numbers: pl.Series) -> HeadedCells:
         """Given E.164 numbers."""
 
     @abstractmethod
-    def address(self, address: PostalAddress) -> list[Column]: ...
+    def address(self, address: PostalAddress) -> list[HeadedCells]: ...
 
     def contacts(self, spec: Spec) -> Contacts:
         found = Contacts.of(spec)
@@ -121,7 +121,7 @@ class AdPlatform(Format):
         table = pl.scan_csv(path, has_header=False, infer_schema=False, glob=False)
         return bool(table.select(pl.any_horizontal(pl.all().is_in(hashes)).any()).collect().item())
 
-    def _columns(self, frame: pl.DataFrame, spec: Spec) -> list[Column]:
+    def _columns(self, frame: pl.DataFrame, spec: Spec) -> list[HeadedCells]:
         contacts = self.contacts(spec)
         return [
             *(self.email(valid_emails(frame[name])) for name in contacts.emails),
@@ -139,13 +139,13 @@ class Google(AdPlatform):
     label = "Google Customer Match"
     description = "Hashed emails, phones and names, ready to upload to Google Ads."
 
-    def email(self, addresses: pl.Series) -> Column:
+    def email(self, addresses: pl.Series) -> HeadedCells:
         return "Email", sha256(as_google_spells(addresses))
 
-    def phone(self, numbers: pl.Series) -> Column:
+    def phone(self, numbers: pl.Series) -> HeadedCells:
         return "Phone", sha256(numbers)
 
-    def address(self, address: PostalAddress) -> list[Column]:
+    def address(self, address: PostalAddress) -> list[HeadedCells]:
         return [
             ("First Name", sha256(_lower(address.first_name).str.replace(TITLE, "${4}"))),
             ("Last Name", sha256(_lower(address.last_name).str.replace(SUFFIX, "${1}"))),
@@ -160,13 +160,13 @@ class Meta(AdPlatform):
     description = "Hashed emails, phones and addresses, for Facebook and Instagram ads."
     most_repeats = 3
 
-    def email(self, addresses: pl.Series) -> Column:
+    def email(self, addresses: pl.Series) -> HeadedCells:
         return "email", sha256(addresses)
 
-    def phone(self, numbers: pl.Series) -> Column:
+    def phone(self, numbers: pl.Series) -> HeadedCells:
         return "phone", sha256(numbers.str.strip_prefix("+"))
 
-    def address(self, address: PostalAddress) -> list[Column]:
+    def address(self, address: PostalAddress) -> list[HeadedCells]:
         return [
             ("fn", sha256(_lower(address.first_name).str.replace_all(r"\p{P}", "").str.strip_chars())),
             ("ln", sha256(_lower(address.last_name).str.replace_all(r"\p{P}", "").str.strip_chars())),

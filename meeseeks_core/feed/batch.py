@@ -19,7 +19,7 @@ from meeseeks_core.reading.snapshot import Snapshot
 from meeseeks_core.spec import Spec
 from meeseeks_core.writing.transaction import Transaction
 
-Changes = dict[int, Change]  # by their place in the batch
+ChangesByPlace = dict[int, Change]  # by their place in the batch
 Reasons = dict[int, str]
 Forbidden = Callable[[], Collection[tuple[str, str]]]  # each an op and a list's ID
 Rules = Callable[[], Query | None]  # who is never exported
@@ -29,7 +29,7 @@ DryRun = Callable[[], AbstractContextManager[Transaction]]
 class FeedBatch:
     def __init__(self, messages: Sequence[bytes]) -> None:
         self.messages = messages
-        self._changes: Changes = {}
+        self._changes: ChangesByPlace = {}
         self._refused: Reasons = {}
         for place, message in enumerate(messages):
             try:
@@ -67,12 +67,12 @@ class FeedBatch:
         return bool(culprits)
 
 
-def _write(tx: Transaction, changes: Changes, forbidden: Forbidden) -> Reasons:
+def _write(tx: Transaction, changes: ChangesByPlace, forbidden: Forbidden) -> Reasons:
     # A list keeps its entries whoever comes and goes, so lists and profiles cannot affect each other.
     return _write_profiles(tx, changes) | _write_lists(tx, changes, forbidden)
 
 
-def _write_profiles(tx: Transaction, changes: Changes) -> Reasons:
+def _write_profiles(tx: Transaction, changes: ChangesByPlace) -> Reasons:
     """The updates that a later delete undoes go first, then the deletes, then the other updates."""
     updates = {place: change.profile for place, change in changes.items() if isinstance(change, Update)}
     deletes = {place: change.id for place, change in changes.items() if isinstance(change, Delete)}
@@ -95,7 +95,7 @@ def _write_profiles(tx: Transaction, changes: Changes) -> Reasons:
     return reasons | update([place for place in updates if not undone[place]])
 
 
-def _write_lists(tx: Transaction, changes: Changes, forbidden: Forbidden) -> Reasons:
+def _write_lists(tx: Transaction, changes: ChangesByPlace, forbidden: Forbidden) -> Reasons:
     list_changes = {place: change for place, change in changes.items() if isinstance(change, ListChange)}
     refused = forbidden() if list_changes else ()
     lists = {fold(each.name): each for each in tx.before.lists}
@@ -123,7 +123,7 @@ def _keys(entries: list[str], match_on: str | None, spec: Spec) -> list[str]:
     return kind.list_keys(pl.Series(entries, dtype=pl.String), spec).to_list()
 
 
-def _culprits(dry_run: DryRun, changes: Changes) -> Reasons:
+def _culprits(dry_run: DryRun, changes: ChangesByPlace) -> Reasons:
     failure = _failure(dry_run, changes)
     if failure is None or len(changes) <= 1:
         return dict.fromkeys(changes, failure) if failure else {}
@@ -131,7 +131,7 @@ def _culprits(dry_run: DryRun, changes: Changes) -> Reasons:
     return _culprits(dry_run, dict(ordered[:middle])) | _culprits(dry_run, dict(ordered[middle:]))
 
 
-def _failure(dry_run: DryRun, changes: Changes) -> str | None:
+def _failure(dry_run: DryRun, changes: ChangesByPlace) -> str | None:
     try:
         with dry_run() as tx:
             _write(tx, changes, set)

@@ -10,6 +10,7 @@ import polars as pl
 from meeseeks_core import limits
 from meeseeks_core.sources.entries import spotting
 from meeseeks_core.sources.entries.people import EntryChoice, People
+from meeseeks_core.sources.guessing.header import shape_of
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.options import EVERY_FILE, EmptyFile, Options, Question
 from meeseeks_core.sources.readers.input_file import InputFile
@@ -128,7 +129,7 @@ def _is_header(sheet: Sheet, wanted: EntryChoice, people: People) -> bool:
     told = [name for name in sheet.named([*wanted.columns, wanted.field or ""]) if not _is_unnamed(name)]
     if told or any(says(name, "bare id", "person id") for name in names):
         return True
-    if sheet.columns and _shape(names[0]) == _shape(sheet.sample(sheet.columns[0])[0]) != names[0]:
+    if sheet.columns and shape_of(names[0]) == shape_of(sheet.sample(sheet.columns[0])[0]) != names[0]:
         return False  # as u1 is above u2
     heads_addresses = (spotting.have_addresses(sheet.sample(name)).all() for name in sheet.columns)
     has_heading = any(says(name) and not re.search(r"\d\d", name) for name in names)
@@ -137,10 +138,6 @@ def _is_header(sheet: Sheet, wanted: EntryChoice, people: People) -> bool:
 
 def _is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"Column \d+", name))
-
-
-def _shape(cell: str) -> str:
-    return re.sub(r"\d+", "#", cell)
 
 
 def _are_entries(cells: pl.Series, people: People) -> pl.Series:

@@ -169,10 +169,10 @@ def _is_header(row: TextRow, below: Sequence[TextRow], options: Options) -> bool
 def _looks_like_data(row: TextRow, below: Sequence[TextRow]) -> bool:
     """A known heading outweighs a value, but not an address, nor a start such as u1 above u2."""
     first = row.filled[0]
-    in_series = any(_shape(each.filled[0]) == _shape(first) != first for each in below[:1])
+    in_series = any(shape_of(each.filled[0]) == shape_of(first) != first for each in below[:1])
     has_values = row.has_values or bool(_CODE.fullmatch(first))
     return in_series or row.has_address or (has_values and not row.has_known_heading)
 
 
-def _shape(cell: str) -> str:
+def shape_of(cell: str) -> str:
     return re.sub(r"\d+", "#", cell)

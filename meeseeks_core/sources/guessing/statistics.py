@@ -12,7 +12,7 @@ _LATER_SAMPLE = 200
 _GLANCE = 50
 
 
-class Spelling:
+class StyleEvidence:
     """Whether a column's cells are numbers (or dates), and in which of two styles."""
 
     def __init__(self, read: Callable[[pl.Series, str], pl.Series], styles: tuple[str, str]) -> None:
@@ -41,7 +41,7 @@ class Spelling:
             self.misfit = lines[unread[0]], cells[unread[0]]
 
 
-class DateSpelling(Spelling):
+class DateEvidence(StyleEvidence):
     def observe(self, cells: pl.Series, lines: pl.Series) -> None:
         if dates.are_iso(cells) and not dates.only_real_days(cells).has_nulls():  # the same in both orders
             self.fits += len(cells)
@@ -55,8 +55,8 @@ class ColumnStatistics:
         """`expected` names the kinds that the column will be read as, whatever its cells turn out to be."""
         self._expected, self._inferring = expected, inferring
         self.filled = 0
-        self.numbers = Spelling(numbers.plain, numbers.MARKS)
-        self.dates = DateSpelling(dates.iso, dates.ORDERS)
+        self.numbers = StyleEvidence(numbers.plain, numbers.MARKS)
+        self.dates = DateEvidence(dates.iso, dates.ORDERS)
         self.code: str | None = None  # a cell that only looks like a number
         self.only_flags = True
         self.units: set[str] = set()

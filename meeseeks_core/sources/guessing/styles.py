@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.guessing.numbers import CURRENCY
-from meeseeks_core.sources.guessing.statistics import ColumnStatistics, Spelling
+from meeseeks_core.sources.guessing.statistics import ColumnStatistics, StyleEvidence
 from meeseeks_core.sources.options import Options, Question
 
 _DEFAULTS = {"number": ".", "date": "dmy"}  # used only where both styles read every cell alike
@@ -67,7 +67,7 @@ def _usual_mark(heading: str, statistics: ColumnStatistics, delimiter: str | Non
     return None if has_thousands or (delimiter and says(heading, "money")) else mark
 
 
-def _question(heading: str, kind: str, own: Spelling) -> Question:
+def _question(heading: str, kind: str, own: StyleEvidence) -> Question:
     examples = " and ".join(own.demanded.values()) or own.ambiguous
     if kind == "number":
         problem = f'The column "{heading}" holds {examples}. Is its decimal mark a point or a comma?'

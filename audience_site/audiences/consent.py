@@ -1,65 +1,74 @@
-"""Turns a consent column into a "never export" rule."""
+"""Turns a consent column into a "never export" rule.
 
-from collections.abc import Iterable
-from contextlib import suppress
-from itertools import count
+An import notes the rule in its own commit, and the gate obeys the note until the rule has been made. So
+there is no moment, and no kill, that leaves the refusals stored and their rule missing.
+"""
 
-import polars as pl
+import json
+from dataclasses import asdict, dataclass
+
 from django.db import transaction
 
 import meeseeks_core as mc
 from audience_site.accounts.models import User
-from audience_site.audiences import resolve, saving, suppression
+from audience_site.audiences import refusals, saving, suppression
 from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 
 DESCRIPTION = "They have not given their consent, and are never exported."
+_MARK = "consent:"
+_SETTLED = ""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    query: str
+    name: str
+    channel: str
+    version: int = 1
 
 
 @transaction.atomic
-def add_rule(
-    user: User | None, dataset: Dataset, query: mc.Query, name: str, channel: str = "", lasting: bool = False
-) -> Audience:
-    """`query` is those who must not go out. Safe to repeat, and changes no audience that is there.
-
-    A `lasting` rule, whose first alternative tests a property of events, also gathers them in a list. That
-    keeps them out once the event is gone.
-    """
+def add_rule(user: User | None, dataset: Dataset, query: mc.Query, name: str, channel: str = "") -> Audience:
+    """`query` is those who must not go out. Safe to repeat, and changes no audience that is there."""
     query = dataset.open().with_ids(query)
-    for rule in dataset.never_export.select_related("audience"):
-        if rule.audience and rule.audience.definition == _or_listed(query, rule.kept_in).to_json():
-            suppression.mark(user, dataset, rule.audience, channel=channel, confirmed=True)
-            return rule.audience
-    kept_in = _freeze(dataset, query, name) if lasting else ""
-    name = _unused(name, dataset.audiences.values_list("name", flat=True))
-    new = Audience(dataset=dataset, name=name, description=DESCRIPTION)
-    audience = saving.save(new, _or_listed(query, kept_in), user)
+    marked = (rule.audience for rule in dataset.never_export.select_related("audience"))
+    audience = next((each for each in marked if each and each.definition == query.to_json()), None)
+    if audience is None:
+        name = refusals.unused_name(name, dataset.audiences.values_list("name", flat=True))
+        audience = saving.save(Audience(dataset=dataset, name=name, description=DESCRIPTION), query, user)
     suppression.mark(user, dataset, audience, channel=channel, confirmed=True)
-    dataset.never_export.filter(audience=audience).update(kept_in=kept_in)
     return audience
 
 
-def keep_refusals(dataset: Dataset) -> None:
-    """For those whom a rule's list does not gather: they came before it, or by a clause added since."""
-    for rule in dataset.never_export.exclude(kept_in=""):
-        db, people, kept = dataset.open(), resolve.expand(dataset, rule.query), mc.InList(rule.kept_in)
-        with suppress(mc.QueryError):  # a broken rule lets nobody out
-            if kept in people.walk() and db.count(people - kept):
-                db.add_to_list(rule.kept_in, pl.concat(rows["id"] for rows in db.rows(people - kept)))
+def is_settled(snapshot: mc.Snapshot, column: str) -> bool:
+    """Whether an import has met it. Then a rule that was declined or lifted stays so."""
+    return _MARK + column in snapshot.marks
 
 
-def _or_listed(query: mc.Query, list_id: str) -> mc.Query:
-    return query | mc.InList(list_id) if list_id else query
+def settle(tx: mc.Transaction, column: str, rule: Wanted | None) -> None:
+    tx.mark(_MARK + column, json.dumps(asdict(rule)) if rule else _SETTLED)
 
 
-def _freeze(dataset: Dataset, query: mc.Query, name: str) -> str:
-    db = dataset.open()
-    db.freeze_list(name := _unused(name, (each.name for each in db.lists)), query)
-    db.gather_into_list(name, query.children[0] if isinstance(query, mc.Or) else query)
-    return next(each.id for each in db.lists if each.name == name)
+def awaited(snapshot: mc.Snapshot) -> dict[str, Wanted]:
+    """The rules that are noted and not yet made, by column. Not those of a field that is gone."""
+    notes = {key: note for key, note in snapshot.marks.items() if key.startswith(_MARK) and note != _SETTLED}
+    rules = {key.removeprefix(_MARK): Wanted(**json.loads(note)) for key, note in notes.items()}
+    return {column: rule for column, rule in rules.items() if _can_count(snapshot, rule.query)}
 
 
-def _unused(name: str, others: Iterable[str]) -> str:
-    taken, stem = set(map(mc.fold, others)), " ".join(name.split())[:180].strip()
-    names = (f"{stem} ({number})" if number > 1 else stem for number in count(1))
-    return next(each for each in names if mc.fold(each) not in taken)
+def make_awaited(user: User | None, dataset: Dataset) -> None:
+    with (db := dataset.open()).snapshot() as snapshot:
+        rules = awaited(snapshot)
+    for column, rule in rules.items():
+        add_rule(user, dataset, mc.Query.parse(rule.query), rule.name, rule.channel)
+        with db.transaction() as tx:
+            settle(tx, column, None)
+
+
+def _can_count(snapshot: mc.Snapshot, query: str) -> bool:
+    try:
+        snapshot.validate(query)
+    except mc.QueryError:
+        return False
+    return True

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 import meeseeks_core as mc
-from audience_site.audiences import holdouts, rules
+from audience_site.audiences import consent, holdouts, rules
 from audience_site.audiences.english import listed
 from audience_site.audiences.holdouts import Holdout
 from audience_site.audiences.models import Audience
@@ -134,7 +134,7 @@ def gate_for(
     """
     if is_exclusion:  # to leave someone out of an exclusion is to show them the ads
         return Gate({})
-    suppressed = rules.suppressed(catalog.dataset, "ads" if mc.find_format(format).for_ads else channel)
+    suppressed = _under_rules(snapshot, catalog.dataset, "ads" if mc.find_format(format).for_ads else channel)
     held = holdouts.held_back(snapshot, catalog, query, audience, sparing_seed)
     policies = policies_of(catalog.dataset)
     if isinstance(share := policies.get("global_holdout"), mc.InSplit) and share.seed != sparing_seed:
@@ -161,6 +161,14 @@ def gate_for(
 
 def policies_of(dataset: Dataset) -> dict[str, mc.Query]:
     return {reason: people for source in POLICIES for reason, people in source(dataset).items()}
+
+
+def _under_rules(snapshot: mc.Snapshot, dataset: Dataset, channel: str) -> mc.Query | None:
+    noted = (
+        each for each in consent.awaited(snapshot).values() if not channel or each.channel in ("", channel)
+    )
+    awaited, made = [mc.Query.parse(each.query) for each in noted], rules.suppressed(dataset, channel)
+    return mc.Or((*awaited, *([] if made is None else [made]))) if awaited else made
 
 
 def _any_of(held: Iterable[Holdout]) -> mc.Query | None:

@@ -2,14 +2,21 @@
 
 from collections.abc import Iterable
 
+from django.db import transaction
 from django.urls import reverse
 
 import meeseeks_core as mc
-from audience_site.audiences import holdouts, rules
-from audience_site.audiences.models import Split
+from audience_site.audiences import holdouts, refusals, rules, saving
+from audience_site.audiences.models import Audience, Split
 from audience_site.datasets.lifecycle import COUNTS
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.uses import PINNED_USES, RUNNING_USES, USES, Use
+
+
+@saving.AFTER_SAVING.add
+def follow_edited_rules(audience: Audience) -> None:
+    if rules.protects(audience):
+        transaction.on_commit(lambda: refusals.keep(audience.dataset))
 
 
 @COUNTS.add

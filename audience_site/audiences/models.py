@@ -102,7 +102,7 @@ class NeverExport(Made):
     list_id = models.CharField(max_length=64, null=True)
     audience = models.OneToOneField(Audience, models.RESTRICT, null=True, related_name="never_export")
     channel = models.CharField(max_length=20, blank=True, default="")  # empty is every channel
-    kept_in = models.CharField(max_length=64, blank=True, default="")  # the list of all whom it has covered
+    kept_in = models.CharField(max_length=64, blank=True, default="")  # the list of all who have refused
 
     class Meta:
         db_table = "exports_neverexport"
@@ -111,7 +111,8 @@ class NeverExport(Made):
 
     @property
     def query(self) -> mc.Query:
-        return self.audience.reference if self.audience else mc.InList(str(self.list_id))
+        marked = self.audience.reference if self.audience else mc.InList(str(self.list_id))
+        return marked | mc.InList(self.kept_in) if self.kept_in else marked
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
-from audience_site.audiences import rules
+from audience_site.audiences import refusals, rules
 from audience_site.audiences.models import Audience, NeverExport
 from audience_site.datasets.models import Dataset
 
@@ -28,6 +28,7 @@ def mark(
             f'"{thing.name}" matches nobody in this dataset, so today it would leave nobody out.'
         )
     rule = impose(dataset, channel, user, **subject)
+    refusals.keep(dataset)
     detail = {"dataset": dataset.name, "people": people, "channel": rule.channel or None}
     audit.record(user, "marked as never export", thing.name, **detail)
 
@@ -43,4 +44,5 @@ def impose(dataset: Dataset, channel: str, user: User | None = None, **subject: 
 
 def lift(user: User | None, rule: NeverExport, name: str) -> None:
     rule.delete()
+    refusals.stop_keeping(rule)
     audit.record(user, "lifted never export", name, dataset=rule.dataset.name)

@@ -1,7 +1,7 @@
 from contextlib import suppress
 from datetime import timedelta
 
-from audience_site.audiences.consent import keep_refusals
+from audience_site.audiences import consent, refusals
 from audience_site.audiences.history import record_sizes
 from audience_site.datasets.models import Dataset
 from audience_site.jobs.periodic import every
@@ -18,6 +18,8 @@ def record_daily_sizes() -> None:
 
 @every(timedelta(minutes=5))
 def keep_new_refusals() -> None:
+    """For an import that was killed, and for rules from before an upgrade."""
     for dataset in Dataset.objects.live():
         with suppress(DataDamaged):
-            keep_refusals(dataset)
+            refusals.keep(dataset)
+            consent.make_awaited(None, dataset)

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import IO, Any
 from django.dispatch import receiver
 
 import meeseeks_core as mc
-from audience_site.audiences.consent import keep_refusals
+from audience_site.audiences import refusals
+from audience_site.audiences.consent import make_awaited
 from audience_site.datasets.models import Dataset
-from audience_site.imports import consent
+from audience_site.imports.consent import Answers, Decider
 from audience_site.imports.models import Import
 from audience_site.jobs.models import Job, running_job
 from audience_site.jobs.receipts import applied, audited
@@ -34,6 +35,7 @@ def run(
     *,
     dry_run: bool,
     progress: mc.Progress,
+    consent: Decider,
     copy: Path | None = None,
     **more: Any,
 ) -> sources.ImportReport:
@@ -46,7 +48,8 @@ def run(
     with tempfile.TemporaryFile(dir=home.folder("rejected")) as rejected:
         options = record.options | more
         read = partial(sources.import_file, db, file, progress=progress, rejected_to=rejected, **options)
-        report = read(dry_run=True) if dry_run else _apply(record, read)
+        decide = partial(consent.decide, record)
+        report = read(dry_run=True, before_commit=decide) if dry_run else _apply(record, read, decide)
         for path in (record.rejected_rows if record.pk else None, copy):
             if path and report.rejected:
                 _save(rejected, path)
@@ -70,10 +73,8 @@ def name_after(filename: str) -> str:
 
 
 def run_upload(
-    job: Job, record_id: int, dry_run: bool, remove_at_most: int | None = None, rules: Sequence[Any] = ()
+    job: Job, record_id: int, dry_run: bool, remove_at_most: int | None = None, rules: Answers | None = None
 ) -> dict[str, Any]:
-    """`rules` are read from the job, by whatever finishes the import."""
-
     def progress(done: int, total: int) -> None:
         job.progress(done, total, "Checking every row" if dry_run else "Importing")
 
@@ -82,8 +83,9 @@ def run_upload(
         raise mc.BadInput("The dataset has been deleted.")
     bounds: dict[str, Any] = {"max_bytes": limits.UPLOAD_BYTES, "remove_at_most": remove_at_most}
     bounds["screen"] = next(filter(None, (screen_for(record) for screen_for in SCREENS)), None)
+    consent = Decider(rules or {})
     try:
-        report = run(record, record.upload, dry_run=dry_run, progress=progress, **bounds)
+        report = run(record, record.upload, dry_run=dry_run, progress=progress, consent=consent, **bounds)
     except sources.Question as question:
         return {"question": [question.option, question.problem, list(question.choices.items())]}
     if dry_run:
@@ -101,25 +103,30 @@ def finish_upload(job: Job, **_: object) -> None:
         record.upload.unlink(missing_ok=True)
 
 
-def _apply(record: Import, read: Callable[..., sources.ImportReport]) -> sources.ImportReport:
+def _apply(
+    record: Import, read: Callable[..., sources.ImportReport], decide: Callable[..., None]
+) -> sources.ImportReport:
     """The audit log, and any job, are told of the report before the commit, which may be the last step."""
 
-    def note(report: sources.ImportReport) -> None:
+    def note(tx: mc.Transaction, report: sources.ImportReport) -> None:
+        decide(tx, report)
         detail.update({name: getattr(report, name) for name in ("created", "updated", "rejected", "removed")})
         if job := running_job.get():
             Job.objects.filter(pk=job).update(result=report.to_json())
 
+    if record.dataset:
+        refusals.keep(record.dataset)
     with audited(record.user, "imported", record.filename, dataset=record.target) as detail:
-        report = read(on_report=note)
+        report = read(before_commit=note)
     _keep(record, report.to_json())
     return report
 
 
 def _keep(record: Import, report: dict[str, Any] | None) -> None:
     record.dataset = record.dataset or Dataset.objects.named(record.dataset_name)
-    consent.add_rules(record, record.job.arguments.get("rules", ()) if record.job else ())
+    make_awaited(record.user, record.dataset)
     record.report = report
     record.save(update_fields=["dataset", "report"] if record.pk else None)
-    keep_refusals(record.dataset)
+    refusals.keep(record.dataset)
     for follow_up in AFTER_IMPORT:
         follow_up(record)

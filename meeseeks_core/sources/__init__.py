@@ -3,6 +3,7 @@
 from meeseeks_core.sources.entries import Entries, read_entries
 from meeseeks_core.sources.fetching import open_origin
 from meeseeks_core.sources.fetching.origin import Address, Delivery, Origin, SourceFailed
+from meeseeks_core.sources.guessing.consent import refusals_in
 from meeseeks_core.sources.guessing.encodings import CODE_PAGES
 from meeseeks_core.sources.importing.preview import Preview, preview
 from meeseeks_core.sources.importing.report import ImportReport, Rejection
@@ -20,6 +21,7 @@ from meeseeks_core.sources.planning.plan import FieldMapping
 from meeseeks_core.sources.planning.proposals import propose
 from meeseeks_core.sources.readers.opening import File, Files, open_table
 from meeseeks_core.sources.readers.table import as_text
+from meeseeks_core.writing.gathering import can_gather
 
 __all__ = [
     "CODE_PAGES",
@@ -42,10 +44,12 @@ __all__ = [
     "Screen",
     "SourceFailed",
     "as_text",
+    "can_gather",
     "import_file",
     "open_origin",
     "open_table",
     "preview",
     "propose",
     "read_entries",
+    "refusals_in",
 ]

@@ -7,7 +7,8 @@ from django.test import Client
 from django.urls import reverse
 
 import meeseeks_core as mc
-from audience_site.audiences import consent, rules
+from audience_site.audiences import consent, rules, saving, suppression, tasks
+from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.exports.models import Export
 from tests.site.exporting import column, hashed
@@ -75,7 +76,7 @@ def test_a_refusal_on_an_order_outlasts_the_order(make_dataset, command, tmp_pat
             "\n".join(["who,Order,Date,Total,Accepts Marketing", *lines])
         )
         events = "orders:key=Order,time=Date,amount=Total,properties=Accepts Marketing"
-        command("import", path, "--dataset", "people", "--id", "who", "--events", events, "--consent-rules")
+        command("import", path, "--dataset", "people", "--id", "who", "--events", events)
 
     dataset = make_dataset({})
     load(("a", "no"), ("b", "yes"), ("c", "yes"), ("d", "yes"))
@@ -93,3 +94,106 @@ def test_a_refusal_on_an_order_outlasts_the_order(make_dataset, command, tmp_pat
     )
     assert dataset.open().count("orders where (`Accepts Marketing` = no)") == 0
     assert (left_out(dataset, ""), dataset.never_export.count()) == ({"a", "b", "c", "e"}, 1)
+
+
+@pytest.fixture
+def load(command, tmp_path):
+    def load(text, *options):
+        (path := tmp_path / "people.csv").write_text(text)
+        return command("import", path, "--dataset", "people", *options)
+
+    return load
+
+
+@pytest.fixture
+def out(command):
+    return lambda *options: set(column(command("sample", "everyone", "-k", 9, *options)))
+
+
+def test_a_consent_column_gets_its_rule_once_however_late_it_shows_itself(load, out, command):
+    load("id,Accepts Email\na,\nb,\n", "--kind", "Accepts Email=category")
+    load("id,Accepts Email\na,no\nb,yes\n")
+    assert (out(), out("--channel=phone")) == ({"b"}, {"a", "b"})
+    suppression.lift(None, Dataset.objects.get().never_export.get(), "")
+    command("spec", "change", "Accepts Email", "--name=Newsletter", "--apply")
+    load("id,Newsletter\na,no\nb,yes\n")
+    assert out() == {"a", "b"}
+
+
+def test_a_rule_on_a_field_does_not_stand_in_for_a_property_of_that_name(load, out):
+    load("id,Accepts Marketing\na,no\nb,yes\n")
+    orders = "id,Date,Total,Accepts Marketing\nb,2026-01-02,5,yes\nguest,2026-01-02,5,no\n"
+    load(orders, "--id=id", "--events", "orders:time=Date,amount=Total,properties=Accepts Marketing")
+    assert out() == {"b"}
+
+
+def test_refusals_stay_in_when_their_import_dies_after_its_commit(load, out, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("audience_site.imports.running._keep", lambda *_: 1 / 0)
+        load("id,Accepts SMS\na,no\nb,yes\n")
+    assert (out(), out("--channel=email")) == ({"b"}, {"a", "b"})
+    assert not (dataset := Dataset.objects.named("people")).never_export.exists()
+    tasks.keep_new_refusals()
+    assert (left_out(dataset, "phone"), out()) == ({"a"}, {"b"})
+
+
+@pytest.fixture
+def mailed(make_dataset):
+    properties = {"consent": "category", "opt in": "number"}
+    return make_dataset({"emails": {"kind": "events", "properties": properties}}, [{"id": "quiet"}])
+
+
+def save(dataset, name, query):
+    audience = dataset.audiences.filter(name=name).first() or Audience(dataset=dataset, name=name)
+    return saving.save(audience, mc.as_query(query), None)
+
+
+def briefly_has(dataset, who, **event):
+    dataset.open().update({"id": who, "emails": [{"time": "2026-01-02", "value": "open"} | event]})
+    dataset.open().update({"id": who, "emails": None})
+
+
+@pytest.mark.parametrize(
+    ("query", "event", "lasts"),
+    [
+        ("emails = unsubscribe", {"value": "Unsubscribe"}, True),
+        ("emails contains unsub", {"value": "unsubscribed"}, True),
+        ("emails where (consent != yes)", {}, True),
+        ("emails where (consent != yes)", {"consent": "yes"}, False),
+        ("emails = open where (consent = no or consent = nein)", {"consent": "nein"}, True),
+        ("emails = click where (consent = no)", {"consent": "no"}, False),
+        ("emails = unsubscribe since 2026-01-01", {"value": "unsubscribe"}, False),
+        ("emails = bounce", {"value": "bounce"}, False),
+    ],
+)
+def test_a_refusal_lasts_under_a_rule_that_an_admin_wrote(mailed, out, query, event, lasts):
+    suppression.mark(None, mailed, save(mailed, "No", query), confirmed=True)
+    briefly_has(mailed, "a", **event)
+    assert out() == ({"quiet"} if lasts else {"quiet", "a"})
+
+
+def test_a_rule_from_before_an_upgrade_comes_to_keep_refusals(mailed, out):
+    mailed.open().update({"id": "a", "emails": [{"time": "2026-01-02", "value": "unsubscribe"}]})
+    mailed.open().update({"id": "b", "emails": [{"time": "2026-01-02", "opt in": 0}]})
+    mailed.never_export.create(
+        audience=save(mailed, "No", "emails = unsubscribe or emails where (`opt in` = 0)")
+    )
+    tasks.keep_new_refusals()
+    mailed.open().update_many({"id": who, "emails": None} for who in "ab")
+    briefly_has(mailed, "c", value="unsubscribe")
+    assert out() == {"quiet"}
+
+
+@pytest.mark.django_db(transaction=True)
+def test_what_is_kept_follows_each_edit_of_a_rule(mailed, out, as_admin):
+    save(mailed, "Inner", "id = nobody")
+    suppression.mark(None, mailed, save(mailed, "No", 'audience "Inner" or id = x'), confirmed=True)
+    for answer in ("no", "nein"):
+        save(mailed, "Inner", f"emails where (consent = {answer})")
+        briefly_has(mailed, f"said {answer}", consent=answer)
+    briefly_has(mailed, "Norwegian", consent="no")
+    assert out() == {"quiet", "Norwegian"}
+    assert b"has ever refused" in as_admin.get(reverse("exports:suppression", args=["people"])).content
+    suppression.lift(None, mailed.never_export.get(), "No")
+    briefly_has(mailed, "late", consent="nein")
+    assert set(mailed.open().ids('list "No"')) == {"said no", "said nein"}

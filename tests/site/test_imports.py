@@ -328,8 +328,16 @@ def test_a_consent_column_needs_an_answer_until_it_has_a_rule(wizard):
     assert ("update 2 people" in page, "looks like consent" in page) == (True, False)
 
 
-def test_the_command_proposes_a_consent_rule_and_makes_it_when_told(command, file):
+def test_the_answer_that_a_column_needs_no_rule_holds_for_the_command(wizard, command, file):
+    wizard.upload(text := "id,Opted out\nu1,yes\nu2,no\n")
+    wizard.check()
+    wizard.post("apply", check=Import.objects.get().job_id, **{"about-0": "Opted out", "consent-0": "none"})
+    command("import", file(text), "--dataset", "people")
+    assert rules.suppressed(Dataset.objects.named("people")) is None
+
+
+def test_the_command_makes_a_consent_rule(command, file):
     path = file("id,Opted out\nu1,yes\nu2,no\n")
-    assert "--consent-rules" in command("import", path)
-    command("import", path, "--dataset", "people", "--consent-rules")
+    assert "Would never be exported, for every channel" in command("import", path, "--dry-run")
+    assert "Never exported from now on, for every channel" in command("import", path)
     assert list(people().ids(rules.suppressed(Dataset.objects.named("people")))) == ["u1"]

@@ -112,10 +112,12 @@ def test_only_newer_data_brings_an_erased_person_back(add, shop, command):
     assert (count(), count("city = Rome")) == (10, 1)
 
 
-def test_a_consent_column_makes_its_rule_if_asked(add):
-    query = "SELECT id, CASE WHEN id < 'u3' THEN 'no' ELSE 'yes' END AS accepts_marketing FROM customers"
-    assert "add --consent-rules" in add(query=query)()
-    add("--consent-rules", query=query, name="agreed")()
+def test_a_consent_column_makes_its_rule_unless_told_not_to(add):
+    query = "SELECT id, CASE WHEN id < 'u3' THEN 'no' ELSE 'yes' END AS {} FROM customers"
+    add("--no-consent-rules", query=query.format("subscription"))()
+    add(query=query.format("subscription"), name="again")()
+    assert suppressed(Dataset.objects.get()) is None
+    assert "Never exported from now on" in add(query=query.format("accepts_marketing"), name="new")()
     assert count(suppressed(Dataset.objects.get())) == 3
 
 

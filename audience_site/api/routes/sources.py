@@ -23,6 +23,7 @@ class SourceIn(Input):
     every: str = Field("", description="A cron expression, in the dataset's time zone.")
     list: str = Field("", description="The list that it adds to, if it feeds neither people nor events.")
     options: dict[str, Any] = Field({}, description="Those of an import, as the library names them.")
+    consent_rules: bool = Field(True, description="Whether its first import's consent columns get rules.")
 
 
 class RunIn(Input):
@@ -51,6 +52,7 @@ def add_source(request: Call, dataset: str, body: SourceIn) -> Any:
     """Saves a source. It does not connect until it runs."""
     name = dataset_named(dataset).name
     source = changes.described(body.name, body.url, body.query, body.cursor, body.every, body.list)
+    source.makes_rules = body.consent_rules
     return _out(freshness.of_sources(pk=changes.add(request.auth, source, name, body.options).pk)[0])
 
 

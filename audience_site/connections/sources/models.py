@@ -39,7 +39,7 @@ class Source(models.Model):
     cron = models.CharField(max_length=200, blank=True)
     list_name = models.CharField(max_length=200, blank=True)  # if it feeds a list
     options = models.JSONField(default=dict)  # of its imports
-    makes_rules = models.BooleanField(default=False)  # of its next import's consent columns
+    makes_rules = models.BooleanField(default=True)  # of its next import's consent columns
     draft = models.OneToOneField(Import, models.CASCADE, null=True, related_name="+")  # while in the wizard
     imports = models.ManyToManyField(Import, related_name="+")
 

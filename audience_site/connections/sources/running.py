@@ -13,8 +13,8 @@ import meeseeks_core as mc
 from audience_site.audiences.lists import changes as lists
 from audience_site.audiences.lists.entries import is_never_export
 from audience_site.connections.sources.models import Source
-from audience_site.imports import consent
 from audience_site.imports import running as importing
+from audience_site.imports.consent import Decider
 from audience_site.imports.models import Import
 from audience_site.jobs.models import Job, running_job
 from audience_site.jobs.running import freeing_the_worker
@@ -113,17 +113,19 @@ class _Run:
             filename=title[:255], dataset=self.dataset, options=source.options, job=self.job
         )
         source.imports.add(record)
+        consent = Decider(makes_rules=source.makes_rules)
         try:
             progress = partial(self.job.progress, note=f"Importing {delivery.name}")
-            report = importing.run(record, content, dry_run=False, progress=progress, screen=screen)
+            report = importing.run(
+                record, content, dry_run=False, progress=progress, consent=consent, screen=screen
+            )
         except BaseException:
             record.discard()
             raise
         source.options = lasting_options(source.options, report.id_column)
-        about_consent = consent.settle(record, report, agreed=source.makes_rules)
-        source.makes_rules = False
-        self.row.update(options=source.options, makes_rules=False)
-        return reached, "\n".join([title, str(report), *about_consent])
+        source.makes_rules = True
+        self.row.update(options=source.options, makes_rules=True)
+        return reached, "\n".join([title, str(report), *consent.lines])
 
     def _mark(self, reached: Reached, tx: mc.Transaction, report: sources.ImportReport) -> None:
         if tx.before.marks.get(self.source.key, "") != self.reached.mark:

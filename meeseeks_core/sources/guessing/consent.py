@@ -1,14 +1,17 @@
 """Columns that say whether a person may be contacted, and the "never export" rules that they suggest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from meeseeks_core.common.folding import fold
+from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.category import NO, YES
 from meeseeks_core.query.derived import Computed, Formula
 from meeseeks_core.query.objects import field
-from meeseeks_core.query.tree import Query, Test
+from meeseeks_core.query.tree import Condition, Or, Query, Test
 from meeseeks_core.sources.guessing.headings import says
 from meeseeks_core.sources.guessing.sample import FileSample
+from meeseeks_core.spec import Spec
 
 _AGREED = ["subscribed", "opted in", "opt in", "granted", "accepted", "consented", "angemeldet", "abonné"]
 _REFUSED = [
@@ -38,10 +41,36 @@ def propose(
     return Consent(name, channels[0] if len(channels) == 1 else "", worded) if rules else None
 
 
+def refusals_in(rule: Query, spec: Spec) -> list[Query]:
+    """Its alternatives that mean "has ever refused", such as `emails = unsubscribe`."""
+    if isinstance(rule, Or):
+        return [each for clause in rule.clauses for each in refusals_in(clause, spec)]
+    is_total = isinstance(rule, Computed) and rule == _was_paid_for(rule.formula.events)
+    return [rule] if _is_refusal(rule.inside[0] if is_total else rule, spec) else []
+
+
+def _is_refusal(events: Query, spec: Spec) -> bool:
+    if not isinstance(events, Condition) or events != Condition(
+        events.field, events.test, where=events.where
+    ):
+        return False
+    if not ((found := spec.find(events.field)) and kind_of(found).timed):
+        return False
+    inner = () if events.where is None else events.where.walk()
+    tests = [replace(events, field=found.name), *(each for each in inner if isinstance(each, Condition))]
+    values = [fold(value) for each in tests for value in each.test.values]
+    is_named_so = any(says(each.field, "consent", "refusal") for each in tests)
+    return is_named_so or any(says(each, "refusal") for each in values) or bool(_among(values, _REFUSED[:6]))
+
+
+def _was_paid_for(events: Condition) -> Query:
+    return Computed(Formula("total", events), Test.of(">", 0))
+
+
 def _on_any_line(events: str, test: Query) -> Query:
     """A refunded order matches no condition on events, but its lines still have a total."""
     paid = field(events).where(test & (field("amount") > 0))
-    return field(events).where(test) | Computed(Formula("total", paid), Test.of(">", 0))
+    return field(events).where(test) | _was_paid_for(paid)
 
 
 def _rules(heading: str, name: str, kind: str, sample: FileSample) -> Iterator[tuple[Query, str]]:

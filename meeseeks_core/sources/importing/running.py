@@ -42,7 +42,7 @@ def import_file(
     dry_run: bool = False,
     progress: Progress | None = None,
     rejected_to: IO[bytes] | None = None,
-    on_report: Callable[[ImportReport], None] = lambda report: None,  # called before the commit
+    before_commit: Callable[[Transaction, ImportReport], None] = lambda tx, report: None,
     screen: Screen | None = None,
     **options: Any,
 ) -> ImportReport:
@@ -51,7 +51,7 @@ def import_file(
     The first rows suggest a plan, which every later batch is checked against. If one overturns it,
     the rest of the file is only scanned, and the import starts again with what the whole file shows.
     """
-    allow(Callable, progress=progress, on_report=on_report)
+    allow(Callable, progress=progress, before_commit=before_commit)
     chosen = Options.of(options)
     with db.lease() as lease:
         table, inference = open_table(path, chosen), None
@@ -65,7 +65,7 @@ def import_file(
                     report = load.finish(dry_run)
                 if screen:
                     screen.approve(tx, report)
-                on_report(report)
+                before_commit(tx, report)
                 return report
 
 

@@ -12,6 +12,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="source",
             name="makes_rules",
-            field=models.BooleanField(default=False),
+            field=models.BooleanField(default=True),
         ),
     ]

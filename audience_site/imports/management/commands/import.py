@@ -7,7 +7,8 @@ from typing import Any
 from django.core.management import CommandError
 
 from audience_site.datasets.models import Dataset
-from audience_site.imports import arguments, consent, running
+from audience_site.imports import arguments, running
+from audience_site.imports.consent import Decider
 from audience_site.imports.models import Import
 from audience_site.platform.commands import Command as Base
 from audience_site.platform.engine import store
@@ -27,7 +28,9 @@ class Command(Base):
         parser.add_argument("--rejected", type=Path, metavar="FILE", help="save the rejected rows as CSV")
         parser.add_argument("--json", action="store_true", help="print the report as JSON")
         parser.add_argument(
-            "--consent-rules", action="store_true", help='make "never export" rules of consent columns'
+            "--no-consent-rules",
+            action="store_true",
+            help='make no "never export" rule of a new consent column',
         )
         arguments.add_options(parser)
 
@@ -40,14 +43,17 @@ class Command(Base):
             raise CommandError("Standard input has no name to give a dataset. Name one with --dataset.")
         record = _record(files, (dataset or "").strip(), arguments.options_from(given))
         inputs: list[sources.File] = [sys.stdin.buffer if each == _STANDARD_INPUT else each for each in files]
+        consent = Decider(makes_rules=not given["no_consent_rules"])
         with progress_bar("Importing") as progress:
             try:
-                report = running.run(record, inputs, dry_run=dry_run, progress=progress, copy=rejected)
+                report = running.run(
+                    record, inputs, dry_run=dry_run, progress=progress, consent=consent, copy=rejected
+                )
             except sources.Question as question:
                 raise CommandError(f"{question.problem} {arguments.with_flags(question.remedy)}") from None
-        lines = [f"Dataset: {record.target}", str(report)]
-        lines += consent.settle(record, report, agreed=given["consent_rules"] and not dry_run)
-        self.stdout.write(_as_json(report) if given["json"] else "\n".join(lines))
+        self.stdout.write(_as_json(report) if given["json"] else f"Dataset: {record.target}\n{report}")
+        for line in consent.lines:
+            (self.stderr if given["json"] else self.stdout).write(line)
 
 
 def _record(files: list[Path], dataset: str, options: sources.Options) -> Import:

@@ -42,7 +42,9 @@ class Command(commands.Command):
                 "--every", metavar="CRON", help='such as "0 6 * * *", in the dataset\'s time zone'
             )
             each.add_argument(
-                "--consent-rules", action="store_true", help='make "never export" rules of consent columns'
+                "--no-consent-rules",
+                action="store_true",
+                help='make no "never export" rule of a new consent column',
             )
             arguments.add_options(each)
         run.add_argument("--force", action="store_true", help="accept changed columns, or a large removal")
@@ -53,7 +55,7 @@ class Command(commands.Command):
     def add(self, *, name: str, url: str, dataset: str | None, list_name: str, **given: Any) -> None:
         query, cursor, cron = (given[each] or "" for each in ("query", "cursor", "every"))
         source = changes.described(name, _anchored(url), query, cursor, cron, list_name)
-        source.makes_rules = given["consent_rules"]
+        source.makes_rules = not given["no_consent_rules"]
         dataset = dataset or Dataset.objects.chosen(None).name
         changes.add(None, source, dataset, arguments.options_from(given).to_json())
         self.say(f"Saved. Schedule: {schedules.in_words(source.cron)}. `meeseeks source run` runs it now.")
@@ -73,7 +75,7 @@ class Command(commands.Command):
 
     def change(self, *, name: str, url: str, **given: Any) -> None:
         source = Source.objects.named(name)
-        source.makes_rules |= given["consent_rules"]
+        source.makes_rules &= not given["no_consent_rules"]
         kept = {"query": source.query, "cursor": source.cursor, "every": source.cron}
         query, cursor, cron = (
             old if given[option] is None else given[option] for option, old in kept.items()

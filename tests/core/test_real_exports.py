@@ -201,7 +201,11 @@ def test_what_would_surprise_later_is_stated(db):
     events = {"orders": {"time": "at", "amount": ["n", "price"]}}
     (warning,) = load(db, "user id,at,n,price\na,2026-04-01,2,\na,2026-04-02,1,5\n", events=events).warnings
     assert warning == 'Rows with no "price": 1. They add nothing to totals.'
-    assert "no-break space" in load(db, table("city", ["San\u00a0Remo"])).notes[0]
+
+
+def test_a_typed_space_matches_a_no_break_one(db):
+    assert load(db, table("city", ["San\u00a0Remo"])).notes == ()
+    assert db.count('city = "San Remo"') == 1
 
 
 def test_dates_as_people_and_other_languages_write_them(db):

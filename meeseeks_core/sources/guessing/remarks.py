@@ -11,8 +11,6 @@ def remarks(heading: str, kind: str, sample: FileSample) -> Iterator[str]:
         yield from _on_numbers(heading, sample)
     elif kind == "date":
         yield from _on_dates(heading, sample)
-    elif kind in ("category", "tags") and sample.share("[\u00a0\u202f]"):
-        yield f'Some values of "{heading}" hold a no-break space, which a typed space does not match.'
 
 
 def _on_numbers(heading: str, sample: FileSample) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from meeseeks_core.kernels.codes import (
     BITSET,
-    BLOCK,
     BLOCK_ROOM,
     DAY_SECONDS,
     KEYED,
@@ -59,7 +58,6 @@ list_rows = Kernel("list_rows", is_brief=True)
 
 __all__ = [
     "BITSET",
-    "BLOCK",
     "BLOCK_ROOM",
     "DAY_SECONDS",
     "KEYED",

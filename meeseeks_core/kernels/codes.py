@@ -47,7 +47,6 @@ class RowCodes(NamedTuple):
 
 
 ROW_CODES_WORDS = len(RowCodes._fields)
-BLOCK = 1024  # lines whose running sums stay in the processor's nearest cache
 
 
 class Sum(IntEnum):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import int64, uint64
 
-from meeseeks_core.kernels.codes import BLOCK, DAY_SECONDS, KEYED, LEAD_SHIFT, PURCHASE, History, Sum
+from meeseeks_core.kernels.codes import DAY_SECONDS, KEYED, LEAD_SHIFT, PURCHASE, History, Sum
 from meeseeks_core.kernels.lanes import code_at
 from meeseeks_core.kernels.pointers import (
     compiled,
@@ -20,6 +20,7 @@ from meeseeks_core.kernels.pointers import (
     uint8s,
     uint32s,
     words,
+    words_for,
 )
 
 _AHEAD = 8
@@ -64,7 +65,7 @@ def add_up_all(
 ) -> int:
     """As `add_up` for every row, but not for the largest, and only for amounts that are whole numbers.
 
-    `scratch` is clear, with 2 * (BLOCK + 1) words.
+    `scratch` is clear, with two words for each line of any 64 people, and two more.
     """
     own, codes, width, amounts = _opened(history), words(figures)[2], words(figures)[3], words(figures)[4]
     outputs = scratch, count, out, found
@@ -243,30 +244,27 @@ def _is_any_alone(before: History, after: History, row: int, entries: int, kept:
 
 @compiled
 def _add_up_all(function: int, own: History, figures: Any, outputs: Any) -> None:
-    """A loop for each person would mispredict its end, so running sums go through a block at once."""
+    """A loop for each person would mispredict its end, so running sums go through 64 people at once."""
     (codes, width, amounts), (scratch, count, out, found) = figures, outputs
-    offsets, sums = uint32s(own.offsets), words(scratch)
-    row, total, times, earlier_total, earlier_times, counted, buyers = 0, 0, 0, 0, 0, -1, 0
-    for first in range(0, int64(offsets[count]), BLOCK):
-        length = min(BLOCK, offsets[count] - first)
-        for place in range(length):
-            line = first + place
+    for word in range(words_for(count)):
+        people, offsets = min(64, count - 64 * word), uint32s(own.offsets + 256 * word)
+        sums = scratch - 16 * int64(offsets[0])  # of the lines before each line
+        total = times = is_counted = 0
+        for line in range(int64(offsets[0]), int64(offsets[people])):
             passes, mark = _passes(own, line), _mark(own, line)
             total += int64(floats(amounts)[code_at(codes, width, line)]) & -passes
-            if function == Sum.TOTAL:  # it needs only whether there are any
-                times += passes & mark & PURCHASE
-            else:
-                change = (counted ^ (line - (mark >> LEAD_SHIFT))) & -(passes & mark & PURCHASE)
-                times, counted = times + (change != 0), counted ^ change
-            sums[2 * place + 2], sums[2 * place + 3] = total, times
-        while row < count and offsets[row + 1] <= first + length:
-            at = words(scratch + 16 * (offsets[row + 1] - first))
-            own_times = at[1] - earlier_times
-            floats(out)[row] = _sum(function, own_times, float(at[0] - earlier_total))
-            earlier_total, earlier_times = at[0], at[1]
-            buyers = (buyers if row & 63 else 0) | int64(own_times > 0) << (row & 63)
-            words(found)[row >> 6] = buyers
-            row += 1
+            # A total needs only whether there are any times, so it may count an order twice.
+            was_counted = is_counted if mark >> LEAD_SHIFT and function != Sum.TOTAL else 0
+            is_counted = was_counted | passes & mark & PURCHASE
+            times += is_counted - was_counted
+            words(sums)[2 * line + 2], words(sums)[2 * line + 3] = total, times
+        total = times = buyers = 0
+        for person in range(people):
+            until = words(sums + 16 * int64(offsets[person + 1]))
+            own_total, own_times, total, times = until[0] - total, until[1] - times, until[0], until[1]
+            floats(out)[64 * word + person] = _sum(function, own_times, float(own_total))
+            buyers |= int64(own_times > 0) << person
+        words(found)[word] = buyers
 
 
 @compiled

@@ -340,7 +340,7 @@ def test_an_export_with_places_and_computed_fields_can_be_imported_again(shop, t
     assert any("computed from events" in note for note in report.notes)
 
 
-def test_a_long_history_adds_up_across_blocks(connect):
+def test_long_histories_add_up(connect):
     db, start = connect(SPEC), datetime(2026, 1, 1, tzinfo=UTC)
     lengths = {"a": 1024, "b": 0, "c": 3000, "d": 1, "e": 0}
     db.index_many(

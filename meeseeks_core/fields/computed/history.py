@@ -98,10 +98,14 @@ class Chosen(NamedTuple):
         return Table(array("q", table), (self, offsets, marks, stamps, keys, days))
 
 
-def most_lines(lines: Lines) -> Task[int]:
-    """That any one person has."""
+def most_lines(lines: Lines, people: int = 1) -> Task[int]:
+    """That any group has, if the rows are taken so many at a time."""
     offsets = yield from lines.offsets()
-    return int(_kept(lines.section, "most lines", lambda: np.diff(offsets).max(keepdims=True))[0])
+
+    def find() -> NDArray[Any]:
+        return np.diff(offsets[::people], append=offsets[-1]).max(keepdims=True)
+
+    return int(_kept(lines.section, ("most lines", people), find)[0])
 
 
 def in_millionths(lines: Lines, *, with_amounts: bool) -> Task[tuple[Figures, bool]]:

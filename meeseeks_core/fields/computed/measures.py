@@ -28,7 +28,7 @@ from meeseeks_core.index.linesets import Bits
 from meeseeks_core.index.ranges import Intervals
 from meeseeks_core.index.rowsets import RowSet
 from meeseeks_core.index.selections import Selection
-from meeseeks_core.kernels import BLOCK, Sum, address_of, in_parallel
+from meeseeks_core.kernels import Sum, address_of, in_parallel
 from meeseeks_core.query.derived import Formula, Function
 from meeseeks_core.spec import Field, Result
 from meeseeks_core.storage.bundles import Section
@@ -105,10 +105,11 @@ class Measure:
             kernels.count_keys(int(function == "commonest"), own.address, address_of(tallies), rows, *outputs)
         else:
             figures, are_whole = yield from history.in_millionths(lines, with_amounts=function != "count")
-            sums, scratch = (Sum[function.upper()], own.address, figures.address), np.zeros((BLOCK + 1, 2))
+            sums = Sum[function.upper()], own.address, figures.address
             if rows or function == "largest" or not are_whole:
                 kernels.add_up(*sums, rows, *outputs)
             else:
+                scratch = np.zeros(((yield from history.most_lines(lines, 64)) + 1, 2))
                 kernels.add_up_all(*sums, address_of(scratch), *outputs)
 
     def restored(self, values: NDArray[Any]) -> NDArray[Any]:

@@ -10,9 +10,9 @@ from audience_site.datasets.holders import RECORDS, holder, redact
 from audience_site.datasets.models import Dataset
 
 
-@holder("Audiences that named the person, and now use a list", writes_to_shards=True)
+@holder("Audiences that named the person, and now use a list", writes_to_shards=True, is_last=True)
 def move_into_lists(dataset: Dataset, person: mc.Traces) -> int:
-    """Computed fields change last, as the audiences that test them are compared with what they were."""
+    """Computed fields change last, as whatever tests them is compared with what it was."""
     rewriter, changed = Rewriter(dataset, person), 0
     for row in (*dataset.audiences.all(), *Version.objects.filter(audience__dataset=dataset)):
         if (query := rewriter.cleared(row.query)) != row.query:

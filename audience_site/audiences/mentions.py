@@ -34,6 +34,15 @@ class Rewriter:
             return listed
         return self._patched(query)
 
+    def blanked(self, clause: mc.Query) -> mc.Query:
+        """For where no list can stand in, so that it may come to pick out others."""
+        cleared = without_mentions(self._person, clause)
+        return cleared if self._can_count(cleared) else clause
+
+    def alters(self, clause: mc.Query) -> bool:
+        """Whether it is blanked, or its computed field is."""
+        return self._with_new_formula(self.blanked(clause)) != clause
+
     def clear_formulas(self) -> None:
         for field, formula in self._formulas.items():
             changes: dict[str, Any] = {"as": formula}

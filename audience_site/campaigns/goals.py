@@ -34,6 +34,10 @@ class Goal:
         """All that it depends on."""
         return self.converted if self.valued is None else self.converted & self.valued
 
+    def to_json(self) -> dict[str, object]:
+        valued = None if self.valued is None else self.valued.to_json()
+        return {"version": 1, "days": self.days, "converted": self.converted.to_json(), "valued": valued}
+
     def compare(self, snapshot: mc.Snapshot, experiment: Experiment) -> dict[str, mc.GroupResult]:
         converted: mc.Query | mc.AfterEntry = AudienceCatalog(experiment.dataset).expand(self.converted)
         if self.days is not None:
@@ -74,11 +78,7 @@ def choose(
                 )
         goal.compare(snapshot, experiment)
     if goal != stored(experiment):
-        forms = {
-            "converted": goal.converted.to_json(),
-            "valued": None if valued is None else valued.to_json(),
-        }
-        experiment.set(goal={"version": 1, "days": days, **forms}, rates={})
+        experiment.set(goal=goal.to_json(), rates={})
         audit.record(user, "chose goal", experiment, dataset=experiment.dataset.name)
 
 

@@ -19,16 +19,19 @@ class Holder:
     remove: Remove
     counted_as: str
     writes_to_shards: bool  # then it goes before the engine's erasure, which clears up after it
+    is_last: bool
 
 
 HOLDERS = Registry[Holder]("erasure")
 
 
-def holder(counted_as: str, *, writes_to_shards: bool = False) -> Callable[[Remove], Remove]:
+def holder(
+    counted_as: str, *, writes_to_shards: bool = False, is_last: bool = False
+) -> Callable[[Remove], Remove]:
     """For a function that is safe to repeat, and returns how many things it changed."""
 
     def register(remove: Remove) -> Remove:
-        HOLDERS.add(Holder(remove, counted_as, writes_to_shards))
+        HOLDERS.add(Holder(remove, counted_as, writes_to_shards, is_last))
         return remove
 
     return register

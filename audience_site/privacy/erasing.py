@@ -137,7 +137,7 @@ def _erase_everywhere(erasure: Erasure, step: Step) -> None:
 
 def _ask_holders(dataset: Dataset, person: mc.Traces, *, writing_to_shards: bool) -> Counter[str]:
     counts = Counter[str]()
-    for each in HOLDERS:
+    for each in sorted(HOLDERS, key=lambda holder: holder.is_last):
         if each.writes_to_shards == writing_to_shards:
             counts[each.counted_as] += each.remove(dataset, person)
     return counts

@@ -14,7 +14,7 @@ from django.utils import timezone
 import meeseeks_core as mc
 from audience_site.audiences import resolve, saving, splits, suppression
 from audience_site.audiences.lists import changes
-from audience_site.campaigns import experiments, membership, sends, tasks, verdicts
+from audience_site.campaigns import experiments, goals, membership, sends, tasks, verdicts
 from audience_site.campaigns.models import Experiment
 from audience_site.connections.models import Sync
 from audience_site.datasets.uses import InUse
@@ -329,3 +329,38 @@ def test_records_come_back_from_a_backup_but_for_the_erased(shop, admin, call, c
     experiment = Experiment.objects.get()
     experiment.dataset.open().index({"id": "u50"})
     assert experiment.dataset.open().count_many(["sends()", mc.InLog(experiment.log)]) == [99, 989]
+
+
+def test_an_erasure_takes_the_person_out_of_goals_and_keeps_the_results_that_it_can(
+    make_dataset, admin, as_admin, call, command, monkeypatch
+):
+    monkeypatch.setattr("audience_site.privacy.erasing.CACHES_SECONDS", 0)
+    gone, address, soon = "12345678", "ann@example.com", timezone.now() + timedelta(minutes=5)
+    orders = [{"time": soon, "amount": 5, "referrer": address}]
+    people = [
+        {"id": gone, "email": address},
+        *({"id": f"u{n}", "orders": orders[: n % 2]} for n in range(40)),
+    ]
+    spec = {"email": "email", "orders": {"kind": "events", "properties": {"referrer": "category"}}}
+    shop, referred = make_dataset(spec, people), f'orders where (referrer = "{address}")'
+    shop.open().add_fields({"referrals": {"kind": "computed", "as": f"count({referred})"}})
+    kept = [{"condition": each} for each in (referred, "referrals > 0", f"total(orders) < {gone}")]
+    changed = [
+        {"condition": "orders is set", "value": f"total({referred})"},
+        {"condition": referred, "days": 9},
+    ]
+    everyone, made = save(shop, "All", "everyone"), []
+    for number, goal in enumerate([*kept, *changed]):
+        made.append(experiments.of(splits.create(admin, everyone, f"Test {number}", SHARES, 1)))
+        goals.choose(admin, made[-1], mc.as_query(goal["condition"]), goal.get("days"), goal.get("value", ""))
+
+    def converted():
+        results = (call("get", f"experiments/{each.pk}/results") for each in made[:4])
+        return [sum(group["converted"] for group in each["groups"]) for each in results]
+
+    assert converted() == [20, 20, 41, 20]
+    said = command("erase", gone, "--dataset", "people")
+    assert converted() == [20, 20, 40, 20]
+    assert "Experiments whose goal or value named the person, and must be chosen again: 2." in said
+    assert address not in str(list(Experiment.objects.values()))
+    assert all("[erased]" in as_admin.get(each.get_absolute_url()).text for each in made[3:])

@@ -101,6 +101,7 @@ def _keep_serving(pipe, variables):
 def _shorten_waits():
     hurry(slack=timings.PRODUCT_SLACK)
     logging.disable(logging.WARNING)
+    import_module("audience_site.privacy.erasing").CACHES_SECONDS = 0
     http.PAUSES = (0.01,) * len(http.PAUSES)
     for each in DESTINATIONS.values():
         each.batch_size, each.answer_seconds, each.rates = BATCH, ANSWER_SECONDS, {1: 1000}

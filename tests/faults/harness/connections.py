@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing
 from itertools import cycle
 from random import Random
 
+from django.core.management import CommandError
+
 import meeseeks_core as mc
 from tests.faults import timings
 from tests.faults.harness.commands import Commands
@@ -22,7 +24,9 @@ SOURCES = {
     "kill a folder's source": "orders",
     "kill a list's source": "stop",
 }
-SYNC, CLOCK = "kill a sync", "kill the passing on of opt-outs"
+SYNC, CLOCK, ERASURE = "kill a sync", "kill the passing on of opt-outs", "kill an erasure"
+CAP = 100  # which only these two reach
+WAITING, KEPT = "capped from the start", "capped once sent"
 
 
 class Shop:
@@ -31,9 +35,12 @@ class Shop:
     def __init__(self, folder, random):
         self.folder, self.random = folder, random
         self.people, self.unsubscribed, self.spent, self.changes = {}, set(), 0, 0
+        self.erased = set()
         self._execute("CREATE TABLE people (id PRIMARY KEY, email, plan, barred, changed)")
         self._execute("CREATE TABLE stop (email, changed)")
         self.change(IDS)
+        self.enrol(WAITING)
+        self.enrol(KEPT)
 
     def change(self, ids=None):
         choice = self.random.choice
@@ -45,6 +52,8 @@ class Shop:
                 choice(["no"] * 6 + ["yes"]),
             )
             self._execute("REPLACE INTO people VALUES (?, ?, ?, ?, ?)", id, *self.people[id], self.changes)
+        for id in self.erased:  # the shop has not heard, so its source offers them again
+            self._execute("UPDATE people SET changed = ? WHERE id = ?", self.changes, id)
         self.unsubscribed.add(email := self._some_email())
         self._execute("INSERT INTO stop VALUES (?, ?)", email, self.changes)
         # Each adds to the same day, so a file that was taken twice would count twice.
@@ -53,6 +62,15 @@ class Shop:
         )
         os.utime(path, (self.changes, self.changes))
         self.spent += self.changes
+
+    def enrol(self, id):
+        """Someone in the audience, with an address of their own, who never changes."""
+        self.people[id] = (f"{id.replace(' ', '.')}@example.com", "gold", "no")
+        self._execute("REPLACE INTO people VALUES (?, ?, ?, ?, ?)", id, *self.people[id], self.changes)
+
+    def erase(self, id):
+        self.erased.add(id)
+        self.people.pop(id, None)
 
     def barred_addresses(self):
         return self.unsubscribed | {email for email, _, barred in self.people.values() if barred == "yes"}
@@ -67,7 +85,7 @@ class Shop:
 
 
 class Connections:
-    faults = [*SOURCES, SYNC, SYNC, SYNC, CLOCK]  # a sync has three times as many steps
+    faults = [*SOURCES, SYNC, SYNC, SYNC, CLOCK, ERASURE, ERASURE]  # more of those that have more steps
     slack = timings.PRODUCT_SLACK
 
     def __init__(self, seed):
@@ -128,6 +146,8 @@ class Connections:
                 self._sync(kind)
         elif fault == CLOCK:
             ending = self._pass_on_opt_outs(self.random.choice(list(self.services)), step)
+        elif fault == ERASURE:
+            ending = self._erase(f"leaver {self.shop.changes}", step)
         return ending
 
     def _catch_up(self):
@@ -156,10 +176,31 @@ class Connections:
         self._sync(kind)
         return ending
 
+    def _erase(self, id, step):
+        """One service has the person by then. Another is synced while the erasure is unfinished."""
+        self.shop.enrol(id)
+        self._catch_up()
+        self.held = self._held()
+        person, (first, second) = (id, self.shop.people[id][0]), self.random.sample(list(self.services), 2)
+        self._sync(first)
+        ending = self.commands.run("erase", id, "--dataset=shop", dying_at=step)
+        if not self.commands.run(require_erasures, len(self.shop.erased) + 1).error:
+            self.shop.erase(id)
+        self._sync(second)
+        if ending.was_killed or ending.error:
+            self._do(finish_erasure, id, len(self.shop.erased | {id}))
+        self.shop.erase(id)
+        for kind, service in self.services.items():
+            getattr(service, "finish_imports", list)()
+            assert not service.members & known_as(kind, [person]), f"An erased person is still at {kind}."
+        self.tally["erased"] += 1
+        return ending
+
     def _calling(self, service, is_troubled, *words, dying_at=None):
         service.trouble = self._trouble if is_troubled else lambda request: None
         service.offered.clear()
         ending = self.commands.run(*words, dying_at=dying_at)
+        service.trouble = lambda request: None
         assert service.offered <= self._allowed(service.kind), "Someone who must stay out was added."
         self.tally["adds"] += len(service.offered)
         return ending
@@ -171,9 +212,16 @@ class Connections:
     def _allowed(self, kind):
         barred = self.shop.barred_addresses()
         gold = ((id, email) for id, (email, plan, _) in self.shop.people.items() if plan == "gold")
-        return known_as(
-            kind, ((id, email) for id, email in gold if email not in barred and id not in self.held)
-        )
+        out = {*self.held, WAITING}
+        return known_as(kind, ((id, email) for id, email in gold if email not in barred and id not in out))
+
+    def _held(self):
+        return set(self.db.split(None, SHARES, seed=SPLIT_SEED)["Held"])
+
+    def _reach_cap(self, id):
+        assert id not in self.held
+        for _ in range(CAP):
+            self.db.record_ids(mc.SENDS, [id])
 
     def _stored(self):
         frames = self.db.rows(None, ["email", "plan", "barred"])
@@ -201,7 +249,8 @@ class Connections:
 
     def _connect_services(self):
         self._do(save_audience_and_rules)
-        self.held = set(self.db.split(None, SHARES, seed=SPLIT_SEED)["Held"])
+        self.held = self._held()
+        self._reach_cap(WAITING)
         for kind, service in self.services.items():
             self._do(
                 "destination", "add", kind, kind, *(f"--set={k}={v}" for k, v in service.settings.items())
@@ -209,6 +258,7 @@ class Connections:
             options = f"--target={service.target}" if service.target else "--field=email"
             self._do("sync", "add", kind, "--audience=Gold", f"--to={kind}", options)
             self._sync(kind, is_troubled=False)
+        self._reach_cap(KEPT)
 
     @classmethod
     def report(cls, tally):
@@ -219,7 +269,8 @@ class Connections:
             print(f"| {name.capitalize()} | {kills} | 1 to {steps} | {sweeps} |")
         troubles = ", ".join(f"{each} {tally['trouble', each]:,}" for each in sorted(set(TROUBLES) - {None}))
         print(
-            f"\nTroubled calls: {troubles}. Adds: {tally['adds']:,}. Found equal: {tally['equal']:,} times."
+            f"\nTroubled calls: {troubles}. Adds: {tally['adds']:,}. Erased: {tally['erased']:,}. "
+            f"Found equal: {tally['equal']:,} times."
         )
 
 
@@ -229,12 +280,13 @@ def known_as(kind, people):
     return {id if kind == "webhook" else email for id, email in people}
 
 
-# These two run in the product's process, where Django has been set up.
+# These run in the product's process, where Django has been set up.
 
 
 def save_audience_and_rules():
     from audience_site.audiences import consent, saving, splits, suppression
     from audience_site.audiences.models import Audience
+    from audience_site.campaigns import sends
     from audience_site.datasets.models import Dataset
 
     dataset = Dataset.objects.named("shop")
@@ -243,6 +295,25 @@ def save_audience_and_rules():
     gold = saving.save(Audience(dataset=dataset, name="Gold"), mc.as_query("plan = gold"), None)
     shares = [{"name": name, "percent": share, "holdout": name == "Held"} for name, share in SHARES.items()]
     splits.create(None, gold, "Test", shares, SPLIT_SEED)
+    sends.set_cap(None, dataset, CAP, 7)
+
+
+def require_erasures(count):
+    from audience_site.privacy.models import Erasure
+
+    if Erasure.objects.count() < count:
+        raise CommandError("It was killed before it was recorded.")
+
+
+def finish_erasure(id, count):
+    from audience_site.datasets.models import Dataset
+    from audience_site.privacy import erasing
+    from audience_site.privacy.models import Erasure
+
+    if Erasure.objects.count() < count:
+        erasing.request(Dataset.objects.named("shop"), id, None)
+    for erasure in Erasure.objects.filter(finished=None):
+        erasing.carry_out(erasure, lambda *_: None)
 
 
 def pass_on_opt_outs(name):

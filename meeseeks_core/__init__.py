@@ -74,10 +74,12 @@ from meeseeks_core.query.tree import (
 from meeseeks_core.reading import statistics as statistics
 from meeseeks_core.reading.comparing import GroupResult
 from meeseeks_core.reading.event_sums import EventSums
+from meeseeks_core.reading.explaining import Verdict
 from meeseeks_core.reading.following_up import AfterEntry
 from meeseeks_core.reading.insights import Bin, Lift
+from meeseeks_core.reading.listing import ListInfo
 from meeseeks_core.reading.ranks import Cutoff
-from meeseeks_core.reading.snapshot import ListInfo, Record, Sample, Snapshot, Verdict
+from meeseeks_core.reading.snapshot import Record, Sample, Snapshot
 from meeseeks_core.reading.statistics import Interval
 from meeseeks_core.scoring.report import Driver, ScoreReport
 from meeseeks_core.spec import Field, Property, Spec

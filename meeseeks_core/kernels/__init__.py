@@ -17,7 +17,7 @@ from meeseeks_core.kernels.codes import (
     RowCodes,
     Sum,
 )
-from meeseeks_core.kernels.loading import Kernel, Table, address_of, load
+from meeseeks_core.kernels.loading import Kernel, KernelTable, address_of, load
 from meeseeks_core.kernels.threads import in_parallel, on_every_core
 
 add_by_time = Kernel("add_by_time")
@@ -70,9 +70,9 @@ __all__ = [
     "SLOT_WORDS",
     "History",
     "Instruction",
+    "KernelTable",
     "RowCodes",
     "Sum",
-    "Table",
     "address_of",
     "in_parallel",
     "load",

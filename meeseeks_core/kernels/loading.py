@@ -38,7 +38,7 @@ class Kernel:
         return self._function(*arguments)
 
 
-class Table(NamedTuple):
+class KernelTable(NamedTuple):
     """Numbers for a kernel, and what keeps alive the memory whose addresses are among them."""
 
     numbers: "array[int]"

@@ -10,7 +10,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from meeseeks_core.common.forking import require_polars
 from meeseeks_core.errors import SnapshotExpired
-from meeseeks_core.reading.snapshot import ListInfo, Snapshot
+from meeseeks_core.reading.listing import ListInfo
+from meeseeks_core.reading.snapshot import Snapshot
 
 P = ParamSpec("P")
 T = TypeVar("T")

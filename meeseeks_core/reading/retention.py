@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -14,9 +15,10 @@ from meeseeks_core.planner import retention
 from meeseeks_core.query import QueryLike
 from meeseeks_core.query.tree import Condition, Test
 from meeseeks_core.reading.insights import Reads
-from meeseeks_core.reading.spreading import Counted
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
+
+Counted = list[tuple[Any, int]]  # values, each with its people
 
 
 def cutoff(view: View, field: Field) -> int | None:

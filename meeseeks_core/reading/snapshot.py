@@ -18,31 +18,33 @@ from meeseeks_core.common.arguments import require
 from meeseeks_core.common.folding import fold
 from meeseeks_core.common.scalars import as_seed, as_text, as_texts
 from meeseeks_core.errors import BadInput, UnknownPerson
-from meeseeks_core.execute import breakdown, lists, quantiles, ranking
-from meeseeks_core.fields import key_kind_of, kind_of
+from meeseeks_core.execute import breakdown, quantiles, ranking
+from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.ordered import Ordered
 from meeseeks_core.fields.term import TermKind
-from meeseeks_core.index import fingerprints
 from meeseeks_core.query import QueryLike, as_query
 from meeseeks_core.query.derived import Formula, InRank, InSequence
 from meeseeks_core.query.objects import split_groups
-from meeseeks_core.query.tree import Condition, InList, Query, Reference, SharesAddress
+from meeseeks_core.query.tree import Condition, Query, Reference, SharesAddress
 from meeseeks_core.reading import (
     barring,
     columns,
     comparing,
     event_sums,
+    explaining,
     insights,
+    listing,
     ranks,
     retention,
     rows,
     spreading,
     strata,
 )
-from meeseeks_core.reading.anywhere import unmatched
 from meeseeks_core.reading.columns import FieldLike
 from meeseeks_core.reading.comparing import GroupResult
+from meeseeks_core.reading.explaining import Verdict
 from meeseeks_core.reading.following_up import AfterEntry
+from meeseeks_core.reading.listing import ListInfo
 from meeseeks_core.reading.ranks import Cutoff
 from meeseeks_core.reading.view import Handle, View
 from meeseeks_core.spec import ID, Field
@@ -59,27 +61,11 @@ class Sample(list[Any]):
 
 
 @dataclass(frozen=True)
-class ListInfo:
-    id: str
-    name: str
-    match_on: str | None  # a field's name; `None` is the ID
-    size: int
-    previous_size: int | None = None  # of the version that can be put back
-
-
-@dataclass(frozen=True)
 class Record:
     """Of a log."""
 
     time: datetime
     size: int
-
-
-@dataclass(frozen=True)
-class Verdict:
-    clause: Query
-    holds: bool | None  # `None` for a clause that is switched off
-    children: tuple[Verdict, ...]
 
 
 class Snapshot:
@@ -103,13 +89,7 @@ class Snapshot:
 
     @property
     def lists(self) -> tuple[ListInfo, ...]:
-        names = {field.id: field.name for field in self.spec.fields}
-        manifest = self._view.manifest
-        previous = ((each, manifest.previous(each)) for each in manifest.named_lists)
-        return tuple(
-            ListInfo(each.id, each.name, names.get(each.match_on), each.size, old.size if old else None)
-            for each, old in previous
-        )
+        return listing.described(self._view)
 
     @property
     def logs(self) -> set[str]:
@@ -190,7 +170,7 @@ class Snapshot:
         """`stratify` gives each of a field's values its share of `k`. `one_per` keeps one person for each."""
         view, chosen = self._view, self._fields(fields or ())
         sample = Sample((), ranking.draw_seed() if seed is None else as_seed(seed))
-        drawn = self._draw(query, _sample_size(k), sample.seed, stratify, one_per)
+        drawn = strata.draw(view, query, _sample_size(k), sample.seed, stratify, one_per)
         for frame in rows.sampled(view, drawn, chosen):
             if fields is None:
                 sample += view.handle.translation.outward(frame[ID.id]).to_list()
@@ -203,18 +183,6 @@ class Snapshot:
     ) -> int:
         """The most people that such a sample can have."""
         return strata.count(self._view, query, stratify, one_per)
-
-    def _draw(
-        self,
-        query: QueryLike,
-        k: int | None,
-        seed: int,
-        stratify: FieldLike | None,
-        one_per: FieldLike | None,
-    ) -> ranking.Ranked:
-        if k is not None and stratify is None and one_per is None:
-            return spreading.lowest(self._view, self._view.plan([query]), k, seed)
-        return strata.draw(self._view, query, k, seed, stratify, one_per)
 
     def ids(self, query: QueryLike = None) -> Iterator[str]:
         batches = (batch for frame in self.rows(query) for batch in frame.iter_slices(1 << 16))
@@ -240,7 +208,7 @@ class Snapshot:
             frames = spreading.stored(view, view.plan([query]), chosen)
         else:
             seed = ranking.draw_seed() if seed is None else as_seed(seed)
-            drawn = self._draw(query, None if k is None else _sample_size(k), seed, stratify, one_per)
+            drawn = strata.draw(view, query, None if k is None else _sample_size(k), seed, stratify, one_per)
             frames = rows.sampled(view, drawn, chosen)
         frames = chain([next(frames, rows.empty(chosen))], frames)
         if international_phones:
@@ -307,16 +275,7 @@ class Snapshot:
 
     def explain(self, query: QueryLike, id: str | int) -> Verdict:
         """Whether each clause is true of one person."""
-        root = as_query(query)
-        clauses = _active_clauses(root)
-        answers = dict(zip(clauses, self.holds(clauses, id), strict=True))
-
-        def judge(clause: Query, is_on: bool) -> Verdict:
-            is_on = is_on and clause in answers
-            children = tuple(judge(child, is_on) for child in clause.children)
-            return Verdict(clause, answers[clause] if is_on else None, children)
-
-        return judge(root, True)
+        return explaining.explain(as_query(query), lambda clauses: self.holds(clauses, id))
 
     def breakdown(
         self, query: QueryLike, field: FieldLike, *, top: int = 20, containing: str = "", at_least: int = 1
@@ -402,26 +361,15 @@ class Snapshot:
 
     def list_entries(self, name: str) -> Iterator[pl.Series]:
         """A list's entries, but for those of erased people."""
-        view, stored = self._view, self._view.manifest.list(name)
-        entries = view.run(lists.entries(view.version.bundles_of(stored.pieces)))
-        texts = entries.filter("present")["text"].drop_nulls()
-        yield view.handle.translation.outward(texts) if stored.match_on == ID.id else texts
+        yield listing.entries(self._view, name)
 
     def unmatched(self, name: str, *, anywhere: bool = False, among: pl.Series | None = None) -> pl.Series:
         """A list's entries that are nobody now. With `anywhere`, in no ID, email or phone field."""
-        view, stored = self._view, self._view.manifest.list(name)
-        wanted = None if among is None else fingerprints.of(self._keys(stored.match_on, among))
-        texts = unmatched(view, InList(stored.id, bool(anywhere)), wanted)
-        return view.handle.translation.outward(texts) if stored.match_on == ID.id else texts
+        return listing.unmatched(self._view, name, bool(anywhere), among)
 
     def entries_besides(self, name: str, others: pl.Series) -> pl.Series:
         """A list's entries that are not among the others, however those are spelled."""
-        texts, match_on = pl.concat(self.list_entries(name)), self._view.manifest.list(name).match_on
-        return texts.filter(~self._keys(match_on, texts).is_in(self._keys(match_on, others).implode()))
-
-    def _keys(self, match_on: str, entries: pl.Series) -> pl.Series:
-        field = self.spec.field(match_on)
-        return key_kind_of(field).list_keys(self._view.entries(field, entries), self.spec)
+        return listing.besides(self._view, name, others)
 
     def barred_addresses(self, query: QueryLike, format: str = "csv") -> pl.Series:
         """The emails and phones by which `SharesAddress` leaves people out, for `Format.carries`."""
@@ -444,12 +392,6 @@ class Snapshot:
 
 
 _MATCHES = pl.Schema({"index": pl.UInt32, "id": pl.String})
-
-
-def _active_clauses(clause: Query) -> list[Query]:
-    if clause.active() is None:
-        return []
-    return [clause, *(each for child in clause.children for each in _active_clauses(child))]
 
 
 def _positive(number: object, name: str) -> int:

@@ -22,12 +22,12 @@ from meeseeks_core.execute.ranking import Ranked
 from meeseeks_core.index import postings, rowsets, vocabulary
 from meeseeks_core.planner.plans import Plan
 from meeseeks_core.reading import rows
+from meeseeks_core.reading.retention import Counted
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Counted = list[tuple[Any, int]]
 
 _ROWS_IN_A_REPLY = 1 << 18
 

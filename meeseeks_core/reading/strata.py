@@ -10,6 +10,7 @@ from meeseeks_core.execute.ranking import Order, Ranked
 from meeseeks_core.fields import kind_of
 from meeseeks_core.fields.identity import IDENTITY
 from meeseeks_core.query import QueryLike
+from meeseeks_core.reading import spreading
 from meeseeks_core.reading.columns import FieldLike, comparable, field_for
 from meeseeks_core.reading.view import View
 from meeseeks_core.spec import Field
@@ -24,6 +25,8 @@ def draw(
     one_per: FieldLike | None,
 ) -> Ranked:
     """In the order of a plain sample with this seed."""
+    if k is not None and stratify is None and one_per is None:
+        return spreading.lowest(view, view.plan([query]), k, seed)
     if k is None and stratify is not None:
         raise BadInput("stratify shares out K, so it needs a number of people to draw.")
     people = _people(view, query, _fields(view, stratify=stratify, one_per=one_per))

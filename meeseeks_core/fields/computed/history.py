@@ -18,7 +18,7 @@ from meeseeks_core.fields.events.lines import Figures, Lines
 from meeseeks_core.fields.events.sieve import ALWAYS, HasText, Sieve
 from meeseeks_core.index import linesets
 from meeseeks_core.index.linesets import Bits, Span
-from meeseeks_core.kernels import DAY_SECONDS, PURCHASE, Table, address_of
+from meeseeks_core.kernels import DAY_SECONDS, PURCHASE, KernelTable, address_of
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
@@ -69,7 +69,7 @@ class Chosen(NamedTuple):
         yield from (sieve if len(spans) > 1 else Sieve(sieve.tests, ALWAYS)).keep(lines, bits)
         return Chosen(lines, bits, (spans[0][0], spans[-1][1]))
 
-    def history(self, keys: Keys = ALL_ALIKE, zone: str | None = None) -> Task[Table]:
+    def history(self, keys: Keys = ALL_ALIKE, zone: str | None = None) -> Task[KernelTable]:
         """With a zone, it knows where bare days end."""
         lines, bits, (start, end), codes, wanted = self
         offsets, marks = (yield from lines.offsets()), (yield from lines.marks())
@@ -95,7 +95,7 @@ class Chosen(NamedTuple):
             wanted,
             not in_every_mark[0] & PURCHASE,
         )
-        return Table(array("q", table), (self, offsets, marks, stamps, keys, days))
+        return KernelTable(array("q", table), (self, offsets, marks, stamps, keys, days))
 
 
 def most_lines(lines: Lines, people: int = 1) -> Task[int]:
@@ -103,7 +103,7 @@ def most_lines(lines: Lines, people: int = 1) -> Task[int]:
     offsets = yield from lines.offsets()
 
     def find() -> NDArray[Any]:
-        return np.diff(offsets[::people], append=offsets[-1]).max(keepdims=True)
+        return np.asarray(np.diff(offsets[::people], append=offsets[-1]).max(keepdims=True))
 
     return int(_kept(lines.section, ("most lines", people), find)[0])
 

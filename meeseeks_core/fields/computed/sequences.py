@@ -16,7 +16,7 @@ from meeseeks_core.fields.events.sieve import Sieve
 from meeseeks_core.index import linesets, rowsets
 from meeseeks_core.index.linesets import Bits
 from meeseeks_core.index.rowsets import RowSet
-from meeseeks_core.kernels import Table, address_of
+from meeseeks_core.kernels import KernelTable, address_of
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task, together
 
@@ -76,7 +76,7 @@ def _unfollowed(stage: Stage, absence: Absence, earlier: Chosen, later: Chosen, 
 
 def _histories(
     stage: Stage, earlier: Chosen, later: Chosen, zone: str | None = None
-) -> Task[tuple[Table, Table, int]]:
+) -> Task[tuple[KernelTable, KernelTable, int]]:
     """And how many keys tie them."""
     keys: Sequence[Keys] = ALL_ALIKE, ALL_ALIKE
     if stage.same:

@@ -13,7 +13,7 @@ from meeseeks_core.fields.events.coding import Coding
 from meeseeks_core.index import terms, timeline
 from meeseeks_core.index.linesets import Span
 from meeseeks_core.index.ranges import Intervals
-from meeseeks_core.kernels import Table, address_of
+from meeseeks_core.kernels import KernelTable, address_of
 from meeseeks_core.storage.arrays import Array, Positions
 from meeseeks_core.storage.bundles import Section
 from meeseeks_core.storage.tasks import Task
@@ -21,7 +21,7 @@ from meeseeks_core.storage.tasks import Task
 _NO_AMOUNT = np.zeros(1)
 
 
-class Figures(Table):
+class Figures(KernelTable):
     """What it takes to count times and add up amounts.
 
     That is the marks and their width, the amounts' codes and their width, and each code's amount.

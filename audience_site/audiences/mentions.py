@@ -12,6 +12,7 @@ import meeseeks_core as mc
 from audience_site.audiences.resolve import AudienceCatalog
 from audience_site.datasets.holders import values_naming, without_mentions
 from audience_site.datasets.models import Dataset
+from audience_site.platform.names import first_unused
 
 
 class Rewriter:
@@ -108,6 +109,5 @@ class Rewriter:
         return self._lists[people]
 
     def _unused_name(self, about: str) -> str:
-        taken = {mc.fold(each.name) for each in self._db.lists}
         names = (f"Erasure {number} ({about[:100]})" for number in count(1))
-        return next(each for each in names if mc.fold(each) not in taken)
+        return first_unused(names, (each.name for each in self._db.lists))

@@ -116,16 +116,16 @@ class NeverExport(Made):
 
 
 @dataclass(frozen=True)
-class Group:
+class SplitGroup:
     name: str
     percent: float
     holdout: bool
     people: mc.Query  # of the whole dataset
 
 
-def groups_of(shares: list[dict[str, Any]], seed: int) -> list[Group]:
+def groups_of(shares: list[dict[str, Any]], seed: int) -> list[SplitGroup]:
     people = mc.split_groups({share["name"]: share["percent"] for share in shares}, seed)
-    return [Group(**share, people=people[share["name"]]) for share in shares]
+    return [SplitGroup(**share, people=people[share["name"]]) for share in shares]
 
 
 class Split(Made):
@@ -145,7 +145,7 @@ class Split(Made):
         return self.name
 
     @property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[SplitGroup]:
         return groups_of(self.shares, self.seed)
 
     @property

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import count
 
 import polars as pl
 
@@ -10,6 +9,7 @@ import meeseeks_core as mc
 from audience_site.audiences import resolve
 from audience_site.audiences.models import Audience, NeverExport
 from audience_site.datasets.models import Dataset
+from audience_site.platform.names import first_unused, numbered
 from meeseeks_core import sources
 
 NOBODY = ~mc.everyone()
@@ -30,9 +30,7 @@ def stop_keeping(rule: NeverExport) -> None:
 
 
 def unused_name(name: str, others: Iterable[str]) -> str:
-    taken, stem = set(map(mc.fold, others)), " ".join(name.split())[:180].strip()
-    names = (f"{stem} ({number})" if number > 1 else stem for number in count(1))
-    return next(each for each in names if mc.fold(each) not in taken)
+    return first_unused(numbered(" ".join(name.split())[:180].strip(), "{} ({})"), others)
 
 
 def _keep(rule: NeverExport, audience: Audience, db: mc.Database) -> None:

@@ -1,7 +1,6 @@
 """Every change to a saved audience, with its checks, its version and its line in the audit log."""
 
 from collections.abc import Callable, Iterable
-from itertools import count
 
 from django.db import transaction
 from django.utils import timezone
@@ -16,6 +15,7 @@ from audience_site.datasets.models import Dataset
 from audience_site.datasets.uses import RUNNING_USES, Use, all_uses, refuse_if_used
 from audience_site.platform import limits
 from audience_site.platform.errors import Forbidden
+from audience_site.platform.names import first_unused, numbered
 from audience_site.platform.registry import Registry
 
 AFTER_SAVING = Registry[Callable[[Audience], None]]("holdings")  # may raise `BadInput`, which undoes an edit
@@ -72,10 +72,8 @@ def save_copy(original: Audience, query: mc.Query, user: User, name: str, descri
 
 
 def _unused_name(dataset: Dataset, name: str) -> str:
-    taken = set(dataset.audiences.values_list("folded_name", flat=True))
-    stem = name[: mc.limits.NAME_CHARACTERS - 20]
-    names = (f"{stem} (copy{f' {number}' if number > 1 else ''})" for number in count(1))
-    return next(each for each in names if mc.fold(each) not in taken)
+    names = (f"{name[: mc.limits.NAME_CHARACTERS - 20]} ({copy})" for copy in numbered("copy"))
+    return first_unused(names, dataset.audiences.values_list("name", flat=True))
 
 
 @transaction.atomic

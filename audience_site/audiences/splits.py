@@ -11,10 +11,11 @@ import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
 from audience_site.audiences.lists import changes
-from audience_site.audiences.models import Audience, Group, Split
+from audience_site.audiences.models import Audience, Split, SplitGroup
 from audience_site.jobs.models import Job
 from audience_site.jobs.running import start
 from audience_site.platform import limits
+from audience_site.platform.names import first_unused, numbered
 from audience_site.platform.registry import Registry
 
 NAME_CHARACTERS = 60  # these two and the audience's name make up the name of a list
@@ -49,13 +50,13 @@ def start_keeping(user: User, split: Split) -> Job | None:
     return None
 
 
-def unkept(snapshot: mc.Snapshot, split: Split) -> list[Group]:
+def unkept(snapshot: mc.Snapshot, split: Split) -> list[SplitGroup]:
     """The groups that have no list for today."""
     names = [each.name for each in snapshot.lists if each.id in split.list_ids]
     return [group for group in split.groups if not any(_dated(snapshot, group) in name for name in names)]
 
 
-def _dated(snapshot: mc.Snapshot, group: Group) -> str:
+def _dated(snapshot: mc.Snapshot, group: SplitGroup) -> str:
     return f", {group.name} ({snapshot.today})"
 
 
@@ -73,9 +74,9 @@ def _keep_as_lists(user: User | None, split: Split, job: Job | None = None) -> N
     for hook in ON_KEEPING:
         hook(split)
     with audience.dataset.open().snapshot() as snapshot:
-        groups, taken = unkept(snapshot, split), {mc.fold(each.name) for each in snapshot.lists}
+        groups, taken = unkept(snapshot, split), [each.name for each in snapshot.lists]
     for group in groups:
-        name = _unused(f"{audience.name[:70]}: {split.name}{_dated(snapshot, group)}", taken)
+        name = first_unused(numbered(f"{audience.name[:70]}: {split.name}{_dated(snapshot, group)}"), taken)
         progress = partial(job.progress, note=f"Keeping “{group.name}” as a list") if job else None
         kept = changes.freeze(user, audience.dataset, name, audience.reference & group.people, progress)
         split.list_ids.append(kept.id)
@@ -88,11 +89,6 @@ def end(user: User | None, split: Split) -> None:
         hook(split)
     audit.record(user, "ended split", split.audience, dataset=split.audience.dataset.name, split=split.name)
     split.delete()
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    names = [name, *(f"{name} {number}" for number in range(2, len(taken) + 2))]
-    return next(each for each in names if mc.fold(each) not in taken)
 
 
 def check(shares: Sequence[dict[str, Any]]) -> None:

@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 import meeseeks_core as mc
-from audience_site.audiences.models import Audience, Group, Made, Split, groups_of
+from audience_site.audiences.models import Audience, Made, Split, SplitGroup, groups_of
 from audience_site.datasets.models import Dataset
 
 
@@ -34,11 +34,11 @@ class Experiment(Made):
         return reverse("campaigns:results", args=[self.dataset.name, self.pk])
 
     @property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[SplitGroup]:
         return groups_of(self.shares, self.seed)
 
     @property
-    def control(self) -> Group:
+    def control(self) -> SplitGroup:
         return next((each for each in self.groups if each.holdout), self.groups[0])
 
     @property

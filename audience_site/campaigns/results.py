@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from django.utils import timezone
 
 import meeseeks_core as mc
-from audience_site.audiences.models import Group
+from audience_site.audiences.models import SplitGroup
 from audience_site.campaigns import goals, verdicts
 from audience_site.campaigns.goals import Goal
 from audience_site.campaigns.models import Experiment
@@ -17,7 +17,7 @@ Curve = dict[int, float]  # the share that had converted, by the number of the d
 
 @dataclass(frozen=True)
 class Row:
-    group: Group
+    group: SplitGroup
     result: mc.GroupResult
     verdict: Verdict | None  # the control has none
     curve: Curve
@@ -62,7 +62,7 @@ def report(snapshot: mc.Snapshot, experiment: Experiment) -> Report | None:
     is_final = bool(experiment.ended and closes and closes < timezone.now())
     control, start = results[experiment.control.name], records[0].time.date() if records else snapshot.today
 
-    def row(at: int, group: Group) -> Row:
+    def row(at: int, group: SplitGroup) -> Row:
         result = results[group.name]
         verdict = (
             verdicts.judge(result, control, len(results) - 1, is_final=is_final) if result.control else None

@@ -7,7 +7,7 @@ from django.db import transaction
 import meeseeks_core as mc
 from audience_site.accounts import audit
 from audience_site.accounts.models import User
-from audience_site.audiences.models import Audience, Group
+from audience_site.audiences.models import Audience, SplitGroup
 from audience_site.connections import names, planning, running
 from audience_site.connections.hooks import BEFORE_SAVING, SOURCES
 from audience_site.connections.models import Destination, Sync, SyncRun
@@ -141,13 +141,13 @@ def source_of(sync: Sync) -> str | None:
     return next((name for name, key in sources_of(sync.dataset).items() if key == sync.after), None)
 
 
-def groups_of(audience: Audience) -> list[Group]:
+def groups_of(audience: Audience) -> list[SplitGroup]:
     """Those of its newest split that are not held back."""
     split = audience.splits.first()
     return [each for each in split.groups if not each.holdout] if split else []
 
 
-def _group(audience: Audience, name: str) -> Group:
+def _group(audience: Audience, name: str) -> SplitGroup:
     groups = {mc.fold(each.name): each for each in groups_of(audience)}
     if mc.fold(name) in groups:
         return groups[mc.fold(name)]

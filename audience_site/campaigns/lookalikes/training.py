@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import count
 
 from django.db import transaction
 from django.utils import timezone
@@ -17,6 +16,7 @@ from audience_site.datasets.uses import InUse, users_of
 from audience_site.jobs import schedules
 from audience_site.jobs.models import Job
 from audience_site.platform.errors import Forbidden
+from audience_site.platform.names import first_unused, numbered
 
 OUTCOME_FORMAT = 1
 USUAL, BROADEST = 5, 30  # percent
@@ -63,8 +63,7 @@ def train(job: Job, pk: int) -> None:
 
 def _unused_name(spec: mc.Spec, audience: Audience) -> str:
     stem = f"likeness to {audience.name}"[: mc.limits.NAME_CHARACTERS - 10]
-    names = (stem if number == 1 else f"{stem} {number}" for number in count(1))
-    return next(each for each in names if not spec.find(each))
+    return first_unused(numbered(stem), (each.name for each in spec.fields))
 
 
 def trained(audience: Audience) -> Lookalike:

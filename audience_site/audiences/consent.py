@@ -5,7 +5,7 @@ there is no moment, and no kill, that leaves the refusals stored and their rule 
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from django.db import transaction
 
@@ -17,7 +17,6 @@ from audience_site.datasets.models import Dataset
 
 DESCRIPTION = "They have not given their consent, and are never exported."
 _MARK = "consent:"
-_SETTLED = ""
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,14 @@ class Wanted:
     query: str
     name: str
     channel: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """Of a column that has been met. A rule that was declined or lifted then stays so."""
+
+    refusals: list[str]  # the spellings so far
+    awaited: list[Wanted]
     version: int = 1
 
 
@@ -41,33 +48,39 @@ def add_rule(user: User | None, dataset: Dataset, query: mc.Query, name: str, ch
     return audience
 
 
-def is_settled(snapshot: mc.Snapshot, column: str) -> bool:
-    """Whether an import has met it. Then a rule that was declined or lifted stays so."""
-    return _MARK + column in snapshot.marks
+def notes(snapshot: mc.Snapshot) -> dict[str, Note]:
+    """By column."""
+    stored = {key: json.loads(text) for key, text in snapshot.marks.items() if key.startswith(_MARK)}
+    return {
+        key.removeprefix(_MARK): Note(note["refusals"], [Wanted(**each) for each in note["awaited"]])
+        for key, note in stored.items()
+    }
 
 
-def settle(tx: mc.Transaction, column: str, rule: Wanted | None) -> None:
-    tx.mark(_MARK + column, json.dumps(asdict(rule)) if rule else _SETTLED)
+def keep_note(tx: mc.Transaction, column: str, note: Note) -> None:
+    tx.mark(_MARK + column, json.dumps(asdict(note)))
 
 
-def awaited(snapshot: mc.Snapshot) -> dict[str, Wanted]:
-    """The rules that are noted and not yet made, by column. Not those of a field that is gone."""
-    notes = {key: note for key, note in snapshot.marks.items() if key.startswith(_MARK) and note != _SETTLED}
-    rules = {key.removeprefix(_MARK): Wanted(**json.loads(note)) for key, note in notes.items()}
-    return {column: rule for column, rule in rules.items() if _can_count(snapshot, rule.query)}
+def awaited(snapshot: mc.Snapshot) -> list[Wanted]:
+    """The rules that are noted and not yet made. Not those of a field that is gone."""
+    noted = (each for note in notes(snapshot).values() for each in note.awaited)
+    return [each for each in noted if can_be_rule(snapshot, mc.Query.parse(each.query))]
 
 
 def make_awaited(user: User | None, dataset: Dataset) -> None:
     with (db := dataset.open()).snapshot() as snapshot:
-        rules = awaited(snapshot)
-    for column, rule in rules.items():
+        if not (made := awaited(snapshot)):
+            return
+    for rule in made:
         add_rule(user, dataset, mc.Query.parse(rule.query), rule.name, rule.channel)
-        with db.transaction() as tx:
-            settle(tx, column, None)
+    with db.transaction() as tx:
+        for column, note in notes(tx.before).items():
+            keep_note(tx, column, replace(note, awaited=[each for each in note.awaited if each not in made]))
 
 
-def _can_count(snapshot: mc.Snapshot, query: str) -> bool:
+def can_be_rule(snapshot: mc.Snapshot, query: mc.Query) -> bool:
     try:
+        query.to_json()  # an audience's history has no such form once it is expanded
         snapshot.validate(query)
     except mc.QueryError:
         return False

@@ -164,9 +164,7 @@ def policies_of(dataset: Dataset) -> dict[str, mc.Query]:
 
 
 def _under_rules(snapshot: mc.Snapshot, dataset: Dataset, channel: str) -> mc.Query | None:
-    noted = (
-        each for each in consent.awaited(snapshot).values() if not channel or each.channel in ("", channel)
-    )
+    noted = (each for each in consent.awaited(snapshot) if not channel or each.channel in ("", channel))
     awaited, made = [mc.Query.parse(each.query) for each in noted], rules.suppressed(dataset, channel)
     return mc.Or((*awaited, *([] if made is None else [made]))) if awaited else made
 

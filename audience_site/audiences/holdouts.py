@@ -13,6 +13,7 @@ from audience_site.datasets.models import Dataset
 from audience_site.platform.registry import Registry
 
 RELATED = Registry[Callable[[set[Audience]], Iterable[Audience]]]("holdings")  # whose holdouts these keep too
+LEARNED = Registry[Callable[[Dataset], dict[str, Audience]]]("holdings")  # by the ID of a field made from it
 
 
 @dataclass(frozen=True)
@@ -112,12 +113,22 @@ def records_a_holdout(dataset: Dataset, list_id: str) -> bool:
 
 
 def sources_of(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:
-    """The audiences in it, and those that its lists were frozen from."""
+    """The audiences in it, and those that its lists were frozen from or its scores learned from."""
     # One that has been deleted since no longer leads to those that were inside it.
-    roots = mc.Or((query, *(mc.InAudience(name) for name in catalog.versions)))
+    roots = _with_seeds(catalog, mc.Or((query, *(mc.InAudience(name) for name in catalog.versions))))
     lists = {clause.name for clause in catalog.walk(roots, active=True) if isinstance(clause, mc.InList)}
     frozen_from = catalog.dataset.audiences.filter(frozen__list_id__in=lists)
     return catalog.reached_from(roots, active=True) | set(frozen_from)
+
+
+def _with_seeds(catalog: AudienceCatalog, query: mc.Query) -> mc.Query:
+    unmet = {field: seed for source in LEARNED for field, seed in source(catalog.dataset).items()}
+    while unmet:
+        tested = {each.field for each in catalog.walk(query, active=True) if isinstance(each, mc.Condition)}
+        if not (met := tested & unmet.keys()):
+            break
+        query = mc.Or((query, *(unmet.pop(field).reference for field in sorted(met))))
+    return query
 
 
 def _containing(catalog: AudienceCatalog, query: mc.Query) -> set[Audience]:

@@ -104,7 +104,11 @@ def _people_and_gate(sync: Sync, snapshot: mc.Snapshot) -> tuple[mc.Query, Gate]
     people = catalog.expand(sync.query)
     fields = sync.destination.service.addressing.fields(snapshot.spec, sync.fields)
     gate = _gate(sync, snapshot, catalog, sync.query, fields)
-    return rules.widened(people) if sync.is_exclusion else people, gate
+    if not sync.is_exclusion:
+        return people, gate
+    inside = sync.dataset.never_export.filter(audience__in=catalog.reached_from(sync.query, active=True))
+    refused = (mc.InList(rule.kept_in) for rule in inside.exclude(kept_in=""))  # their event may be gone
+    return rules.widened(mc.Or((people, *refused))), gate
 
 
 def _gate(

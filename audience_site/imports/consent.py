@@ -1,14 +1,15 @@
 """The "never export" rules that a file's consent columns get: the admin's answers, or else the usual ones."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from django.http import QueryDict
 
 import meeseeks_core as mc
 from audience_site.audiences import consent, rules
-from audience_site.audiences.consent import Wanted
+from audience_site.audiences.consent import Note, Wanted
+from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
 from meeseeks_core import sources
 
@@ -23,34 +24,35 @@ class Decider:
 
     answers: Answers = field(default_factory=dict)
     makes_rules: bool = True  # for the columns that have no answer
-    lines: list[str] = field(default_factory=list)  # to print
+    rules: list[Wanted] = field(default_factory=list)  # that it has decided on
 
-    def decide(self, record: Import, tx: mc.Transaction, report: sources.ImportReport) -> None:
-        """Before the commit."""
-        tested = _tested(record, tx.spec) if report.consents else set()
-        for column in map(asdict, report.consents):
+    def decide(self, dataset: Dataset | None, tx: mc.Transaction, columns: Sequence[sources.Consent]) -> None:
+        """Before the commit. A column that has a rule gets another if a refusal is spelled in a new way."""
+        tested, notes = _tested(dataset, tx.spec) if columns else set(), consent.notes(tx.before)
+        for column in map(asdict, columns):
             key, query = _key(column, tx.spec), _usual_query(column)
+            known = notes.get(key, Note([], []))
+            spellings = sorted({*known.refusals, *_values_in(mc.Query.parse(query))})
             if query in self.answers:
-                self._settle(tx, key, Wanted(**answer) if (answer := self.answers[query]) else None, report)
-            elif not consent.is_settled(tx.before, key):
-                is_needed = self.makes_rules and key not in tested
-                self._settle(tx, key, _rule(column, query, column["channel"]) if is_needed else None, report)
+                chosen = [Wanted(**answer)] if (answer := self.answers[query]) else []
+            else:
+                has_rule = key in tested or bool(known.awaited)
+                is_needed = has_rule and spellings != known.refusals if key in notes else not has_rule
+                chosen = [_rule(column, query, column["channel"])] if is_needed and self.makes_rules else []
+            self.rules += chosen
+            consent.keep_note(
+                tx, key, Note(spellings, known.awaited + [_with_ids(each, tx.spec) for each in chosen])
+            )
 
-    def _settle(
-        self, tx: mc.Transaction, key: str, rule: Wanted | None, report: sources.ImportReport
-    ) -> None:
-        if rule:
-            start = "Would never be exported" if report.dry_run else "Never exported from now on"
-            self.lines.append(f"{start}, for {rule.channel or 'every channel'}: {rule.query}")
-            with_ids = mc.Query.parse(rule.query).renamed(lambda each: tx.spec.field(each.name).id)
-            rule = Wanted(str(with_ids), rule.name, rule.channel)
-        consent.settle(tx, key, rule)
+    def lines(self, dry_run: bool = False) -> list[str]:
+        start = "Would never be exported" if dry_run else "Never exported from now on"
+        return [f"{start}, for {each.channel or 'every channel'}: {each.query}" for each in self.rules]
 
 
 def proposed(record: Import, report: Mapping[str, Any]) -> list[Column]:
     """The columns that no rule tests yet."""
     spec = record.dataset.open().spec if record.dataset else mc.Spec()
-    tested = _tested(record, spec)
+    tested = _tested(record.dataset, spec)
     return [each for each in report.get("consents", ()) if _key(each, spec) not in tested]
 
 
@@ -69,6 +71,16 @@ def _rule(column: Column, query: str, channel: str) -> Wanted:
     return Wanted(query, f"No consent: {column['name']}", channel)
 
 
+def _with_ids(rule: Wanted, spec: mc.Spec) -> Wanted:
+    return replace(rule, query=str(mc.Query.parse(rule.query).renamed(lambda each: spec.field(each.name).id)))
+
+
+def _values_in(query: mc.Query) -> Iterator[str]:
+    for each in query.walk():
+        if isinstance(each, mc.Condition):
+            yield from each.test.values if each.where is None else _values_in(each.where)
+
+
 def _usual_query(column: Column) -> str:
     return str(next(iter(column["rules"])))
 
@@ -77,8 +89,8 @@ def _key(column: Column, spec: mc.Spec) -> str:
     return next(_columns_in(mc.Query.parse(_usual_query(column)), spec), "")
 
 
-def _tested(record: Import, spec: mc.Spec) -> set[str]:
-    definition = rules.definition(record.dataset) if record.dataset else None
+def _tested(dataset: Dataset | None, spec: mc.Spec) -> set[str]:
+    definition = rules.definition(dataset) if dataset else None
     return set() if definition is None else set(_columns_in(definition, spec))
 
 

@@ -40,6 +40,10 @@ def run(
     **more: Any,
 ) -> sources.ImportReport:
     """`copy` is one more place for the rejected rows."""
+
+    def decide(tx: mc.Transaction, report: sources.ImportReport) -> None:
+        consent.decide(record.dataset, tx, report.consents)
+
     if record.dataset is None:
         refuse_taken_name(record.dataset_name)
     db = record.dataset.open() if record.dataset else store().open(record.dataset_name)
@@ -48,7 +52,6 @@ def run(
     with tempfile.TemporaryFile(dir=home.folder("rejected")) as rejected:
         options = record.options | more
         read = partial(sources.import_file, db, file, progress=progress, rejected_to=rejected, **options)
-        decide = partial(consent.decide, record)
         report = read(dry_run=True, before_commit=decide) if dry_run else _apply(record, read, decide)
         for path in (record.rejected_rows if record.pk else None, copy):
             if path and report.rejected:

@@ -3,7 +3,7 @@
 from meeseeks_core.sources.entries import Entries, read_entries
 from meeseeks_core.sources.fetching import open_origin
 from meeseeks_core.sources.fetching.origin import Address, Delivery, Origin, SourceFailed
-from meeseeks_core.sources.guessing.consent import refusals_in
+from meeseeks_core.sources.guessing.consent import Consent, foresee_consent, refusals_in
 from meeseeks_core.sources.guessing.encodings import CODE_PAGES
 from meeseeks_core.sources.importing.preview import Preview, preview
 from meeseeks_core.sources.importing.report import ImportReport, Rejection
@@ -30,6 +30,7 @@ __all__ = [
     "IGNORE",
     "STANDARD_MISSING",
     "Address",
+    "Consent",
     "Delivery",
     "Entries",
     "FieldMapping",
@@ -45,6 +46,7 @@ __all__ = [
     "SourceFailed",
     "as_text",
     "can_gather",
+    "foresee_consent",
     "import_file",
     "open_origin",
     "open_table",

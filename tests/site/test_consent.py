@@ -12,6 +12,7 @@ from audience_site.audiences.models import Audience
 from audience_site.datasets.models import Dataset
 from audience_site.exports.models import Export
 from tests.site.exporting import column, hashed
+from tests.stand_ins import Meta
 
 EVERYONE = {"all", "email", "phone", "ads", "none"}
 
@@ -197,3 +198,48 @@ def test_what_is_kept_follows_each_edit_of_a_rule(mailed, out, as_admin):
     suppression.lift(None, mailed.never_export.get(), "No")
     briefly_has(mailed, "late", consent="nein")
     assert set(mailed.open().ids('list "No"')) == {"said no", "said nein"}
+
+
+def test_a_refusal_in_a_new_spelling_is_barred_too_unless_the_column_has_no_rule(load, out):
+    load("id,Consent,Newsletter\na,SUBSCRIBED,subscribed\nb,UNSUBSCRIBED,subscribed\n")
+    dataset = Dataset.objects.get()
+    suppression.lift(None, dataset.never_export.get(audience__name="No consent: Newsletter"), "")
+    for _ in range(2):
+        load("id,Consent,Newsletter\nc,NEVER_SUBSCRIBED,subscribed\nd,SUBSCRIBED,cleaned\n")
+    assert (out(), dataset.never_export.count()) == ({"a", "d"}, 2)
+
+
+def test_one_refusal_in_a_long_file_is_enough(load):
+    rows = (f"u{n},{'Unsubscribed' if n == 12_347 else 'active'}\n" for n in range(30_000))
+    load("id,Status\n" + "".join(rows))
+    assert left_out(Dataset.objects.get(), "") == {"u12347"}
+
+
+def test_a_restore_keeps_the_rules_that_were_made_or_widened_since(
+    make_dataset, command, out, tmp_path, capsys
+):
+    dataset = make_dataset({"mail": "category", "post": "category"}, [{"id": "deleted", "mail": "no"}])
+    suppression.mark(None, dataset, post := save(dataset, "Post", "post = no"), channel="ads", confirmed=True)
+    command("backup", path := tmp_path / "backup")
+    dataset.open().add_fields({"later": "category"})
+    suppression.mark(None, dataset, post, confirmed=True)
+    save(dataset, "Inner", "mail = no")
+    suppression.mark(None, dataset, save(dataset, "Mail", 'audience "Inner" or later = no'))
+    dataset.open().unindex("deleted")
+    command("restore", path, "--replace")
+    assert 'Part of the rule "Mail"' in capsys.readouterr().err
+    dataset = Dataset.objects.named("people")
+    dataset.open().update_many([{"id": "a", "mail": "no"}, {"id": "b", "post": "no"}, {"id": "c"}])
+    assert (out("--channel=email"), dataset.never_export.count()) == ({"c"}, 2)
+
+
+def test_an_exclusion_has_those_whose_refusal_is_gone(mailed, command):
+    mailed.open().add_fields({"email": "email"})
+    mailed.open().update({"id": "a", "email": "a@example.com"})
+    suppression.mark(None, mailed, save(mailed, "No", "emails = unsubscribe"), confirmed=True)
+    briefly_has(mailed, "a", value="unsubscribe")
+    with Meta() as ads:
+        command("destination", "add", "ads", "meta", *(f"--set={k}={v}" for k, v in ads.settings.items()))
+        command("sync", "add", "s", "--audience=No", "--to=ads", f"--target={ads.target}", "--exclusion")
+        command("sync", "run", "s")
+        assert ads.members == hashed({"a"})

@@ -7,12 +7,13 @@ from django.core.management import CommandError
 from django.test import Client
 from django.utils import timezone
 
-from audience_site.audiences import saving
+import meeseeks_core as mc
+from audience_site.audiences import saving, splits
 from audience_site.campaigns.lookalikes.models import Lookalike
 from audience_site.datasets.uses import InUse
 from audience_site.jobs import schedules
 from audience_site.jobs.models import Schedule
-from tests.site.exporting import save
+from tests.site.exporting import column, save
 
 
 @pytest.fixture
@@ -79,3 +80,13 @@ def test_the_api_and_the_command_work_on_the_same_lookalike(dataset, as_marketer
     dataset.audiences.exclude(pk=seed.pk).delete()
     command("lookalike", "delete", "Old")
     assert db.spec.find("likeness to Old") is None
+
+
+def test_a_holdout_stays_out_of_what_is_built_on_its_audiences_score(dataset, admin, command):
+    shares = [{"name": name, "percent": 50, "holdout": name == "Held"} for name in ("Sent", "Held")]
+    split = splits.create(admin, save(dataset, "Gold", "plan = gold"), "Test", shares, 1)
+    held = set(dataset.open().ids(mc.as_query("plan = gold") & split.held_shares[0]))
+    command("lookalike", "learn", "Gold")
+    save(dataset, "Likely", "top 100% by `likeness to Gold`")
+    out = set(column(command("sample", 'audience "Likely"', "-k", 999)))
+    assert held and out == {f"u{n}" for n in range(200)} - held

@@ -112,6 +112,14 @@ def test_only_newer_data_brings_an_erased_person_back(add, shop, command):
     assert (count(), count("city = Rome")) == (10, 1)
 
 
+def test_someone_who_is_back_after_an_erasure_can_unsubscribe(add):
+    add()()
+    (db := Dataset.objects.get().open()).erase("u1")
+    db.update({"id": "back", "email": "u1@example.com"})
+    add("--list", "Stop", query="SELECT email FROM customers WHERE id = 'u1'", name="stop")()
+    assert list(db.ids('list "Stop"')) == ["back"]
+
+
 def test_a_consent_column_makes_its_rule_unless_told_not_to(add):
     query = "SELECT id, CASE WHEN id < 'u3' THEN 'no' ELSE 'yes' END AS {} FROM customers"
     add("--no-consent-rules", query=query.format("subscription"))()

@@ -11,6 +11,7 @@ from django.core.handlers.wsgi import WSGIHandler
 from django.test import Client
 
 import meeseeks_core as mc
+from audience_site.audiences import rules
 from audience_site.audiences.consent import add_rule
 from audience_site.connections.sources.models import WriteKey
 from audience_site.connections.sources.tracking.counts import MOST_UNKNOWN, Counts
@@ -135,6 +136,15 @@ def test_unknown_names_are_listed_and_added_with_a_click(shop, key, as_admin):
     assert "Sent, but not kept" not in as_admin.get(page).text
     send(key, identify("in", **{f"name{n}": 1 for n in range(500)}))
     assert len(Counts(shop).unknown()) == MOST_UNKNOWN
+
+
+def test_a_consent_trait_that_is_added_gets_its_rule(shop, key, as_admin):
+    form = {"of": "trait", "kind": "category", "name": "acceptsMarketing"}
+    assert "Never exported from now on" in as_admin.post(f"/d/{shop}/tracking/add/", form, follow=True).text
+    for who, answer in [("yes", True), ("no", False), ("no", True)]:
+        send(key, identify(who, acceptsMarketing=answer))
+        applied(shop)
+    assert set(shop.open().ids(rules.suppressed(shop))) & {"yes", "no"} == {"no"}
 
 
 def test_bad_requests_are_refused_and_bad_messages_counted(shop, key, client, settings):

@@ -1,8 +1,17 @@
 from collections.abc import Iterable
 
+from audience_site.audiences.holdouts import LEARNED
+from audience_site.audiences.models import Audience
 from audience_site.campaigns.lookalikes.models import Lookalike
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.uses import USES, Use
+
+
+@LEARNED.add
+def scores(dataset: Dataset) -> dict[str, Audience]:
+    """Those who score highest are the seed's own people, so its holdouts follow the score."""
+    learned = Lookalike.objects.filter(audience__dataset=dataset).exclude(field_id="")
+    return {each.field_id: each.audience for each in learned.select_related("audience")}
 
 
 @USES.add

@@ -125,7 +125,7 @@ class _Run:
         source.options = lasting_options(source.options, report.id_column)
         source.makes_rules = True
         self.row.update(options=source.options, makes_rules=True)
-        return reached, "\n".join([title, str(report), *consent.lines])
+        return reached, "\n".join([title, str(report), *consent.lines()])
 
     def _mark(self, reached: Reached, tx: mc.Transaction, report: sources.ImportReport) -> None:
         if tx.before.marks.get(self.source.key, "") != self.reached.mark:

@@ -6,7 +6,7 @@ import polars as pl
 
 import meeseeks_core as mc
 from audience_site.accounts.models import AuditEntry, User
-from audience_site.audiences import rules, suppression
+from audience_site.audiences import consent, resolve, rules, suppression
 from audience_site.datasets.models import Dataset
 
 LEFT_OUT = "Left out before the restore"
@@ -47,6 +47,13 @@ def _history() -> set[object]:
     return keys | ({(first.at.replace(microsecond=0), first.action, first.subject)} if first else set())
 
 
+@dataclass(frozen=True)
+class AudienceRule:
+    name: str
+    channel: str
+    alternatives: list[mc.Query]  # expanded, with permanent IDs
+
+
 @dataclass
 class OptOuts:
     """One dataset's. Its never-export lists keep their entries, and all who are left out now stay out."""
@@ -54,12 +61,14 @@ class OptOuts:
     loaded: mc.Loaded
     lists: dict[str, str] = field(default_factory=dict)  # the channels of the restored lists that are rules
     everyone: dict[str, str] = field(default_factory=dict)  # and of new lists of all who are left out now
+    audiences: list[AudienceRule] = field(default_factory=list)
     is_whole: bool = True
 
     def carry_over(self) -> None:
         """While the present datasets and rules are in force."""
         try:
             dataset = Dataset.objects.named(self.loaded.replaces or "")
+            self.audiences = _audience_rules(dataset)
             kept = {each: self.loaded.keep_list(each) for each in rules.never_export_lists(dataset)}
             marked = list(dataset.never_export.all())
             self.lists = {kept[each.list_id]: each.channel for each in marked if each.list_id in kept}
@@ -80,9 +89,48 @@ class OptOuts:
     def trim(self) -> list[str]:
         """Once the backup is in force, a new list needs only those whom no other rule leaves out."""
         dataset = Dataset.objects.named(self.loaded.name)
+        lost = [sentence for each in self.audiences for sentence in _make_again(dataset, each)]
         if not self.is_whole:
-            return [f'Not all the opt-outs of "{dataset}" could be read. Repeat those made since the backup.']
-        return [sentence for each in self.everyone.items() for sentence in _trim(dataset, *each)]
+            return [
+                *lost,
+                f'Not all the opt-outs of "{dataset}" could be read. Repeat those made since the backup.',
+            ]
+        return lost + [sentence for each in self.everyone.items() for sentence in _trim(dataset, *each)]
+
+
+def _audience_rules(dataset: Dataset) -> list[AudienceRule]:
+    return [
+        AudienceRule(
+            rule.audience.name,
+            rule.channel,
+            _alternatives(resolve.expand(dataset, rule.audience.reference).active()),
+        )
+        for rule in dataset.never_export.select_related("audience")
+        if rule.audience
+    ]
+
+
+def _make_again(dataset: Dataset, rule: AudienceRule) -> list[str]:
+    """What the restored rules lack of it, or those who refuse from now on would go out."""
+    restored = (each for each in _audience_rules(dataset) if each.channel in ("", rule.channel))
+    in_force = {clause for each in restored for clause in each.alternatives}
+    lacking = [each for each in rule.alternatives if each not in in_force]
+    with dataset.open().snapshot() as snapshot:
+        usable = [each for each in lacking if consent.can_be_rule(snapshot, each)]
+    said = []
+    if usable:
+        query = usable[0] if len(usable) == 1 else mc.Or(tuple(usable))
+        made = consent.add_rule(None, dataset, query, rule.name, rule.channel)
+        said.append(f'The rule "{rule.name}" in "{dataset}" goes on, as "{made}".')
+    if usable != lacking:
+        said.append(f'Part of the rule "{rule.name}" could not be kept in "{dataset}". Make it again.')
+    return said
+
+
+def _alternatives(query: mc.Query | None) -> list[mc.Query]:
+    if isinstance(query, mc.Or):
+        return [each for clause in query.clauses for each in _alternatives(clause)]
+    return [] if query is None else [query]
 
 
 def _trim(dataset: Dataset, list_id: str, channel: str) -> list[str]:

@@ -10,7 +10,6 @@ from meeseeks_core.query.derived import Computed, Formula
 from meeseeks_core.query.objects import field
 from meeseeks_core.query.tree import Condition, Or, Query, Test
 from meeseeks_core.sources.guessing.headings import says
-from meeseeks_core.sources.guessing.sample import FileSample
 from meeseeks_core.spec import Spec
 
 _AGREED = ["subscribed", "opted in", "opt in", "granted", "accepted", "consented", "angemeldet", "abonné"]
@@ -27,11 +26,22 @@ class Consent:
     rules: dict[str, str]  # queries for those who must not go out, each with its wording
 
 
-def propose(
-    heading: str, name: str, kind: str, sample: FileSample, events: str | None = None
-) -> Consent | None:
-    """`events` is the field of which it is a property. There, a blank says nothing."""
-    rules = list(_rules(heading, name, kind, sample))
+def may_be_in(heading: str) -> bool:
+    return says(heading, "consent", "refusal", "status")
+
+
+def foresee_consent(name: str, kind: str, events: str | None = None) -> Consent | None:
+    """For a field or a property that has no values yet."""
+    return (
+        propose(name, name, kind, ["no", "unsubscribed", "yes"], events)
+        if says(name, "consent", "refusal")
+        else None
+    )
+
+
+def propose(heading: str, name: str, kind: str, held: list[str], events: str | None = None) -> Consent | None:
+    """`held` is in lower case. `events` is the field that has it as a property. There, blanks say nothing."""
+    rules = list(_rules(heading, name, kind, held))
     if events:
         rules = [
             (_on_any_line(events, query), f"{wording}, on any stored event") for query, wording in rules[:1]
@@ -73,12 +83,12 @@ def _on_any_line(events: str, test: Query) -> Query:
     return field(events).where(test) | _was_paid_for(paid)
 
 
-def _rules(heading: str, name: str, kind: str, sample: FileSample) -> Iterator[tuple[Query, str]]:
+def _rules(heading: str, name: str, kind: str, held: list[str]) -> Iterator[tuple[Query, str]]:
     if kind == "date" and says(heading, "refusal"):
         yield field(name).is_set(), "Those who have a date in it"
-    if kind != "category" or not says(heading, "consent", "refusal", "status"):
+    if kind != "category" or not may_be_in(heading):
         return
-    held, is_opt_out = sample.distinct.sort().to_list(), says(heading, "refusal")
+    is_opt_out = says(heading, "refusal")
     agreeing, refusing, usual = _AGREED, _REFUSED, ["unsubscribed"]
     if not says(heading, "consent", "refusal"):  # a status, of which only these words speak of consent
         held = held if _among(held, _REFUSED[:6]) else []

@@ -10,6 +10,7 @@ from meeseeks_core.sources.guessing.sample import FileSample
 _FIRST_SAMPLE = 20_000
 _LATER_SAMPLE = 200
 _GLANCE = 50
+_MOST_WORDS = 200
 
 
 class StyleEvidence:
@@ -51,9 +52,11 @@ class DateEvidence(StyleEvidence):
 
 
 class ColumnStatistics:
-    def __init__(self, expected: Collection[str], inferring: bool) -> None:
+    def __init__(self, expected: Collection[str], inferring: bool, keeps_words: bool = False) -> None:
         """`expected` names the kinds that the column will be read as, whatever its cells turn out to be."""
         self._expected, self._inferring = expected, inferring
+        self._keeps_words = keeps_words
+        self._words: set[str] = set()  # in lower case, and too rare for the sample or not
         self.filled = 0
         self.numbers = StyleEvidence(numbers.plain, numbers.MARKS)
         self.dates = DateEvidence(dates.iso, dates.ORDERS)
@@ -63,6 +66,10 @@ class ColumnStatistics:
         self.sample = FileSample([])
         self._drawn: list[str] = []
         self.list_kind: str | None = None
+
+    @property
+    def words(self) -> list[str]:
+        return sorted({*self._words, *self.sample.distinct})
 
     def observe(self, cells: pl.Series, lines: pl.Series) -> None:
         if isinstance(cells.dtype, pl.List):
@@ -93,6 +100,8 @@ class ColumnStatistics:
         self.code = self.code or next(map(str, cells.filter(floats.abs() >= 1e15).head(1)), None)
 
     def _observe_text(self, cells: pl.Series, lines: pl.Series) -> None:
+        if self._keeps_words and len(self._words) < _MOST_WORDS:
+            self._words.update(cells.unique(maintain_order=True).head(_MOST_WORDS).str.to_lowercase())
         # Most columns are ruled out as numbers and dates at a glance, and then cost nothing more.
         glance = 0 if self.filled else _GLANCE
         self._spell(cells[:glance], lines[:glance])

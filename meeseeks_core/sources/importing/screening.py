@@ -53,13 +53,18 @@ class Screen:
         return ~self._erased.bars(tx.before, tx.spec, keys, _seconds(times, tx.spec))
 
     def entries(self, entries: pl.Series) -> pl.Series:
-        """Those of a list's that are no erased person's, in any field."""
+        """Those of a list's that are no erased person's, or are someone's now: it could be their opt-out."""
+        if not self._erased:
+            return entries
         with self.db.snapshot() as snapshot:
-            for field in key_fields(snapshot.spec) if self._erased else ():
-                entries = entries.filter(
-                    ~self._erased.bars(snapshot, snapshot.spec, {field.id: entries}, None)
-                )
-        return entries
+            fields = key_fields(snapshot.spec)
+            bars = (self._erased.bars(snapshot, snapshot.spec, {each.id: entries}, None) for each in fields)
+            is_old = pl.select(pl.any_horizontal(bars)).to_series()
+            suspects = is_old.arg_true()
+            for each in fields:
+                present = snapshot.match(each.id, entries.gather(suspects))["index"]
+                is_old = is_old.scatter(suspects.gather(present).unique().sort(), False)
+        return entries.filter(~is_old)
 
     def excuses(self, rejected: int) -> bool:
         """Whether an import that accepts no row is still sound."""

@@ -92,7 +92,7 @@ class SchemaInference:
         columns: list[tuple[FieldMapping, str | None]] = [(each, None) for each in plan.columns]
         columns += [(each, events.name) for events in plan.events for each in events.properties]
         found = (
-            consent.propose(each.heading, each.name, each.kind, self._statistics[each.heading].sample, events)
+            consent.propose(each.heading, each.name, each.kind, self._statistics[each.heading].words, events)
             for each, events in columns
         )
         return tuple(filter(None, found))
@@ -214,11 +214,16 @@ class SchemaInference:
 
     def _new_statistics(self, heading: str) -> ColumnStatistics:
         expected = {kind for each, kind in self._typed_columns() if each == heading}
+        keeps_words = consent.may_be_in(heading)
         if heading in self._property_headings():
-            return ColumnStatistics(expected | {"number"}, inferring=True)
+            return ColumnStatistics(expected | {"number"}, inferring=True, keeps_words=keeps_words)
         stored = self._stored(heading)
         known = stored.kind if stored else self._given.get(heading, {}).get("kind")
-        return ColumnStatistics(expected | {known or ""}, inferring=not known and not self._events)
+        return ColumnStatistics(
+            expected | {known or ""},
+            inferring=not known and not self._events,
+            keeps_words=keeps_words,
+        )
 
     def _name(self, heading: str) -> str:
         name: str = self._given.get(heading, {}).get("name") or heading

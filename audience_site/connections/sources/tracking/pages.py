@@ -13,13 +13,15 @@ import meeseeks_core as mc
 from audience_site.accounts.once import shown_once
 from audience_site.accounts.roles import ADMIN, require
 from audience_site.accounts.web import Request
-from audience_site.audiences import rules
+from audience_site.audiences import consent, rules
 from audience_site.connections.sources.models import WriteKey
 from audience_site.connections.sources.tracking import keys
 from audience_site.connections.sources.tracking.counts import Counts, Unknown
 from audience_site.connections.sources.tracking.messages import names_in, plain_name
 from audience_site.datasets.models import Dataset
+from audience_site.imports.consent import Decider
 from audience_site.jobs.receipts import audited
+from meeseeks_core import sources
 
 _PERSONAL = r"name$|street|postal|birth|avatar|website|description|ip$"
 
@@ -61,14 +63,21 @@ def add_unknown(request: Request, dataset: Dataset) -> HttpResponse:
         fields = {
             name: {"kind": kind} | ({"personal": True} if re.search(_PERSONAL, plain_name(name)) else {})
         }
-    with audited(
-        request.user,
-        f"added tracked {'property' if of == 'property' else 'trait'}",
-        name,
-        dataset=dataset.name,
+    column = sources.foresee_consent(name, kind, keys.EVENTS if of == "property" else None)
+    decider = Decider()
+    with (
+        audited(
+            request.user,
+            f"added tracked {'property' if of == 'property' else 'trait'}",
+            name,
+            dataset=dataset.name,
+        ),
+        dataset.open().transaction() as tx,
     ):
-        dataset.open().add_fields(fields)
-    messages.success(request, f"“{name}” is kept from now on.")
+        tx.add_fields(fields)
+        decider.decide(dataset, tx, [column] if column else [])
+    consent.make_awaited(request.user, dataset)
+    messages.success(request, " ".join([f"“{name}” is kept from now on.", *decider.lines()]))
     return redirect("sources:tracking", dataset)
 
 

@@ -52,7 +52,7 @@ class Command(Base):
             except sources.Question as question:
                 raise CommandError(f"{question.problem} {arguments.with_flags(question.remedy)}") from None
         self.stdout.write(_as_json(report) if given["json"] else f"Dataset: {record.target}\n{report}")
-        for line in consent.lines:
+        for line in consent.lines(dry_run):
             (self.stderr if given["json"] else self.stdout).write(line)
 
 

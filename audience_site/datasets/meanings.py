@@ -9,9 +9,9 @@ import meeseeks_core as mc
 from audience_site.platform.cells import cell_text, money_text
 
 OF_AMOUNTS = ("total", "average", "largest")
+CARTS = re.compile(r"cart|basket")
 
 _ORDERS = re.compile(r"order|purchase|transaction|\bsales?\b|bought|booking|payment")
-_CARTS = re.compile(r"cart|basket")
 _BIRTHDAY = re.compile(r"birth|\bdob\b|\bborn\b|\bbday\b")
 # In a field that holds events of every sort, as a tracker names them.
 _ORDER_EVENTS = ("Order Completed", "Placed Order", "purchase")
@@ -29,12 +29,12 @@ class Meanings:
     def orders(self) -> mc.Condition | None:
         if (named := self._events(_ORDERS, _ORDER_EVENTS, self.with_amounts + self.events)) is not None:
             return named
-        others = (each for each in self.with_amounts if not _CARTS.search(words_of(each)))
+        others = (each for each in self.with_amounts if not CARTS.search(words_of(each)))
         return next((mc.field(each.name).is_set() for each in others), None)
 
     @cached_property
     def carts(self) -> mc.Condition | None:
-        return self._events(_CARTS, _CART_EVENTS, self.events)
+        return self._events(CARTS, _CART_EVENTS, self.events)
 
     @property
     def birthday(self) -> mc.Field | None:

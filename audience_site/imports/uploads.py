@@ -1,6 +1,7 @@
 """Takes an uploaded file in, with the choices that were made for the last file like it."""
 
 import hashlib
+import re
 import shutil
 import zipfile
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
 
 import meeseeks_core as mc
 from audience_site.accounts.models import User
+from audience_site.datasets.meanings import CARTS
 from audience_site.datasets.models import Dataset
 from audience_site.imports.models import Import
 from audience_site.platform import limits
@@ -62,14 +64,27 @@ def move_to(record: Import, dataset: Dataset) -> None:
     record.options = proposed(record, _remembered(record) | reading).to_json()
 
 
-def proposed(record: Import, options: Mapping[str, Any]) -> sources.Options:
+def proposed(record: Import, options: Mapping[str, Any], unnamed: bool = False) -> sources.Options:
+    """`unnamed` says that nobody chose the name of the events in `options`."""
+
     def finds(field: str, values: pl.Series) -> bool:
         with record.dataset.open().snapshot() as snapshot:  # type: ignore[union-attr]
             return len(snapshot.match(field, values)) > 0
 
     bounded = {**options, "max_bytes": limits.UPLOAD_BYTES}
     filled = sources.propose(record.upload, spec_of(record), finds if record.dataset else None, **bounded)
+    if "orders" in filled.events and (unnamed or not options.get("events")):
+        events = filled.events["orders"]
+        filled = replace(filled, events={_name_for(events, record.filename): events})
     return replace(filled, max_bytes=sources.Options.max_bytes)
+
+
+def _name_for(events: Mapping[str, Any], filename: str) -> str:
+    """Carts or views that were added to the orders would count as purchases."""
+    words = re.findall(r"[^\W\d_]+", filename.partition(".")[0].lower())
+    title = " ".join(word for word in words if word != "export")[:100]
+    are_orders = events.get("key") or (events.get("amount") and not CARTS.search(title))
+    return "orders" if are_orders else title or "events"
 
 
 def spec_of(record: Import) -> mc.Spec:

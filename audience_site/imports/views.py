@@ -154,7 +154,7 @@ def _revised(record: Import, form: ChoicesForm) -> sources.Options:
     if filters.split(options.where or "") != filters.split(before.where or "") and before.filtered:
         options = replace(options, filtered=None)  # a new filter may be a range of dates, not cancellations
     if options.events and not before.events:
-        options = uploads.proposed(record, options.to_json())
+        options = uploads.proposed(record, options.to_json(), unnamed=not form.cleaned_data["events_name"])
     return options
 
 

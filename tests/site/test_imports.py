@@ -341,3 +341,24 @@ def test_the_command_makes_a_consent_rule(command, file):
     assert "Would never be exported, for every channel" in command("import", path, "--dry-run")
     assert "Never exported from now on, for every channel" in command("import", path)
     assert list(people().ids(rules.suppressed(Dataset.objects.named("people")))) == ["u1"]
+
+
+def test_events_that_are_not_orders_are_kept_apart_from_them(wizard, make_dataset):
+    dataset = make_dataset({"mail": "email", "orders": "events"})
+    dataset.open().index({"id": "7", "mail": "kai@example.com"})
+
+    def proposed(content, name):
+        wizard.upload(content, name, dataset=dataset.name)
+        options = Import.objects.first().options
+        return list(options.get("events", ())), options.get("match_on")
+
+    rows = "".join(f"kai@example.com,2026-05-0{day},hat,5\n" for day in (1, 2))
+    assert proposed(f"Email,Added at,Product,Price\n{rows}", "Carts_export 2026-05.csv") == (
+        ["carts"],
+        "mail",
+    )
+    assert proposed(f"Email,Date,Product,Amount\n{rows}", "may.csv") == (["orders"], "mail")
+    assert proposed("Email,Seen at,Page\nkai@example.com,2026-05-01,/\n", "views.csv") == ([], "mail")
+    wizard.check(rows_are="events")
+    assert list(Import.objects.first().options["events"]) == ["views"]
+    assert proposed("Email,Score\nnobody@example.com,1.5\n", "strangers.csv") == ([], None)

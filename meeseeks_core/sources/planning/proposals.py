@@ -11,12 +11,12 @@ from meeseeks_core.errors import BadInput
 from meeseeks_core.fields import kind_of
 from meeseeks_core.sources.guessing import dates, numbers
 from meeseeks_core.sources.guessing.headings import says
-from meeseeks_core.sources.options import EventOptions, Options
+from meeseeks_core.sources.options import EventOptions, Options, Question
 from meeseeks_core.sources.planning import presets
-from meeseeks_core.sources.planning.identity import hold_addresses
+from meeseeks_core.sources.planning.identity import choose_identity, hold_addresses
 from meeseeks_core.sources.planning.orders import key_column
 from meeseeks_core.sources.readers.opening import File, open_table
-from meeseeks_core.sources.readers.table import RowBatch, as_text
+from meeseeks_core.sources.readers.table import RowBatch, Table, as_text
 from meeseeks_core.spec import EVENT_PARTS, Spec
 
 Finds = Callable[[str, pl.Series], bool]  # whether anyone has one of these values in that field
@@ -28,7 +28,8 @@ _PROPERTIES = 6
 def propose(file: File, spec: Spec, finds: Finds | None = None, /, **given: Any) -> Options:
     """Fills in a preset, the columns of events that have no time yet, and who the events are about.
 
-    While `preset` is on, it also takes a file that looks like orders for events.
+    While `preset` is on, it also takes a file that looks like orders or another log for events, and finds
+    the people of a file that has no IDs by their addresses.
     """
     options = Options.of(given)
     with suppress(BadInput):  # the preview will say what is wrong
@@ -36,7 +37,11 @@ def propose(file: File, spec: Spec, finds: Finds | None = None, /, **given: Any)
         if options.preset and (preset := presets.recognise(table)):
             options = replace(presets.filled_in(preset, table, spec), preset=False, sheet=options.sheet)
         for first in table.typed_batches():
-            return _of_events(options, _Columns(first), spec, finds)
+            columns = _Columns(first)
+            options = _of_events(options, columns, spec, finds)
+            if _is_open(options) and _lacks_ids(table, first, spec):
+                return _by_address(options, columns, spec, finds) or options
+            break
     return options
 
 
@@ -64,6 +69,16 @@ class _Columns:
         )
         return quantity + price if quantity and price else line or order or price
 
+    def emails(self) -> list[str]:
+        return [name for name, cells in self.cells.items() if hold_addresses(cells)]
+
+    def are_events(self) -> bool:
+        """Orders, or else things done at times by people who come up again and again."""
+        people = [self.cells[name] for name in self.headed("human id") + self.emails()]
+        repeat = bool(people) and all(each.n_unique() < 0.9 * len(each) for each in people)
+        is_log = repeat and any(not says(name, "name") for name in self.headed("product"))
+        return bool(self.times() and (is_log or (self.key and self.amount())))
+
     def events(self) -> EventOptions:
         products = (name for name in self.headed("product") if not says(name, "name"))
         value, time = next(products, None), next(iter(self.times()), None)
@@ -82,10 +97,23 @@ def _mostly(cells: pl.Series, read: Callable[[pl.Series, str], pl.Series], style
     return any(read(cells.head(100), style).count() > 0.8 * min(len(cells), 100) for style in styles)
 
 
+def _is_open(options: Options) -> bool:
+    """Whether nothing has been chosen yet."""
+    chosen = (options.events, options.id_column, options.match_on, options.number_rows, options.kinds)
+    return options.preset and not any(chosen)
+
+
+def _lacks_ids(table: Table, first: RowBatch, spec: Spec) -> bool:
+    try:
+        choose_identity(table, first, spec)
+    except Question:
+        return not any(says(name, "bare id", "person id") for name in first.cells)
+    return False
+
+
 def _of_events(options: Options, columns: _Columns, spec: Spec, finds: Finds | None) -> Options:
-    is_open = options.preset and not (options.events or options.id_column or options.kinds)
-    is_orders = is_open and columns.key and columns.times() and columns.amount()
-    events = dict(options.events or ({"orders": EventOptions()} if is_orders else {}))
+    is_found = _is_open(options) and columns.are_events()
+    events = dict(options.events or ({"orders": EventOptions()} if is_found else {}))
     for name, chosen in events.items():
         if not chosen.get("time"):
             events[name] = _as_stored(columns.events(), name, columns, spec)
@@ -103,12 +131,16 @@ def _as_stored(events: EventOptions, name: str, columns: _Columns, spec: Spec) -
 
 def _with_customer(options: Options, columns: _Columns, spec: Spec, finds: Finds | None) -> Options:
     """An address comes first: another system's customer numbers can match the dataset's by chance."""
-    emails = [name for name, cells in columns.cells.items() if hold_addresses(cells)]
+    likeliest = next(iter(columns.headed("person id") + columns.emails()), None)
+    return _by_address(options, columns, spec, finds) or replace(options, id_column=likeliest)
+
+
+def _by_address(options: Options, columns: _Columns, spec: Spec, finds: Finds | None) -> Options | None:
     fields = (
         ["id"] if spec.id_kind == "email" else [each.name for each in spec.fields if each.kind == "email"]
     )
-    for heading in emails:
+    for heading in columns.emails():
         for name in fields:
             if finds and finds(name, columns.cells[heading]):
                 return presets.by_email(options, heading, spec, name)
-    return replace(options, id_column=next(iter(columns.headed("person id") + emails), None))
+    return None

@@ -155,7 +155,9 @@ class Editor:
         include.clauses.append(clause)
 
     def _append(self, group: Group, clause: Clause) -> Clause:
-        group.clauses.append(clause)
+        """A step goes before a "then no", which can only be the last."""
+        is_closed = isinstance(group, Sequence) and any(step.negated for step in group.steps[-1:])
+        group.clauses.insert(len(group.clauses) - is_closed, clause)
         return clause
 
     def _change_subject(self, old: Clause, new: Leaf) -> Clause:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
+from itertools import groupby
 
 import meeseeks_core as mc
 from audience_site.accounts import privacy
 from audience_site.accounts.models import User
 from audience_site.audiences import leaves
 from audience_site.audiences.clauses import Clause, Group, Leaf, Rule
-from audience_site.audiences.draft import draft_of
+from audience_site.audiences.draft import AudienceDraft, draft_of
 from audience_site.audiences.english import Noun, is_participle, listed, of_many, phrase
 from audience_site.audiences.reader import clause_of
 from audience_site.audiences.resolve import AudienceCatalog
@@ -48,8 +49,9 @@ class Wording:
     def sentence(self, query: mc.Query) -> str:
         active = query.active()
         draft = draft_of(mc.Everyone() if active is None else active, self.spec)
+        _exclude_last_nones(draft)
         included = self._joined(draft.include)
-        start = "Everyone" if included == "who are anyone" else f"People {included}"
+        start = "Everyone" if included in ("", "who are anyone") else f"People {included}"
         return (
             f"{start}, except those {self._joined(draft.exclude)}." if draft.exclude.clauses else f"{start}."
         )
@@ -115,10 +117,16 @@ class Wording:
         return self.line(clause)
 
     def _joined(self, group: Group) -> str:
-        phrases = [self._relative(clause) for clause in group.clauses]
-        return listed(phrases, "and" if group.mode == "all" else "or")
+        """Neighbours that are about the same thing name it once."""
+        conjunction, phrases = "and" if group.mode == "all" else "or", list[str]()
+        for owned, alike in groupby(map(self._relative, group.clauses), key=lambda each: each[0]):
+            said = [words for _, words in alike]
+            phrases += [f"whose {owned} {f' {conjunction} '.join(said)}"] if owned else said
+        return listed(phrases, conjunction)
 
-    def _relative(self, clause: Clause) -> str:
+    def _relative(self, clause: Clause) -> tuple[str, str]:
+        """What follows "whose", if anything does, and the rest."""
+        owned = ""
         if isinstance(clause, leaves.Sequence):
             words = f"who {of_many(self._sequence(clause, VALUES_IN_A_SENTENCE))}"
         elif isinstance(clause, Group):
@@ -130,14 +138,14 @@ class Wording:
         else:
             assert isinstance(clause, Leaf)
             owned, says = self._words(clause, VALUES_IN_A_SENTENCE)
-            words = f"whose {owned} {says}" if owned else f"who {of_many(says)}"
-        return _unless_on(clause, words)
+            words = says if owned else f"who {of_many(says)}"
+        return owned, _unless_on(clause, words)
 
     def _either(self, group: Group) -> str:
         """Alternatives that all say what people do need no brackets."""
         if group.mode != "any" or not all(isinstance(each, Leaf) for each in group.clauses):
             return ""
-        phrases = [self._relative(each) for each in group.clauses]
+        phrases = [self._relative(each)[1] for each in group.clauses]
         if not all(each.startswith("who ") for each in phrases):
             return ""
         return f"who either {' or '.join(each.removeprefix('who ') for each in phrases)}"
@@ -234,6 +242,15 @@ def describe(dataset: Dataset, snapshot: mc.Snapshot, query: mc.Query, user: Use
     return Wording(dataset, snapshot, user).sentence(query)
 
 
+def _exclude_last_nones(draft: AudienceDraft) -> None:
+    """A NONE group reads better after "except". An earlier one stays, since a rank may depend on it."""
+    clauses = draft.include.clauses
+    narrows = draft.include.mode == "all" or len(clauses) == 1
+    while narrows and clauses and isinstance(last := clauses[-1], Group) and last.mode == "none":
+        draft.exclude.clauses[:0] = last.clauses
+        clauses.pop()
+
+
 def _unless_on(clause: Clause, words: str) -> str:
     return f"{words} (switched off)" if clause.off else words
 
@@ -258,7 +275,8 @@ def _rule(rule: Rule | None, most: int, symbol: str = "") -> str:
     if operator.shape == "rank":
         return f"{operator.label} {values[0]}{'%' if rule.unit == '%' else ''}"
     if operator.shape == "place":
-        return f"{operator.label} {values[0]} {rule.unit} of ({values[1]}, {values[2]})"
+        unit = rule.unit.removesuffix("s") if values[0] == "1" else rule.unit
+        return f"{operator.label} {values[0]} {unit} of ({values[1]}, {values[2]})"
     values = [f"−{symbol}{each[1:]}" if symbol and each.startswith("-") else symbol + each for each in values]
     unit, after = (rule.unit, operator.after) if rule.unit else (operator.after, "")
     if values == ["1"] and unit:

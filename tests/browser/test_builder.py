@@ -380,3 +380,10 @@ def test_a_rank_is_chosen_from_menus_and_outlasts_a_reload(page):
     page.reload()
     expect_text(page, "city = Oslo and top 10% by spend among (plan = free)")
     expect_size(page, 1)
+
+
+def test_a_place_is_pasted_as_a_map_gives_it(page, dataset):
+    dataset.open().add_fields({"shop": "location"})
+    open_builder(page, "shop within 5 km of (1, 2)")
+    page.get_by_label("Latitude", exact=True).fill("-17.5, 179.25")
+    expect_text(page, "shop within 5 km of (-17.5, 179.25)")

@@ -239,7 +239,19 @@ def test_a_pasted_column_stays_whole(build):
             "People whose city is Oslo, who either have orders or are on the list “Staff”,"
             " and whose spend is more than 1.",
         ),
-        ("last(orders) more than 90 days ago", "People whose last order was more than 90 days ago."),
+        (
+            "last(orders) more than 30 days ago and last(orders) within 90 days",
+            "People whose last order was more than 30 days ago and was in the last 90 days.",
+        ),
+        ("not top 10% by spend", "Everyone, except those whose spend is in the top 10%."),
+        (
+            "home within 1 miles of (1, 2) and not top 1% by spend",
+            "People whose home is within 1 mile of (1, 2), except those whose spend is in the top 1%.",
+        ),
+        (
+            "city = Oslo or not top 1% by spend",
+            "People whose city is Oslo or (who are not among those whose spend is in the top 1%).",
+        ),
         (
             "cart is set within 7 days and bought is not set",
             "People who have “cart” events in the last 7 days and who have not bought.",
@@ -521,6 +533,12 @@ def test_a_sequence_shows_how_many_reach_each_step(build):
     assert "Only the last step" in builder.do(["up", "c5"]).rows[1].note
     assert builder["blocked"]
     assert builder.do(["up", "c5"])["text"].endswith("(orders = cap) then (cart is set) then (orders is set)")
+
+
+def test_a_new_step_goes_before_then_no(build, dataset):
+    builder = build("sequence (cart is set) then not (orders is set)")
+    builder.do(["add", "c1", f"field:{dataset.open().spec.field('cart').id}", "cap"])
+    assert builder["text"] == "sequence (cart is set) then (cart = cap) then not (orders is set)"
 
 
 def test_a_rank_shows_its_cut_off_and_follows_the_clauses_above_it(build):

@@ -66,6 +66,16 @@ document.addEventListener("paste", (event) => {
   if (!event.defaultPrevented && focused.matches(".pick")) paste(event, placeOf(focused)).then(report);
 });
 
+// A map gives a place as "52.52, 13.405".
+form.addEventListener("input", ({ target }) => {
+  const pair = target.ariaLabel === "Latitude" && target.value.match(/^[\s(]*(-?\d+\.\d+)\s*,\s*([-\d.]*)[\s)]*$/);
+  if (!pair) return;
+  const longitude = target.nextElementSibling;
+  [, target.value, longitude.value] = pair;
+  longitude.dataset.changed = "";
+  longitude.focus();
+});
+
 menu.panel.addEventListener("click", ({ target }) => {
   const verb = target.closest("button")?.value;
   if (!verb) return;

@@ -9,9 +9,9 @@ from audience_site.accounts import privacy
 from audience_site.accounts.models import User
 from audience_site.audiences.leaves import properties_of
 from audience_site.audiences.operators import WORDS, Operator
+from audience_site.datasets.meanings import value_text
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.summary import has_choices
-from audience_site.platform.cells import cell_text
 
 SHOWN = 50
 FIELDS_SEARCHED = 30
@@ -166,11 +166,11 @@ def _best_first(choices: list[Choice], search: str) -> list[Choice]:
     return sorted(choices, key=lambda each: (mc.fold(each.label) != mc.fold(search), -(each.count or 0)))
 
 
-def span(snapshot: mc.Snapshot, user: User, name: str) -> str:
+def span(snapshot: mc.Snapshot, user: User, name: str, currency: str) -> str:
     field = privacy.check_field(user, snapshot.spec, name)
     if not privacy.sees_breakdown(user, snapshot):
         return ""
-    match [cell_text(each) for each in snapshot.quantiles(field.id, [0, 1])]:
+    match [value_text(field, each, currency) for each in snapshot.quantiles(field.id, [0, 1])]:
         case [lowest, highest]:
             return f"range {lowest} to {highest}"
     return "nobody has a value"

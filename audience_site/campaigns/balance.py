@@ -7,6 +7,7 @@ from typing import Any
 
 import meeseeks_core as mc
 from audience_site.campaigns.models import Experiment
+from audience_site.datasets.meanings import is_money
 from meeseeks_core import statistics
 
 FIELDS_COMPARED = 3  # of each kind
@@ -82,7 +83,7 @@ def _numbers(fields: list[mc.Field], start: str) -> Iterator[tuple[str, str, mc.
     for field in [each for each in numbers if not COORDINATE.search(mc.fold(each.name).replace("_", " "))][
         :FIELDS_COMPARED
     ]:
-        yield field.name, "number", field.id
+        yield field.name, "money" if is_money(field) else "number", field.id
 
 
 def events_fields(fields: list[mc.Field]) -> list[mc.Field]:

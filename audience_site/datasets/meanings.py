@@ -13,6 +13,8 @@ CARTS = re.compile(r"cart|basket")
 
 _ORDERS = re.compile(r"order|purchase|transaction|\bsales?\b|bought|booking|payment")
 _BIRTHDAY = re.compile(r"birth|\bdob\b|\bborn\b|\bbday\b")
+_SORT_OF_PRODUCT = re.compile(r"categor|department|type|brand|vendor", re.IGNORECASE)
+_NOT_OF_THE_PRODUCT = re.compile(r"accepts|consent|marketing|subscri|currency", re.IGNORECASE)
 # In a field that holds events of every sort, as a tracker names them.
 _ORDER_EVENTS = ("Order Completed", "Placed Order", "purchase")
 _CART_EVENTS = ("Product Added", "Added to Cart", "add_to_cart")
@@ -58,6 +60,14 @@ class Meanings:
 def words_of(field: mc.Field) -> str:
     """`customerId` and `Customer_ID` are both "customer id"."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", field.name).lower()))
+
+
+def parts_of(events: mc.Field) -> list[str]:
+    """What the events can be told apart by, the most telling first."""
+    return sorted(
+        [*(each.name for each in events.properties), "value"],
+        key=lambda name: (bool(_NOT_OF_THE_PRODUCT.search(name)), not _SORT_OF_PRODUCT.search(name)),
+    )
 
 
 def is_money(field: mc.Field) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import meeseeks_core as mc
-from audience_site.platform.cells import cell_text
+from audience_site.datasets.meanings import value_text
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ def contact_fields(spec: mc.Spec) -> list[mc.Field]:
     return [field for field in spec.fields if mc.kind_of(field).finds_people]
 
 
-def summarise(snapshot: mc.Snapshot, field: mc.Field, top: int) -> FieldSummary:
+def summarise(snapshot: mc.Snapshot, field: mc.Field, top: int, currency: str) -> FieldSummary:
     values = snapshot.breakdown(None, field.id, top=top) if has_choices(field) else []
     ends = snapshot.quantiles(field.id, [0, 1]) if mc.kind_of(field).ordered and not values else []
     filled = snapshot.count(mc.field(field.id).is_set())
-    return FieldSummary(field, filled, values, " to ".join(map(cell_text, ends)))
+    return FieldSummary(field, filled, values, " to ".join(value_text(field, end, currency) for end in ends))

@@ -9,6 +9,8 @@ import meeseeks_core as mc
 from audience_site.datasets.models import Dataset
 from audience_site.platform.registry import Registry
 
+USES_NAMED = 5
+
 
 class InUse(mc.BadInput):
     """Something cannot be removed while something else depends on it."""
@@ -67,5 +69,7 @@ def _references_to(thing: Usable) -> set[mc.Reference]:
 
 def refuse_if_used(dataset: Dataset, thing: Usable) -> None:
     if users := users_of(dataset, thing):
-        named, remedies = ", ".join(map(str, users)), " ".join(dict.fromkeys(use.remedy for use in users))
+        more = len(users) - USES_NAMED
+        named = ", ".join(map(str, users[:USES_NAMED])) + (f" and {more:,} more" if more > 0 else "")
+        remedies = " ".join(dict.fromkeys(use.remedy for use in users))
         raise InUse(f'"{thing.name}" cannot be deleted, because it is used by {named}. {remedies}')

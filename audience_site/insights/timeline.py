@@ -1,6 +1,6 @@
 """One person's events of every field, latest first, with lines grouped under their order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
@@ -27,6 +27,7 @@ class Entry:
     time: date
     key: str | None
     total: float | None
+    details: list[tuple[str, str]]  # those that all its lines share, if it has several
     lines: list[Line]
     more: int  # lines that are not shown
 
@@ -53,7 +54,16 @@ class Timeline:
     def _entry(self, time: str, rows: list[int], total: float | None, place: int) -> Entry:
         field, lines = self.fields[place], self.lines[place][rows[:LINES_SHOWN]].to_dicts()
         shown = [_line(field, each, time) for each in lines]
-        return Entry(field, _moment(time), lines[0]["key"], total, shown, len(rows) - len(shown))
+        more = len(rows) - len(shown)
+        shared = _shared(shown) if len(shown) > 1 and not more else []
+        shown = [
+            replace(line, details=[each for each in line.details if each not in shared]) for line in shown
+        ]
+        return Entry(field, _moment(time), lines[0]["key"], total, shared, shown, more)
+
+
+def _shared(lines: list[Line]) -> list[tuple[str, str]]:
+    return [detail for detail in lines[0].details if all(detail in line.details for line in lines)]
 
 
 def _lines(events: pl.Series) -> pl.DataFrame:

@@ -61,6 +61,10 @@ def test_one_timeline_has_every_fields_events_with_lines_under_their_order(shop,
         ("pan", False, False),
         ("hat", True, True),
     ]
+    assert (entries[2].details, entries[2].lines[1].details) == ([], [("category", "Kitchen")])
+    shop.open().update({"id": "u1", "orders": [line("1", 5, 10), line("1", 5, 2, "cap")]})
+    order = as_marketer.get("/d/people/people/", {"id": "u1"}).context["page"][1]
+    assert (order.details, order.lines[0].details) == ([("category", "Garden")], [])
     assert "Orders 3 · €528.60" in first.text and "€23.60" in first.text and "−€11.80" in first.text
 
 
@@ -194,3 +198,22 @@ def test_the_export_form_starts_with_email_and_remembers_all_columns_but_events(
     chosen = [shop.open().spec.field(name).id for name in ("town", "orders")]
     as_marketer.post("/d/people/exports/create/", {"definition": form["definition"], "fields": chosen})
     assert as_marketer.get("/d/people/exports/new/").context["ticked"] == ["town"]
+
+
+def test_a_computed_amount_is_money_on_the_data_page_and_leads_the_members_it_chose(shop, as_admin):
+    shop.open().add_fields({"spent": {"kind": "computed", "as": "total(orders)"}})
+    assert "€0.00 to €528.60" in as_admin.get("/data/people/").text
+    assert as_admin.get(f"{AUDIENCES}span/", {"field": "spent"}).json() == {"span": "range €0.00 to €528.60"}
+    members = [save(shop, f"Over {n}", f"spent > {n}") for n in range(7)]
+    columns = as_admin.get(f"{AUDIENCES}{members[0].pk}/members/").context["columns"]
+    assert [each.name for each in columns[:2]] == ["email", "spent"]
+    url = f"{AUDIENCES}computed/{columns[1].id}/delete/"
+    assert "Over 4&quot; and 2 more." in as_admin.post(url, follow=True).text
+
+
+def test_orders_are_first_broken_down_by_the_sort_of_product(make_dataset, as_marketer):
+    properties = dict.fromkeys(["Accepts Marketing", "Source", "Vendor"], "category")
+    dataset = make_dataset({"orders": {"kind": "events", "properties": properties}}, [{"id": "a"}])
+    page = as_marketer.get(f"{AUDIENCES}{save(dataset, 'All', 'everyone').pk}/activity/")
+    assert page.context["parts"] == ["Vendor", "Source", "value", "Accepts Marketing"]
+    assert page.context["activity"].by == "Vendor"

@@ -140,4 +140,5 @@ def search(request: Request, dataset: Dataset, snapshot: mc.Snapshot) -> HttpRes
 @require_safe
 @on_snapshot
 def span(request: Request, dataset: Dataset, snapshot: mc.Snapshot) -> HttpResponse:
-    return JsonResponse({"span": choices.span(snapshot, request.user, request.GET.get("field", ""))})
+    name = request.GET.get("field", "")
+    return JsonResponse({"span": choices.span(snapshot, request.user, name, dataset.currency)})

@@ -13,7 +13,7 @@ from audience_site.accounts.roles import MARKETER, require
 from audience_site.accounts.web import Request
 from audience_site.audiences import computed
 from audience_site.audiences.computed import FUNCTIONS, OF_A_PROPERTY, Recipe
-from audience_site.datasets.meanings import OF_AMOUNTS, Meanings, value_text
+from audience_site.datasets.meanings import OF_AMOUNTS, Meanings, parts_of, value_text
 from audience_site.datasets.models import Dataset
 from audience_site.datasets.uses import InUse, all_uses, users_of
 from audience_site.platform.errors import status_of
@@ -120,7 +120,7 @@ def _recipe(data: QueryDict, meanings: Meanings, field: mc.Field | None) -> Reci
         return Recipe(name, "total" if meanings.snapshot.has_amounts(name) else "count")
     events = spec.field(data.get("events", ""))
     parts, function, of, part = (
-        _parts(events),
+        parts_of(events),
         data.get("function", ""),
         data.get("of", ""),
         data.get("part", ""),
@@ -133,10 +133,6 @@ def _recipe(data: QueryDict, meanings: Meanings, field: mc.Field | None) -> Reci
         tuple(data.getlist(f"{events.id} {part}")),
         data.get("days", ""),
     )
-
-
-def _parts(events: mc.Field) -> list[str]:
-    return [*(each.name for each in events.properties), "value"]
 
 
 def _menus(meanings: Meanings, recipe: Recipe | None, find: str) -> dict[str, Any]:
@@ -154,7 +150,7 @@ def _menus(meanings: Meanings, recipe: Recipe | None, find: str) -> dict[str, An
         "events": events,
         "event_fields": meanings.events,
         "functions": FUNCTIONS,
-        "parts": _parts(events),
+        "parts": parts_of(events),
         "reads_a_property": recipe.function in OF_A_PROPERTY,
         "lacks_amounts": recipe.function in OF_AMOUNTS and not snapshot.has_amounts(events.id),
         "values": {value: None for value in recipe.values if value not in counts} | counts,

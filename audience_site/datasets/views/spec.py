@@ -36,7 +36,7 @@ def overview(request: Request, dataset: Dataset) -> HttpResponse:
         page = Paginator(snapshot.spec.fields, FIELDS_A_PAGE).get_page(request.GET.get("page"))
         rows = [
             (
-                summarise(snapshot, each, VALUES_IN_A_ROW),
+                summarise(snapshot, each, VALUES_IN_A_ROW, dataset.currency),
                 ROLES.get(each.role or ""),
                 _users(dataset, snapshot, each, uses),
             )
@@ -74,7 +74,7 @@ def edit_field(request: Request, dataset: Dataset, key: str) -> HttpResponse:
         field = changes.stored_field(snapshot.spec, key)
         context = {
             "heading": field.name,
-            "summary": summarise(snapshot, field, VALUES_ON_A_PAGE),
+            "summary": summarise(snapshot, field, VALUES_ON_A_PAGE, dataset.currency),
             "size": snapshot.count(None),
             "users": _users(dataset, snapshot, field, all_uses(dataset)),
         }

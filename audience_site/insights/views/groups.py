@@ -15,7 +15,7 @@ from audience_site.accounts.roles import VIEWER, require
 from audience_site.accounts.web import Request
 from audience_site.audiences import viewers
 from audience_site.audiences.resolve import AudienceCatalog
-from audience_site.datasets.meanings import Meanings
+from audience_site.datasets.meanings import Meanings, parts_of
 from audience_site.datasets.middleware import on_snapshot
 from audience_site.datasets.models import Dataset
 from audience_site.insights import cards, charts
@@ -84,7 +84,7 @@ def activity(request: Request, dataset: Dataset, snapshot: mc.Snapshot, pk: int)
     ):
         return HttpResponse()
     field, events = _chosen_events(request, meanings)
-    parts = [*(each.name for each in field.properties), "value"]
+    parts = parts_of(field)
     by = asked if (asked := request.GET.get("by", "")) in parts else parts[0]
     days = asked if (asked := request.GET.get("days", "")) in PERIODS else ""
     found = Activity(snapshot, members, events.within(int(days)) if days else events, by, _fewest(request))

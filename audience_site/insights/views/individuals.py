@@ -31,7 +31,7 @@ def members(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     catalog = AudienceCatalog(dataset)
     query = catalog.expand(audience.query)
     with dataset.open().snapshot() as snapshot:
-        columns = _columns(request, dataset, snapshot.spec)
+        columns = _columns(request, dataset, snapshot.spec, audience)
         page = Paginator(range(snapshot.count(query)), MEMBERS_A_PAGE).get_page(request.GET.get("page"))
         start = (page.number - 1) * MEMBERS_A_PAGE
         names, descending = [field.name for field in columns], request.GET.get("order") == "descending"
@@ -56,17 +56,22 @@ def members(request: Request, dataset: Dataset, pk: int) -> HttpResponse:
     return render(request, "insights/members.html", context)
 
 
-def _columns(request: Request, dataset: Dataset, spec: mc.Spec) -> list[mc.Field]:
-    """The user's last choice for this dataset, or else who the people are and the first few fields."""
+def _columns(request: Request, dataset: Dataset, spec: mc.Spec, audience: Audience) -> list[mc.Field]:
+    """The user's last choice for this dataset, or else who the people are, what it tests, and some more."""
     if "choose" in request.GET:
         chosen = request.GET.getlist("column")
         limits.enforce(len(chosen), limits.MEMBER_COLUMNS, "columns")
         dataset.prefer(
             request.user, "member columns", [field.id for field in spec.fields if field.id in chosen]
         )
+    tested = {each.name for each in audience.query.references() if each.to == "field"}
     ordered = sorted(
         spec.fields,
-        key=lambda field: (field.role not in people.NAME_ROLES, not mc.kind_of(field).finds_people),
+        key=lambda field: (
+            field.role not in people.NAME_ROLES,
+            not mc.kind_of(field).finds_people,
+            field.id not in tested or mc.kind_of(field).timed,
+        ),
     )
     if (kept := dataset.preference(request.user, "member columns")) is not None:
         return [field for field in ordered if field.id in kept]

@@ -12,6 +12,7 @@ from meeseeks_core.index.texts import may_start_with
 _FORMULA_INITIALS = "=+-@" + SPACES
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 SIGNED_DIGITS = r"^[+\-][0-9]+$"  # harmless, and an apostrophe would alter an ID such as +4420794601
+_SOUTHERN_PLACE = r"^-[0-9.]+, -?[0-9.]+$"
 
 
 def write_csv(
@@ -58,5 +59,6 @@ def _write_rows(frame: pl.DataFrame, file: IO[bytes], line_end: str) -> int:
 def _escape(cells: pl.Series) -> tuple[pl.Series, int]:
     if cells.dtype != pl.String or not may_start_with(cells, _FORMULA_INITIALS):
         return cells, 0
-    formulas = (cells.str.contains(FORMULA) & ~cells.str.contains(SIGNED_DIGITS)).fill_null(False)
+    harmless = cells.str.contains(f"{SIGNED_DIGITS}|{_SOUTHERN_PLACE}")
+    formulas = (cells.str.contains(FORMULA) & ~harmless).fill_null(False)
     return cells.zip_with(~formulas, "'" + cells), int(formulas.sum())

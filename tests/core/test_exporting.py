@@ -45,11 +45,17 @@ def test_no_text_cell_is_a_formula_but_numbers_and_phones_stay(connect):
     assert written == mc.Written(rows=5, escaped=9)
 
 
-@pytest.mark.parametrize("cell", ["\t=1", "\r=1", "  =1", "\n@x", "-", "+1\n=2"])
+@pytest.mark.parametrize("cell", ["\t=1", "\r=1", "  =1", "\n@x", "-", "+1\n=2", "-1, 2+A1"])
 def test_white_space_does_not_hide_a_formula(cell):
     file = io.BytesIO()
     assert mc.write_csv([pl.DataFrame({"a": [cell, None]})], file) == 1
     assert table(file.getvalue())[1] == ["'" + cell]
+
+
+def test_a_place_south_of_the_equator_is_no_formula(connect):
+    db = connect({"home": "location"})
+    db.index({"id": "a", "home": (-17.5, -179.25)})
+    assert table(export(db, fields=["home"])[0])[1] == ["a", "-17.5, -179.25"]
 
 
 def test_csv_tells_excel_its_encoding_and_keeps_quotes_and_newlines(connect):

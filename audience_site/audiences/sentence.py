@@ -117,12 +117,15 @@ class Wording:
         return self.line(clause)
 
     def _joined(self, group: Group) -> str:
+        return listed(self._phrases(group), _conjunction(group))
+
+    def _phrases(self, group: Group) -> list[str]:
         """Neighbours that are about the same thing name it once."""
-        conjunction, phrases = "and" if group.mode == "all" else "or", list[str]()
+        conjunction, phrases = _conjunction(group), list[str]()
         for owned, alike in groupby(map(self._relative, group.clauses), key=lambda each: each[0]):
             said = [words for _, words in alike]
             phrases += [f"whose {owned} {f' {conjunction} '.join(said)}"] if owned else said
-        return listed(phrases, conjunction)
+        return phrases
 
     def _relative(self, clause: Clause) -> tuple[str, str]:
         """What follows "whose", if anything does, and the rest."""
@@ -130,10 +133,10 @@ class Wording:
         if isinstance(clause, leaves.Sequence):
             words = f"who {of_many(self._sequence(clause, VALUES_IN_A_SENTENCE))}"
         elif isinstance(clause, Group):
-            words = self._joined(clause)
+            words = listed(phrases := self._phrases(clause), _conjunction(clause))
             if clause.mode == "none":
                 words = f"(who are not among those {words})"
-            elif len(clause.clauses) > 1:
+            elif len(phrases) > 1:
                 words = self._either(clause) or f"({words})"
         else:
             assert isinstance(clause, Leaf)
@@ -232,7 +235,7 @@ class Wording:
         if not isinstance(clause, Group):
             return _unless_on(clause, phrase(*self._words(clause, most)) if isinstance(clause, Leaf) else "")
         tests = [self._tests(each, most, is_inner=True) for each in clause.clauses]
-        words = listed(tests, "and" if clause.mode == "all" else "or")
+        words = listed(tests, _conjunction(clause))
         if clause.mode == "none":
             return _unless_on(clause, f"it is not so that ({words})")
         return _unless_on(clause, f"({words})" if is_inner and len(tests) > 1 else words)
@@ -249,6 +252,10 @@ def _exclude_last_nones(draft: AudienceDraft) -> None:
     while narrows and clauses and isinstance(last := clauses[-1], Group) and last.mode == "none":
         draft.exclude.clauses[:0] = last.clauses
         clauses.pop()
+
+
+def _conjunction(group: Group) -> str:
+    return "and" if group.mode == "all" else "or"
 
 
 def _unless_on(clause: Clause, words: str) -> str:

@@ -243,6 +243,10 @@ def test_a_pasted_column_stays_whole(build):
             "last(orders) more than 30 days ago and last(orders) within 90 days",
             "People whose last order was more than 30 days ago and was in the last 90 days.",
         ),
+        (
+            "city = Oslo and (spend < 1 or spend > 9)",
+            "People whose city is Oslo and whose spend is less than 1 or is more than 9.",
+        ),
         ("not top 10% by spend", "Everyone, except those whose spend is in the top 10%."),
         (
             "home within 1 miles of (1, 2) and not top 1% by spend",

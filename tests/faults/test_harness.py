@@ -41,7 +41,7 @@ def test_sources_and_syncs_that_are_killed_end_right():
     steps = [(query, "after the swap"), (folder, "before the swap"), (folder, "after the swap"), (listed, 9)]
     steps += [(SYNC, step) for step in (12, 21, 30, 39, "after the swap")]
     with Connections(seed=1) as world:
-        for fault, step in [*steps, (CLOCK, 5), (ERASURE, 6)]:
+        for fault, step in [*steps, (CLOCK, 5), (ERASURE, 2)]:
             world.strike(fault, step)
         assert world.tally["adds"] > 0
 

@@ -237,7 +237,7 @@ class Sequence(Group):
 
     def tidy(self) -> None:
         for number, step in enumerate(self.steps):
-            step.is_first = number == 0
+            step.is_first = number == 0 and not step.negated  # or it would lose its "no" unasked
             step.tidy()
 
     def stages(self) -> dict[Clause, mc.InSequence]:

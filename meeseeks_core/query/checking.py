@@ -149,8 +149,10 @@ def _check_steps(steps: tuple[Step, ...]) -> int:
     if not (isinstance(steps, tuple) and steps and all(isinstance(step, Step) for step in steps)):
         raise QueryError("A sequence takes a tuple of one or more steps.")
     limits.enforce(len(steps), limits.SEQUENCE_STEPS, "steps in a sequence")
+    if steps[0].negated:
+        raise QueryError("A sequence must begin with something that people did.")
     if steps[0] != Step(steps[0].events):
-        raise QueryError('The first step of a sequence has no "not", "in" or "with same".')
+        raise QueryError('The first step of a sequence has no "in" or "with same".')
     if any(step.negated is not False for step in steps[:-1]) or not isinstance(steps[-1].negated, bool):
         raise QueryError('Only the last step of a sequence can be "then not".')
     for step in steps:

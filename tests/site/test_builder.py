@@ -536,13 +536,20 @@ def test_a_sequence_shows_how_many_reach_each_step(build):
     assert [row.share for row in builder.rows[2:]] == [1, 0.5, 0.5]
     assert "Only the last step" in builder.do(["up", "c5"]).rows[1].note
     assert builder["blocked"]
-    assert builder.do(["up", "c5"])["text"].endswith("(orders = cap) then (cart is set) then (orders is set)")
+    assert "must begin with" in builder.do(["up", "c5"]).rows[1].note
 
 
 def test_a_new_step_goes_before_then_no(build, dataset):
     builder = build("sequence (cart is set) then not (orders is set)")
     builder.do(["add", "c1", f"field:{dataset.open().spec.field('cart').id}", "cap"])
     assert builder["text"] == "sequence (cart is set) then (cart = cap) then not (orders is set)"
+
+
+def test_then_no_keeps_its_no_while_the_step_before_it_is_replaced(build, dataset):
+    builder = build("sequence (cart is set) then not (orders is set) in 2 days")
+    assert builder.do(["remove", "c2"])["blocked"]
+    builder.do(["add", "c1", f"field:{dataset.open().spec.field('cart').id}", "cap"])
+    assert builder["text"] == "sequence (cart = cap) then not (orders is set) in 2 days"
 
 
 def test_a_rank_shows_its_cut_off_and_follows_the_clauses_above_it(build):

@@ -10,7 +10,7 @@ from meeseeks_core.sources.planning.inference import SchemaInference
 from meeseeks_core.sources.planning.plan import EventColumns, ImportPlan
 from meeseeks_core.sources.readers.table import RowBatch, as_text
 
-_NEGATIVE = "They are refunds, which lower totals but are not purchases, unless the field has refunds=False."
+_NEGATIVE = "They are refunds, which lower totals but are not purchases, unless the field is set otherwise."
 _ROUNDED = "They were not stored. Format the column as text and export it again."
 
 

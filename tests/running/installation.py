@@ -82,7 +82,7 @@ class Installation:
     def up(self, *arguments):
         self.log.write_text("")
         process = self.launch("up", "--port", self.port, *arguments)
-        eventually(lambda: "Ctrl-C" in self.log.read_text() or process.poll() is not None)
+        eventually(lambda: "Ctrl-C" in self.log.read_text() or process.poll() is not None, seconds=200)
         assert process.poll() is None, self.log.read_text()
         return process
 

@@ -15,6 +15,7 @@ from meeseeks_core.kernels.pointers import (
     compiled,
     floats,
     has_bit,
+    int32s,
     prefetch,
     set_bit,
     uint8s,
@@ -61,9 +62,9 @@ def add_up(function: int, history: int, figures: int, rows: int, count: int, out
 
 
 def add_up_all(
-    function: int, history: int, figures: int, scratch: int, count: int, out: int, found: int
+    function: int, history: int, figures: int, unit: int, scratch: int, count: int, out: int, found: int
 ) -> int:
-    """As `add_up` for every row, but not for the largest, and only for amounts that are whole numbers.
+    """As `add_up` for every row, but not for the largest. Amounts have 32 bits, and count `unit` millionths.
 
     `scratch` is clear, with two words for each line of any 64 people, and two more.
     """
@@ -71,18 +72,18 @@ def add_up_all(
     outputs = scratch, count, out, found
     is_usual = own.mark_width == 1 and own.stamp_width == 4 and (width == 2 or function == Sum.COUNT)
     if own.bits or own.tested or not is_usual:
-        _add_up_all(function, own, (codes, width, amounts), outputs)
+        _add_up_all(function, own, (codes, width, amounts, unit), outputs)
         return 0
     # Given as constants, the function and the usual widths are compiled into the loop.
     usual = History(
         0, own.offsets, own.marks, 1, own.stamps, 4, 0, 0, 0, 0, 0, 0, own.least, own.span, 0, 0, 0, 0, 0
     )
     if function == Sum.COUNT:
-        _add_up_all(Sum.COUNT.value, usual, (codes, 0, amounts), outputs)
+        _add_up_all(Sum.COUNT.value, usual, (codes, 0, amounts, unit), outputs)
     elif function == Sum.TOTAL:
-        _add_up_all(Sum.TOTAL.value, usual, (codes, 2, amounts), outputs)
+        _add_up_all(Sum.TOTAL.value, usual, (codes, 2, amounts, unit), outputs)
     else:
-        _add_up_all(Sum.AVERAGE.value, usual, (codes, 2, amounts), outputs)
+        _add_up_all(Sum.AVERAGE.value, usual, (codes, 2, amounts, unit), outputs)
     return 0
 
 
@@ -245,14 +246,14 @@ def _is_any_alone(before: History, after: History, row: int, entries: int, kept:
 @compiled
 def _add_up_all(function: int, own: History, figures: Any, outputs: Any) -> None:
     """A loop for each person would mispredict its end, so running sums go through 64 people at once."""
-    (codes, width, amounts), (scratch, count, out, found) = figures, outputs
+    (codes, width, amounts, unit), (scratch, count, out, found) = figures, outputs
     for word in range(words_for(count)):
         people, offsets = min(64, count - 64 * word), uint32s(own.offsets + 256 * word)
         sums = scratch - 16 * int64(offsets[0])  # of the lines before each line
         total = times = is_counted = 0
         for line in range(int64(offsets[0]), int64(offsets[people])):
             passes, mark = _passes(own, line), _mark(own, line)
-            total += int64(floats(amounts)[code_at(codes, width, line)]) & -passes
+            total += int64(int32s(amounts)[code_at(codes, width, line)]) & -passes
             # A total needs only whether there are any times, so it may count an order twice.
             was_counted = is_counted if mark >> LEAD_SHIFT and function != Sum.TOTAL else 0
             is_counted = was_counted | passes & mark & PURCHASE
@@ -262,7 +263,7 @@ def _add_up_all(function: int, own: History, figures: Any, outputs: Any) -> None
         for person in range(people):
             until = words(sums + 16 * int64(offsets[person + 1]))
             own_total, own_times, total, times = until[0] - total, until[1] - times, until[0], until[1]
-            floats(out)[64 * word + person] = _sum(function, own_times, float(own_total))
+            floats(out)[64 * word + person] = _sum(function, own_times, float(own_total * unit))
             buyers |= int64(own_times > 0) << person
         words(found)[word] = buyers
 

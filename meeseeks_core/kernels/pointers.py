@@ -31,7 +31,7 @@ def _pointer_to(item: Any) -> Callable[[int], Any]:
 
 
 uint8s, uint16s, uint32s = map(_pointer_to, (types.uint8, types.uint16, types.uint32))
-words, uint64s = map(_pointer_to, (types.int64, types.uint64))
+int32s, words, uint64s = map(_pointer_to, (types.int32, types.int64, types.uint64))
 floats = _pointer_to(types.float64)
 
 count_ones = _primitive(types.int64, lambda builder, word, _: builder.ctpop(word))

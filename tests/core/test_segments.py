@@ -352,3 +352,12 @@ def test_long_histories_add_up(connect):
     )
     queries = ["total(orders) = 102.4", "total(orders) = 300", "count(orders) = 1000", "total(orders) = 0"]
     assert [sorted(db.ids(query)) for query in queries] == [["a"], ["c"], ["c"], ["b", "e"]]
+
+
+@pytest.mark.parametrize("amounts", [(0.000001, 2147.483647), (0.000001, 2147.483648), (-5e9, 1e9), (0, 0)])
+def test_totals_are_exact_whatever_unit_the_amounts_share(connect, amounts):
+    db = connect(SPEC)
+    db.index_many(
+        [{"id": "a", "orders": [("hat", at(1), amounts[0]), ("cap", at(2), amounts[1])]}, {"id": "b"}]
+    )
+    assert "a" in db.ids(f"total(orders) = {sum(amounts):.6f}")

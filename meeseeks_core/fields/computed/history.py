@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -108,23 +109,28 @@ def most_lines(lines: Lines, people: int = 1) -> Task[int]:
     return int(_kept(lines.section, ("most lines", people), find)[0])
 
 
-def in_millionths(lines: Lines, *, with_amounts: bool) -> Task[tuple[Figures, bool]]:
-    """And whether the amounts are whole ones, and so small that 64 bits hold their sum."""
+def scaled_figures(lines: Lines, *, with_amounts: bool, in_units: bool) -> Task[tuple[Figures, int]]:
+    """And how many millionths their unit is. With 0, the amounts are floats that count millionths."""
     figures = yield from lines.figures(with_amounts=with_amounts)
     if not (with_amounts and (coding := lines.coding("amount"))):
-        return figures, True
+        return figures, int(in_units)
     amounts = yield from coding.numbers(lines.section)
+    scale, key = partial(_scaled, amounts, lines.count, in_units), (lines.section.key, "scaled", in_units)
+    scaled, unit = lines.section.cache.remembered(key, scale, lambda _: amounts.nbytes)
+    figures.numbers[-1] = address_of(scaled)
+    return Figures(figures.numbers, (figures, scaled)), unit
 
-    def scale() -> tuple[NDArray[np.float64], bool]:
-        scaled = amounts * MILLION
-        whole = scaled.round()
-        are_whole = np.allclose(scaled, whole, 1e-15, 0) and np.abs(whole).max() * lines.count < 2**62
-        return whole if are_whole else scaled, bool(are_whole)
 
-    key = lines.section.key, "millionths"
-    millionths, are_whole = lines.section.cache.remembered(key, scale, lambda _: amounts.nbytes)
-    figures.numbers[-1] = address_of(millionths)
-    return Figures(figures.numbers, (figures, millionths)), are_whole
+def _scaled(amounts: NDArray[np.float64], lines: int, in_units: bool) -> tuple[NDArray[Any], int]:
+    """Whole numbers of 32 bits are the quickest to look up. A unit such as the cent usually gives them."""
+    millionths = amounts * MILLION
+    whole = millionths.round()
+    if not (np.allclose(millionths, whole, 1e-15, 0) and (largest := np.abs(whole).max()) * lines < 2**62):
+        return millionths, 0
+    unit = int(np.gcd.reduce(whole.astype(np.int64))) or 1
+    if in_units and largest < unit << 31:
+        return (whole.astype(np.int64) // unit).astype(np.int32), unit
+    return whole, 0
 
 
 def keys_of(lines: Lines, name: str, like: tuple[Lines, str] | None = None) -> Task[Keys]:

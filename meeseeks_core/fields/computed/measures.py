@@ -104,13 +104,15 @@ class Measure:
             tallies = np.zeros((keys.size, 2), np.int64)
             kernels.count_keys(int(function == "commonest"), own.address, address_of(tallies), rows, *outputs)
         else:
-            figures, are_whole = yield from history.in_millionths(lines, with_amounts=function != "count")
+            in_units = not rows and function != "largest"
+            scaling = history.scaled_figures(lines, with_amounts=function != "count", in_units=in_units)
+            figures, unit = yield from scaling
             sums = Sum[function.upper()], own.address, figures.address
-            if rows or function == "largest" or not are_whole:
-                kernels.add_up(*sums, rows, *outputs)
-            else:
+            if unit:
                 scratch = np.zeros(((yield from history.most_lines(lines, 64)) + 1, 2))
-                kernels.add_up_all(*sums, address_of(scratch), *outputs)
+                kernels.add_up_all(*sums, unit, address_of(scratch), *outputs)
+            else:
+                kernels.add_up(*sums, rows, *outputs)
 
     def restored(self, values: NDArray[Any]) -> NDArray[Any]:
         """From the millionths in which amounts are worked out."""

@@ -25,7 +25,7 @@ SOURCES = {
     "kill a list's source": "stop",
 }
 SYNC, CLOCK, ERASURE = "kill a sync", "kill the passing on of opt-outs", "kill an erasure"
-CAP = 100  # which only these two reach
+CAP = 100  # which these two are given, and others reach in a long run
 WAITING, KEPT = "capped from the start", "capped once sent"
 
 
@@ -161,7 +161,8 @@ class Connections:
         ending = self._calling(service, is_troubled, "sync", "run", kind, "--force", dying_at=dying_at)
         if not (ending.was_killed or ending.error):
             getattr(service, "finish_imports", list)()
-            assert service.members == self._allowed(kind), f"{kind} does not equal the audience."
+            differing = service.members ^ self._allowed(kind)
+            assert differing <= self._delayed(kind) - service.members, f"{kind} does not equal the audience."
             self.tally["equal"] += 1
         return ending
 
@@ -214,6 +215,11 @@ class Connections:
         gold = ((id, email) for id, (email, plan, _) in self.shop.people.items() if plan == "gold")
         out = {*self.held, WAITING}
         return known_as(kind, ((id, email) for id, email in gold if email not in barred and id not in out))
+
+    def _delayed(self, kind):
+        """Those who have reached the cap through the syncs' own adds."""
+        capped = set(self.db.ids(f"sends() at least {CAP} times")) & set(IDS)
+        return known_as(kind, ((id, self.shop.people[id][0]) for id in capped))
 
     def _held(self):
         return set(self.db.split(None, SHARES, seed=SPLIT_SEED)["Held"])

@@ -130,18 +130,24 @@ def empty_a_shard(world, trial):
 
 @fault
 def bring_back_an_older_copy(world, trial):
+    others = [each for each in world.store.shards() if not each.home]
+    if all(each.draining for each in others):  # then no other shard could show that the home is behind
+        world.patiently(lambda: world.store.undrain_shard(others[0].id))
     for place, server in enumerate(world.shards):
         _outwait_rewrite(server)
         take_copy(server, world.folder / f"old{place}")
-    before = [server.client.hget(keys.SHARD, "uploads") for server in world.shards]
+    before = _committed_uploads(world)
     world.write_and_settle()
-    after = [server.client.hget(keys.SHARD, "uploads") for server in world.shards]
+    after = _committed_uploads(world)
     changed = [server for server, old, new in zip(world.shards, before, after, strict=True) if old != new]
-    suspects = [world.home, *changed]
-    if sum(not each.draining for each in world.store.shards()) < 2:  # then only running processes could tell
-        suspects = [each for each in world.shards if each is not world.home]
-    trial.victims = [server := world.random.choice(suspects)]
+    trial.victims = [server := world.random.choice([world.home, *changed])]
     yield from _with_other_files(world, server, world.folder / f"old{world.shards.index(server)}")
+
+
+def _committed_uploads(world):
+    """As the home counts them. A shard also counts those of a write that lost its turn, which are no loss."""
+    ids = (server.client.hget(keys.SHARD, "id") for server in world.shards)
+    return world.home.client.hmget(keys.SHARD, [b"uploads:" + id for id in ids])
 
 
 def _with_other_files(world, server, files):
